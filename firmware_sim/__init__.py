@@ -1,0 +1,1 @@
+"""Virtual USB devices with physics behind them."""

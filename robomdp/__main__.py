@@ -1,0 +1,3 @@
+from robomdp.cli.app import main
+
+main()

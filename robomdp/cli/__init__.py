@@ -1,0 +1,1 @@
+"""Argument parsing and printing. Commands import the library late, so that `--help` is quick."""

@@ -1,0 +1,36 @@
+"""Results go to stdout, as text or JSON. Progress and remarks go to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def show(result: Mapping[str, Any], as_json: bool, text: str) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False) if as_json else text)
+
+
+def remark(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def aligned(rows: Mapping[str, object]) -> str:
+    """Lay labels and values out in two columns, leaving out values that are None."""
+    width = max(map(len, rows))
+    return "\n".join(f"{key:<{width}}  {value}" for key, value in rows.items() if value is not None)
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances the bar."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True, markup=False), redirect_stdout=False) as progress:
+        bar = progress.add_task(label, total=total)
+        yield lambda amount: progress.advance(bar, amount)

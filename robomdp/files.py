@@ -1,0 +1,97 @@
+"""Files that are written whole or not at all, and the archive behind models and policies."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robomdp.errors import FileError
+
+PathLike = str | os.PathLike[str]
+
+
+def configs_folder() -> Path:
+    """Find the bundled configs: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+
+
+def write_failure(path: PathLike, error: OSError) -> FileError:
+    return FileError(
+        f"Cannot write {path}: {error.strerror or error}. "
+        "Choose a place that you may write to and that has free space."
+    )
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a draft to write, which replaces `path` only once it is whole and on disk."""
+    path = Path(path)
+    draft = path.parent / f".{uuid.uuid4().hex[:8]}.{path.name}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise write_failure(path, error) from error
+
+
+def require_readable_version(path: PathLike, version: int, newest: int) -> None:
+    if version > newest:
+        raise FileError(
+            f"{path} has format version {version}, and this robomdp reads up to {newest}. "
+            "Upgrade robomdp."
+        )
+
+
+def save_archive(
+    path: PathLike, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    """Write arrays and a JSON record of `facts` as one npz file that needs no pickle."""
+    record = json.dumps({"kind": kind, "version": version, "arrays": list(arrays), **facts})
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, robomdp=np.frombuffer(record.encode(), np.uint8), **arrays)
+
+
+def load_archive(
+    path: PathLike, kind: str, newest_version: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Read back what `save_archive` wrote. Damage is caught by the zip format's CRC-32s."""
+    if not Path(path).is_file():
+        raise FileError(f"There is no {kind} file at {path}. Check the path.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # NumPy trusts an array's header, so check the sums before it parses one.
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(f"{member} fails its checksum")
+        with np.load(path) as members:
+            facts = json.loads(members["robomdp"].tobytes())
+            if facts["kind"] != kind:
+                raise FileError(f"{path} holds a {facts['kind']}. Give a {kind} file instead.")
+            require_readable_version(path, facts["version"], newest_version)
+            return facts, {name: members[name] for name in facts["arrays"]}
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        EOFError,
+        KeyError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        raise FileError(
+            f"{path} is damaged or is not a robomdp {kind} ({error}). "
+            "Make it again, or restore it from a copy."
+        ) from error

@@ -1,0 +1,1 @@
+"""Transition logs: writing them, reading them, and other people's formats."""

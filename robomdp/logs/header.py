@@ -1,0 +1,89 @@
+"""What the numbers in a log mean."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from robomdp.errors import ConfigError, MismatchError
+from robomdp.user_code import UserFunction
+
+
+class Meaning(BaseModel, frozen=True):
+    """What states and actions stand for. Logs, models and policies mix only where it is equal."""
+
+    state_names: tuple[str, ...]
+    state_units: tuple[str, ...]
+    action_names: tuple[str, ...]  # one per action if finite, otherwise one per component
+    finite_actions: bool
+    period_s: float | None = None
+    details: dict[str, str] = {}  # whatever else changes the meaning, such as sensing
+
+    @property
+    def fingerprint(self) -> str:
+        text = json.dumps(self.model_dump(), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def with_features(self, features: Mapping[str, UserFunction]) -> "Meaning":
+        """The meaning once the user's features are appended to the state."""
+        if taken := sorted(set(features) & set(self.state_names)):
+            raise ConfigError(f"The state already has an entry '{taken[0]}'. Rename the feature.")
+        code = {f"feature '{name}'": feature.signature for name, feature in features.items()}
+        return self.model_copy(
+            update={
+                "state_names": (*self.state_names, *features),
+                "state_units": self.state_units + ("",) * len(features),
+                "details": self.details | code,
+            }
+        )
+
+    def difference(self, other: "Meaning") -> str | None:
+        """Name the first thing in which the two differ, if there is one."""
+        ours, theirs = self._aspects(), other._aspects()
+        for aspect in ours | theirs:
+            here, there = ours.get(aspect), theirs.get(aspect)
+            if here != there:
+                if isinstance(here, tuple) and isinstance(there, tuple):
+                    return f"{aspect} ({_first_difference(here, there)})"
+                return f"{aspect} ({here} against {there})"
+        return None
+
+    def require_same(self, other: "Meaning", subject: str, remedy: str) -> None:
+        """Refuse a different meaning. `subject` names both sides: "The policy and the task"."""
+        if difference := self.difference(other):
+            raise MismatchError(f"{subject} differ in {difference}. {remedy}")
+
+    def _aspects(self) -> dict[str, object]:
+        return {
+            "kind of action": "finite" if self.finite_actions else "continuous",
+            "state entries": self.state_names,
+            "state units": self.state_units,
+            "actions": self.action_names,
+            "seconds per step": self.period_s,
+            **self.details,
+        }
+
+
+def _first_difference(ours: tuple[str, ...], theirs: tuple[str, ...]) -> str:
+    if len(ours) != len(theirs):
+        odd = [name for name in ours + theirs if name not in ours or name not in theirs]
+        return f"{len(ours)} against {len(theirs)}" + (f"; only one has '{odd[0]}'" if odd else "")
+    return next(f"'{a}' against '{b}'" for a, b in zip(ours, theirs, strict=True) if a != b)
+
+
+class Header(BaseModel, frozen=True):
+    """What every log file says about its rows."""
+
+    meaning: Meaning
+    robot: str
+    policy: str = "unknown"
+    seed: int | None = None
+    reward: str = ""  # how the reward was computed; logs that differ here need a new one to pool
+    term_names: tuple[str, ...] = ()  # the columns of `reward_terms`
+    foot_names: tuple[str, ...] = ()  # the last axis of `contacts`
+    discount: float | None = None
+    summaries: dict[str, dict[str, float]] = {}  # features that are weighted sums of state entries
+    grid: dict[str, list[float]] = {}  # the default bins: inner edges by entry or summary
+    config: dict[str, Any] = {}  # for people to read; nothing named in it is ever run

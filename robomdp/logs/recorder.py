@@ -1,0 +1,141 @@
+"""Writing a log, with all disk work kept off the thread that moves the robot."""
+
+import atexit
+import io
+import os
+import secrets
+import threading
+from collections import deque
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+
+from robomdp.errors import FileError, MismatchError
+from robomdp.files import PathLike, replacing, write_failure
+from robomdp.logs.header import Header
+from robomdp.logs.reader import LogFile, log_paths
+from robomdp.logs.transitions import FORMAT_VERSION, SUFFIX, Transitions, checksum, to_arrow
+
+FLUSH_PERIOD_S = 0.5
+
+
+def new_episode_id() -> int:
+    """Random, so that writers need not agree on anything."""
+    return secrets.randbits(63)
+
+
+def prepare_folder(folder: PathLike, header: Header) -> None:
+    """Make sure, before anything moves, that the folder can take rows with this header."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError("the folder is read-only")
+    except OSError as error:
+        raise write_failure(folder, error) from error
+    if earlier := log_paths(folder):
+        theirs = LogFile(earlier[0]).header
+        subject, remedy = f"The log in {folder} and this run", "Log to another folder."
+        theirs.meaning.require_same(header.meaning, subject, remedy)
+        if theirs.reward != header.reward:
+            raise MismatchError(
+                f"{subject} differ in reward ({theirs.reward} against {header.reward}). {remedy}"
+            )
+
+
+class Recorder:
+    """Adds one new file to a log folder. Any thread may record; nothing is ever overwritten."""
+
+    def __init__(self, folder: PathLike, header: Header) -> None:
+        prepare_folder(folder, header)
+        name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}{SUFFIX}"
+        self.path = Path(folder).absolute() / name
+        self._labels = {
+            "robomdp.version": b"%d" % FORMAT_VERSION,
+            "robomdp.fingerprint": header.meaning.fingerprint.encode(),
+            "robomdp.header": header.model_dump_json().encode(),
+        }
+        self._pending: deque[Transitions] = deque()
+        self._encoded = io.BytesIO()
+        self._stream: pa.RecordBatchStreamWriter | None = None
+        self._batches_written = 0
+        self._failure: FileError | None = None
+        self._writing = threading.Lock()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._flush_on_timer, name="recorder", daemon=True)
+        self._thread.start()
+        atexit.register(self.close)
+
+    def record(self, transitions: Transitions) -> None:
+        """Queue rows, whose arrays must not change afterwards. Raises if writing has failed."""
+        self._raise_failure()
+        if self._closing.is_set():
+            raise FileError(f"The log {self.path} is closed. Open a new environment to log more.")
+        self._pending.append(transitions)
+
+    def flush(self) -> None:
+        """Return once every recorded row is on disk."""
+        self._write_pending()
+        self._raise_failure()
+
+    def close(self) -> None:
+        if not self._closing.is_set():
+            self._closing.set()
+            self._thread.join()  # it writes the tail, out of reach of a second Ctrl-C
+            atexit.unregister(self.close)
+            self._raise_failure()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _flush_on_timer(self) -> None:
+        while not self._closing.wait(FLUSH_PERIOD_S):
+            self._write_pending()
+        self._write_pending(last=True)
+
+    def _write_pending(self, last: bool = False) -> None:
+        with self._writing:
+            if self._failure:  # anything after a batch that was cut short would read as damage
+                return
+            try:
+                if parts := [self._pending.popleft() for _ in range(len(self._pending))]:
+                    self._write_batch(Transitions.join(parts))
+                if last and self._stream:
+                    self._stream.close()
+                    self._move_to_disk()
+            except OSError as error:
+                self._failure = write_failure(self.path, error)
+            except FileError as error:
+                self._failure = error
+
+    def _write_batch(self, transitions: Transitions) -> None:
+        columns = transitions.columns()
+        batch = pa.record_batch({name: to_arrow(column) for name, column in columns.items()})
+        if self._stream is None:
+            self._stream = pa.ipc.new_stream(
+                self._encoded, batch.schema.with_metadata(self._labels)
+            )
+        crc = checksum(self._labels["robomdp.header"], self._batches_written, columns)
+        self._stream.write_batch(batch, custom_metadata={b"crc32": crc})
+        self._move_to_disk()
+        self._batches_written += 1
+
+    def _move_to_disk(self) -> None:
+        if self._batches_written == 0:
+            with replacing(self.path) as draft:  # so that no reader sees half a header
+                draft.write_bytes(self._encoded.getvalue())
+        else:
+            with self.path.open("ab") as file:
+                file.write(self._encoded.getvalue())
+                file.flush()
+                os.fsync(file.fileno())
+        self._encoded.seek(0)
+        self._encoded.truncate()

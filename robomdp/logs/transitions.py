@@ -1,0 +1,85 @@
+"""A batch of transitions, and its checksummed form in Arrow."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+SUFFIX = ".arrows"
+UNKNOWN_SEED = -1
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """Whole transitions, one per row. Episodes may interleave, but each one's steps ascend."""
+
+    episode: np.ndarray  # int64, unique across writers
+    step: np.ndarray  # int32, from 0
+    seed: np.ndarray  # int64, the episode's seed or UNKNOWN_SEED
+    state: np.ndarray  # [row, entry], floats or integers
+    action: np.ndarray  # int32 indices, or [row, component] floats
+    action_probability: np.ndarray  # float64, NaN where unknown
+    reward: np.ndarray  # float64
+    next_state: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    duration_s: np.ndarray  # float64: measured on hardware, simulated otherwise, NaN if unknown
+    late: np.ndarray
+    reward_terms: np.ndarray | None = None  # [row, term], unweighted
+    contacts: np.ndarray | None = None  # [row, tick, foot]
+    pose: np.ndarray | None = None  # [row, 6]: true x, y, z (m), roll, pitch, yaw (rad) at the end
+
+    def __len__(self) -> int:
+        return len(self.episode)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
+        return Transitions(**{name: column[rows] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name, column in vars(self).items() if column is not None}
+
+    @staticmethod
+    def join(parts: Sequence["Transitions"]) -> "Transitions":
+        """Concatenate batches, keeping the optional columns that all of them have."""
+        tables = [part.columns() for part in parts]
+        shared = [name for name in tables[0] if all(name in table for table in tables)]
+        return Transitions(
+            **{name: np.concatenate([table[name] for table in tables]) for name in shared}
+        )
+
+
+def checksum(header: bytes, position: int, columns: Mapping[str, np.ndarray]) -> bytes:
+    """The CRC-32 of a file's header, a batch's place in the file, its schema and its values.
+
+    It covers values, not Arrow's encoding of them, which may change between Arrow releases.
+    """
+    crc = zlib.crc32(b"%d" % position, zlib.crc32(header))
+    for name, column in columns.items():
+        crc = zlib.crc32(f"{name}{column.dtype.str}{column.shape}".encode(), crc)
+        crc = zlib.crc32(np.ascontiguousarray(column).data, crc)
+    return b"%08x" % crc
+
+
+def to_arrow(column: np.ndarray) -> pa.Array:
+    """Turn each axis after the first into a level of fixed-size lists."""
+    # `pa.array` would import pandas, which stalls the robot's thread and fails at exit.
+    values = np.packbits(column, bitorder="little") if column.dtype == bool else column.ravel()
+    buffers = [None, pa.py_buffer(values)]
+    array = pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers)
+    for size in reversed(column.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, size)
+    return array
+
+
+def to_numpy(array: pa.Array) -> np.ndarray:
+    shape = [len(array)]
+    while pa.types.is_fixed_size_list(array.type):
+        shape.append(array.type.list_size)
+        array = array.flatten()
+    if pa.types.is_boolean(array.type):
+        bits = np.frombuffer(array.buffers()[1], np.uint8)
+        return np.unpackbits(bits, count=len(array), bitorder="little").view(bool).reshape(shape)
+    return np.from_dlpack(array).reshape(shape)

@@ -1,0 +1,106 @@
+"""Users' own features, rewards and policies: functions over named arrays with a batch axis."""
+
+import fnmatch
+import inspect
+import runpy
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robomdp.errors import UserCodeError, unknown
+
+FunctionLike = str | Callable[..., Any]  # a function, or "file.py:function"
+
+
+class NamedArrays(Mapping[str, np.ndarray]):
+    """The columns of a `[batch, entry]` array, by name.
+
+    `state["torso.roll"]` has shape `[batch]`. A pattern such as `state["*.contact"]` gives every
+    match, as `[batch, match]`. `state.array` is the whole.
+    """
+
+    def __init__(self, names: Sequence[str], array: np.ndarray) -> None:
+        self.names = names
+        self.array = array.view()
+        self.array.flags.writeable = False  # the same numbers go to the log
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name in self.names:
+            return self.array[:, self.names.index(name)]
+        if matches := fnmatch.filter(self.names, str(name)):
+            return self.array[:, [self.names.index(match) for match in matches]]
+        raise KeyError(unknown("entry", name, self.names))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+class UserFunction:
+    """A user's function whose failures become errors that name it."""
+
+    def __init__(self, function: FunctionLike) -> None:
+        self._function = _load(function) if isinstance(function, str) else function
+        self.name: str = getattr(self._function, "__name__", type(self._function).__name__)
+
+    @property
+    def signature(self) -> str:
+        """The name and a checksum of the source, so that an edited function counts as another."""
+        try:
+            source = inspect.getsource(self._function)
+        except (OSError, TypeError):  # typed at a prompt, or not a plain function
+            return self.name
+        return f"{self.name}#{zlib.crc32(source.encode()):08x}"
+
+    def __call__(self, *arguments: object) -> np.ndarray:
+        try:
+            result = np.asarray(self._function(*arguments))
+        except Exception as error:
+            raise UserCodeError(f"Your function '{self.name}' raised {error!r}.") from error
+        if result.dtype.kind not in "biuf" or not np.isfinite(result).all():
+            raise UserCodeError(
+                f"Your function '{self.name}' returned {result!r}. Return finite numbers only."
+            )
+        return result
+
+    def per_row(self, rows: int, *arguments: object) -> np.ndarray:
+        """Call a feature or a reward, which owes one number for each row of the batch."""
+        result = self(*arguments)
+        if result.shape != (rows,):
+            raise UserCodeError(
+                f"Your function '{self.name}' returned shape {result.shape} for a batch of "
+                f"{rows}. Return one number per row, as an array of shape ({rows},)."
+            )
+        return result.astype(np.float64)
+
+
+def append_features(
+    names: Sequence[str], states: np.ndarray, features: Mapping[str, UserFunction]
+) -> np.ndarray:
+    """Add a column to `states[batch, entry]` for each of the user's features."""
+    if not features:
+        return states
+    named = NamedArrays(names, states)
+    columns = [feature.per_row(len(states), named) for feature in features.values()]
+    return np.column_stack([states, *columns]).astype(np.promote_types(states.dtype, np.float32))
+
+
+def _load(reference: str) -> Callable[..., Any]:
+    file, _, name = reference.rpartition(":")
+    if not file.endswith(".py"):
+        raise UserCodeError(f"'{reference}' names no function. Write it as file.py:function.")
+    if not Path(file).is_file():
+        raise UserCodeError(f"There is no file {file}, which '{reference}' names. Check the path.")
+    try:
+        defined = runpy.run_path(file)
+    except Exception as error:
+        raise UserCodeError(f"Loading {file} raised {error!r}.") from error
+    functions = {key: value for key, value in defined.items() if callable(value)}
+    if name not in functions:
+        raise UserCodeError(f"{file}: {unknown('function', name, functions)}")
+    return functions[name]

@@ -1,0 +1,143 @@
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from robomdp.errors import FileError, MismatchError
+from robomdp.logs.header import Header, Meaning
+from robomdp.logs.reader import open_log
+from robomdp.logs.recorder import Recorder
+from robomdp.logs.transitions import Transitions
+
+MEANING = Meaning(
+    state_names=("x", "v"), state_units=("m", "m/s"), action_names=("a", "b"), finite_actions=True
+)
+HEADER = Header(meaning=MEANING, robot="cart")
+
+
+def rows(first, count):
+    step = np.arange(first, first + count, dtype=np.int32)
+    state = np.column_stack([step, -step]).astype(np.float32)
+    return Transitions(
+        episode=np.full(count, 7),
+        step=step,
+        seed=np.full(count, 3),
+        state=state,
+        action=step % 2,
+        action_probability=np.full(count, np.nan),
+        reward=step / 2,
+        next_state=state + 1,
+        terminated=step == 5,
+        truncated=step == 6,
+        duration_s=np.full(count, 0.2),
+        late=step == 1,
+        contacts=np.arange(count * 6).reshape(count, 2, 3) % 3 == 0,
+    )
+
+
+def write(folder, *batches, header=HEADER):
+    with Recorder(folder, header) as recorder:
+        for batch in batches:
+            recorder.record(batch)
+            recorder.flush()
+    return recorder.path
+
+
+def read(folder):
+    return Transitions.join([batch for file in open_log(folder) for batch in file])
+
+
+def test_every_column_comes_back(tmp_path):
+    write(tmp_path, rows(0, 3), rows(3, 5))
+    np.testing.assert_equal(read(tmp_path).columns(), rows(0, 8).columns())
+    assert open_log(tmp_path)[0].header == HEADER
+
+
+def test_pyarrow_opens_a_log_with_no_help(tmp_path):
+    table = pa.ipc.open_stream(write(tmp_path, rows(0, 2))).read_all()
+    assert table["next_state"].to_pylist() == [[1, 1], [2, 0]]
+
+
+def test_a_second_run_adds_to_the_log(tmp_path):
+    write(tmp_path, rows(0, 3))
+    write(tmp_path, rows(3, 2))
+    assert read(tmp_path).step.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"meaning": MEANING.model_copy(update={"period_s": 0.1})}, "seconds per step"),
+        ({"meaning": MEANING.model_copy(update={"action_names": ("a", "c")})}, "'b' against 'c'"),
+        ({"reward": "speed"}, "reward"),
+    ],
+)
+def test_a_run_with_another_meaning_is_kept_out(tmp_path, change, cause):
+    write(tmp_path, rows(0, 1))
+    with pytest.raises(MismatchError, match=cause):
+        Recorder(tmp_path, HEADER.model_copy(update=change))
+
+
+def test_a_cut_file_gives_its_whole_batches_and_counts_the_rest(tmp_path):
+    path = write(tmp_path, rows(0, 3), rows(3, 5))
+    path.write_bytes(path.read_bytes()[:-30])
+    (file,) = open_log(tmp_path)
+    assert [len(batch) for batch in file] == [3]
+    assert file.unread_bytes > 100
+
+
+def test_no_flipped_byte_is_misread(tmp_path):
+    path = write(tmp_path, rows(0, 3), rows(3, 5))
+    whole = path.read_bytes()
+    refused = 0
+    for place in range(len(whole)):
+        path.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+        )
+        try:
+            found = read(tmp_path)
+        except FileError:
+            refused += 1
+        else:  # the flip hit padding
+            np.testing.assert_equal(found.columns(), rows(0, 8).columns())
+    assert refused > len(whole) / 3
+
+
+def test_a_newer_format_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("robomdp.logs.recorder.FORMAT_VERSION", 99)
+    write(tmp_path, rows(0, 1))
+    with pytest.raises(FileError, match=r"version 99.*Upgrade"):
+        open_log(tmp_path)
+
+
+def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(FileError, match="Cannot write"):
+        Recorder(tmp_path / "file" / "log", HEADER)
+
+
+WRITER = """
+import sys, time
+from tests.logs.test_recorder import HEADER, Recorder, rows
+recorder = Recorder(sys.argv[1], HEADER)
+recorder.record(rows(0, 4))
+print(flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+def test_rows_outlive_their_writer(tmp_path, signal_number):
+    """Ctrl-C loses nothing, even with no `close`. A kill loses nothing that the timer wrote."""
+    with subprocess.Popen(
+        [sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE
+    ) as child:
+        child.stdout.readline()
+        while signal_number == signal.SIGKILL and not list(tmp_path.glob("[!.]*")):
+            time.sleep(0.05)
+        child.send_signal(signal_number)
+    assert read(tmp_path).step.tolist() == [0, 1, 2, 3]
