@@ -6,7 +6,11 @@ from typing import Any
 from robomdp.errors import RobomdpError as RobomdpError
 
 # Public names load on first use, which keeps `import robomdp` free of Numba and physics engines.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "FiniteMDP": "mdp",
+    "evaluate": "mdp",
+    "solve": "mdp",
+}
 
 
 def __getattr__(name: str) -> Any:
