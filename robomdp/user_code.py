@@ -18,7 +18,7 @@ FunctionLike = str | Callable[..., Any]  # a function, or "file.py:function"
 class NamedArrays(Mapping[str, np.ndarray]):
     """The columns of a `[batch, entry]` array, by name.
 
-    `state["torso.roll"]` has shape `[batch]`. A pattern such as `state["*.contact"]` gives every
+    `state["torso_roll"]` has shape `[batch]`. A pattern such as `state["*_contact"]` gives every
     match, as `[batch, match]`. `state.array` is the whole.
     """
 

@@ -28,6 +28,7 @@ class Transitions:
     truncated: np.ndarray
     duration_s: np.ndarray  # float64: measured on hardware, simulated otherwise, NaN if unknown
     late: np.ndarray
+    speed_m_s: np.ndarray | None = None  # forward: the true speed where `pose` is known
     reward_terms: np.ndarray | None = None  # [row, term], unweighted
     contacts: np.ndarray | None = None  # [row, tick, foot]
     pose: np.ndarray | None = None  # [row, 6]: true x, y, z (m), roll, pitch, yaw (rad) at the end

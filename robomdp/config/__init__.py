@@ -1,0 +1,6 @@
+"""Robots and tasks, as validated TOML. configs/hexapod.toml explains each key."""
+
+from robomdp.config.loading import ConfigLike, bundled_names, load_config
+from robomdp.config.schema import Config
+
+__all__ = ["Config", "ConfigLike", "bundled_names", "load_config"]

@@ -1,0 +1,86 @@
+"""From a name, a TOML file or a dict to a validated config."""
+
+import copy
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from robomdp.config.schema import VERSION, Config
+from robomdp.errors import ConfigError, unknown
+from robomdp.files import PathLike, configs_folder, require_readable_version
+
+DEFAULT = "hexapod"
+Table = dict[str, Any]
+ConfigLike = PathLike | Table | Config | None
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in configs_folder().glob("*.toml"))
+
+
+def load_config(source: ConfigLike = None) -> Config:
+    """Load a bundled name, a TOML file, or a dict of the same shape.
+
+    Each extends the config named by its `extends` key, or else the default. It overrides that
+    key by key within a section; a table inside a section, such as `grid.edges`, is replaced whole.
+    """
+    if isinstance(source, Config):
+        return source
+    if isinstance(source, dict):
+        label, table = "config", _extended(copy.deepcopy(source), Path.cwd(), ())
+    else:
+        label, table = str(source or DEFAULT), _read(str(source or DEFAULT), Path.cwd(), ())
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        raise ConfigError(f"{label}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """Word the first fault that pydantic found."""
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"] if not str(part).startswith("constrained-"))
+    if fault["type"] == "value_error":
+        return f"{f'in {key}: ' if key else ''}{fault['ctx']['error']}"
+    if fault["type"] == "missing":
+        return f"{key} is missing. Add it."
+    return f"{key} is {fault['input']}. {fault['msg']}."
+
+
+def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> Table:
+    path = configs_folder() / f"{name}.toml" if name in bundled_names() else folder / name
+    if not path.is_file():
+        raise ConfigError(f"{unknown('config', name, bundled_names())} Or name a TOML file.")
+    path = path.resolve()
+    if path in extended_by:
+        raise ConfigError(f"{path} ends up extending itself. Remove one `extends`.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} cannot be read as TOML in UTF-8: {error}.") from error
+    if isinstance(version := table.get("version"), int):
+        require_readable_version(path, version, VERSION)
+    return _extended(table, path.parent, (*extended_by, path))
+
+
+def _extended(table: Table, folder: Path, chain: tuple[Path, ...]) -> Table:
+    _anchor_paths(table, folder)
+    if chain and chain[-1] == (configs_folder() / f"{DEFAULT}.toml").resolve():
+        return table
+    merged = _read(str(table.pop("extends", DEFAULT)), folder, chain)
+    for name, section in table.items():
+        both_tables = isinstance(section, dict) and isinstance(merged.get(name), dict)
+        merged[name] = merged[name] | section if both_tables else section
+    return merged
+
+
+def _anchor_paths(table: Table, folder: Path) -> None:
+    """Make paths relative to the file that holds them, not to the working directory."""
+    for name, keys in {"body": ["urdf"], "reward": ["function"], "features": None}.items():
+        section = table.get(name)
+        if isinstance(section, dict):
+            for key in keys or section:
+                if isinstance(section.get(key), str):
+                    section[key] = str(folder / section[key])

@@ -1,0 +1,169 @@
+"""The keys of a config and the values that they take."""
+
+import itertools
+import zlib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, FilePath, field_validator, model_validator
+
+from robomdp.config.section import Count, NotNegative, Number, Positive, Section
+from robomdp.errors import unknown
+
+VERSION = 1
+MAX_ACTIONS = 65_536
+
+
+class Leg(Section):
+    link: str
+    foot_m: tuple[Number, Number, Number] = (0, 0, 0)
+    stand_rad: tuple[Number, ...]
+
+
+class BodyConfig(Section):
+    urdf: FilePath
+    legs: dict[str, Leg] = Field(min_length=1)
+
+
+class Servo(Section):
+    lag_s: NotNegative
+    max_speed_rad_s: Positive
+    max_torque_nm: Positive
+    rotor_inertia_kg_m2: NotNegative
+
+
+class Timing(Section):
+    tick_s: Annotated[Number, Field(ge=0.001, le=0.1)]
+    ticks_per_step: Annotated[Count, Field(le=500)]
+
+    @property
+    def step_s(self) -> float:
+        return round(self.tick_s * self.ticks_per_step, 9)
+
+
+class Sensing(Section):
+    angles: Literal["measured", "commanded"]
+    velocities: Literal["measured", "estimated", "absent"]
+    contacts: Literal["measured", "estimated", "absent"]
+    orientation: Literal["measured", "absent"]
+    speed: Literal["measured", "estimated"]
+
+
+class Simulation(Section):
+    physics_steps_per_tick: Annotated[Count, Field(le=1000)]
+    solver_iterations: Annotated[Count, Field(le=10_000)]
+    friction: tuple[NotNegative, NotNegative]
+    foot_stiffness_n_m: Positive
+    foot_damping_n_s_m: Positive
+    contact_force_n: NotNegative
+    start_angle_rad: NotNegative
+    start_heading_rad: NotNegative
+    angle_noise_rad: NotNegative
+    velocity_noise_rad_s: NotNegative
+    tilt_noise_rad: NotNegative
+    disabled_legs: tuple[str, ...]
+
+    @field_validator("friction", mode="before")
+    @classmethod
+    def _number_is_a_range(cls, friction: Any) -> Any:
+        return (friction, friction) if isinstance(friction, int | float) else friction
+
+
+class Position(Section):
+    forward_m: Number = 0
+    left_m: Number = 0
+    up_m: Number = 0
+    turn_rad: Number = 0
+
+
+class Actions(Section):
+    groups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(min_length=1)
+    positions: dict[str, Position] = Field(min_length=1, max_length=32)
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if (count := len(self.positions) ** len(self.groups)) > MAX_ACTIONS:
+            raise ValueError(
+                f"These make {count} actions, and the limit is {MAX_ACTIONS}. "
+                "Use fewer groups or positions."
+            )
+        return self
+
+
+class State(Section):
+    history: Annotated[int, Field(strict=True, ge=0, le=32)]
+
+
+class GridConfig(Section):
+    edges: dict[str, Annotated[list[Number], Field(min_length=1)]] = Field(min_length=1)
+
+    @field_validator("edges")
+    @classmethod
+    def _check_order(cls, edges: dict[str, list[float]]) -> dict[str, list[float]]:
+        for name, values in edges.items():
+            if any(low >= high for low, high in itertools.pairwise(values)):
+                raise ValueError(f"{name} = {values} does not ascend. Sort it, with no repeats.")
+        return edges
+
+
+class Reward(Section):
+    forward: Number
+    turn: Number
+    veer: Number
+    drift: Number
+    tilt: Number
+    slip: Number
+    effort: Number
+    few_feet: Number
+    fall: Number
+    min_feet_down: Count
+    function: str | None = None
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return self.model_dump(exclude={"min_feet_down", "function"})
+
+
+class Episode(Section):
+    max_steps: Count | Literal["unlimited"]
+    fall_tilt_rad: Positive
+    discount: Annotated[Number, Field(ge=0, lt=1)]
+
+
+class Config(Section):
+    version: int
+    body: BodyConfig
+    servo: Servo
+    timing: Timing
+    sensing: Sensing
+    simulation: Simulation
+    actions: Actions
+    state: State
+    features: dict[str, str]
+    grid: GridConfig
+    reward: Reward
+    episode: Episode
+
+    @model_validator(mode="after")
+    def _check_leg_names(self) -> Self:
+        grouped = [leg for legs in self.actions.groups.values() for leg in legs]
+        users = {
+            "actions.groups": grouped,
+            "simulation.disabled_legs": self.simulation.disabled_legs,
+        }
+        for key, legs in users.items():
+            for leg in legs:
+                if leg not in self.body.legs:
+                    raise ValueError(f"{key}: {unknown('leg', leg, self.body.legs)}")
+        if twice := [leg for leg in grouped if grouped.count(leg) > 1]:
+            raise ValueError(f"actions.groups names '{twice[0]}' twice. Put it in one group.")
+        return self
+
+    def portable(self) -> dict[str, Any]:
+        """The settings as JSON data that compares equal across machines: files lose their folders."""
+        data = self.model_dump(mode="json")
+        urdf = self.body.urdf
+        data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(b''.join(urdf.read_bytes().split())):08x}"
+        data["features"] = {name: Path(code).name for name, code in self.features.items()}
+        data["reward"]["function"] = self.reward.function and Path(self.reward.function).name
+        return data

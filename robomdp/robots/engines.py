@@ -1,0 +1,29 @@
+"""The physics engines by name. Each loads only when it is chosen."""
+
+import importlib.util
+
+from robomdp.config import Config
+from robomdp.errors import ConfigError
+from robomdp.robots.body import Body
+from robomdp.robots.simulator import Simulator
+from robomdp.robots.watching import Stage
+
+ENGINES = ("pybullet",)
+
+
+def default_engine() -> str:
+    return next(filter(importlib.util.find_spec, ENGINES), ENGINES[0])
+
+
+def open_simulator(engine: str, config: Config, body: Body, count: int = 1) -> Simulator:
+    if importlib.util.find_spec(engine) is None:
+        raise ConfigError(f"{engine} is not installed. Install it with `pip install {engine}`.")
+    from robomdp.robots.bullet import BulletEngine
+
+    return Simulator(config, body, BulletEngine(config, body, count), count)
+
+
+def open_stage(engine: str, body: Body, window: bool = False) -> Stage:
+    from robomdp.robots.bullet_view import BulletStage
+
+    return BulletStage(body, window)

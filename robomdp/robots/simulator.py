@@ -1,0 +1,121 @@
+"""What all physics engines share: seeded conditions, the servo model and sensor noise."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.robots.body import Body
+from robomdp.robots.seam import Motion, RobotInfo
+from robomdp.robots.servo import ServoModel
+
+GRAVITY_M_S2 = 9.81
+SETTLING_S = 0.2
+_GEAR_FRICTION = 0.005  # the share of its torque with which an unpowered servo still resists
+
+
+@dataclass(frozen=True)
+class Start:
+    """The conditions drawn for one episode."""
+
+    angles_rad: np.ndarray
+    heading_rad: float
+    friction: float
+
+
+@dataclass(frozen=True)
+class Truth:
+    """An engine's exact state at the end of each tick."""
+
+    angles_rad: np.ndarray  # [robot, tick, joint]
+    velocities_rad_s: np.ndarray  # [robot, tick, joint]
+    foot_forces_n: np.ndarray  # [robot, tick, foot], normal to the floor
+    pose: np.ndarray  # [robot, tick, 6]
+
+
+class Engine(Protocol):
+    """Bare physics for a batch of robots, each in a world of its own."""
+
+    name: str
+
+    def place(self, robot: int, start: Start) -> None:
+        """Forget this robot's past, and set it on the floor."""
+
+    def track(self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray) -> Truth:
+        """Drive these robots through `path_rad[robot, tick, joint]` within `torques_nm[joint]`."""
+
+    def close(self) -> None: ...
+
+
+class Watcher(Protocol):
+    """A window or a film. It only looks, so the physics is the same with or without it."""
+
+    def see(self, poses: np.ndarray, angles_rad: np.ndarray) -> None:
+        """Take the first robot's `poses[tick, 6]` and `angles_rad[tick, joint]`."""
+
+    def close(self) -> None: ...
+
+
+class Simulator:
+    """A `Robot` made of an engine."""
+
+    def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
+        self.info = RobotInfo(engine.name, count, real_time=False)
+        self.watchers: list[Watcher] = []
+        self._config, self._body, self._engine = config.simulation, body, engine
+        self._servos = ServoModel(
+            config.servo, config.timing.tick_s, np.tile(body.stand_rad, (count, 1))
+        )
+        self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
+        limp = np.isin(np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs)
+        self._torques_nm = config.servo.max_torque_nm * np.where(limp, _GEAR_FRICTION, 1)
+        self._random = [np.random.default_rng(0)] * count  # replaced at each reset
+
+    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
+        robots = np.flatnonzero(mask)
+        for robot in robots:
+            self._random[robot] = np.random.default_rng(seeds[robot])
+            start = self._draw_start(self._random[robot])
+            self._servos.angles_rad[robot] = start.angles_rad
+            self._engine.place(robot, start)
+        hold = self._servos.angles_rad[robots, None].repeat(self._settling_ticks, axis=1)
+        settling = self._engine.track(robots, hold, self._torques_nm)
+        return self._read(robots, Truth(*(field[:, -1:] for field in vars(settling).values())))
+
+    def move(self, targets_rad: np.ndarray) -> Motion:
+        robots = np.arange(self.info.count)
+        path = self._servos.follow(self._body.clamp(targets_rad))
+        return self._read(robots, self._engine.track(robots, path, self._torques_nm))
+
+    def stop(self) -> None:
+        """Simulated time passes only during a move, so there is nothing to halt."""
+
+    def close(self) -> None:
+        self._engine.close()
+        while self.watchers:
+            self.watchers.pop().close()
+
+    def _draw_start(self, random: np.random.Generator) -> Start:
+        offsets = random.uniform(-1, 1, len(self._body.stand_rad)) * self._config.start_angle_rad
+        return Start(
+            angles_rad=self._body.clamp(self._body.stand_rad + offsets),
+            heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
+            friction=random.uniform(*sorted(self._config.friction)),
+        )
+
+    def _read(self, robots: np.ndarray, truth: Truth) -> Motion:
+        for watcher in self.watchers if robots[0] == 0 else ():
+            watcher.see(truth.pose[0], truth.angles_rad[0])
+        _, ticks, joints = truth.angles_rad.shape
+        noise = np.empty((len(robots), ticks, 2 * joints + 2))
+        for robot, own_noise in zip(robots, noise, strict=True):
+            self._random[robot].standard_normal(out=own_noise)
+        return Motion(
+            angles_rad=truth.angles_rad + noise[..., :joints] * self._config.angle_noise_rad,
+            velocities_rad_s=truth.velocities_rad_s
+            + noise[..., joints:-2] * self._config.velocity_noise_rad_s,
+            contacts=truth.foot_forces_n > self._config.contact_force_n,
+            tilt_rad=truth.pose[..., 3:5] + noise[..., -2:] * self._config.tilt_noise_rad,
+            pose=truth.pose,
+        )
