@@ -8,6 +8,9 @@ from robomdp.errors import RobomdpError as RobomdpError
 # Public names load on first use, which keeps `import robomdp` free of Numba and physics engines.
 _HOMES: dict[str, str] = {
     "FiniteMDP": "mdp",
+    "estimate": "estimation.estimate",
+    "load_model": "estimation.model",
+    "load_policy": "estimation.policy",
     "evaluate": "mdp",
     "solve": "mdp",
 }

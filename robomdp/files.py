@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and the archive behind models and policies."""
 
+import io
 import json
 import os
 import uuid
@@ -8,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -60,9 +61,15 @@ def save_archive(
     path: PathLike, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Write arrays and a JSON record of `facts` as one npz file that needs no pickle."""
-    record = json.dumps({"kind": kind, "version": version, "arrays": list(arrays), **facts})
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, robomdp=np.frombuffer(record.encode(), np.uint8), **arrays)
+        write_archive(file, kind, version, facts, arrays)
+
+
+def write_archive(
+    file: BinaryIO, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    record = json.dumps({"kind": kind, "version": version, "arrays": list(arrays), **facts})
+    np.savez(file, robomdp=np.frombuffer(record.encode(), np.uint8), **arrays)
 
 
 def load_archive(
@@ -71,12 +78,23 @@ def load_archive(
     """Read back what `save_archive` wrote. Damage is caught by the zip format's CRC-32s."""
     if not Path(path).is_file():
         raise FileError(f"There is no {kind} file at {path}. Check the path.")
+    return read_archive(path, path, kind, newest_version)
+
+
+def read_archive(
+    file: PathLike | bytes, path: PathLike, kind: str, newest_version: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Read an archive from a file or from its bytes. `path` is what errors call it."""
+
+    def opened() -> PathLike | BinaryIO:
+        return io.BytesIO(file) if isinstance(file, bytes) else file
+
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(opened()) as archive:
             # NumPy trusts an array's header, so check the sums before it parses one.
             if member := archive.testzip():
                 raise zipfile.BadZipFile(f"{member} fails its checksum")
-        with np.load(path) as members:
+        with np.load(opened()) as members:
             facts = json.loads(members["robomdp"].tobytes())
             if facts["kind"] != kind:
                 raise FileError(f"{path} holds a {facts['kind']}. Give a {kind} file instead.")

@@ -1,0 +1,1 @@
+"""From transitions to tables: discretizers, counts, the empirical model, policies and checks."""

@@ -1,0 +1,164 @@
+"""From a recipe and a data set to a discretizer."""
+
+import fnmatch
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from robomdp.errors import ConfigError, unknown
+from robomdp.estimation.clusters import Clusters
+from robomdp.estimation.discretizer import Discretizer
+from robomdp.estimation.features import Features
+from robomdp.estimation.grid import Grid
+from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
+from robomdp.estimation.resolution import LADDER, choose_edges
+from robomdp.estimation.survey import Survey, survey
+from robomdp.logs.rows import Dataset
+
+Edges = dict[str, Sequence[float] | None]
+
+
+def fit_discretizer(dataset: Dataset, recipe: Recipe, own_features: Sequence[str]) -> Discretizer:
+    """Read the data only if some bins depend on it."""
+    header = dataset.header
+    entries, columns = header.meaning.state_names, dataset.action_columns
+    choices = [*header.summaries, *entries, *columns]
+    wrap = _matching(recipe.wrap, choices, "column to wrap")
+    named = {
+        name: binning
+        for pattern, binning in recipe.named_bins.items()
+        if pattern != "*"
+        for name in _matching([pattern], choices, "column to bin")
+    }
+    if texts := [name for name in [*named, *wrap] if name in dataset.labels]:
+        raise ConfigError(f"'{texts[0]}' holds text, which is neither binned nor wrapped.")
+    if header.meaning.finite_actions and "action" in named:
+        raise ConfigError("This log's actions are finite already. Give no bins for 'action'.")
+    names = _feature_names(dataset, recipe, list(named), own_features)
+    states = Features(entries, names, header.summaries, wrap)
+    actions = Features(columns, columns, wrap=wrap)
+    look = cache(lambda: survey(dataset, states, actions, recipe.seed))
+
+    edges: Edges = {}
+    automatic = []
+    clusters = _clusters(dataset, recipe, states, list(named), look()) if recipe.clusters else None
+    for name in columns if clusters else [*names, *columns]:
+        binning, others = named.get(name), recipe.other_bins
+        is_label = name in dataset.labels or (header.meaning.finite_actions and name in columns)
+        if not binning and others and not is_label and _is_continuous(name, others, look()):
+            binning = others
+        if binning is None:
+            edges[name] = None if others else header.grid.get(name)
+        elif binning.auto:
+            automatic.append(name)
+        elif binning.edges is not None:
+            edges[name] = binning.edges
+        else:
+            edges[name] = _fitted_edges(name, binning, name in wrap, look()).tolist()
+    if automatic:
+        edges |= _automatic_edges(dataset, automatic, edges, clusters, wrap, look())
+    return Discretizer(
+        clusters or Grid(entries, {name: edges[name] for name in names}, header.summaries, wrap),
+        Grid(columns, {name: edges[name] for name in columns}, wrap=wrap),
+        recipe.history,
+    )
+
+
+def _matching(patterns: Sequence[str], choices: Sequence[str], kind: str) -> list[str]:
+    """Expand names, in any letter case, and patterns such as "*.contact"."""
+    found = []
+    for pattern in patterns:
+        matches = (
+            [name for name in choices if name == pattern]
+            or [name for name in choices if name.casefold() == pattern.strip().casefold()]
+            or fnmatch.filter(choices, pattern)
+        )
+        if not matches:
+            raise ConfigError(unknown(kind, pattern, choices))
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _feature_names(
+    dataset: Dataset, recipe: Recipe, binned: Sequence[str], own_features: Sequence[str]
+) -> list[str]:
+    header = dataset.header
+    entries = header.meaning.state_names
+    if not dataset.offers_a_choice:
+        return list(entries)
+    names = [name for name in binned if name not in dataset.action_columns]
+    if recipe.state is not None:
+        chosen = _matching(recipe.state, [*header.summaries, *entries], "state entry")
+        if stray := [name for name in names if name not in chosen]:
+            raise ConfigError(f"'{stray[0]}' has bins but is not in the state. Add it there.")
+        if not chosen:
+            raise ConfigError("The state is empty. Name at least one entry.")
+        return chosen
+    if names and not recipe.other_bins:
+        return names
+    return list(dict.fromkeys([*(header.grid or entries), *own_features, *names]))
+
+
+def _is_continuous(name: str, binning: Binning, seen: Survey) -> bool:
+    """Whole numbers that would fit into the bins one each, such as flags, stay as they are."""
+    bins = binning.count or binning.quantiles or (LADDER[-1] if binning.auto else 2)
+    return name in seen.fractional or seen.high[name] - seen.low[name] >= bins
+
+
+def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: Survey) -> np.ndarray:
+    low, high = (-np.pi, np.pi) if wraps else (seen.low[name], seen.high[name])
+    if binning.count:
+        edges = np.linspace(low, high, binning.count + 1)[1:-1]
+    elif binning.quantiles:
+        shares = np.arange(1, binning.quantiles) / binning.quantiles
+        edges = np.quantile(seen.sample.values[name].astype(np.float64), shares)
+    else:
+        width = binning.width or np.inf
+        if (high - low) / width > MOST_BINS:
+            raise ConfigError(
+                f"'{name}' runs from {low:g} to {high:g}, so a width of {width:g} makes more "
+                f"than {MOST_BINS} bins. Give a larger width."
+            )
+        multiples = np.arange(np.floor(low / width), np.floor(high / width) + 2) * width
+        # 3 * 0.1 is a hair above 0.3, which would put a logged 0.3 into the bin below.
+        edges = np.array([float(f"{edge:.15g}") for edge in multiples])
+    return np.unique(edges[(edges > low) & (edges <= high)])
+
+
+def _clusters(
+    dataset: Dataset, recipe: Recipe, states: Features, binned: Sequence[str], seen: Survey
+) -> Clusters:
+    for name in states.feature_names:
+        if name in binned or name in dataset.labels:
+            cause = "has bins" if name in binned else "holds text"
+            raise ConfigError(
+                f"'{name}' {cause}, but clusters are fitted to all the state's numbers at once. "
+                "Use either a grid or clusters."
+            )
+    values = {name: seen.sample.values[name] for name in states.feature_names}
+    return Clusters.fit(states, values, recipe.clusters or 1, recipe.seed)
+
+
+def _automatic_edges(
+    dataset: Dataset,
+    names: Sequence[str],
+    settled: Edges,
+    clusters: Clusters | None,
+    wrap: Sequence[str],
+    seen: Survey,
+) -> Edges:
+    values = seen.sample.values
+    fixed = Grid(list(settled), settled).cell_columns(values)
+    if clusters:
+        fixed.append(clusters.nearest(values))
+    candidates = {
+        name: [
+            _fitted_edges(name, Binning(count=count), name in wrap, seen)
+            # An action in one bin would leave nothing to decide.
+            for count in LADDER[name in dataset.action_columns :]
+        ]
+        for name in names
+    }
+    chosen = choose_edges(seen.sample, candidates, fixed, wrap, dataset.labels)
+    return {name: edges.tolist() for name, edges in chosen.items()}

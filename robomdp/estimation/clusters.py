@@ -1,0 +1,119 @@
+"""Cells fitted to the data by k-means."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from robomdp.estimation.features import NO_SUMMARIES, Features, Summaries
+from robomdp.logs.rows import Columns
+
+_ROUNDS = 25
+_POINTS_PER_CELL = 100  # more hardly move a centre
+
+
+class Clusters(Features):
+    """A cell is the region nearest to one centre.
+
+    Each feature is measured in units of its `scale`. An angle is a point on the unit circle, so
+    it takes two of a centre's coordinates.
+    """
+
+    width = 1
+
+    def __init__(
+        self,
+        state_names: Sequence[str],
+        feature_names: Sequence[str],
+        centres: Any,
+        scale: Any,
+        summaries: Summaries = NO_SUMMARIES,
+        wrap: Collection[str] = (),
+    ) -> None:
+        super().__init__(state_names, feature_names, summaries, wrap)
+        self.centres = np.array(centres, np.float64)  # [cell, coordinate], in the features' units
+        self.scale = np.array(scale, np.float64)  # [coordinate]
+
+    @classmethod
+    def fit(cls, features: Features, values: Columns, cells: int, seed: int = 0) -> Self:
+        """Place up to `cells` centres among a sample of the features' values."""
+        points = _coordinates(values, features.wrap)
+        spread = points.std(axis=0)
+        scale = np.where(spread > 0, spread, 1.0)
+        scale[len(values) - len(features.wrap) :] = np.sqrt(0.5)  # as if spread over the circle
+        random = np.random.default_rng(seed)
+        points = random.permutation(points)[: max(cells * _POINTS_PER_CELL, 10_000)] / scale
+        centres = _k_means(points, cells, random) * scale
+        centres = centres[np.lexsort(centres.T[::-1])]
+        return cls(
+            feature_names=features.feature_names, centres=centres, scale=scale, **features.facts()
+        )
+
+    def cells(self, states: np.ndarray) -> np.ndarray:
+        """Turn `states[row, entry]` into the number of the nearest centre, as `[row, 1]`."""
+        return self.cell_columns(self.columns_of(states))[0][:, None]
+
+    def cell_columns(self, columns: Columns) -> list[np.ndarray]:
+        return [self.nearest(self.values(columns))]
+
+    def nearest(self, values: Columns) -> np.ndarray:
+        points = _coordinates({name: values[name] for name in self.feature_names}, self.wrap)
+        return _nearest(points / self.scale, self.centres / self.scale)
+
+    def ranges(self, cell: Sequence[int]) -> dict[str, tuple[float, float]]:
+        """The cell's centre, as ranges of no width."""
+        centre = self.centres[cell[0]]
+        straight = [name for name in self.feature_names if name not in self.wrap]
+        cosines, sines = centre[len(straight) :].reshape(2, -1)
+        places = [*centre[: len(straight)].tolist(), *np.arctan2(sines, cosines).tolist()]
+        at = dict(zip([*straight, *self.wrap], places, strict=True))
+        return {name: (at[name], at[name]) for name in self.feature_names}
+
+    def distances(self, cell: np.ndarray, others: np.ndarray, text: Collection[str]) -> np.ndarray:
+        apart = (self.centres - self.centres[cell[0]]) / self.scale
+        return (apart**2).sum(axis=1)[others[:, 0]]
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {
+            "feature_names": self.feature_names,
+            "centres": self.centres.tolist(),
+            "scale": self.scale.tolist(),
+        }
+
+
+def _coordinates(values: Columns, wrap: Sequence[str]) -> np.ndarray:
+    straight = [column for name, column in values.items() if name not in wrap]
+    round_ = [turn(values[name]) for turn in (np.cos, np.sin) for name in wrap]
+    return np.column_stack(straight + round_).astype(np.float64)
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    middle = centres.mean(axis=0)  # far from the origin, the products below would lose digits
+    points, centres = points - middle, centres - middle
+    half_norms = (centres**2).sum(axis=1) / 2
+    block = max(1, (1 << 18) // len(centres))
+    return np.concatenate(
+        [
+            (half_norms - points[start : start + block] @ centres.T).argmin(axis=1)
+            for start in range(0, max(len(points), 1), block)
+        ]
+    )
+
+
+def _k_means(points: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:
+    """Lloyd's rounds from a k-means++ start."""
+    chosen, gaps = [0], np.full(len(points), np.inf)
+    while len(chosen) < cells:
+        gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2).sum(axis=1))
+        if not gaps.any():  # every distinct point is a centre already
+            break
+        chosen.append(int(random.choice(len(points), p=gaps / gaps.sum())))
+    centres = points[chosen]
+    for _ in range(_ROUNDS):
+        owner = _nearest(points, centres)
+        sizes = np.bincount(owner)
+        sums = np.column_stack([np.bincount(owner, coordinate) for coordinate in points.T])
+        previous, centres = centres, sums[sizes > 0] / sizes[sizes > 0, None]
+        if np.array_equal(previous, centres):
+            break
+    return centres

@@ -1,0 +1,135 @@
+"""From any source of transitions to a model."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from robomdp.errors import ConfigError, MismatchError
+from robomdp.estimation.binning import fit_discretizer
+from robomdp.estimation.discretizer import END, Discretizer
+from robomdp.estimation.model import EstimatedModel, Origin
+from robomdp.estimation.recipe import KnownRow, Recipe
+from robomdp.estimation.tally import count_transitions
+from robomdp.logs.layout import Layout
+from robomdp.logs.rows import Dataset
+from robomdp.logs.sources import open_sources
+from robomdp.user_code import UserFunction
+
+_BINNING_KEYWORDS = ("bins", "wrap", "clusters", "history")
+
+
+def estimate(source: Any, **keywords: Any) -> EstimatedModel:
+    """Estimate P̂ and R̂ from logged transitions.
+
+    Args:
+        source: A log folder; a CSV, TSV, JSON Lines, Parquet or D4RL npz file; a Minari data set;
+            a pandas, Polars or Arrow table; a `(Header, Transitions)` pair; or a list of these.
+        state, action, next_state: Column names, one or a list. For a log, `state` picks among
+            its entries and summaries. Without next-state columns a table is a time series.
+        reward: A column name, or a function `reward(state, action, next_state)`, which may be
+            given as "file.py:function".
+        episode, terminated, truncated, time: Column names. "" ignores a column of that name.
+        done: "terminated" or "truncated": what a lone `done` column means.
+        reward_row: "next" if a time series holds each reward in the row after its action.
+        period: Resample a time series to steps of this length.
+        bins: A count, "auto", or a mapping from names to a count, a list of inner edges, "auto",
+            `{"width": w}` or `{"quantiles": n}`. For a log, its own grid is the default.
+        wrap: Columns that are angles in radians.
+        clusters: Fit this many cells by k-means, in place of a grid.
+        history: Add this many earlier states and actions to the state.
+        features: Functions `feature(state)` by name, each appended to the state.
+        discretizer: Another model's discretizer, to bin this data exactly as that was.
+        prior: A pseudo-count for every successor of every pair that was tried.
+        known: Outcomes known in advance, as mappings with `state`, `action`, `next_state` and
+            optionally `probability`, `reward` and `terminated`. They replace their pairs' data.
+        seed: For clustering, and for the sample behind quantiles and "auto".
+    """
+    return open_data(source, keywords).estimate()
+
+
+@dataclass(frozen=True)
+class Data:
+    """An opened source, and what was asked of it."""
+
+    dataset: Dataset
+    recipe: Recipe
+    code: Mapping[str, Any]
+    discretizer: Discretizer | None
+
+    def estimate(self, earlier: EstimatedModel | None = None) -> EstimatedModel:
+        dataset, recipe = self.dataset, self.recipe
+        features = list(self.code.get("features", ()))
+        discretizer = self.discretizer or fit_discretizer(dataset, recipe, features)
+        _add_known_labels(replace(discretizer, labels=dataset.labels), recipe.known)
+        so_far = earlier.tally if earlier else None
+        tally, discretizer = count_transitions(dataset, discretizer, so_far)
+        origin = Origin(
+            header=earlier.origin.header if earlier else dataset.header,
+            layout=Layout(**{name: getattr(recipe, name) for name in Layout.model_fields}),
+            has_reward=dataset.has_reward,
+            left_out=dataset.left_out + Counter(earlier.origin.left_out if earlier else {}),
+            prior=recipe.prior,
+            known=recipe.known,
+        )
+        return EstimatedModel(tally, discretizer, origin, self.code)
+
+
+def open_data(source: Any, keywords: Mapping[str, Any]) -> Data:
+    keywords = {key: value for key, value in keywords.items() if value is not None}
+    discretizer, code = keywords.pop("discretizer", None), {}
+    if "features" in keywords:
+        code["features"] = keywords.pop("features")
+    if callable(reward := keywords.get("reward")) or ".py:" in str(reward):
+        code["reward"] = keywords.pop("reward")
+    recipe = Recipe.parse(keywords)
+    if not isinstance(features := code.get("features", {}), Mapping):
+        raise ConfigError(f"The features are {features!r}. Give them as {{name: function}}.")
+    if discretizer and (clash := [key for key in _BINNING_KEYWORDS if key in keywords]):
+        raise ConfigError(f"The discretizer is fixed already, so leave out `{clash[0]}`.")
+    dataset = open_sources(
+        source,
+        recipe,
+        {name: UserFunction(function) for name, function in features.items()},
+        UserFunction(code["reward"]) if "reward" in code else None,
+        discretizer.labels if discretizer else {},
+    )
+    if discretizer:
+        _require_fit(discretizer, dataset)
+    return Data(dataset, recipe, code, discretizer)
+
+
+def update(model: EstimatedModel, source: Any, keywords: Mapping[str, Any]) -> EstimatedModel:
+    origin = model.origin
+    kept = origin.layout.model_dump() | {"prior": origin.prior, "known": origin.known}
+    data = open_data(source, {**kept, **keywords, "discretizer": model.discretizer})
+    data.dataset.require_like(origin.header, "The model and the new data")
+    if data.dataset.has_reward != origin.has_reward:
+        raise MismatchError("Only one of the model and the new data has rewards. Give both one.")
+    return data.estimate(model)
+
+
+def _require_fit(discretizer: Discretizer, dataset: Dataset) -> None:
+    ours = [*discretizer.states.state_names, *discretizer.actions.state_names]
+    theirs = [*dataset.header.meaning.state_names, *dataset.action_columns]
+    if odd := [name for name in ours + theirs if name not in ours or name not in theirs]:
+        raise MismatchError(
+            f"The model and the new data differ in their state or action: only one has "
+            f"'{odd[0]}'. Name the same columns, and give the same features."
+        )
+    if odd := sorted(set(discretizer.labels) ^ set(dataset.labels)):
+        raise MismatchError(f"'{odd[0]}' holds text in only one of the model and the new data.")
+
+
+def _add_known_labels(discretizer: Discretizer, known: Sequence[KnownRow]) -> None:
+    """Known rows may name states and actions that the data never shows."""
+    for row in known:
+        for label, columns in [
+            (row.state, discretizer.state_texts),
+            (row.action, discretizer.action_texts),
+            (row.next_state, discretizer.state_texts),
+        ]:
+            parts = label if isinstance(label, tuple) else (label,)
+            for part, texts in zip(parts, columns, strict=False):
+                if isinstance(texts, list) and isinstance(part, str) and part not in (END, *texts):
+                    texts.append(part)

@@ -1,0 +1,295 @@
+"""The empirical model: P̂ and R̂, with the counts that they rest on."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy import sparse
+
+from robomdp.errors import ConfigError, FileError, ModelError
+from robomdp.estimation.cells import StateLabels
+from robomdp.estimation.discretizer import Discretizer
+from robomdp.estimation.entries import Entries, Numbering, prior_entries
+from robomdp.estimation.recipe import KnownRow
+from robomdp.estimation.tally import Tally
+from robomdp.files import PathLike, load_archive, save_archive
+from robomdp.logs.header import Header
+from robomdp.logs.layout import Layout
+from robomdp.mdp import FiniteMDP
+
+FORMAT_VERSION = 1
+
+
+class Origin(BaseModel, frozen=True):
+    """Where a model's data came from, and what was added to it."""
+
+    header: Header
+    layout: Layout = Layout()
+    has_reward: bool = True
+    left_out: dict[str, int] = {}
+    prior: float = 0.0
+    known: tuple[KnownRow, ...] = ()
+
+
+class EstimatedModel(FiniteMDP):
+    """A finite MDP made from a tally.
+
+    `N`, `P` and `R_next` are sparse, with row `s * n_actions + a` and column `s'`. `visits`, `R`
+    and `R_variance` are `[s, a]`. A pair never tried is unavailable. A state never left is
+    terminal if every step into it terminated, and otherwise unknown.
+    """
+
+    states: StateLabels
+
+    def __init__(
+        self,
+        tally: Tally,
+        discretizer: Discretizer,
+        origin: Origin,
+        code: Mapping[str, Any] | None = None,
+        min_count: int = 1,
+    ) -> None:
+        self.tally, self.discretizer, self.origin = tally, discretizer, origin
+        self.meaning, self.discount = origin.header.meaning, origin.header.discount
+        self._code = code or {}  # the user's functions, kept for `updated` and never saved
+        numbering = Numbering(tally, discretizer, self.meaning, origin.known)
+        self.cells, self.action_cells = numbering.states.cells, numbering.action_cells
+        self._shape = (numbering.pairs, len(self.cells))
+        self._logged = entries = numbering.entries
+        self.visits = self._by_pair(entries, entries.count).astype(np.int64)
+        self.n_transitions = int(entries.count.sum())
+        self.is_known = np.zeros(self.visits.shape, bool)
+        if origin.known:
+            entries = self._with_known_rows(numbering)
+        self._entries = entries
+        weight = self._by_pair(entries, entries.weight)
+        available = weight > 0
+        R = self._by_pair(entries, entries.weight * entries.reward) / np.where(available, weight, 1)
+
+        is_left = available.any(axis=1)
+        is_unknown = np.zeros(len(self.cells), bool)
+        is_unknown[entries.next_state[~entries.terminated]] = True
+        is_unknown &= ~is_left
+        is_terminal = ~is_left & ~is_unknown
+        if origin.prior:
+            pairs = np.flatnonzero(available & ~self.is_known)
+            entries = entries.plus(prior_entries(origin.prior, pairs, is_terminal, R.ravel()))
+            weight = self._by_pair(entries, entries.weight)
+        if min_count > 1:
+            enough = np.minimum(min_count, self.visits.max(axis=1, keepdims=True))
+            available &= (self.visits >= enough) | self.is_known
+
+        start = numbering.start_count * is_left
+        start = start if start.any() else self.visits.sum(axis=1)
+        total = weight.ravel()
+        super().__init__(
+            self._shares(entries, total),
+            R if origin.has_reward else None,
+            states=numbering.states,
+            actions=numbering.actions,
+            terminal=[numbering.states[state] for state in np.flatnonzero(is_terminal)],
+            available=available,
+            start=start / start.sum(),
+            ending=self._shares(entries.where(entries.terminated), total),
+            unknown=is_unknown,
+        )
+
+    @cached_property
+    def N(self) -> sparse.csr_array:
+        counts = self._table(self._logged, self._logged.count)
+        counts.eliminate_zeros()
+        return counts
+
+    @cached_property
+    def R_next(self) -> sparse.csr_array:
+        """The mean reward R̂(s, a, s') of each transition that was seen or is known."""
+        self._require_rewards()
+        entries = self._entries
+        means = self._table(entries, entries.weight * entries.reward)
+        means.data /= self._table(entries, entries.weight).data
+        return means
+
+    @cached_property
+    def R_variance(self) -> np.ndarray:
+        """The sample variance of the reward; NaN where a pair has fewer than two visits."""
+        self._require_rewards()
+        variance = self._entries.reward_moments(self._shape[0])[1].reshape(self.visits.shape)
+        correction = np.where(self.visits > 1, self.visits / np.maximum(self.visits - 1, 1), np.nan)
+        return variance * np.where(self.is_known, 1, correction)
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """What the sources held that is in no count, by cause."""
+        late = int(self.tally.count[self.tally.late].sum())
+        return self.origin.left_out | ({"late steps": late} if late else {})
+
+    @property
+    def n_states_without_choice(self) -> int:
+        """States in which the data leaves the planner only one of several actions."""
+        return int((self.available.sum(axis=1) == 1).sum()) if self.n_actions > 1 else 0
+
+    def state_index(self, state: Hashable) -> int:
+        try:
+            return self.states.index(state)
+        except ValueError:
+            raise ModelError(
+                f"State {state!r} was not visited. The model's states are {self.states!r}."
+            ) from None
+
+    def action_index(self, action: Hashable) -> int:
+        """Find an action by its label. A log's named actions also answer to their numbers."""
+        is_numbered = self.meaning.finite_actions and isinstance(self.actions[0], str)
+        if is_numbered and isinstance(action, int | np.integer) and 0 <= action < len(self.actions):
+            return int(action)
+        is_wrapped = isinstance(action, tuple) and len(action) == 1
+        return super().action_index(action[0] if is_wrapped else action)  # type: ignore[index]
+
+    def count(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> int:
+        """N(s, a), or N(s, a, s')."""
+        if next_state is None:
+            return int(self.visits.flat[self._pair(state, action)])
+        return int(self.N[self._pair(state, action), self.state_index(next_state)])
+
+    def successors(self, state: Hashable, action: Hashable = 0) -> dict[Hashable, float]:
+        """P̂(s' | s, a) by next state. It is empty for a pair never tried."""
+        row = self.P[[self._pair(state, action)]]
+        return {self.states[j]: float(p) for j, p in zip(row.indices, row.data, strict=True)}
+
+    def reward(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> float:
+        """R̂(s, a), or R̂(s, a, s')."""
+        R, pair = self._require_rewards(), self._tried_pair(state, action)
+        if next_state is None:
+            return float(R.flat[pair])
+        row = self.R_next[[pair]]
+        if not len(mean := row.data[row.indices == self.state_index(next_state)]):
+            raise ModelError(f"{action!r} in {state!r} was never seen to lead to {next_state!r}.")
+        return float(mean[0])
+
+    def reward_variance(self, state: Hashable, action: Hashable = 0) -> float:
+        return float(self.R_variance.flat[self._tried_pair(state, action)])
+
+    def interval(
+        self, state: Hashable, action: Hashable, next_state: Hashable, level: float = 0.95
+    ) -> tuple[float, float]:
+        """The Clopper-Pearson interval of one probability, also of one never seen."""
+        pair, column = self._pair(state, action), self.state_index(next_state)
+        share = np.array([self._shares_in_data[pair, column]])
+        low, high = self._limits(np.array([pair]), share, level)
+        return float(low[0]), float(high[0])
+
+    def intervals(self, level: float = 0.95) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The lower and upper limits of every probability that was seen, laid out as `P` is."""
+        low, high = self._shares_in_data.copy(), self._shares_in_data.copy()
+        pairs = np.repeat(np.arange(self._shape[0]), np.diff(low.indptr))
+        low.data, high.data = self._limits(pairs, low.data, level)
+        return low, high
+
+    def describe(self, state: Hashable) -> Mapping[str, str | float | tuple[float, float]]:
+        """A state in physical terms: each feature's text, value or range."""
+        return self.discretizer.describe(self.cells[self.state_index(state)].tolist())
+
+    def cautious(self, min_count: int = 10) -> Self:
+        """The same tables, offering only actions tried `min_count` times in their state.
+
+        A state that has no such action keeps its most tried ones.
+        """
+        return type(self)(self.tally, self.discretizer, self.origin, self._code, min_count)
+
+    def updated(self, source: Any, **keywords: Any) -> "EstimatedModel":
+        """A new model with more data, binned the same way. This one stays as it is.
+
+        Keywords say where the new source's layout differs. A model that was loaded from a file
+        needs its `reward` function and `features` again, since files hold no code.
+        """
+        from robomdp.estimation.estimate import update  # which imports this module
+
+        return update(self, source, {**self._code, **keywords})
+
+    def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Facts that are fit for JSON, and the tally's arrays: all that a model file holds."""
+        facts = {
+            "origin": self.origin.model_dump(mode="json"),
+            "discretizer": self.discretizer.facts(),
+        }
+        return facts, dict(vars(self.tally))
+
+    @classmethod
+    def from_record(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        discretizer = Discretizer.from_facts(facts["discretizer"])
+        return cls(Tally(**arrays), discretizer, Origin.model_validate(facts["origin"]))
+
+    def save(self, path: PathLike) -> None:
+        save_archive(path, "model", FORMAT_VERSION, *self.to_record())
+
+    def _with_known_rows(self, numbering: Numbering) -> Entries:
+        logged_reward = self._logged.reward_moments(numbering.pairs)[0]
+        if self.origin.has_reward:
+            logged_reward[self.visits.ravel() == 0] = np.nan
+        known = numbering.known_entries(self.origin.known, logged_reward)
+        self.is_known.flat[known.pair] = True
+        return self._logged.where(~self.is_known.flat[self._logged.pair]).plus(known)
+
+    def _by_pair(self, entries: Entries, values: np.ndarray) -> np.ndarray:
+        return np.bincount(entries.pair, values, self._shape[0]).reshape(self._shape[1], -1)
+
+    def _table(self, entries: Entries, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, (entries.pair, entries.next_state)), self._shape)
+
+    def _shares(self, entries: Entries, total: np.ndarray) -> sparse.csr_array:
+        shares = self._table(entries, entries.weight)
+        shares.data /= np.repeat(total, np.diff(shares.indptr))
+        return shares
+
+    @cached_property
+    def _shares_in_data(self) -> sparse.csr_array:
+        """P̂ without the prior."""
+        total = self._by_pair(self._entries, self._entries.weight)
+        return self._shares(self._entries, total.ravel())
+
+    def _limits(
+        self, pairs: np.ndarray, shares: np.ndarray, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        low, high = clopper_pearson(shares, self.visits.flat[pairs], level)
+        is_known = self.is_known.flat[pairs]
+        return np.where(is_known, shares, low), np.where(is_known, shares, high)
+
+    def _pair(self, state: Hashable, action: Hashable) -> int:
+        return self.state_index(state) * self.n_actions + self.action_index(action)
+
+    def _tried_pair(self, state: Hashable, action: Hashable) -> int:
+        pair = self._pair(state, action)
+        if not self.visits.flat[pair] and not self.is_known.flat[pair]:
+            raise ModelError(f"Action {action!r} was never tried in state {state!r}.")
+        return pair
+
+    def _require_rewards(self) -> np.ndarray:
+        if self.R is None:
+            raise ModelError(
+                "This model has no rewards, since its data had none. Estimate it with a reward "
+                "column or a reward function."
+            )
+        return self.R
+
+
+def clopper_pearson(
+    share: np.ndarray, trials: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Limits that hold a probability in at least `level` of all samples of this size."""
+    from scipy.special import betaincinv  # slow to import, and `estimate` does not need it
+
+    if not 0 < level < 1:
+        raise ConfigError(f"The level is {level}. Give one between 0 and 1, such as 0.95.")
+    hits, misses, tail = share * trials, (1 - share) * trials, (1 - level) / 2
+    low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0.0)
+    return low, np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1.0)
+
+
+def load_model(path: PathLike) -> EstimatedModel:
+    """Load a model that `EstimatedModel.save` wrote. It runs no code."""
+    record = load_archive(path, "model", FORMAT_VERSION)
+    try:
+        return EstimatedModel.from_record(*record)
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise FileError(f"{path} is not a whole model ({error!r}). Estimate it again.") from error

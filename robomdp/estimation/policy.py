@@ -1,0 +1,262 @@
+"""A solved policy that acts on raw states, and its file."""
+
+import io
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from robomdp.errors import DataError, FileError, ModelError, unknown
+from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.discretizer import ABSENT, Discretizer
+from robomdp.files import PathLike, load_archive, read_archive, save_archive, write_archive
+from robomdp.logs.flatten import flat
+from robomdp.logs.header import Meaning
+
+if TYPE_CHECKING:
+    from robomdp.estimation.model import EstimatedModel
+    from robomdp.mdp import FiniteMDP
+
+FORMAT_VERSION = 1
+_MOST_REMEMBERED = 100_000  # unseen cells whose nearest known one is kept
+
+
+class Facts(BaseModel, frozen=True):
+    """What a policy file says beside its arrays."""
+
+    actions: list[Any]  # the model's labels
+    commands: list[Any]  # what `act` returns for each
+    meaning: Meaning | None = None
+    reward: str = ""
+    discount: float | None = None
+    predicted_return: float | None = None
+    horizon: int | None = None
+    discretizer: dict[str, Any] | None = None
+    states: list[Any] | None = None  # a hand-written model's labels, in place of a discretizer
+
+
+class Policy:
+    """A table of actions, with the discretizer that finds a state's row in it.
+
+    An action comes back in the form that the data had: an index for a robomdp log, a label for a
+    column of labels, and the mean of the logged values in its bin for a continuous column.
+
+    A policy with history or a finite horizon remembers its episode. Call `reset()` before each
+    one, or pass `steps`, where 0 begins an episode. Use a `copy()` for each robot or batch.
+    """
+
+    def __init__(
+        self, facts: Facts, cells: np.ndarray, table: np.ndarray, action_cells: np.ndarray
+    ) -> None:
+        self._facts, self._action_cells = facts, action_cells
+        self.cells = cells  # [known state, integer]
+        self.table = table  # [step, known state]: action indices; one row without a horizon
+        self.meaning, self.reward, self.discount = facts.meaning, facts.reward, facts.discount
+        self.predicted_return, self.horizon = facts.predicted_return, facts.horizon
+        self.actions = [_hashable(label) for label in facts.actions]
+        self.discretizer = Discretizer.from_facts(facts.discretizer) if facts.discretizer else None
+        self._labels = {_hashable(label): row for row, label in enumerate(facts.states or ())}
+        self._commands = _as_array(facts.commands, numbers=self.discretizer is not None)
+        self._index = CellIndex(cells)
+        self._nearest: dict[bytes, int] = {}
+        self._calls = 0
+        self._last: tuple[np.ndarray, np.ndarray] | None = None  # cells and actions
+
+    @classmethod
+    def from_solution(cls, model: "FiniteMDP", solution: Any) -> Self:
+        """Make a policy from what `solve` gave for an estimated or a hand-written model."""
+        from robomdp.estimation.model import EstimatedModel  # acting must not load SciPy
+
+        table = np.atleast_2d(solution.policy).astype(np.int32)
+        if not len(known := np.flatnonzero((table >= 0).all(axis=0))):
+            raise ModelError("No state of this model has an action, so it has no policy.")
+        facts: dict[str, Any] = {"actions": [_plain(label) for label in model.actions]}
+        if solution.criterion != "average":
+            facts["discount"] = solution.discount
+            if model.start is not None:
+                begins = np.flatnonzero(model.start)
+                values = np.atleast_2d(solution.values)[0]
+                facts["predicted_return"] = float(model.start[begins] @ values[begins])
+        if np.ndim(solution.policy) == 2:
+            facts["horizon"] = len(table)
+        if isinstance(model, EstimatedModel):
+            cells, action_cells = model.cells[known], model.action_cells
+            facts |= {
+                "commands": _commands(model),
+                "meaning": model.meaning,
+                "reward": model.origin.header.reward,
+                "discretizer": model.discretizer.facts(),
+            }
+        else:
+            cells, action_cells = known[:, None], np.arange(len(model.actions))[:, None]
+            facts |= {"commands": facts["actions"], "states": [*map(_plain, model.states)]}
+        return cls(Facts(**facts), cells, table[:, known], action_cells)
+
+    def __call__(self, observation: Any, step: int | None = None) -> Any:
+        """Act on one state: an array, a label, a mapping by name, or a Gymnasium observation."""
+        states = [observation] if self.discretizer is None else self._as_row(observation)[None]
+        action = self.act(states, None if step is None else np.array([step]))[0][0]
+        return action.item() if isinstance(action, np.generic) else action
+
+    def act(
+        self, states: Any, steps: np.ndarray | None = None, taken: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give an action for each of `states[row, entry]`, and whether the table knew the state.
+
+        In a cell that was never seen or never left, it acts as in the nearest known one. Past
+        its horizon it repeats the last step's rule, and counts no state as known.
+
+        Args:
+            steps: Each row's step in its episode. By default, the calls since `reset()`.
+            taken: For a policy with history, the index of the action that each row really took
+                at the step before, where that may differ from the one returned.
+        """
+        steps = np.full(len(states), self._calls) if steps is None else np.asarray(steps)
+        self._calls += 1
+        cells = self._cells(states)
+        if depth := self.discretizer.history if self.discretizer else 0:
+            cells = self._with_history(cells, steps, taken)
+        rows = self._index.find(cells)
+        known = rows >= 0
+        for row in np.flatnonzero(~known):
+            rows[row] = self._nearest_row(cells[row])
+        if self.horizon is not None:
+            known &= steps < self.horizon
+        actions = self.table[np.minimum(steps, len(self.table) - 1), rows]
+        if depth:
+            self._last = cells, actions
+        return self._commands[actions], known
+
+    def reset(self) -> None:
+        """Begin a new episode."""
+        self._calls = 0
+        self._last = None
+
+    def copy(self) -> Self:
+        """The same policy with a memory of its own."""
+        return type(self)(self._facts, self.cells, self.table, self._action_cells)
+
+    def save(self, path: PathLike) -> None:
+        save_archive(path, "policy", FORMAT_VERSION, *self._record())
+
+    def to_bytes(self) -> bytes:
+        """The bytes of the file that `save` writes."""
+        write_archive(file := io.BytesIO(), "policy", FORMAT_VERSION, *self._record())
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Policy":
+        return _rebuilt("The policy", *read_archive(data, "The policy", "policy", FORMAT_VERSION))
+
+    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {"cells": self.cells, "table": self.table, "action_cells": self._action_cells}
+        return self._facts.model_dump(mode="json"), arrays
+
+    def _as_row(self, observation: Any) -> np.ndarray:
+        assert self.discretizer
+        names = self.discretizer.states.state_names
+        if isinstance(observation, Mapping) and all(name in observation for name in names):
+            observation = tuple(observation[name] for name in names)
+        if self.discretizer.labels.keys() & set(names):
+            return np.array(observation, object).ravel()
+        return flat(observation)
+
+    def _cells(self, states: Any) -> np.ndarray:
+        if self.discretizer is None:
+            labels = [_hashable(_plain(state)) for state in states]
+            if strange := [label for label in labels if label not in self._labels]:
+                raise DataError(unknown("state", strange[0], self._labels))
+            return np.array([self._labels[label] for label in labels])[:, None]
+        return self.discretizer.cells(self.discretizer.as_numbers(states))
+
+    def _with_history(
+        self, present: np.ndarray, steps: np.ndarray, taken: np.ndarray | None
+    ) -> np.ndarray:
+        now = present.shape[1]
+        cells = np.full((len(present), self.cells.shape[1]), ABSENT)
+        cells[:, :now] = present
+        if (goes_on := steps > 0).any():
+            if self._last is None or len(self._last[0]) != len(present):
+                raise DataError(
+                    "This policy uses history. Call it at every step from step 0 on, with the "
+                    "same rows each time, and call reset() between episodes."
+                )
+            before, actions = self._last[0], self._last[1] if taken is None else taken
+            past = np.hstack([before[:, :now], self._action_cells[actions], before[:, now:]])
+            cells[goes_on, now:] = past[goes_on, : cells.shape[1] - now]
+        return cells
+
+    def _nearest_row(self, cell: np.ndarray) -> int:
+        if self.discretizer is None:  # a terminal state, where no action matters
+            return 0
+        if (key := cell.tobytes()) not in self._nearest:
+            if len(self._nearest) >= _MOST_REMEMBERED:
+                self._nearest.clear()
+            self._nearest[key] = self.discretizer.nearest(cell, self.cells)
+        return self._nearest[key]
+
+
+def load_policy(path: PathLike) -> Policy:
+    """Load a policy that `Policy.save` wrote. It runs no code."""
+    return _rebuilt(path, *load_archive(path, "policy", FORMAT_VERSION))
+
+
+def _rebuilt(name: PathLike, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Policy:
+    try:
+        policy = Policy(Facts.model_validate(facts), **arrays)
+        states, width = policy.cells.shape
+        is_whole = (
+            policy.table.shape == (policy.horizon or 1, states)
+            and policy.table.dtype.kind == "i"
+            and 0 <= policy.table.min() <= policy.table.max() < len(facts["commands"])
+            and width == (policy.discretizer.width if policy.discretizer else 1)
+        )
+        if not is_whole:
+            raise ValueError("its table does not fit its states and actions")
+    except (KeyError, TypeError, ValueError) as error:
+        raise FileError(f"{name} is not a whole policy ({error}). Solve it again.") from error
+    return policy
+
+
+def _commands(model: "EstimatedModel") -> list[Any]:
+    """What to send for each of the model's actions."""
+    if model.meaning.finite_actions:
+        return [label if isinstance(label, int) else i for i, label in enumerate(model.actions)]
+    tally, edges = model.tally, model.discretizer.actions.edges.values()
+    means = tally.action_sum / np.bincount(tally.action, tally.count)[:, None]
+    commands = []
+    for label, row in zip(
+        model.actions, CellIndex(tally.action_cells).find(model.action_cells), strict=True
+    ):
+        parts: list[Any] = list(label) if isinstance(label, tuple) else [label]
+        for place, inner in enumerate(edges):
+            if inner is not None and row >= 0:
+                parts[place] = float(means[row, place])
+            elif inner is not None:  # only a known row has it, so take the middle of its bin
+                parts[place] = float(inner[max(parts[place] - 1, 0) : parts[place] + 1].mean())
+        is_vector = len(parts) > 1 or model.meaning.action_names == ("action_0",)
+        commands.append(parts if is_vector else parts[0])
+    return commands
+
+
+def _as_array(commands: list[Any], numbers: bool) -> np.ndarray:
+    """Numbers make a plain array. Other labels stay the objects that they are."""
+    is_integers = all(type(command) is int for command in commands)
+    if is_integers or (numbers and np.array(commands).dtype.kind in "if"):
+        array = np.array(commands)
+    else:
+        array = np.fromiter(map(_hashable, commands), object, len(commands))
+    return array
+
+
+def _plain(label: Any) -> Any:
+    """A label as JSON can hold it."""
+    if isinstance(label, tuple | list | np.ndarray):
+        return [_plain(part) for part in label]
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if label is None or type(label) in (str, int, float, bool) else str(label)
+
+
+def _hashable(label: Any) -> Hashable:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label

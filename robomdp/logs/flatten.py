@@ -1,0 +1,27 @@
+"""Nested observations and actions as flat, named entries."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def leaves(value: Any, name: str, top: bool = True) -> Iterator[tuple[str, np.ndarray]]:
+    """Walk dictionaries, by sorted key, and tuples down to their arrays, naming each."""
+    if isinstance(value, Mapping):
+        for key in sorted(value):
+            yield from leaves(value[key], str(key) if top else f"{name}_{key}", top=False)
+    elif isinstance(value, tuple):
+        for place, member in enumerate(value):
+            yield from leaves(member, f"{name}_{place}", top=False)
+    else:
+        yield name, np.asarray(value)
+
+
+def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """A single number keeps its name. The entries of an array become name_0, name_1 and so on."""
+    return [f"{name}_{place}" for place in range(np.prod(shape))] if shape else [name]
+
+
+def flat(value: Any) -> np.ndarray:
+    return np.concatenate([leaf.ravel() for _, leaf in leaves(value, "")])

@@ -1,0 +1,107 @@
+"""Reading robomdp's own logs as a data set."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.logs.episodes import EpisodeCounter
+from robomdp.logs.header import Header
+from robomdp.logs.reader import LogFile
+from robomdp.logs.rewards import user_reward
+from robomdp.logs.rows import Dataset, Rows, batch_rows, by_name, require_poolable
+from robomdp.logs.transitions import Transitions
+from robomdp.user_code import UserFunction, append_features
+
+
+class LogInMemory:
+    """A header and its rows, standing in for a `LogFile`."""
+
+    path = "the transitions in memory"
+    unread_bytes = 0
+
+    def __init__(self, header: Header, transitions: Transitions) -> None:
+        self.header = header
+        self._transitions = transitions
+
+    def __iter__(self) -> Iterator[Transitions]:
+        yield self._transitions
+
+
+class OwnLogs(Dataset):
+    """Log files of one meaning, with the user's features appended and reward applied."""
+
+    def __init__(
+        self,
+        logs: Sequence[LogFile | LogInMemory],
+        features: Mapping[str, UserFunction],
+        reward: UserFunction | None,
+    ) -> None:
+        super().__init__()
+        self._logs, self._features, self._reward = logs, features, reward
+        override = {"reward": reward.signature} if reward else {}
+        first, *rest = (log.header.model_copy(update=override) for log in logs)
+        for log, header in zip(logs[1:], rest, strict=True):
+            require_poolable(first, header, f"{logs[0].path} and {log.path}")
+        self.header = first.model_copy(update={"meaning": first.meaning.with_features(features)})
+
+    def _read(self, others: bool) -> Iterator[Rows]:
+        counter = EpisodeCounter()
+        size = batch_rows(4 * len(self.header.meaning.state_names))
+        for log in self._logs:
+            for batch in _gathered(log, size):
+                yield self._rows(log, batch, counter)
+            if log.unread_bytes:
+                self.left_out["bytes that a stopped writer left unfinished"] += log.unread_bytes
+
+    def _rows(
+        self, log: LogFile | LogInMemory, batch: Transitions, counter: EpisodeCounter
+    ) -> Rows:
+        for name in ("state", "action", "reward", "next_state"):
+            if not np.isfinite(column := getattr(batch, name)).all():
+                row = np.argwhere(~np.isfinite(column))[0, 0]
+                raise DataError(
+                    f"{log.path}: the {name} of episode {batch.episode[row]}, step "
+                    f"{batch.step[row]} is not finite. Mend the environment and record it again."
+                )
+        names, logged_names = self.header.meaning.state_names, log.header.meaning.state_names
+        state = append_features(logged_names, batch.state, self._features)
+        next_state = append_features(logged_names, batch.next_state, self._features)
+        reward = batch.reward
+        if self._reward:
+            reward = user_reward(
+                self._reward,
+                names,
+                log.header.term_names,
+                state,
+                batch.action,
+                next_state,
+                batch.reward_terms,
+            )
+        episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
+        return Rows(
+            episode=episode,
+            step=batch.step,
+            state=by_name(names, state),
+            action=by_name(self.action_columns, batch.action.reshape(len(batch), -1)),
+            reward=np.asarray(reward, np.float64),
+            next_state=by_name(names, next_state),
+            terminated=batch.terminated,
+            truncated=batch.truncated,
+            late=batch.late,
+            next_missing=np.zeros(len(batch), bool),
+        )
+
+
+def _gathered(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:
+    """Recut batches to one size, so that not even rounding depends on when the writer flushed."""
+    parts: list[Transitions] = []
+    rows = 0
+    for batch in batches:
+        while rows + len(batch) >= size:
+            yield Transitions.join([*parts, batch[: size - rows]])
+            batch, parts, rows = batch[size - rows :], [], 0
+        parts.append(batch)
+        rows += len(batch)
+    if rows:
+        yield Transitions.join(parts)

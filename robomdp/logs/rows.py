@@ -1,0 +1,108 @@
+"""The one shape in which every source hands over its transitions."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+
+from robomdp.errors import MismatchError
+from robomdp.logs.header import Header
+
+Columns = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class RowWise:
+    """A record whose fields are arrays, or mappings of arrays, that share their first axis."""
+
+    episode: np.ndarray  # numbered from 0 in order of appearance, across all files
+    step: np.ndarray  # from 0; a row directly follows the one whose step is lower by 1
+
+    def __len__(self) -> int:
+        return len(self.episode)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(_take(getattr(self, item.name), rows) for item in fields(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(_join([getattr(part, item.name) for part in parts]) for item in fields(cls)))
+
+
+def _take(value: Any, rows: np.ndarray | slice) -> Any:
+    if isinstance(value, Mapping):
+        return {name: column[rows] for name, column in value.items()}
+    return None if value is None else value[rows]
+
+
+def _join(values: list[Any]) -> Any:
+    if isinstance(values[0], Mapping):
+        return {name: _join([value[name] for value in values]) for name in values[0]}
+    return None if values[0] is None else np.concatenate(values)
+
+
+@dataclass(frozen=True)
+class Rows(RowWise):
+    """Transitions, column by column. Text is held as indices into `Dataset.labels`."""
+
+    state: Columns
+    action: Columns  # empty for a chain
+    reward: np.ndarray | None
+    next_state: Columns  # under the same names as `state`
+    terminated: np.ndarray
+    truncated: np.ndarray
+    late: np.ndarray
+    next_missing: np.ndarray  # the step terminated, and the source does not say in which state
+    others: Columns = field(default_factory=dict)  # numbers that are no part of the state
+
+
+class Dataset(ABC):
+    """Sources that have been opened and found fit to pool. It can be read many times."""
+
+    header: Header
+    has_reward = True
+    offers_a_choice = True  # its state has entries to choose among; a table's was chosen already
+
+    def __init__(self) -> None:
+        self.labels: dict[str, list[str]] = {}  # by text column; grows while reading
+        self.left_out: Counter[str] = Counter()  # by cause, in the latest reading
+
+    @property
+    def action_columns(self) -> tuple[str, ...]:
+        meaning = self.header.meaning
+        return ("action",) if meaning.finite_actions else meaning.action_names
+
+    def read(self, others: bool = False) -> Iterator[Rows]:
+        """Stream every transition. `others` asks for the columns outside the state too."""
+        self.left_out = Counter()
+        return (rows for rows in self._read(others) if len(rows))
+
+    def require_like(self, other: Header, subject: str) -> None:
+        require_poolable(other, self.header, subject)
+
+    @abstractmethod
+    def _read(self, others: bool) -> Iterator[Rows]: ...
+
+
+def require_poolable(first: Header, second: Header, subject: str) -> None:
+    first.meaning.require_same(second.meaning, subject, "Estimate them apart.")
+    if first.reward != second.reward:
+        raise MismatchError(
+            f"{subject} differ in reward ({first.reward} against {second.reward}). "
+            "Estimate them apart, or give one reward function for both."
+        )
+
+
+def by_name(names: Sequence[str], array: np.ndarray) -> dict[str, np.ndarray]:
+    """View `array[row, entry]` as columns."""
+    return dict(zip(names, array.T, strict=True))
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows to handle at once: enough to repay the overheads, in some tens of MB."""
+    return min(1 << 20, max(1 << 10, (1 << 23) // max(columns, 1)))
