@@ -3,10 +3,27 @@
 import importlib
 from typing import Any
 
+import gymnasium
+
 from robomdp.errors import RobomdpError as RobomdpError
+
+# Without Gymnasium's guards, a step before reset and a bad action raise our own errors.
+for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
+    gymnasium.register(
+        f"robomdp/{_name}-v0",
+        entry_point="robomdp.envs:HexapodEnv",
+        kwargs={"actions": _actions},
+        order_enforce=False,
+        disable_env_checker=True,
+    )
 
 # Public names load on first use, which keeps `import robomdp` free of Numba and physics engines.
 _HOMES: dict[str, str] = {
+    "Client": "service.client",
+    "CellObservation": "envs",
+    "learn": "learning.loop",
+    "load_config": "config",
+    "run": "running",
     "FiniteMDP": "mdp",
     "estimate": "estimation.estimate",
     "load_model": "estimation.model",

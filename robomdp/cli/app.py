@@ -1,10 +1,12 @@
 """The `robomdp` command."""
 
+import os
 import signal
 import sys
 
 import typer
 
+from robomdp.cli import learn, run, serve
 from robomdp.cli.output import remark
 from robomdp.errors import RobomdpError
 
@@ -15,9 +17,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(learn.demo)
+app.command()(run.run)
+app.command()(serve.serve)
+app.command()(learn.learn)
 
 
 def main() -> None:
+    # Physics engines print warnings from C. Send those to stderr, and keep stdout for results.
+    sys.stdout = os.fdopen(
+        os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="replace"
+    )
+    os.dup2(2, 1)
     # SIGTERM unwinds like Ctrl-C, so the robot is parked and the log is closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -108,6 +108,7 @@ class GridConfig(Section):
 
 class Reward(Section):
     forward: Number
+    sideways: Number
     turn: Number
     veer: Number
     drift: Number
@@ -160,7 +161,7 @@ class Config(Section):
         return self
 
     def portable(self) -> dict[str, Any]:
-        """The settings as JSON data that compares equal across machines: files lose their folders."""
+        """The settings as JSON data, equal across machines: files lose their folders."""
         data = self.model_dump(mode="json")
         urdf = self.body.urdf
         data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(b''.join(urdf.read_bytes().split())):08x}"

@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import FileError
 from robomdp.files import PathLike, require_readable_version
 from robomdp.logs.header import Header
-from robomdp.logs.transitions import FORMAT_VERSION, SUFFIX, Transitions, checksum, to_numpy
+from robomdp.logs.transitions import (
+    DISCARDED_SUFFIX,
+    FORMAT_VERSION,
+    SUFFIX,
+    Transitions,
+    checksum,
+    to_numpy,
+)
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
 _PARSE_ERRORS = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
@@ -20,6 +28,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.unread_bytes = 0  # of a last batch that was cut short; known after iterating
+        self.discarded_rows = 0  # likewise
         try:
             with pa.memory_map(str(path)) as file:
                 metadata = pa.ipc.open_stream(file).schema.metadata
@@ -30,6 +39,18 @@ class LogFile:
             raise self._damaged("its header cannot be read") from error
 
     def __iter__(self) -> Iterator[Transitions]:
+        marks = self.path.parent.glob(f"*{DISCARDED_SUFFIX}")
+        discarded = [int(mark.stem) for mark in marks if mark.stem.isdecimal()]
+        self.discarded_rows = 0
+        for batch in self._batches():
+            if discarded:
+                struck = np.isin(batch.episode, discarded)
+                self.discarded_rows += int(struck.sum())
+                batch = batch[~struck]
+            if len(batch):
+                yield batch
+
+    def _batches(self) -> Iterator[Transitions]:
         with pa.memory_map(str(self.path)) as file:
             size = file.size()
             was_closed = file.read_at(8, size - 8) == _END_OF_STREAM

@@ -16,7 +16,14 @@ from robomdp.errors import FileError, MismatchError
 from robomdp.files import PathLike, replacing, write_failure
 from robomdp.logs.header import Header
 from robomdp.logs.reader import LogFile, log_paths
-from robomdp.logs.transitions import FORMAT_VERSION, SUFFIX, Transitions, checksum, to_arrow
+from robomdp.logs.transitions import (
+    DISCARDED_SUFFIX,
+    FORMAT_VERSION,
+    SUFFIX,
+    Transitions,
+    checksum,
+    to_arrow,
+)
 
 FLUSH_PERIOD_S = 0.5
 
@@ -73,6 +80,12 @@ class Recorder:
         if self._closing.is_set():
             raise FileError(f"The log {self.path} is closed. Open a new environment to log more.")
         self._pending.append(transitions)
+
+    def discard(self, episodes: list[int]) -> None:
+        """Make readers pass over these episodes. Their rows stay, so this can be undone."""
+        for episode in episodes:
+            with replacing(self.path.with_name(f"{episode}{DISCARDED_SUFFIX}")) as draft:
+                draft.touch()
 
     def flush(self) -> None:
         """Return once every recorded row is on disk."""

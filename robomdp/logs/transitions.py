@@ -9,6 +9,7 @@ import pyarrow as pa
 
 FORMAT_VERSION = 1
 SUFFIX = ".arrows"
+DISCARDED_SUFFIX = ".discarded"  # an empty file named after an episode strikes it from the log
 UNKNOWN_SEED = -1
 
 

@@ -100,7 +100,7 @@ class Body:
 
 
 def _movable_chain(name: str, leg: Leg, tree: JointTree) -> tuple[list[Joint], np.ndarray]:
-    """A leg's turning joints with the fixed ones folded in, and its foot in the last one's frame."""
+    """A leg's turning joints with fixed ones folded in, and its foot in the last one's frame."""
     joints, offset = [], np.eye(4)
     for joint in tree.chain(leg.link):
         offset = offset @ joint.origin

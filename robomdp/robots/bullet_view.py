@@ -1,4 +1,4 @@
-"""Pictures from pybullet: a copy of the body, posed on a tiled floor and followed by a camera."""
+"""Pictures from pybullet: a copy of the body, posed on a tiled floor."""
 
 import numpy as np
 
@@ -16,9 +16,9 @@ class BulletStage:
         pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, physicsClientId=client)
         self._robot = BulletBody(body, client)
         span_m = np.linalg.norm(body.stand_feet_m, axis=1).max()
-        self._distance_m, self._height_m, self._tile_m = 2.7 * span_m, 0.15 * span_m, 0.8 * span_m
+        self._distance_m, self._tile_m = 2.7 * span_m, 0.8 * span_m
         self._floors = [self._tiles(0, (0.93, 0.93, 0.9, 1)), self._tiles(1, (0.78, 0.8, 0.8, 1))]
-        self._aim = [0.0, 0.0, self._height_m]
+        self._aim = [0.0, 0.0, 0.15 * span_m]
         pybullet.resetDebugVisualizerCamera(
             self._distance_m, _YAW_DEG, _PITCH_DEG, self._aim, client
         )
@@ -44,15 +44,11 @@ class BulletStage:
         return bool(pybullet.isConnected(self._client))
 
     def pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
-        client = self._client
-        self._robot.put(pose, angles_rad)
-        self._aim = [pose[0], pose[1], self._height_m]
-        # The floor jumps by whole pairs of tiles, so it seems endless and still.
-        corner = [*(np.round(pose[:2] / (2 * self._tile_m)) * 2 * self._tile_m), 0]
+        """The floor slides under the body, which leaves a window's camera to the mouse."""
+        self._robot.put(pose * (0, 0, 1, 1, 1, 1), angles_rad)
+        corner = [*(-pose[:2] % (2 * self._tile_m) - self._tile_m), 0]  # pairs of tiles look alike
         for floor in self._floors:
-            pybullet.resetBasePositionAndOrientation(floor, corner, (0, 0, 0, 1), client)
-        *_, yaw, pitch, distance, _ = pybullet.getDebugVisualizerCamera(client)  # the user's choice
-        pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, self._aim, client)
+            pybullet.resetBasePositionAndOrientation(floor, corner, (0, 0, 0, 1), self._client)
 
     def picture(self) -> np.ndarray:
         width, height = FRAME_SIZE

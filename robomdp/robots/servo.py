@@ -18,7 +18,7 @@ class ServoModel:
     def follow(self, targets_rad: np.ndarray) -> np.ndarray:
         """Where an unloaded servo is after each tick of `targets_rad[robot, tick, joint]`."""
         path = np.empty(targets_rad.shape)
-        for tick in range(path.shape[1]):
+        for tick in range(targets_rad.shape[1]):
             move = self._gain * (targets_rad[:, tick] - self.angles_rad)
             self.angles_rad += np.minimum(np.maximum(move, -self._max_move_rad), self._max_move_rad)
             path[:, tick] = self.angles_rad

@@ -74,7 +74,7 @@ class Simulator:
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
         robots = np.flatnonzero(mask)
-        for robot in robots:
+        for robot in robots.tolist():
             self._random[robot] = np.random.default_rng(seeds[robot])
             start = self._draw_start(self._random[robot])
             self._servos.angles_rad[robot] = start.angles_rad
@@ -101,7 +101,7 @@ class Simulator:
         return Start(
             angles_rad=self._body.clamp(self._body.stand_rad + offsets),
             heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
-            friction=random.uniform(*sorted(self._config.friction)),
+            friction=random.uniform(min(self._config.friction), max(self._config.friction)),
         )
 
     def _read(self, robots: np.ndarray, truth: Truth) -> Motion:

@@ -1,0 +1,55 @@
+"""`robomdp run`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robomdp.cli import options
+from robomdp.cli.output import JsonFlag, show
+
+
+def run(
+    robot: options.Robot = None,
+    config: options.Config = None,
+    policy: Annotated[
+        str, typer.Option(help="random, tripod, ripple, wave, a policy file or file.py:function.")
+    ] = "random",
+    actions: Annotated[
+        str | None, typer.Option(help="'joints' gives random and your own policy joint targets.")
+    ] = None,
+    epsilon: Annotated[float, typer.Option(help="The probability of a random action.")] = 0,
+    episodes: Annotated[int | None, typer.Option(help="How many.", show_default="1")] = None,
+    steps: Annotated[int | None, typer.Option(help="Run this many steps instead.")] = None,
+    log: Annotated[Path | None, typer.Option(help="Add the transitions to this folder.")] = None,
+    view: Annotated[bool, typer.Option("--view", help="Watch in a window.")] = False,
+    video: Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")] = None,
+    retrace: options.Retrace = False,
+    seed: options.Seed = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a policy, and measure its speed and return."""
+    from robomdp import running
+    from robomdp.cli.terminal import Terminal, summary_text
+
+    with Terminal() as terminal:
+        try:
+            running.run(
+                policy,
+                robot=robot,
+                config=config,
+                actions=actions,
+                epsilon=epsilon,
+                episodes=episodes,
+                steps=steps,
+                seed=seed,
+                log=log,
+                view=view,
+                video=video,
+                retrace=retrace,
+                audience=terminal,
+            )
+        finally:  # after Ctrl-C or a fault, what was done still counts
+            if summary := terminal.summary:
+                show(asdict(summary), as_json, summary_text(summary))

@@ -1,0 +1,74 @@
+"""The person at the terminal: progress bars for them to watch, and keys for a real robot."""
+
+import sys
+import time
+from contextlib import ExitStack
+from typing import Self
+
+from robomdp.cli import keyboard
+from robomdp.cli.output import aligned, progress_bar, remark
+from robomdp.task.audience import Audience
+from robomdp.task.description import Description
+from robomdp.task.results import Summary
+
+
+class Terminal(Audience):
+    def __init__(self) -> None:
+        self.summary: Summary | None = None
+        self._bar, self._keys = ExitStack(), ExitStack()
+        self._has_begun = self._has_keys = False
+
+    def begin(self, title: str, description: Description, steps: int) -> None:
+        self._bar.close()
+        if not self._has_begun:
+            remark(f"Robot: {description.header.robot}")
+        if description.real_time and sys.stdin.isatty() and not self._has_keys:
+            self._keys.enter_context(keyboard.single_keys())
+            self._has_keys = True
+            remark("Press D to discard the episode under way, or Ctrl-C to stop.")
+        self._has_begun = True
+        self._advance = self._bar.enter_context(progress_bar(f"{title:<9}", steps))
+
+    def advance(self, steps: int) -> None:
+        self._advance(steps)
+
+    def conclude(self, summary: Summary) -> None:
+        self._bar.close()
+        self.summary = summary
+
+    def discards(self) -> bool:
+        return self._has_keys and "d" in keyboard.pressed().lower()
+
+    def carries_back(self, reason: str) -> bool:
+        remark(f"{reason}. Carry it back to its start, let go, and press Enter.")
+        if not self._has_keys:
+            return bool(sys.stdin.readline())
+        keyboard.pressed()  # an Enter from before the request must not start the robot
+        while not {"\n", "\r"} & set(keyboard.pressed()):
+            time.sleep(0.05)
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._keys:
+            self._bar.close()
+
+
+def summary_text(summary: Summary) -> str:
+    predicted = summary.predicted_return
+    forecast = "" if predicted is None else f", predicted {predicted:.3f}"
+    return aligned(
+        {
+            "Robot": summary.robot,
+            "Policy": summary.policy,
+            "Seed": summary.seed,
+            "Episodes": f"{summary.episodes} ({summary.steps} steps, {summary.falls} falls)",
+            "Speed": f"{summary.speed:.3f} m/s forward ({summary.speed_source})",
+            "Return": f"{summary.discounted_return:.3f}{forecast} (discount {summary.discount})",
+            "Supported": None if summary.supported is None else f"{summary.supported:.1%} of ticks",
+            "Late steps": summary.late_steps or None,
+            "Steps in unseen states": summary.unknown_steps or None,
+        }
+    )

@@ -1,0 +1,317 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class DescribeRequest(_message.Message):
+    __slots__ = ("action_set",)
+    ACTION_SET_FIELD_NUMBER: _ClassVar[int]
+    action_set: str
+    def __init__(self, action_set: _Optional[str] = ...) -> None: ...
+
+class Description(_message.Message):
+    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json")
+    class GaitsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Cycle
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Cycle, _Mapping]] = ...) -> None: ...
+    ROBOT_FIELD_NUMBER: _ClassVar[int]
+    REAL_TIME_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    ACTION_SET_FIELD_NUMBER: _ClassVar[int]
+    ACTION_NAMES_FIELD_NUMBER: _ClassVar[int]
+    ACTION_COMPONENTS_FIELD_NUMBER: _ClassVar[int]
+    GAITS_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    REWARD_TERMS_FIELD_NUMBER: _ClassVar[int]
+    FEET_FIELD_NUMBER: _ClassVar[int]
+    TICK_S_FIELD_NUMBER: _ClassVar[int]
+    TICKS_PER_STEP_FIELD_NUMBER: _ClassVar[int]
+    MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
+    DISCOUNT_FIELD_NUMBER: _ClassVar[int]
+    MAX_DISTANCE_M_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    LOG_HEADER_JSON_FIELD_NUMBER: _ClassVar[int]
+    robot: str
+    real_time: bool
+    state: _containers.RepeatedCompositeFieldContainer[Quantity]
+    action_set: str
+    action_names: _containers.RepeatedScalarFieldContainer[str]
+    action_components: _containers.RepeatedCompositeFieldContainer[Quantity]
+    gaits: _containers.MessageMap[str, Cycle]
+    features: _containers.RepeatedCompositeFieldContainer[Feature]
+    reward_terms: _containers.RepeatedScalarFieldContainer[str]
+    feet: _containers.RepeatedScalarFieldContainer[str]
+    tick_s: float
+    ticks_per_step: int
+    max_steps: int
+    discount: float
+    max_distance_m: float
+    fingerprint: str
+    log_header_json: str
+    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ...) -> None: ...
+
+class Quantity(_message.Message):
+    __slots__ = ("name", "unit", "low", "high", "source")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    unit: str
+    low: float
+    high: float
+    source: str
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., source: _Optional[str] = ...) -> None: ...
+
+class Cycle(_message.Message):
+    __slots__ = ("actions",)
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    actions: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, actions: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Feature(_message.Message):
+    __slots__ = ("name", "weights", "edges")
+    class WeightsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    EDGES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    weights: _containers.ScalarMap[str, float]
+    edges: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., weights: _Optional[_Mapping[str, float]] = ..., edges: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ControlRequest(_message.Message):
+    __slots__ = ("open", "reset", "step", "discard", "retrace")
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    RESET_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    DISCARD_FIELD_NUMBER: _ClassVar[int]
+    RETRACE_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    reset: Reset
+    step: Step
+    discard: Empty
+    retrace: Empty
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., discard: _Optional[_Union[Empty, _Mapping]] = ..., retrace: _Optional[_Union[Empty, _Mapping]] = ...) -> None: ...
+
+class ControlReply(_message.Message):
+    __slots__ = ("opened", "started", "stepped", "done", "error")
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    STARTED_FIELD_NUMBER: _ClassVar[int]
+    STEPPED_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    opened: Opened
+    started: Started
+    stepped: Stepped
+    done: Empty
+    error: Error
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., stepped: _Optional[_Union[Stepped, _Mapping]] = ..., done: _Optional[_Union[Empty, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class Empty(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Open(_message.Message):
+    __slots__ = ("action_set", "robots")
+    ACTION_SET_FIELD_NUMBER: _ClassVar[int]
+    ROBOTS_FIELD_NUMBER: _ClassVar[int]
+    action_set: str
+    robots: int
+    def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ...) -> None: ...
+
+class Opened(_message.Message):
+    __slots__ = ("world", "description")
+    WORLD_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    world: int
+    description: Description
+    def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ...) -> None: ...
+
+class Reset(_message.Message):
+    __slots__ = ("seeds", "mask", "unless_stopped")
+    SEEDS_FIELD_NUMBER: _ClassVar[int]
+    MASK_FIELD_NUMBER: _ClassVar[int]
+    UNLESS_STOPPED_FIELD_NUMBER: _ClassVar[int]
+    seeds: _containers.RepeatedScalarFieldContainer[int]
+    mask: _containers.RepeatedScalarFieldContainer[bool]
+    unless_stopped: bool
+    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ...) -> None: ...
+
+class Started(_message.Message):
+    __slots__ = ("states", "cells", "episodes")
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedScalarFieldContainer[float]
+    cells: _containers.RepeatedScalarFieldContainer[int]
+    episodes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., episodes: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Step(_message.Message):
+    __slots__ = ("actions", "targets", "probabilities", "last")
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    actions: _containers.RepeatedScalarFieldContainer[int]
+    targets: _containers.RepeatedScalarFieldContainer[float]
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    last: bool
+    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ...) -> None: ...
+
+class Stepped(_message.Message):
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses")
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    TERMINATED_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    DURATIONS_S_FIELD_NUMBER: _ClassVar[int]
+    LATE_FIELD_NUMBER: _ClassVar[int]
+    SPEEDS_M_S_FIELD_NUMBER: _ClassVar[int]
+    REWARD_TERMS_FIELD_NUMBER: _ClassVar[int]
+    CONTACTS_FIELD_NUMBER: _ClassVar[int]
+    POSES_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedScalarFieldContainer[float]
+    cells: _containers.RepeatedScalarFieldContainer[int]
+    rewards: _containers.RepeatedScalarFieldContainer[float]
+    terminated: _containers.RepeatedScalarFieldContainer[bool]
+    truncated: _containers.RepeatedScalarFieldContainer[bool]
+    durations_s: _containers.RepeatedScalarFieldContainer[float]
+    late: _containers.RepeatedScalarFieldContainer[bool]
+    speeds_m_s: _containers.RepeatedScalarFieldContainer[float]
+    reward_terms: _containers.RepeatedScalarFieldContainer[float]
+    contacts: bytes
+    poses: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Error(_message.Message):
+    __slots__ = ("type", "message")
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    message: str
+    def __init__(self, type: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class RolloutRequest(_message.Message):
+    __slots__ = ("name", "file", "epsilon", "episodes", "steps", "seed", "retrace")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    EPSILON_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    RETRACE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    file: bytes
+    epsilon: float
+    episodes: int
+    steps: int
+    seed: int
+    retrace: bool
+    def __init__(self, name: _Optional[str] = ..., file: _Optional[bytes] = ..., epsilon: _Optional[float] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., seed: _Optional[int] = ..., retrace: bool = ...) -> None: ...
+
+class RolloutReply(_message.Message):
+    __slots__ = ("start", "episode")
+    START_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    start: RolloutStart
+    episode: Episode
+    def __init__(self, start: _Optional[_Union[RolloutStart, _Mapping]] = ..., episode: _Optional[_Union[Episode, _Mapping]] = ...) -> None: ...
+
+class RolloutStart(_message.Message):
+    __slots__ = ("opened", "policy", "seed", "predicted_return")
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_RETURN_FIELD_NUMBER: _ClassVar[int]
+    opened: Opened
+    policy: str
+    seed: int
+    predicted_return: float
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., policy: _Optional[str] = ..., seed: _Optional[int] = ..., predicted_return: _Optional[float] = ...) -> None: ...
+
+class Episode(_message.Message):
+    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps")
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    DURATION_S_FIELD_NUMBER: _ClassVar[int]
+    DISTANCE_M_FIELD_NUMBER: _ClassVar[int]
+    DISCOUNTED_RETURN_FIELD_NUMBER: _ClassVar[int]
+    FELL_FIELD_NUMBER: _ClassVar[int]
+    CUT_SHORT_FIELD_NUMBER: _ClassVar[int]
+    LATE_STEPS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_STEPS_FIELD_NUMBER: _ClassVar[int]
+    SUPPORTED_STEPS_FIELD_NUMBER: _ClassVar[int]
+    seed: int
+    steps: int
+    duration_s: float
+    distance_m: float
+    discounted_return: float
+    fell: bool
+    cut_short: bool
+    late_steps: int
+    unknown_steps: int
+    supported_steps: float
+    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ...) -> None: ...
+
+class StopRequest(_message.Message):
+    __slots__ = ("world", "reason")
+    WORLD_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    world: int
+    reason: str
+    def __init__(self, world: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class StopReply(_message.Message):
+    __slots__ = ("stopped",)
+    STOPPED_FIELD_NUMBER: _ClassVar[int]
+    stopped: int
+    def __init__(self, stopped: _Optional[int] = ...) -> None: ...
+
+class EstimateRequest(_message.Message):
+    __slots__ = ("action_set", "as_file")
+    ACTION_SET_FIELD_NUMBER: _ClassVar[int]
+    AS_FILE_FIELD_NUMBER: _ClassVar[int]
+    action_set: str
+    as_file: bool
+    def __init__(self, action_set: _Optional[str] = ..., as_file: bool = ...) -> None: ...
+
+class EstimateReply(_message.Message):
+    __slots__ = ("cells", "start", "states", "actions", "next_states", "counts", "probabilities", "ending", "rewards", "file")
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STATES_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    ENDING_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    cells: _containers.RepeatedScalarFieldContainer[int]
+    start: _containers.RepeatedScalarFieldContainer[float]
+    states: _containers.RepeatedScalarFieldContainer[int]
+    actions: _containers.RepeatedScalarFieldContainer[int]
+    next_states: _containers.RepeatedScalarFieldContainer[int]
+    counts: _containers.RepeatedScalarFieldContainer[float]
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    ending: _containers.RepeatedScalarFieldContainer[float]
+    rewards: _containers.RepeatedScalarFieldContainer[float]
+    file: bytes
+    def __init__(self, cells: _Optional[_Iterable[int]] = ..., start: _Optional[_Iterable[float]] = ..., states: _Optional[_Iterable[int]] = ..., actions: _Optional[_Iterable[int]] = ..., next_states: _Optional[_Iterable[int]] = ..., counts: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., ending: _Optional[_Iterable[float]] = ..., rewards: _Optional[_Iterable[float]] = ..., file: _Optional[bytes] = ...) -> None: ...

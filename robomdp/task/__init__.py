@@ -1,0 +1,1 @@
+"""The decision process on top of a robot: states, actions, rewards, endings and episodes."""

@@ -1,0 +1,88 @@
+"""The episode loop, shared by `run`, `learn` and the server."""
+
+import itertools
+import secrets
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from robomdp.errors import ConfigError, RobotError
+from robomdp.task.actor import Actor
+from robomdp.task.audience import Audience
+from robomdp.task.results import Episode, Tally
+from robomdp.task.room import Room
+from robomdp.task.world import SEED_LIMIT, World, checked_seed
+
+
+def seed_or_random(seed: int | None) -> int:
+    return secrets.randbits(32) if seed is None else checked_seed(seed)
+
+
+def episode_seeds(seed: int, count: int | None = None, first: int = 0) -> Iterator[int]:
+    """The seeds of a run's episodes. Each depends only on the run's seed and its own number."""
+    for number in itertools.islice(itertools.count(first), count):
+        sequence = np.random.SeedSequence(seed, spawn_key=(number,))
+        yield int(sequence.generate_state(1, np.uint64)[0]) % SEED_LIMIT
+
+
+def episode_count(episodes: int | None, steps: int | None, max_steps: int | None) -> int | None:
+    """Check a run's length, which is one episode unless episodes or steps say otherwise."""
+    for name, value in {"episodes": episodes, "steps": steps}.items():
+        if value is not None and value < 1:
+            raise ConfigError(f"The number of {name} is {value}. Give 1 or more.")
+    if episodes and steps:
+        raise ConfigError("Give a number of episodes or a number of steps, not both.")
+    if max_steps is None and steps is None:
+        raise ConfigError("This task's episodes have no time limit. Give a number of steps.")
+    return None if steps else episodes or 1
+
+
+class EpisodeLoop:
+    """Runs episodes on a world of one robot. With `retrace`, hardware walks back by itself."""
+
+    def __init__(
+        self, world: World, audience: Audience | None = None, retrace: bool = False
+    ) -> None:
+        self._world, self._audience = world, audience or Audience()
+        self._room = Room(world, self._audience, retrace) if world.description.real_time else None
+
+    def run(
+        self, actor: Actor, seeds: Iterable[int], steps: int | None = None
+    ) -> Iterator[Episode]:
+        """Run an episode for each seed, until `steps` are spent.
+
+        Ctrl-C or a fault first yields the episode as far as it went, and then goes on up.
+        """
+        steps_left = steps or float("inf")
+        for seed in seeds:
+            tally = Tally(self._world.description, seed)
+            try:
+                kept = self._play(actor, seed, steps_left, tally)
+            except (KeyboardInterrupt, RobotError):
+                if tally.steps:
+                    yield tally.result(interrupted=True)
+                raise
+            if kept:
+                steps_left -= tally.steps
+                yield tally.result(interrupted=steps_left == 0)
+            if steps_left == 0:
+                return
+
+    def _play(self, actor: Actor, seed: int, steps: float, tally: Tally) -> bool:
+        """Play one episode into the tally. False if the audience discarded it."""
+        world, room = self._world, self._room
+        random = np.random.default_rng([seed, 1])  # apart from the robot's, which `seed` starts
+        was_carried = bool(room and room.make_ready())
+        states = world.reset([seed], unless_stopped=not was_carried)
+        unknown_before = actor.unknown_steps
+        while True:
+            last = tally.steps + 1 == steps or bool(room and room.at_limit)
+            row = world.step(*actor(states, tally.steps, random), last)
+            tally.add(row, actor.unknown_steps - unknown_before)
+            self._audience.advance(1)
+            if room and not room.keeps(row):
+                self._audience.advance(-tally.steps)
+                return False
+            if row.terminated[0] or row.truncated[0]:
+                return True
+            states = row.next_state

@@ -1,0 +1,83 @@
+"""The world whose robots are in this process."""
+
+import numpy as np
+
+from robomdp.errors import RobotError
+from robomdp.logs.recorder import new_episode_id
+from robomdp.robots.seam import Motion, Robot
+from robomdp.robots.senses import Senses
+from robomdp.task.task import Task
+from robomdp.task.world import Outcome, World
+
+LATE_FACTOR = 1.1
+
+
+class Stepper(World):
+    def __init__(self, task: Task, robot: Robot, borrowed: bool = False) -> None:
+        """A borrowed robot is only stopped at the end, and not closed."""
+        super().__init__(task.describe(robot.info), robot.info.count)
+        self.task, self.robot, self._borrowed = task, robot, borrowed
+        self._senses = Senses(task.config, task.body, self.count)
+        self._trail: list[np.ndarray] = []
+        self._previous_actions = np.stack([task.actions.standing] * self.count)
+
+    def _begin(
+        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self._trail:  # standing up moves the feet too, so the way back has to undo it
+            ticks = self.task.config.timing.ticks_per_step
+            self._trail.append(
+                np.linspace(self._trail[-1][:, -1], self.task.body.stand_rad, ticks, axis=1)
+            )
+        sensed = self._senses.begin(self.robot.reset(seeds, mask), mask)
+        self._previous_actions[mask] = self.task.actions.standing
+        states = self.task.layout.first(sensed, self._previous_actions[mask])
+        return states, np.array([new_episode_id() for _ in states])
+
+    def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Outcome:
+        task, step_s = self.task, self.task.config.timing.step_s
+        targets = task.actions.targets(self._previous_actions, actions)
+        self._previous_actions[:] = actions
+        motion = self._move(targets)
+        if self.description.real_time:
+            self._trail.append(targets)
+        sensed = self._senses.read(motion, targets)
+        next_states = task.layout.after(self._states, actions, sensed.state)
+        terms, fell = task.reward.terms(sensed)
+        duration_s = np.full(self.count, motion.elapsed_s or step_s)
+        out_of_time = self._steps + 1 >= (self.description.max_steps or np.inf)
+        return {
+            "reward": task.reward(self._states, actions, next_states, terms),
+            "next_state": next_states,
+            "terminated": fell,
+            "truncated": ~fell & (out_of_time | last),
+            "duration_s": duration_s,
+            "late": duration_s > LATE_FACTOR * step_s,
+            "speed_m_s": (sensed.true_travel or sensed.travel).shift_m.real.sum(axis=1) / step_s,
+            "reward_terms": terms,
+            "contacts": sensed.contacts,
+            "pose": None if motion.pose is None else motion.pose[:, -1].copy(),
+        }
+
+    def retrace(self) -> None:
+        self._require_not_stopped()
+        self._running = np.zeros(self.count, bool)
+        while self._trail:
+            self._move(self._trail.pop()[:, ::-1])
+
+    def _move(self, targets_rad: np.ndarray) -> Motion:
+        try:
+            return self.robot.move(targets_rad)
+        except RobotError:
+            self._trail.clear()
+            raise
+
+    def _halt(self, reason: str) -> None:
+        self._trail.clear()  # a robot that has stopped may have been moved by hand
+        self.robot.stop()
+
+    def _release(self) -> None:
+        if self._borrowed:
+            self.robot.stop()
+        else:
+            self.robot.close()

@@ -1,0 +1,103 @@
+"""The one place that resolves `robot=`."""
+
+import re
+from functools import cache
+
+from robomdp.config import ConfigLike, load_config
+from robomdp.errors import ConfigError, unknown
+from robomdp.files import PathLike
+from robomdp.robots.engines import ENGINES, default_engine, open_simulator, open_stage
+from robomdp.robots.seam import Robot
+from robomdp.robots.simulator import Simulator
+from robomdp.robots.watching import Camera, Film, Window, require_screen
+from robomdp.task.actions import FEET
+from robomdp.task.description import Description
+from robomdp.task.stepper import Stepper
+from robomdp.task.task import Task
+from robomdp.task.world import World
+
+REMOTE, VIRTUAL = "grpc://", "virtual"
+_PORT = re.compile(r"COM\d+|.*[/\\].*", re.IGNORECASE)
+
+
+def open_world(
+    robot: str | None = None, config: ConfigLike = None, action_set: str = FEET, count: int = 1
+) -> World:
+    """Open `count` robots. A server's own config rules: one that differs from it is refused."""
+    if not isinstance(count, int) or count < 1:
+        raise ConfigError(f"The number of robots is {count!r}. Give 1 or more.")
+    if robot and robot.startswith(REMOTE):
+        from robomdp.service.remote import RemoteWorld
+
+        expected = None if config is None else load_config(config)
+        return RemoteWorld(robot, action_set, count, expected)
+    task = Task(load_config(config), action_set)
+    return Stepper(task, _open_robot(robot or default_engine(), task, count))
+
+
+def _open_robot(robot: str, task: Task, count: int) -> Robot:
+    if robot in ENGINES:
+        return open_simulator(robot, task.config, task.body, count)
+    if robot != VIRTUAL and not _PORT.fullmatch(robot):
+        others = "Or give a serial port (/dev/ttyACM0, COM3), or grpc://HOST:PORT."
+        raise ConfigError(f"{unknown('robot', robot, [*ENGINES, VIRTUAL])} {others}")
+    if count != 1:
+        raise ConfigError(f"{robot} is one robot, not {count}. Use a simulator for a batch.")
+    if robot == VIRTUAL:
+        from firmware_sim import open_virtual
+
+        return open_virtual(task.config, task.body)
+    from robomdp.robots.hardware import open_hardware
+
+    return open_hardware(robot, task.config, task.body)
+
+
+def show_window(world: World) -> None:
+    simulator, task = _simulation(world)
+    require_screen()
+    stage = open_stage(simulator.info.name, task.body, window=True)
+    simulator.watchers.append(Window(stage, task.config.timing.tick_s))
+
+
+def film(world: World, path: PathLike) -> None:
+    """Film the start of the run. The file is written when the world closes."""
+    simulator, task = _simulation(world)
+    Film.require_format(path)
+    stage = open_stage(simulator.info.name, task.body)
+    simulator.watchers.append(Film(stage, task.config.timing.tick_s, path))
+
+
+def mount_camera(world: World) -> Camera:
+    simulator, task = _simulation(world)
+    simulator.watchers.append(camera := Camera(open_stage(simulator.info.name, task.body)))
+    return camera
+
+
+def _simulation(world: World) -> tuple[Simulator, Task]:
+    if isinstance(world, Stepper) and isinstance(world.robot, Simulator):
+        return world.robot, world.task
+    raise ConfigError(f"Only a simulator in this process can be drawn. Use {' or '.join(ENGINES)}.")
+
+
+class ServedWorlds:
+    """What a server hands to its clients: a simulator each, or in turn the one real robot."""
+
+    def __init__(self, robot: str | None = None, config: ConfigLike = None) -> None:
+        if robot and robot.startswith(REMOTE):
+            raise ConfigError(f"{robot} is a server already. Serve a simulator or a serial port.")
+        self.name, loaded = robot or default_engine(), load_config(config)
+        self._task = cache(lambda action_set: Task(loaded, action_set))
+        # Opened now to fail early, and kept so that nobody else takes a real robot's port.
+        self._robot = _open_robot(self.name, self._task(FEET), 1)
+
+    def describe(self, action_set: str) -> Description:
+        return self._task(action_set).describe(self._robot.info)
+
+    def open(self, action_set: str, count: int) -> World:
+        task = self._task(action_set)
+        if self._robot.info.real_time and count == 1:
+            return Stepper(task, self._robot, borrowed=True)
+        return Stepper(task, _open_robot(self.name, task, count))
+
+    def close(self) -> None:
+        self._robot.close()
