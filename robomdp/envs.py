@@ -13,7 +13,7 @@ from robomdp.logs.transitions import Transitions
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.world import SEED_LIMIT, checked_seed
-from robomdp.worlds import mount_camera, open_world, show_window
+from robomdp.worlds import mount_camera, open_world, render_modes, show_window
 
 
 def spaces_of(description: Description) -> tuple[spaces.Box, spaces.Space]:
@@ -51,7 +51,10 @@ class HexapodEnv(gymnasium.Env):
             raise
         self.render_mode = render_mode
         self.description = description = self.world.description
-        self.metadata = self.metadata | {"render_fps": 1 / description.step_s}
+        self.metadata = {
+            "render_modes": render_modes(self.world),
+            "render_fps": 1 / description.step_s,
+        }
         self.observation_space, self.action_space = spaces_of(description)
 
     def reset(

@@ -9,7 +9,7 @@ from robomdp.files import PathLike
 from robomdp.robots.engines import ENGINES, default_engine, open_simulator, open_stage
 from robomdp.robots.seam import Robot
 from robomdp.robots.simulator import Simulator
-from robomdp.robots.watching import Camera, Film, Window, require_screen
+from robomdp.robots.watching import Camera, Film, Window, has_screen
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.stepper import Stepper
@@ -52,9 +52,17 @@ def _open_robot(robot: str, task: Task, count: int) -> Robot:
     return open_hardware(robot, task.config, task.body)
 
 
+def render_modes(world: World) -> list[str]:
+    """The Gymnasium render modes that work for this robot on this machine."""
+    if not (isinstance(world, Stepper) and isinstance(world.robot, Simulator)):
+        return []
+    return ["human", "rgb_array"] if has_screen() else ["rgb_array"]
+
+
 def show_window(world: World) -> None:
     simulator, task = _simulation(world)
-    require_screen()
+    if not has_screen():
+        raise ConfigError("There is no screen (DISPLAY is not set). Use --video FILE.gif instead.")
     stage = open_stage(simulator.info.name, task.body, window=True)
     simulator.watchers.append(Window(stage, task.config.timing.tick_s))
 

@@ -68,8 +68,10 @@ class Simulator:
             config.servo, config.timing.tick_s, np.tile(body.stand_rad, (count, 1))
         )
         self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
-        limp = np.isin(np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs)
-        self._torques_nm = config.servo.max_torque_nm * np.where(limp, _GEAR_FRICTION, 1)
+        self._limp = np.isin(
+            np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs
+        )
+        self._torques_nm = config.servo.max_torque_nm * np.where(self._limp, _GEAR_FRICTION, 1)
         self._random = [np.random.default_rng(0)] * count  # replaced at each reset
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
@@ -85,7 +87,8 @@ class Simulator:
 
     def move(self, targets_rad: np.ndarray) -> Motion:
         robots = np.arange(self.info.count)
-        path = self._servos.follow(self._body.clamp(targets_rad))
+        obeyed = np.where(self._limp, self._body.stand_rad, self._body.clamp(targets_rad))
+        path = self._servos.follow(obeyed)
         return self._read(robots, self._engine.track(robots, path, self._torques_nm))
 
     def stop(self) -> None:

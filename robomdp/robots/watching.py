@@ -32,9 +32,8 @@ class Stage(Protocol):
     def close(self) -> None: ...
 
 
-def require_screen() -> None:
-    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        raise ConfigError("There is no screen (DISPLAY is not set). Use --video FILE.gif instead.")
+def has_screen() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY"))
 
 
 class Window:

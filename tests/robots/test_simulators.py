@@ -1,0 +1,87 @@
+"""What every physics engine must do."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import robomdp
+from robomdp.robots.engines import ENGINES
+from robomdp.worlds import open_world
+from tests.reading import assert_same_trajectory
+
+pytestmark = pytest.mark.parametrize("engine", list(filter(importlib.util.find_spec, ENGINES)))
+QUIET = {"angle_noise_rad": 0, "velocity_noise_rad_s": 0, "tilt_noise_rad": 0, "start_angle_rad": 0}
+ACTIONS = [6, 9, 15, 1, 0, 13]
+
+
+def walk(world, seeds, actions=ACTIONS):
+    world.reset(seeds)
+    rows = [world.step([action] * world.count) for action in actions]
+    return type(rows[0]).join(rows)
+
+
+def test_a_trajectory_is_the_same_whatever_ran_before_or_beside_it(engine):
+    with open_world(engine) as alone, open_world(engine, count=3) as crowd:
+        first = walk(alone, [7])
+        walk(alone, [8], ACTIONS[::-1])
+        assert_same_trajectory(first, walk(alone, [7]))
+        assert_same_trajectory(first, walk(crowd, [1, 7, 2])[1::3])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [{"friction": [0.1, 1]}, {"start_angle_rad": 0.03}, {"start_heading_rad": 1}]
+    + [{noise: 0.01} for noise in QUIET if "noise" in noise],
+    ids=str,
+)
+def test_the_seed_reaches_each_random_source(engine, source):
+    fixed = QUIET | {"friction": 1, "start_heading_rad": 0}
+    with open_world(engine, {"simulation": fixed}) as world:
+        np.testing.assert_equal(walk(world, [0], [6]).next_state, walk(world, [1], [6]).next_state)
+    with open_world(engine, {"simulation": fixed | source}) as world:
+        first, second = walk(world, [0], [6]), walk(world, [1], [6])
+    assert (first.next_state != second.next_state).any() or (first.pose != second.pose).any()
+
+
+def test_contacts_are_the_feet_that_carry_the_body(engine):
+    with open_world(engine, {"simulation": QUIET}) as world:
+        assert world.reset([0])[0, 36:42].all()
+        lift_a = world.description.meaning.action_names.index("a:front_up b:front_down")
+        assert walk(world, [0], [lift_a] * 2).next_state[-1, 36:42].tolist() == [0, 1, 0, 1, 0, 1]
+
+
+def test_joints_keep_to_the_speed_limit(engine):
+    config = {"simulation": QUIET, "servo": {"max_speed_rad_s": 1}, "timing": {"ticks_per_step": 5}}
+    with open_world(engine, config, "joints") as world:
+        angles = walk(world, [0], [[0, 1, 0] * 6]).next_state[0, 1:18:3]
+    assert angles == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize(("torque_nm", "stands"), [(0.4, True), (0.05, False)])
+def test_servos_too_weak_for_the_weight_let_the_body_sink(engine, torque_nm, stands):
+    """With tibias upright, each knee bears about a sixth of 1.96 kg at 7 cm: 0.2 N m."""
+    with open_world(engine, {"servo": {"max_torque_nm": torque_nm}}, "joints") as world:
+        assert (walk(world, [0], [[0] * 18] * 5).pose[-1, 2] > 0.095) == stands
+
+
+def test_a_disabled_leg_does_not_follow_its_targets(engine):
+    with open_world(engine, {"simulation": {"disabled_legs": ["left_middle"]}}, "joints") as world:
+        knees = walk(world, [0], [[0, 0, 0, 0, 0.5, 0, 0, 0, 0] * 2] * 2).next_state[-1, [13, 4]]
+    assert knees == pytest.approx([0.5, 0], abs=0.1)
+
+
+@pytest.mark.parametrize(("gait", "stance_steps"), [("tripod", 2), ("ripple", 4), ("wave", 10)])
+def test_a_gait_covers_a_stride_in_each_stance(engine, gait, stance_steps):
+    walked = robomdp.run(gait, robot=engine, seed=0)
+    assert walked.speed == pytest.approx(0.06 / (0.2 * stance_steps), rel=0.08)
+    assert walked.supported > 0.9
+
+
+def test_a_film_moves_and_leaves_the_run_as_it_was(engine, tmp_path, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    filmed = robomdp.run("tripod", robot=engine, steps=2, seed=0, video=tmp_path / "walk.gif")
+    assert filmed == robomdp.run("tripod", robot=engine, steps=2, seed=0)
+    with Image.open(tmp_path / "walk.gif") as film:
+        assert film.n_frames == 7  # equal frames would be merged

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+import robomdp
+from robomdp.errors import ActionError, ConfigError, MismatchError, RobotError, UserCodeError
+from robomdp.estimation.policy import Policy
+from robomdp.task.actor import Actor
+from robomdp.task.audience import Audience
+from robomdp.task.episodes import EpisodeLoop, episode_seeds
+from robomdp.worlds import open_world
+from tests.reading import assert_same_trajectory, read_log
+
+SHORT = {"episode": {"max_steps": 5}}
+
+
+def test_the_summary_agrees_with_the_log_and_leaves_out_a_cut_episode(tmp_path):
+    summary = robomdp.run(steps=12, config=SHORT, log=tmp_path, seed=1)
+    rows = read_log(tmp_path)
+    assert (summary.steps, summary.episodes, len(rows)) == (12, 3, 12)
+    assert summary.speed == pytest.approx(rows.speed_m_s.mean())
+    assert summary.discounted_return == pytest.approx(
+        (0.95**rows.step * rows.reward)[:10].sum() / 2
+    )
+    assert rows.truncated[-1]
+
+
+def test_a_drawn_seed_repeats_the_run(tmp_path):
+    first = robomdp.run(steps=7, config=SHORT, log=tmp_path / "a")
+    assert robomdp.run(steps=7, config=SHORT, log=tmp_path / "b", seed=first.seed) == first
+    assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
+    assert robomdp.run(steps=1).seed != first.seed
+
+
+def test_a_stochastic_policy_is_sampled_and_its_probabilities_logged(tmp_path):
+    def two_actions(state):
+        return [[0.75, 0.25] + [0] * 14]
+
+    robomdp.run(two_actions, epsilon=0.2, steps=300, log=tmp_path, seed=0)
+    rows = read_log(tmp_path)
+    chances = 0.8 * np.array(two_actions(None)[0]) + 0.2 / 16
+    np.testing.assert_allclose(rows.action_probability, chances[rows.action])
+    np.testing.assert_allclose(np.bincount(rows.action, minlength=16) / 300, chances, atol=0.08)
+
+
+def test_an_own_policy_may_give_joint_targets(tmp_path):
+    robomdp.run(lambda state: state["*_angle"] / 2, actions="joints", steps=3, log=tmp_path)
+    rows = read_log(tmp_path)
+    np.testing.assert_equal(rows.action, rows.state[:, :18] / 2)
+
+
+@pytest.mark.parametrize(
+    ("policy", "keywords", "error", "message"),
+    [
+        ("tripd", {}, ConfigError, "Did you mean 'tripod'"),
+        ("random", {"epsilon": 2}, ConfigError, "epsilon is 2"),
+        ("random", {"steps": 0}, ConfigError, "steps is 0"),
+        ("random", {"steps": 1, "episodes": 1}, ConfigError, "not both"),
+        ("random", {"seed": -1}, ConfigError, "seed is -1"),
+        ("random", {"robot": "pybulet"}, ConfigError, "Did you mean 'pybullet'"),
+        ("random", {"video": "walk.mp4"}, ConfigError, ".gif"),
+        ("random", {"config": {"episode": {"max_steps": "unlimited"}}}, ConfigError, "of steps"),
+        (lambda state: [16], {}, ActionError, "no action 16"),
+        (lambda state: [[0.5] * 16], {}, UserCodeError, "sum to 1"),
+    ],
+)
+def test_a_bad_run_is_refused(policy, keywords, error, message):
+    with pytest.raises(error, match=message):
+        robomdp.run(policy, **keywords)
+
+
+def test_a_policy_runs_only_on_its_task_and_predicts_only_its_reward(tmp_path):
+    robomdp.run("ripple", steps=30, log=tmp_path, seed=0)
+    model = robomdp.estimate(tmp_path)
+    policy = Policy.from_solution(model, robomdp.solve(model, discount=0.95))
+    assert robomdp.run(policy, steps=2).predicted_return == policy.predicted_return
+    assert robomdp.run(policy, steps=2, config={"reward": {"tilt": 0}}).predicted_return is None
+    with pytest.raises(MismatchError, match=r"seconds per step \(0.2 against 0.1\)"):
+        robomdp.run(policy, config={"timing": {"ticks_per_step": 5}})
+
+
+def test_a_stop_between_two_episodes_ends_the_loop():
+    with open_world(None, SHORT) as world:
+        episodes = EpisodeLoop(world).run(Actor("random", world.description), episode_seeds(0))
+        next(episodes)
+        world.stop("the cat came in")
+        with pytest.raises(RobotError, match="the cat came in"):
+            next(episodes)
+
+
+def test_ctrl_c_keeps_the_steps_so_far(tmp_path):
+    class Impatient(Audience):
+        steps = 0
+
+        def advance(self, steps):
+            self.steps += steps
+            if self.steps == 7:
+                raise KeyboardInterrupt
+
+        def conclude(self, summary):
+            self.summary = summary
+
+    with pytest.raises(KeyboardInterrupt):
+        robomdp.run(episodes=9, config=SHORT, log=tmp_path, audience=(audience := Impatient()))
+    assert audience.summary.steps == len(read_log(tmp_path)) == 7
