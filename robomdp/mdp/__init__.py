@@ -1,6 +1,32 @@
 """Markov chains, reward processes and decision processes, and their solvers."""
 
+from robomdp.mdp import examples
+from robomdp.mdp.chains import MarkovChain, MarkovRewardProcess
+from robomdp.mdp.environment import FiniteEnv
 from robomdp.mdp.finite import FiniteMDP
-from robomdp.mdp.solvers import Solution, evaluate, solve
+from robomdp.mdp.model_free import monte_carlo, q_learning, sarsa, td_zero
+from robomdp.mdp.outcomes import Outcome
+from robomdp.mdp.solution import Evaluation, Solution
+from robomdp.mdp.solvers import evaluate, solve
+from robomdp.mdp.trajectories import Trajectory, discounted_return, probability, sample
 
-__all__ = ["FiniteMDP", "Solution", "evaluate", "solve"]
+__all__ = [
+    "Evaluation",
+    "FiniteEnv",
+    "FiniteMDP",
+    "MarkovChain",
+    "MarkovRewardProcess",
+    "Outcome",
+    "Solution",
+    "Trajectory",
+    "discounted_return",
+    "evaluate",
+    "examples",
+    "monte_carlo",
+    "probability",
+    "q_learning",
+    "sample",
+    "sarsa",
+    "solve",
+    "td_zero",
+]

@@ -1,20 +1,41 @@
 """A finite Markov decision process."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from robomdp.errors import ModelError
-from robomdp.errors import unknown as unknown_name
+from robomdp.mdp import inputs, validation
+from robomdp.mdp.labels import Labels
+from robomdp.mdp.outcomes import Outcomes, number_outcomes, read_toy_text
+from robomdp.mdp.table import Table, as_matrix, entries_at
 
 
 class FiniteMDP:
-    """States, actions, transition probabilities P and expected rewards R.
+    """States, actions, transition probabilities and rewards.
 
-    `terminal` and `unknown` are kept as masks [s]. `ending` is the part of P that terminates.
+    Arrays are positional. Methods and `terminal` take labels, which default to range(n).
+
+    Args:
+        P: P[s, a, s'], or a scipy.sparse matrix with row s * A + a. Rows that miss a sum of 1 by
+            rounding alone are rescaled. A very large table is not copied: do not change it later.
+        R: R[s, a], the expected reward. Give this, one of the three forms below, or no reward.
+        terminal: states that have no actions and are worth 0. Kept as a mask [s].
+        available: mask [s, a] of the actions that each state offers. Other rows are ignored.
+        start: the distribution of the first state, as an array or as {label: probability}.
+        state_reward: R(s), paid on leaving s. An array, or {label: reward}.
+        arrival_reward: R(s'), paid on reaching s'. An array, or {label: reward}.
+        transition_reward: R(s, a, s'), laid out like P.
+        ending: the part of P that terminates, laid out like P. P's rows still sum to 1.
+        unknown: mask [s] of states whose future is not known. They have no actions, and solvers
+            value them at min(0, lowest reward) / (1 - discount) or at `unknown_value`.
     """
+
+    # Solvers use this when given no discount. A model estimated from a log may know its task's.
+    discount: float | None = None
 
     def __init__(
         self,
@@ -22,49 +43,199 @@ class FiniteMDP:
         R: Any = None,
         states: Sequence[Hashable] | None = None,
         actions: Sequence[Hashable] | None = None,
-        terminal: Iterable[Hashable] = (),
+        terminal: Iterable[Hashable] | None = None,
         available: Any = None,
         start: Any = None,
         *,
+        state_reward: Any = None,
+        arrival_reward: Any = None,
+        transition_reward: Any = None,
         ending: Any = None,
         unknown: Any = None,
     ) -> None:
-        if not sparse.issparse(P):
-            P = np.asarray(P, float)
-            P = P.reshape(-1, P.shape[-1])
-        self.P = sparse.csr_array(P, dtype=float)
-        self.n_states = S = self.P.shape[1]
-        self.n_actions = A = self.P.shape[0] // S
-        self.states = range(S) if states is None else states
-        self.actions = range(A) if actions is None else actions
-        self.R = None if R is None else np.asarray(R, float)
-        self.ending = None if ending is None else sparse.csr_array(ending)
-        self.start = None if start is None else np.asarray(start, float)
-        self.unknown = np.zeros(S, bool) if unknown is None else np.asarray(unknown, bool)
-        self.terminal = np.zeros(S, bool)
-        self.terminal[[self.state_index(state) for state in terminal]] = True
-        offered = np.ones((S, A), bool) if available is None else np.asarray(available, bool)
-        self.available = offered & ~(self.terminal | self.unknown)[:, None]
+        rows, S, A = inputs.transition_rows(P)
+        self.n_states, self.n_actions = S, A
+        self.state_labels = Labels("state", states, S)
+        self.action_labels = Labels("action", actions, A)
+        self.states, self.actions = self.state_labels.names, self.action_labels.names
+        self.start = None
+        if start is not None:
+            self.start = inputs.distribution("start", start, self.state_labels)
+        self.terminal, self.unknown = np.zeros(S, bool), np.zeros(S, bool)
+        if available is None:
+            self.available: np.ndarray = ~np.zeros((S, A), bool)
+        else:
+            self.available = inputs.mask("available[s, a]", available, (S, A))
+        if terminal is not None or unknown is not None:
+            self._close_states(terminal, unknown)
+
+        self.R = None if R is None else inputs.shaped("R[s, a]", R, (S, A))
+        if ending is not None:
+            ending = inputs.like_transitions("ending", ending, self.available)
+        self._arrays, self._given_rows, self.ending = validation.checked_table(
+            rows, self.R, self.available, ending, self.name_pair
+        )
+        if self._arrays.leaks:
+            closed = self.terminal | self.unknown
+            validation.require_actions(self._arrays, closed, self.states)
+        self._entry_rewards: np.ndarray | None = None
+        if not (state_reward is None and arrival_reward is None and transition_reward is None):
+            self._set_rewards(state_reward, arrival_reward, transition_reward)
+
+    @staticmethod
+    def from_outcomes(
+        outcomes: Iterable[Sequence[Any]],
+        *,
+        states: Sequence[Hashable] | None = None,
+        actions: Sequence[Hashable] | None = None,
+        terminal: Iterable[Hashable] | None = None,
+        start: Any = None,
+    ) -> "FiniteMDP":
+        """Build a model from (state, action, next state, probability, reward[, terminated]).
+
+        A state offers the actions that are listed for it. One that is reached only by
+        terminating outcomes, and offers none, is terminal without being named so.
+        """
+        listed, states, actions = number_outcomes(outcomes, states, actions)
+        S, A = len(states), len(actions)
+        totals = np.bincount(listed.pairs, listed.probabilities, S * A)
+        earned = np.bincount(listed.pairs, listed.probabilities * listed.rewards, S * A)
+        available = (np.bincount(listed.pairs, minlength=S * A) > 0).reshape(S, A)
+        ends = listed.terminated
+        ended = np.setdiff1d(listed.successors[ends], listed.successors[~ends])
+        named = [] if terminal is None else inputs.listed(terminal)
+        mdp = FiniteMDP(
+            listed.matrix(listed.probabilities, (S * A, S)),
+            (earned / np.where(totals > 0, totals, 1)).reshape(S, A),
+            states,
+            actions,
+            [*named, *(states[s] for s in ended if not available[s].any())],
+            available,
+            start,
+            ending=listed.matrix(listed.probabilities * ends, (S * A, S)) if ends.any() else None,
+        )
+        mdp.outcomes = listed
+        return mdp
+
+    @staticmethod
+    def from_gymnasium(env: Any) -> "FiniteMDP":
+        """Load the table of a toy-text environment, such as FrozenLake, Taxi or CliffWalking."""
+        outcomes, keywords = read_toy_text(env)
+        return FiniteMDP.from_outcomes(outcomes, **keywords)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.n_states} states, {self.n_actions} actions>"
+
+    @cached_property
+    def P(self) -> sparse.csr_array:
+        """The transition probabilities, with row s * A + a."""
+        return as_matrix(self._given_rows, self.n_states)
+
+    @cached_property
+    def lowest_reward(self) -> float:
+        """The lowest expected reward of an available pair, or 0 if that is lower."""
+        return float(self.table().rewards.min(initial=0.0, where=self.available))
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """Every single outcome with its own reward, for sampling."""
+        possible = as_matrix(self._given_rows, self.n_states, self.available).tocoo()
+        pairs, successors, rewards = possible.row, possible.col, self._entry_rewards
+        if rewards is None:
+            rewards = self._arrays.rewards.ravel()[pairs]
+        ends = np.zeros(len(pairs))
+        if self.ending is not None:
+            ends = entries_at(self.ending, pairs, successors)
+        shares = np.r_[possible.data - ends, ends]
+        kept = np.flatnonzero(shares > 0)
+        entry = kept % len(pairs)
+        return Outcomes.sorted(
+            pairs[entry], successors[entry], shares[kept], rewards[entry], kept >= len(pairs)
+        )
+
+    @cached_property
+    def acting(self) -> np.ndarray:
+        """Mask [s] of the states that offer an action."""
+        return self._arrays.widths > 0
 
     def state_index(self, state: Hashable) -> int:
-        try:
-            return self.states.index(state)
-        except ValueError:
-            raise ModelError(f"Unknown state {state!r}.") from None
+        return self.state_labels.index(state)
 
     def action_index(self, action: Hashable) -> int:
-        try:
-            return self.actions.index(action)
-        except ValueError:
-            raise ModelError(unknown_name("action", action, self.actions)) from None
+        return self.action_labels.index(action)
+
+    def available_actions(self, state: Hashable) -> list[Hashable]:
+        offered = np.flatnonzero(self.available[self.state_index(state)])
+        return [self.actions[a] for a in offered.tolist()]
 
     def successors(self, state: Hashable, action: Hashable) -> dict[Hashable, float]:
-        row = self.P[[self.state_index(state) * self.n_actions + self.action_index(action)]]
-        return {
-            self.states[j]: p for j, p in zip(row.indices.tolist(), row.data.tolist(), strict=True)
-        }
+        """{next state: probability}, which is empty if the state does not offer the action."""
+        pair = self.state_index(state) * self.n_actions + self.action_index(action)
+        row = slice(*self.P.indptr[pair : pair + 2]) if self.available.flat[pair] else slice(0)
+        labels = [self.states[s] for s in self.P.indices[row].tolist()]
+        return dict(zip(labels, self.P.data[row].tolist(), strict=True))
 
     def reward(self, state: Hashable, action: Hashable) -> float:
-        if self.R is None:
-            raise ModelError("This model has no rewards.")
-        return float(self.R[self.state_index(state), self.action_index(action)])
+        """The expected reward."""
+        s, a = self.state_index(state), self.action_index(action)
+        if not self.available[s, a]:
+            raise ModelError(
+                f"State {state!r} does not offer action {action!r}. "
+                f"It offers {self.available_actions(state)}."
+            )
+        return float(self.table().rewards[s, a])
+
+    def table(self, with_rewards: bool = True) -> Table:
+        """The bare arrays that solvers work on."""
+        if with_rewards and self.R is None:
+            raise ModelError(
+                "This model has transition probabilities but no rewards. Give it R, or estimate "
+                "it from data with a reward column or a reward function."
+            )
+        return self._arrays
+
+    def name_pair(self, pair: int) -> str:
+        """Name row s * A + a for a message."""
+        s, a = divmod(int(pair), self.n_actions)
+        action = "" if self.actions[a] is None else f", action {self.actions[a]!r}"
+        return f"state {self.states[s]!r}{action}"
+
+    def _close_states(self, terminal: Any, unknown: Any) -> None:
+        if getattr(terminal, "dtype", None) == np.bool_:
+            self.terminal = inputs.mask("terminal[s]", terminal, self.terminal.shape)
+        elif terminal is not None:
+            named = inputs.listed(terminal)
+            if len(named) == self.n_states and all(isinstance(name, bool) for name in named):
+                self.terminal[:] = named
+            else:
+                self.terminal[[self.state_index(state) for state in named]] = True
+        if unknown is not None:
+            self.unknown = inputs.mask("unknown[s]", unknown, self.unknown.shape) & ~self.terminal
+        self.available[self.terminal | self.unknown] = False
+
+    def _set_rewards(self, by_state: Any, by_arrival: Any, by_transition: Any) -> None:
+        if sum(form is not None for form in (self.R, by_state, by_arrival, by_transition)) > 1:
+            raise ModelError(
+                "Rewards were given in several forms. Give only one of R, state_reward, "
+                "arrival_reward and transition_reward."
+            )
+        if by_state is not None:
+            rewards = inputs.per_state("state_reward", by_state, self.state_labels)
+            if (lost := self.terminal & (rewards != 0)).any():
+                raise ModelError(
+                    f"State {self.states[int(lost.argmax())]!r} is terminal, so its state_reward "
+                    "would never be paid. Use arrival_reward, or let it lead to a terminal state."
+                )
+            R = np.repeat(rewards, self.n_actions)
+        else:
+            possible = as_matrix(self._given_rows, self.n_states, self.available).tocoo()
+            if by_arrival is not None:
+                rewards = inputs.per_state("arrival_reward", by_arrival, self.state_labels)
+                rewards = rewards[possible.col]
+            else:
+                table = inputs.like_transitions("transition_reward", by_transition, self.available)
+                rewards = entries_at(table, possible.row, possible.col)
+            self._entry_rewards = rewards
+            R = np.bincount(possible.row, possible.data * rewards, self.available.size)
+        self.R = self._arrays.rewards = R.reshape(self.available.shape)
+        validation.require_finite_rewards(self.R, self.available, self.name_pair)

@@ -1,71 +1,216 @@
-"""Optimal values and policies, and the values of a given policy."""
+"""Optimal values and policies, and the values of a given policy, under every criterion."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
-from robomdp.errors import ModelError
+from robomdp.errors import ConfigError, ModelError, unknown
+from robomdp.mdp import inputs
+from robomdp.mdp.answer import Answer, Request, UnsolvableStateError
+from robomdp.mdp.discounted import solve_discounted
 from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.horizon import follow_schedule, solve_horizon
+from robomdp.mdp.kernels import LARGEST_REWARD
+from robomdp.mdp.policies import action_probabilities, with_policy_fixed
+from robomdp.mdp.solution import Evaluation, Solution
+from robomdp.mdp.table import Table
 
-
-@dataclass(frozen=True)
-class Solution:
-    mdp: FiniteMDP
-    discount: float
-    values: np.ndarray
-    q: np.ndarray
-    policy: np.ndarray
-    error_bound: float
-    criterion: str = "discounted"
-    horizon: int | None = None
-
-    def value(self, state: Hashable) -> float:
-        return float(self.values[self.mdp.state_index(state)])
-
-    def action(self, state: Hashable) -> Hashable:
-        index = int(self.policy[self.mdp.state_index(state)])
-        return None if index < 0 else self.mdp.actions[index]
-
-
-def evaluate(
-    mdp: FiniteMDP, policy: Any, discount: float, unknown_value: float | None = None
-) -> Solution:
-    if mdp.R is None:
-        raise ModelError("This model has no rewards, so it has no values. Give it rewards.")
-    S, A = mdp.available.shape
-    policy = np.asarray(policy)
-    weights = (policy if policy.ndim == 2 else np.eye(A)[policy]) * mdp.available
-    if unknown_value is None:
-        unknown_value = mdp.R[mdp.available].min(initial=0) / (1 - discount)
-    R = np.where(mdp.available, mdp.R, 0)
-    P = mdp.P if mdp.ending is None else mdp.P - mdp.ending
-    mix = sparse.csr_array((weights.ravel(), np.arange(S * A), np.arange(S + 1) * A))
-    paid = mix @ R.ravel() + unknown_value * mdp.unknown
-    values = spsolve(sparse.eye_array(S, format="csr") - discount * (mix @ P), paid)
-    q = np.where(mdp.available, R + discount * (P @ values).reshape(S, A), -np.inf)
-    residual = np.abs(paid + discount * (mix @ (P @ values)) - values).max()
-    return Solution(mdp, discount, values, q, policy, float(residual / (1 - discount)))
+CRITERIA = ("discounted", "finite_horizon", "total", "average")
+METHODS = ("auto", "value_iteration", "policy_iteration")
+MAX_ITERATIONS = 1_000_000
 
 
 def solve(
     mdp: FiniteMDP,
-    discount: float,
+    discount: float | None = None,
     tolerance: float = 1e-6,
     *,
+    horizon: int | None = None,
+    criterion: str | None = None,
+    method: str = "auto",
     initial_values: Any = None,
+    final_values: Any = None,
     unknown_value: float | None = None,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> Solution:
-    acting = mdp.available.any(axis=1)
-    policy = np.where(acting, mdp.available.argmax(axis=1), -1)
-    while True:
-        found = evaluate(mdp, policy, discount, unknown_value)
-        gains = found.q.max(axis=1) - found.values
-        better = gains > tolerance * (1 - discount)
-        if not better.any():
-            bound = found.error_bound + float(gains.max(initial=0)) / (1 - discount)
-            return Solution(mdp, discount, found.values, found.q, policy, bound)
-        policy = np.where(better, found.q.argmax(axis=1), policy)
+    """Find optimal values and a policy, with an error bound of at most `tolerance`.
+
+    Args:
+        discount: below 1 for the discounted criterion, or 1 for the total reward until
+            termination. By default the model's own, or 1 with a horizon.
+        horizon: the number of decisions, for the finite-horizon criterion.
+        criterion: "average" for the long-run reward a step. The others follow from the above.
+        method: "auto", "value_iteration" or "policy_iteration".
+        initial_values: a guess, which can speed up the discounted criterion.
+        final_values: what each state is worth once the horizon is reached. By default 0.
+        unknown_value: what an unknown state is worth; under the average criterion, a step.
+
+    Raises:
+        ModelError: if some state has no finite value, or if the tolerance cannot be met.
+    """
+    criterion, discount = _criterion(mdp, criterion, discount, horizon)
+    request = _request(mdp, discount, tolerance, method, max_iterations, horizon, final_values)
+    table = _valued_table(mdp, discount, unknown_value)
+    if initial_values is not None:
+        guess = inputs.per_state("initial_values", initial_values, mdp.state_labels)
+        request = request._replace(initial_values=np.where(table.widths > 0, guess, table.resting))
+    return Solution(mdp, criterion, discount, horizon, *_answer(mdp, table, criterion, request))
+
+
+def evaluate(
+    mdp: FiniteMDP,
+    policy: Any,
+    discount: float | None = None,
+    tolerance: float = 1e-6,
+    *,
+    horizon: int | None = None,
+    criterion: str | None = None,
+    final_values: Any = None,
+    unknown_value: float | None = None,
+) -> Evaluation:
+    """Find the values of a policy. The other arguments are those of `solve`.
+
+    Args:
+        policy: policy[s] of action indices, probabilities[s, a], {state: action},
+            {state: {action: probability}}, "uniform", or what `solve` returned. With a horizon,
+            also integers policy[t, s].
+    """
+    criterion, discount = _criterion(mdp, criterion, discount, horizon)
+    request = _request(mdp, discount, tolerance, "auto", MAX_ITERATIONS, horizon, final_values)
+    table = _valued_table(mdp, discount, unknown_value)
+    if (schedule := _schedule(mdp, policy, horizon)) is not None:
+        answer = _within_tolerance(follow_schedule(table, request, schedule), request)
+    else:
+        weights = action_probabilities(mdp, policy)
+        fixed = replace(with_policy_fixed(mdp, weights).table(), resting=table.resting)
+        if np.isin(weights, (0, 1)).all():
+            weights = np.where(table.widths > 0, weights.argmax(axis=1), -1)
+        answer = _answer(mdp, fixed, criterion, request)._replace(policy=weights)
+    return Evaluation(mdp, criterion, discount, horizon, *answer)
+
+
+def _criterion(
+    mdp: FiniteMDP, criterion: str | None, discount: float | None, horizon: int | None
+) -> tuple[str, float]:
+    if not isinstance(mdp, FiniteMDP):
+        raise ModelError(
+            f"Expected a FiniteMDP, not a {type(mdp).__name__}. Build one with FiniteMDP(P, R) or "
+            "estimate(...). A reward process has its own .evaluate()."
+        )
+    if criterion is not None and criterion not in CRITERIA:
+        raise ConfigError(unknown("criterion", criterion, CRITERIA))
+    if discount is None:
+        undiscounted = horizon is not None or criterion not in (None, "discounted")
+        if (discount := 1.0 if undiscounted else mdp.discount) is None:
+            raise ConfigError(
+                "No criterion was chosen. Give a discount (1 for the total reward until "
+                "termination), a horizon, or the criterion 'average'."
+            )
+    discount = inputs.fraction("The discount", discount)
+    implied = "finite_horizon" if horizon is not None else "discounted" if discount < 1 else "total"
+    if criterion not in (None, implied) and (criterion, implied) != ("average", "total"):
+        raise ConfigError(
+            f"The criterion '{criterion}' does not go with discount {discount} and horizon "
+            f"{horizon}. Only 'discounted' needs a discount below 1, and only 'finite_horizon' "
+            "needs a horizon; 'total' and 'average' take neither."
+        )
+    return criterion or implied, discount
+
+
+def _request(
+    mdp: FiniteMDP,
+    discount: float,
+    tolerance: float,
+    method: str,
+    max_iterations: int,
+    horizon: int | None,
+    final_values: Any,
+) -> Request:
+    if not (isinstance(tolerance, inputs.NUMBERS) and 0 < tolerance < math.inf):
+        raise ConfigError(f"The tolerance must be a number above 0, not {tolerance!r}.")
+    if method not in METHODS:
+        raise ConfigError(unknown("method", method, METHODS))
+    if horizon is not None:
+        horizon = inputs.whole_number("The horizon", horizon, least=1)
+    if final_values is not None:
+        if horizon is None:
+            raise ConfigError("final_values are paid at the horizon. Give a horizon too.")
+        final_values = inputs.per_state("final_values", final_values, mdp.state_labels)
+    max_iterations = inputs.whole_number("max_iterations", max_iterations, least=1)
+    return Request(discount, float(tolerance), method, max_iterations, None, horizon, final_values)
+
+
+def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) -> Table:
+    table = mdp.table()
+    if unknown_value is not None and not (
+        isinstance(unknown_value, inputs.NUMBERS) and abs(unknown_value) <= LARGEST_REWARD
+    ):
+        raise ConfigError(f"The unknown value must be a finite number, not {unknown_value!r}.")
+    if not (table.leaks and mdp.unknown.any()):
+        return table
+    if unknown_value is None:
+        if discount == 1:
+            raise ModelError(
+                f"The future of {mdp.unknown.sum()} of the states is unknown, for example of "
+                f"{mdp.states[int(mdp.unknown.argmax())]!r}. Without a discount, say what such a "
+                "state is worth with unknown_value= (--unknown-value on the command line)."
+            )
+        unknown_value = mdp.lowest_reward / (1 - discount)
+    return replace(table, resting=np.where(mdp.unknown, float(unknown_value), 0.0))
+
+
+def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | None:
+    """The checked policy[t, s], if that is the form of the policy."""
+    given = getattr(policy, "policy", policy)
+    if horizon is None or not isinstance(given, np.ndarray | list):
+        return None
+    shape = inputs.numbers("The policy", given).shape
+    if shape != (horizon, mdp.n_states) or (schedule := np.array(given)).dtype.kind not in "iu":
+        return None
+    could_be_probabilities = shape == mdp.available.shape and (schedule.sum(axis=1) == 1).all()
+    if could_be_probabilities and given is policy:
+        raise ModelError(
+            "These integers could be policy[t, s] or probabilities[s, a]. Give probabilities as "
+            "floats, or give the solution that the actions came from."
+        )
+    for rule in schedule:
+        action_probabilities(mdp, rule)
+    return np.where(mdp.acting, schedule.astype(np.int64), -1)
+
+
+def _answer(mdp: FiniteMDP, table: Table, criterion: str, request: Request) -> Answer:
+    if criterion == "discounted":
+        return _within_tolerance(solve_discounted(table, request), request)
+    if criterion == "finite_horizon":
+        return _within_tolerance(solve_horizon(table, request), request)
+    # These two load SciPy's graph and factorization libraries, which the others do without.
+    from robomdp.mdp.average import solve_average
+    from robomdp.mdp.total import solve_total
+
+    try:
+        answer = (solve_total if criterion == "total" else solve_average)(table, request)
+    except UnsolvableStateError as error:
+        raise ModelError(error.wording.format(state=repr(mdp.states[error.state]))) from None
+    return _within_tolerance(answer, request)
+
+
+def _within_tolerance(answer: Answer, request: Request) -> Answer:
+    if answer.error_bound <= request.tolerance:
+        return answer
+    reached = f"{answer.error_bound:.3g}, above the tolerance of {request.tolerance:g}"
+    if answer.iterations >= request.max_iterations and request.horizon is None:
+        raise ModelError(
+            f"After {request.max_iterations} iterations the error bound is still {reached}. "
+            "Raise max_iterations or the tolerance, or use the method 'auto'."
+        )
+    if not math.isfinite(answer.error_bound):
+        raise ModelError(
+            "Some policies take so long to end that rounding leaves no bound on the error. "
+            "Use a discount below 1."
+        )
+    raise ModelError(
+        f"Rounding leaves an error bound of {reached}, with values as large as "
+        f"{np.abs(answer.values).max():.3g}. Raise the tolerance, or scale the rewards down."
+    )

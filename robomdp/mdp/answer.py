@@ -1,0 +1,35 @@
+"""What goes into the solver of each criterion, and what comes out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robomdp.errors import ModelError
+
+
+class Request(NamedTuple):
+    discount: float
+    tolerance: float
+    method: str
+    max_iterations: int
+    initial_values: np.ndarray | None = None
+    horizon: int | None = None
+    final_values: np.ndarray | None = None
+
+
+class Answer(NamedTuple):
+    """The best that a solver could do, which may fall short of the tolerance."""
+
+    values: np.ndarray
+    policy: np.ndarray
+    error_bound: float
+    iterations: int
+    gains: np.ndarray | None = None
+
+
+class UnsolvableStateError(ModelError):
+    """The criterion gives a state no value. `wording` has a gap for the state's label."""
+
+    def __init__(self, state: int, wording: str) -> None:
+        super().__init__(state, wording)
+        self.state, self.wording = int(state), wording

@@ -1,0 +1,118 @@
+"""Turning users' arrays into checked ones, or into an error that says what is wrong."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.errors import ConfigError, ModelError
+from robomdp.mdp.kernels import LARGEST_REWARD, ROW_SUM_TOLERANCE, Rows
+from robomdp.mdp.labels import Labels
+from robomdp.mdp.table import COPIED_ENTRIES, dense_rows, sparse_rows
+
+WHOLE_NUMBERS = (int, np.integer)
+NUMBERS = (float, np.floating, *WHOLE_NUMBERS)
+
+
+def numbers(name: str, given: Any) -> np.ndarray:
+    try:
+        return np.asarray(given, float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} must be a rectangular array of numbers ({error}).") from None
+
+
+def shaped(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Take an array of exactly one shape. `name` shows its axes, as in "R[s, a]"."""
+    array = numbers(name, given)
+    if array.shape != shape:
+        hint = name.startswith("R[") and (
+            " Other forms go under state_reward=, arrival_reward= or transition_reward=."
+        )
+        raise ModelError(f"{name} must have shape {shape}, not {array.shape}.{hint or ''}")
+    return np.array(array, copy=array.size <= COPIED_ENTRIES or None, order="C")
+
+
+def mask(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
+    if isinstance(given, np.ndarray) and given.dtype == bool and given.shape == shape:
+        return given.copy()
+    array = shaped(name, given, shape)
+    if not ((array == 0) | (array == 1)).all():
+        raise ModelError(f"{name} must hold only True and False.")
+    return array.astype(bool)
+
+
+def listed(labels: Any) -> list[Any]:
+    """Take several labels, or one by itself."""
+    several = isinstance(labels, Iterable) and not isinstance(labels, str)
+    return list(labels) if several else [labels]
+
+
+def per_state(name: str, given: Any, states: Labels) -> np.ndarray:
+    """Take a finite number for each state: an array, or {label: number} with 0 for the rest."""
+    if isinstance(given, Mapping):
+        array = np.zeros(len(states.names))
+        array[[states.index(state) for state in given]] = numbers(name, list(given.values()))
+    else:
+        array = shaped(f"{name}[s]", given, (len(states.names),))
+    if not (finite := np.abs(array) <= LARGEST_REWARD).all():
+        s = int(finite.argmin())
+        raise ModelError(f"{name} is {array[s]} in state {states.names[s]!r}. It must be finite.")
+    return array
+
+
+def distribution(name: str, given: Any, states: Labels) -> np.ndarray:
+    array = per_state(name, given, states)
+    if fault := distribution_fault(array):
+        raise ModelError(f"The probabilities of {name} {fault}")
+    return array / array.sum()
+
+
+def distribution_fault(probabilities: np.ndarray) -> str | None:
+    """Finish the sentence "The probabilities ...", if anything is wrong with them."""
+    if not (valid := probabilities >= 0).all():
+        return f"include {probabilities[valid.argmin()]}. Each must lie between 0 and 1."
+    if not abs(probabilities.sum() - 1) <= ROW_SUM_TOLERANCE:
+        return f"sum to {probabilities.sum():.9g}. They must sum to 1."
+    return None
+
+
+def whole_number(name: str, given: Any, least: int) -> int:
+    if isinstance(given, bool) or not isinstance(given, WHOLE_NUMBERS) or given < least:
+        raise ConfigError(f"{name} must be a whole number of at least {least}, not {given!r}.")
+    return int(given)
+
+
+def fraction(name: str, given: Any) -> float:
+    if not isinstance(given, NUMBERS) or not 0 <= given <= 1:
+        raise ConfigError(f"{name} must be a number from 0 to 1, not {given!r}.")
+    return float(given)
+
+
+def transition_rows(P: Any) -> tuple[Rows, int, int]:
+    """Take P in either layout. Returns its rows and the numbers of states and actions."""
+    if isinstance(P, np.ndarray) or not sparse.issparse(P):
+        P = numbers("P", P)
+        if P.ndim != 3 or P.shape[0] != P.shape[2] or P.size == 0:
+            raise ModelError(
+                f"P[s, a, s'] must have shape (states, actions, states), not {P.shape}. Turn "
+                "P[a, s, s'] with P.transpose(1, 0, 2). Without actions, use MarkovChain."
+            )
+        return dense_rows(P), P.shape[0], P.shape[1]
+    if P.ndim != 2 or 0 in P.shape or P.shape[0] % P.shape[1]:
+        raise ModelError(
+            f"A sparse P must have shape (states * actions, states), not {P.shape}. "
+            "Put state s and action a in row s * actions + a."
+        )
+    return sparse_rows(P.tocsr()), P.shape[1], P.shape[0] // P.shape[1]
+
+
+def like_transitions(name: str, given: Any, available: np.ndarray) -> Any:
+    """Take a table laid out as P is. Returns a dense or sparse matrix with row s * A + a."""
+    n_states, n_actions = available.shape
+    shape = (available.size, n_states)
+    if not sparse.issparse(given):
+        return shaped(f"{name}[s, a, s']", given, (n_states, n_actions, n_states)).reshape(shape)
+    if given.shape != shape:
+        raise ModelError(f"A sparse {name} must have shape {shape}, not {given.shape}.")
+    return sparse.csr_array(given, dtype=float, copy=True)

@@ -1,0 +1,129 @@
+"""Everything that can follow a state and an action, one outcome at a time."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.errors import ModelError
+from robomdp.mdp.labels import Labels
+
+
+class Outcome(NamedTuple):
+    """One line of a hand-written model. Lines that differ only in reward make it random."""
+
+    state: Hashable
+    action: Hashable
+    next_state: Hashable
+    probability: float
+    reward: float = 0.0
+    terminated: bool = False
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Outcomes as arrays of positions, sorted by `pairs`, which holds s * A + a."""
+
+    pairs: np.ndarray
+    successors: np.ndarray
+    probabilities: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+
+    @classmethod
+    def sorted(cls, pairs: np.ndarray, *columns: np.ndarray) -> "Outcomes":
+        order = np.argsort(pairs, kind="stable")
+        return cls(pairs[order].astype(np.int64), *(column[order] for column in columns))
+
+    def of_pair(self, pair: int) -> slice:
+        return slice(*self.pairs.searchsorted((pair, pair + 1)))
+
+    def draw(self, pair: int, random: np.random.Generator) -> tuple[int, float, bool]:
+        """Sample the next state, the reward, and whether the transition itself terminates."""
+        span = self.of_pair(pair)
+        k = span.start + draw_index(self.probabilities[span], random)
+        return int(self.successors[k]), float(self.rewards[k]), bool(self.terminated[k])
+
+    def matrix(self, weights: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+        return sparse.csr_array((weights, (self.pairs, self.successors)), shape=shape)
+
+
+def draw_index(probabilities: np.ndarray, random: np.random.Generator) -> int:
+    totals = probabilities.cumsum()
+    return int(totals.searchsorted(random.random() * totals[-1], side="right"))
+
+
+def number_outcomes(
+    lines: Iterable[Sequence[Any]],
+    states: Sequence[Hashable] | None,
+    actions: Sequence[Hashable] | None,
+) -> tuple[Outcomes, list[Hashable], list[Hashable]]:
+    """Give named outcomes their positions. Labels not given are listed as they first appear."""
+    outcomes = [_checked(line) for line in lines]
+    if not outcomes:
+        raise ModelError("There are no outcomes. Give at least one.")
+    origins, choices, landings, probabilities, rewards, terminated = zip(*outcomes, strict=True)
+    states, state_positions = _positions("state", origins + landings, states)
+    actions, action_positions = _positions("action", choices, actions)
+    numbered = Outcomes.sorted(
+        state_positions[: len(origins)] * len(actions) + action_positions,
+        state_positions[len(origins) :],
+        np.array(probabilities, float),
+        np.array(rewards, float),
+        np.array(terminated, bool),
+    )
+    return numbered, states, actions
+
+
+def _checked(line: Sequence[Any]) -> Outcome:
+    try:
+        outcome = Outcome(*line)
+        hash(outcome[:3])
+        probability, reward = float(outcome.probability), float(outcome.reward)
+    except (TypeError, ValueError):
+        raise ModelError(
+            f"{line!r} is not an outcome. Write (state, action, next state, probability, reward), "
+            "with hashable labels."
+        ) from None
+    if not (probability >= 0 and np.isfinite(reward)):
+        raise ModelError(
+            f"An outcome of state {outcome.state!r}, action {outcome.action!r} has probability "
+            f"{probability} and reward {reward}. Both must be finite, and the first not negative."
+        )
+    return outcome
+
+
+def _positions(
+    kind: str, used: Sequence[Hashable], given: Sequence[Hashable] | None
+) -> tuple[list[Hashable], np.ndarray]:
+    names = list(dict.fromkeys(used) if given is None else given)
+    labels = Labels(kind, names, len(names))
+    return names, np.array([labels.index(name) for name in used])
+
+
+def read_toy_text(env: Any) -> tuple[list[Outcome], dict[str, Any]]:
+    """Read a Gymnasium table. Returns the arguments of `FiniteMDP.from_outcomes`."""
+    env = getattr(env, "unwrapped", env)
+    table = getattr(env, "P", env)
+    try:
+        outcomes = [
+            Outcome(int(state), int(action), int(next_state), probability, reward, bool(ends))
+            for state, actions in table.items()
+            for action, entries in actions.items()
+            for probability, next_state, reward, ends in entries
+        ]
+    except (AttributeError, TypeError, ValueError):
+        raise ModelError(
+            f"{type(env).__name__} has no table P[state][action] of (probability, next state, "
+            "reward, terminated). Log some episodes and use robomdp.estimate instead."
+        ) from None
+    # FrozenLake marks holes and the goal with a step that goes nowhere, pays nothing and ends.
+    live = {o.state for o in outcomes if o.next_state != o.state or o.reward or not o.terminated}
+    return outcomes, {
+        "states": sorted(map(int, table)),
+        "actions": sorted({int(action) for actions in table.values() for action in actions}),
+        "terminal": [state for state in table if state not in live],
+        "start": getattr(env, "initial_state_distrib", None),
+    }

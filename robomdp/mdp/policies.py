@@ -1,0 +1,92 @@
+"""Policies as users write them, and the chain that is left once one is fixed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.errors import ModelError
+from robomdp.mdp import inputs
+from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.kernels import ROW_SUM_TOLERANCE
+from robomdp.mdp.table import EPSILON
+
+
+def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:
+    """Turn any form of stationary policy into π[s, a], with zeros where a state has no action.
+
+    The forms are policy[s] of action indices, probabilities[s, a], {state: action},
+    {state: {action: probability}}, "uniform", and what `solve` returned.
+    """
+    policy, acting = getattr(policy, "policy", policy), mdp.acting
+    if isinstance(policy, str) and policy == "uniform":
+        return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
+    if isinstance(policy, Mapping):
+        weights = _from_labels(mdp, policy)
+    elif (array := inputs.numbers("The policy", policy)).ndim == 1:
+        weights = _from_indices(mdp, inputs.shaped("policy[s]", array, acting.shape), acting)
+    else:
+        weights = inputs.shaped("The policy's probabilities[s, a]", array, mdp.available.shape)
+    weights = np.where(acting[:, None], weights, 0.0)
+    sums = np.where(acting, weights.sum(axis=1), 1.0)
+    valid = (weights >= 0).all(axis=1) & (np.abs(sums - 1) <= ROW_SUM_TOLERANCE)
+    if not valid.all():
+        s = int(valid.argmin())
+        fault = inputs.distribution_fault(weights[s])
+        raise ModelError(f"The policy's probabilities in state {mdp.states[s]!r} {fault}")
+    if (barred := (weights > 0) & ~mdp.available).any():
+        s, a = divmod(int(barred.argmax()), mdp.n_actions)
+        raise ModelError(
+            f"The policy takes action {mdp.actions[a]!r} in state {mdp.states[s]!r}, which offers "
+            f"only {mdp.available_actions(mdp.states[s])}."
+        )
+    return weights / sums[:, None]
+
+
+def _from_labels(mdp: FiniteMDP, policy: Mapping[Any, Any]) -> np.ndarray:
+    """States that offer just one action need not be listed."""
+    weights = (mdp.available & (mdp.available.sum(axis=1, keepdims=True) == 1)).astype(float)
+    for state, choice in policy.items():
+        if mdp.available[s := mdp.state_index(state)].any():
+            shares = choice if isinstance(choice, Mapping) else {choice: 1.0}
+            weights[s] = 0
+            weights[s, [mdp.action_index(action) for action in shares]] = inputs.numbers(
+                "The policy", list(shares.values())
+            )
+    return weights
+
+
+def _from_indices(mdp: FiniteMDP, indices: np.ndarray, acting: np.ndarray) -> np.ndarray:
+    chosen = indices[:, None] == np.arange(mdp.n_actions)
+    if (missing := acting & ~chosen.any(axis=1)).any():
+        s = int(missing.argmax())
+        raise ModelError(
+            f"The policy holds {indices[s]:g} for state {mdp.states[s]!r}. An array holds action "
+            f"indices from 0 to {mdp.n_actions - 1}. To use labels, give {{state: action}}."
+        )
+    return chosen.astype(float)
+
+
+def with_policy_fixed(mdp: FiniteMDP, weights: np.ndarray) -> FiniteMDP:
+    """The model with one action, whose tables are P^π and R^π."""
+    S, A = weights.shape
+    mixing = sparse.csr_array((weights.flatten(), np.arange(S * A), np.arange(S + 1) * A))
+    mixing.eliminate_zeros()
+    fixed = FiniteMDP(
+        mixing @ mdp.P,
+        None if mdp.R is None else (mixing @ mdp.R.ravel())[:, None],
+        states=mdp.states,
+        actions=[None],
+        terminal=mdp.terminal,
+        start=mdp.start,
+        ending=None if mdp.ending is None else mixing @ mdp.ending,
+        unknown=mdp.unknown,
+    )
+    if mdp.R is not None:
+        fixed.discount, fixed.lowest_reward = mdp.discount, mdp.lowest_reward
+        table, mixed = fixed.table(), np.diff(mixing.indptr)
+        table.rounding += mdp.table().rounding + A * EPSILON
+        sizes = (mixed > 1) * mixed * (mixing @ np.abs(mdp.R.ravel()))
+        table.reward_error = EPSILON * float(sizes.max())
+    return fixed

@@ -1,0 +1,141 @@
+"""The total reward until termination, with no discount.
+
+Regions in which one can wander for ever at no reward are first merged into single states, which
+may stop at 0. Any policy that still never ends has no finite total. So policy iteration starts
+from a policy that ends, and an improvement that does not end proves the optimum unbounded.
+
+The bound rests on two checks: Tu ≤ u gives V* ≤ u, and T_π l ≥ l gives l ≤ V^π.
+"""
+
+import numpy as np
+
+from robomdp.mdp.answer import Answer, Request, UnsolvableStateError
+from robomdp.mdp.choices import Choices
+from robomdp.mdp.graphs import end_components, merge_components, recurrent_classes, route
+from robomdp.mdp.linear import sum_over_time
+from robomdp.mdp.table import EPSILON, Table
+
+REMEDY = " Use a discount below 1, a horizon, or the average criterion."
+TRAPPED = (
+    "From state {state} the episode never ends and rewards never stop, so its total reward is "
+    "unbounded or undefined." + REMEDY
+)
+UNBOUNDED = (
+    "The total reward of state {state} is unbounded: a policy can return to it for ever, and gain "
+    "on each round." + REMEDY
+)
+CANCELLING = (
+    "The total reward of state {state} is undefined: a policy can return to it for ever, with "
+    "gains and losses that cancel." + REMEDY
+)
+
+
+def solve_total(table: Table, request: Request) -> Answer:
+    choices = Choices.of(table)
+    parts, inside = end_components(choices, choices.rewards == 0)
+    merged, origins = merge_components(choices, parts, inside, np.zeros(len(parts)))
+    try:
+        answer = solve_ending(merged, request)
+    except UnsolvableStateError as error:
+        raise UnsolvableStateError(int((parts == error.state).argmax()), error.wording) from None
+
+    # Within a merged region, walk to the state whose choice was taken. With none, stay inside.
+    taken = origins[answer.policy]
+    exits = np.zeros(len(inside), bool)
+    exits[taken[taken >= 0]] = True
+    policy = choices.best(inside + 2.0 * exits)
+    if inside.any():
+        walks = route(choices, inside | exits, exits.astype(float))
+        policy = np.where(walks >= 0, walks, policy)
+    return answer._replace(values=answer.values[parts], policy=choices.actions[policy])
+
+
+def solve_ending(choices: Choices, request: Request) -> Answer:
+    """Solve a model in which staying for ever is never free. Its policy is in choices."""
+    policy = route(choices, np.ones(len(choices.owners), bool), choices.ends)
+    if (policy < 0).any():
+        fallback = np.where(policy < 0, choices.best(choices.rewards), policy)
+        _require_ending(choices, fallback, TRAPPED)
+    sweeps = 0
+    if request.method == "value_iteration":
+        policy, sweeps = _iterate_values(choices, policy, request)
+    budget = request.max_iterations - sweeps
+    values, policy, rounds = _iterate_policies(choices, policy, 0.0, budget, UNBOUNDED)
+    if rounds > budget:
+        return Answer(values, policy, np.inf, request.max_iterations)
+    lower, upper = _bracket(choices, policy, values, request.max_iterations)
+    if not np.isfinite(width := float((upper - lower).max())):
+        return Answer(values, policy, np.inf, sweeps + rounds)
+    if (np.abs(lower + upper) > upper - lower).any():
+        values = values + (lower + upper) / 2
+    return Answer(values, policy, width + EPSILON * float(np.abs(values).max()), sweeps + rounds)
+
+
+def _require_ending(choices: Choices, policy: np.ndarray, wording: str) -> None:
+    endless = recurrent_classes(choices.matrix[policy], choices.ends[policy]) >= 0
+    if endless.any():
+        state = np.where(endless, choices.rewards[policy], -np.inf).argmax()
+        raise UnsolvableStateError(int(state), wording)
+
+
+def _iterate_values(
+    choices: Choices, policy: np.ndarray, request: Request
+) -> tuple[np.ndarray, int]:
+    """Raise the values of a policy that ends by Bellman sweeps, until they hardly move."""
+    values = sum_over_time(choices.matrix[policy], choices.rewards[policy])
+    for sweeps in range(1, request.max_iterations + 1):
+        advantages, errors = choices.advantages(values)
+        best = choices.best(advantages)
+        noise = errors[best].max() + 4 * EPSILON * np.abs(values).max()
+        policy = np.where(advantages[best] > advantages[policy] + noise, best, policy)
+        values = values + advantages[best]
+        settled = advantages[best].max() <= max(request.tolerance, noise)
+        if settled or sweeps.bit_count() == 1:
+            _require_ending(choices, policy, UNBOUNDED)
+        if settled:
+            break
+    return policy, sweeps
+
+
+def _iterate_policies(
+    choices: Choices, policy: np.ndarray, threshold: float, budget: int, wording: str
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Returns values, policy and rounds, which are one more than `budget` if that ran out."""
+    seen = {hash(policy.tobytes())}
+    values = np.zeros(len(policy))
+    for rounds in range(1, budget + 1):
+        values = sum_over_time(choices.matrix[policy], choices.rewards[policy])
+        advantages, errors = choices.advantages(values)
+        noise = 2 * (np.abs(advantages[policy]) + errors[policy]).max()
+        best = choices.best(surely := advantages - errors)
+        better = np.where(surely[best] > max(threshold, noise), best, policy)
+        if (key := hash(better.tobytes())) in seen:
+            return values, policy, rounds
+        seen.add(key)
+        policy = better
+        _require_ending(choices, policy, wording)
+    return values, policy, budget + 1
+
+
+def _bracket(
+    choices: Choices, policy: np.ndarray, values: np.ndarray, budget: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on V^π - values from below and on V* - values from above.
+
+    Both are values of the model whose rewards are the advantages. Moving each reward by a small
+    margin makes the inequalities strict, so that they can be checked in spite of rounding.
+    """
+    advantages, errors = choices.advantages(values)
+    hopeful, fearful = choices.paying(advantages + errors), choices.paying(advantages - errors)
+    followed = fearful.only(policy)
+    residual = float((np.abs(advantages[policy]) + errors[policy]).max())
+    for share in (1e-4, 1e-1, 1e2):
+        margin = share * residual + 1e-200
+        generous = choices.paying(hopeful.rewards + margin)
+        upper = _iterate_policies(generous, policy, margin / 2, budget, CANCELLING)[0]
+        lower = sum_over_time(followed.matrix, followed.rewards - margin)
+        rise, rise_error = hopeful.advantages(upper)
+        fall, fall_error = followed.advantages(lower)
+        if (rise + rise_error <= 0).all() and (fall - fall_error >= 0).all():
+            return lower, upper
+    return np.full(len(values), -np.inf), np.full(len(values), np.inf)
