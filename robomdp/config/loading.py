@@ -78,7 +78,8 @@ def _extended(table: Table, folder: Path, chain: tuple[Path, ...]) -> Table:
 
 def _anchor_paths(table: Table, folder: Path) -> None:
     """Make paths relative to the file that holds them, not to the working directory."""
-    for name, keys in {"body": ["urdf"], "reward": ["function"], "features": None}.items():
+    paths = {"body": ["urdf"], "reward": ["function"], "hardware": ["calibration"]}
+    for name, keys in {**paths, "features": None}.items():
         section = table.get(name)
         if isinstance(section, dict):
             for key in keys or section:

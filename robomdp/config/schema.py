@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, field_validator, model_validator
 
+from robomdp.config.hardware import Hardware
 from robomdp.config.section import Count, NotNegative, Number, Positive, Section
 from robomdp.errors import unknown
 
@@ -144,6 +145,7 @@ class Config(Section):
     grid: GridConfig
     reward: Reward
     episode: Episode
+    hardware: Hardware | None = None
 
     @model_validator(mode="after")
     def _check_leg_names(self) -> Self:

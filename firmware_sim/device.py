@@ -1,0 +1,132 @@
+"""A virtual device in its own process: `python -m firmware_sim.device`.
+
+Its parent talks to it in pickles over stdin and stdout, and it ends when stdin does.
+"""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from firmware_sim import own_firmware
+from firmware_sim.cable import Cable
+from firmware_sim.faults import FAULTS
+from firmware_sim.ports import PtyPort, SocketPort
+from firmware_sim.rig import Rig
+from firmware_sim.virtual import Snapshot
+from robomdp.config import Config
+from robomdp.errors import ConfigError, RobomdpError, unknown
+from robomdp.firmware.board import Stream
+from robomdp.robots.body import Body
+from robomdp.robots.hardware import hardware_of
+
+_BOOT_MESSAGE = b"\x00\xff\xc0MPY: soft reboot\r\nMicroPython on Servo 2040 with RP2040\r\n>>> \xdb"
+_MAX_BACKLOG_S = 1.0  # after a longer pause, such as a suspend, physics does not catch up
+
+
+class Emulator(Protocol):
+    def poll(self) -> None:
+        """Read the stream, answer it and drive the rig. Called at least once a physics step."""
+
+
+# By `hardware.driver`. Each is called at power-up, and again at each restart.
+EMULATORS: dict[str, Callable[[Stream, Rig, Config, Body], Emulator]] = {
+    "robomdp": own_firmware.boot
+}
+
+
+class Bench:
+    """A port, a cable, an emulated board and a rig, kept in step with the wall clock."""
+
+    def __init__(self, config: Config, seed: int, pty: bool) -> None:
+        driver, body = hardware_of(config).driver, Body(config.body)
+        if driver not in EMULATORS:
+            raise ConfigError(f"Nothing emulates this: {unknown('driver', driver, EMULATORS)}")
+        self._faults = dict.fromkeys(FAULTS, 0.0)
+        self._rig = Rig(config, body, seed)
+        self._cable = Cable(self._faults, seed, time.perf_counter)
+        self._boot = lambda: EMULATORS[driver](self._cable, self._rig, config, body)
+        self._emulator: Emulator | None = self._boot()
+        self.port = PtyPort() if pty else SocketPort()
+        self._physics_at_s = time.perf_counter()
+        self._boots_at_s = self._recovers_at_s = 0.0
+        self._cable.write(_BOOT_MESSAGE)
+
+    def turn(self) -> None:
+        """Wait for bytes or the next physics step, and deal with both."""
+        rig = self._rig
+        due_s = min(self._physics_at_s + rig.step_s, self._cable.next_arrival_s)
+        data = self.port.read(max(0, due_s - time.perf_counter()))
+        now_s = time.perf_counter()
+        self._physics_at_s = max(self._physics_at_s, now_s - _MAX_BACKLOG_S)
+        rig.browned_out = now_s < self._recovers_at_s
+        while self._physics_at_s + rig.step_s <= now_s:
+            rig.advance()
+            self._physics_at_s += rig.step_s
+        for chunk in filter(None, (data, self.port.read(0))):
+            self._cable.from_host(chunk)
+        if self._emulator:
+            self._emulator.poll()
+        else:
+            self._cable.read()  # a booting board hears nothing
+            if now_s >= self._boots_at_s:
+                self._cable.write(_BOOT_MESSAGE)
+                self._emulator = self._boot()
+        if replies := self._cable.to_host():
+            self.port.write(replies)
+
+    def inject(self, fault: str, value: float) -> None:
+        self._faults[fault] = value
+        self._rig.sag_v, self._rig.stall_a = self._faults["battery"], self._faults["stall"]
+        if not value:
+            return
+        if fault == "noise":
+            self._cable.write(_BOOT_MESSAGE)
+        elif fault == "brownout":
+            self._recovers_at_s = time.perf_counter() + value
+        elif fault == "restart":
+            self._emulator, self._boots_at_s = None, time.perf_counter() + value
+            self._rig.powered[:] = False
+        elif fault == "unplug":
+            self.port.unplug()
+
+    def snapshot(self) -> Snapshot:
+        rig = self._rig
+        return Snapshot(rig.pose, rig.angles_rad, rig.goals_rad, rig.powered)
+
+
+def _listen(orders: SimpleQueue[Any]) -> None:
+    with suppress(EOFError, OSError):
+        while True:
+            orders.put(pickle.load(sys.stdin.buffer))
+    orders.put(None)
+
+
+def main() -> None:
+    parent = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)  # pybullet prints its warnings to stdout
+    try:
+        bench = Bench(*pickle.load(sys.stdin.buffer))
+    except RobomdpError as error:
+        parent.write(pickle.dumps(error))
+        return
+    parent.write(pickle.dumps(bench.port.name))
+    orders: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+    while True:
+        bench.turn()
+        if not orders.empty():
+            if (order := orders.get()) is None:
+                return
+            method, *arguments = order
+            parent.write(pickle.dumps(getattr(bench, method)(*arguments)))
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError, EOFError):  # the parent died
+        main()

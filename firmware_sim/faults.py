@@ -1,0 +1,38 @@
+"""What can be made to go wrong."""
+
+from dataclasses import dataclass
+
+from robomdp.errors import ConfigError, unknown
+
+
+@dataclass(frozen=True)
+class Fault:
+    meaning: str
+    usual: float
+    largest: float
+
+
+# A value of 0 ends a fault that lasts.
+FAULTS = {
+    "lost": Fault("this share of frames, either way, is lost", 0.01, 1),
+    "corrupt": Fault("this share has a byte changed, added or dropped", 0.01, 1),
+    "split": Fault("this share arrives in two pieces", 0.5, 1),
+    "late": Fault("this share is held up for 50 ms, with all behind it", 0.01, 1),
+    "latency": Fault("replies take this many seconds longer", 0.016, 10),
+    "echo": Fault("this share of requests comes back to the host", 1, 1),
+    "noise": Fault("the board prints its boot message", 1, 1),
+    "brownout": Fault("the supply collapses for this many seconds", 0.3, 3600),
+    "battery": Fault("the supply sinks by this many volts", 2, 30),
+    "stall": Fault("the servos draw this many amperes more", 12, 30),
+    "restart": Fault("the board restarts, which takes this many seconds", 0.1, 60),
+    "unplug": Fault("the port vanishes", 1, 1),
+}
+
+
+def checked_value(name: str, value: float | None) -> float:
+    if name not in FAULTS:
+        raise ConfigError(unknown("fault", name, FAULTS))
+    fault = FAULTS[name]
+    if value is not None and not 0 <= value <= fault.largest:
+        raise ConfigError(f"The fault {name} is {value:g}. Give 0 to {fault.largest:g}.")
+    return fault.usual if value is None else value

@@ -1,0 +1,76 @@
+"""The device's end of a serial port: a pty or, where there is none, a loopback socket."""
+
+import os
+import select
+import socket
+from contextlib import suppress
+
+from robomdp.robots.hardware.port import VIRTUAL_FRAGMENT, VIRTUAL_WINDOW
+
+HAS_PTY = hasattr(os, "openpty")
+
+
+class PtyPort:
+    def __init__(self) -> None:
+        import termios
+        import tty
+
+        # The host's end stays open here too, so that hosts can come and go.
+        self._ours, self._hosts = os.openpty()
+        tty.setraw(self._hosts)
+        termios.tcsetwinsize(self._hosts, VIRTUAL_WINDOW[::-1])
+        os.set_blocking(self._ours, False)
+        self.name, self._plugged = os.ttyname(self._hosts), True
+
+    def read(self, wait_s: float) -> bytes:
+        ready, _, _ = select.select([self._ours] if self._plugged else [], [], [], wait_s)
+        return os.read(self._ours, 4096) if ready else b""
+
+    def write(self, data: bytes) -> None:
+        if self._plugged:
+            with suppress(BlockingIOError):  # nobody is reading
+                os.write(self._ours, data)
+
+    def unplug(self) -> None:
+        """For good: a new pty would have another name."""
+        if self._plugged:
+            self._plugged = False
+            os.close(self._ours)
+            os.close(self._hosts)
+
+
+class SocketPort:
+    def __init__(self) -> None:
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._host: socket.socket | None = None
+        self.name = f"socket://127.0.0.1:{self._listener.getsockname()[1]}{VIRTUAL_FRAGMENT}"
+
+    def read(self, wait_s: float) -> bytes:
+        ready, _, _ = select.select(
+            list(filter(None, [self._host, self._listener])), [], [], wait_s
+        )
+        if self._host and self._host in ready:
+            with suppress(OSError):
+                if data := self._host.recv(4096):
+                    return data
+            self.unplug()
+        elif ready:
+            caller, _ = self._listener.accept()
+            if self._host:
+                caller.close()  # one host at a time
+            else:
+                caller.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                caller.setblocking(False)
+                self._host = caller
+        return b""
+
+    def write(self, data: bytes) -> None:
+        if self._host:
+            with suppress(OSError):
+                self._host.send(data)
+
+    def unplug(self) -> None:
+        """The host may connect again."""
+        if self._host:
+            self._host.close()
+            self._host = None

@@ -1,0 +1,114 @@
+"""Starting a virtual device, and the side channel to it."""
+
+import pickle
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from firmware_sim.faults import checked_value
+from firmware_sim.ports import HAS_PTY
+from robomdp.config import Config
+from robomdp.errors import RobomdpError, RobotError
+from robomdp.robots.body import Body
+from robomdp.robots.hardware import hardware_of, open_hardware
+from robomdp.robots.seam import Motion
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The truth, which no host could learn through the port."""
+
+    pose: np.ndarray  # x, y, z (m), roll, pitch, yaw (rad)
+    angles_rad: np.ndarray
+    goals_rad: np.ndarray  # of the servos that are powered
+    powered: np.ndarray
+
+
+class VirtualDevice:
+    """The config's hardware, emulated behind `port`. It ends on `close`, or with this process."""
+
+    def __init__(self, config: Config, seed: int = 0, pty: bool = HAS_PTY) -> None:
+        hardware_of(config)
+        self._lock = threading.Lock()
+        # In a process of its own, since pybullet holds the GIL. In a session of its own, since it
+        # must outlive a Ctrl-C for long enough to be lowered.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "firmware_sim.device"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        try:
+            self.port: str = self._ask(config, seed, pty)
+        except BaseException:
+            self.close()
+            raise
+
+    def inject(self, fault: str, value: float | None = None) -> None:
+        """Cause one of `FAULTS`, at its usual value unless one is given."""
+        self._ask("inject", fault, checked_value(fault, value))
+
+    def snapshot(self) -> Snapshot:
+        return self._ask("snapshot")
+
+    def close(self) -> None:
+        self._process.kill()  # it holds nothing worth saving
+        with suppress(OSError), self._process:
+            pass  # leaving closes the pipes and waits
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ask(self, *order: object) -> Any:
+        orders, answers = self._process.stdin, self._process.stdout
+        assert orders is not None
+        assert answers is not None
+        try:
+            with self._lock:
+                orders.write(pickle.dumps(order))
+                orders.flush()
+                answer = pickle.load(answers)
+        except (OSError, EOFError, ValueError) as error:
+            raise RobotError("The virtual device has ended. Start another.") from error
+        if isinstance(answer, RobomdpError):
+            raise answer
+        return answer
+
+
+class VirtualRobot:
+    """The host's ordinary hardware robot, and the virtual `device` that it is plugged into."""
+
+    def __init__(self, device: VirtualDevice, config: Config, body: Body) -> None:
+        self.device, self.host = device, open_hardware(device.port, config, body)
+        self.info = self.host.info
+
+    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
+        return self.host.reset(seeds, mask)
+
+    def move(self, targets_rad: np.ndarray) -> Motion:
+        return self.host.move(targets_rad)
+
+    def stop(self) -> None:
+        self.host.stop()
+
+    def close(self) -> None:
+        self.host.close()
+        self.device.close()
+
+
+def open_virtual(config: Config, body: Body) -> VirtualRobot:
+    device = VirtualDevice(config)
+    try:
+        return VirtualRobot(device, config, body)
+    except BaseException:
+        device.close()
+        raise

@@ -1,0 +1,23 @@
+"""The `[hardware]` section. configs/servo2040.toml explains each key."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from robomdp.config.section import Count, NotNegative, Number, Positive, Section
+
+
+class Hardware(Section):
+    driver: str
+    baud: Annotated[Count, Field(ge=9600)] = 115_200  # an RP2040 enters its bootloader at 1200
+    counts_per_rad: Positive
+    # A path of one machine, so it stays out of logs.
+    calibration: Path | None = Field(default=None, exclude=True)
+    min_voltage_v: Annotated[NotNegative, Field(le=32)]
+    max_current_a: Annotated[Positive, Field(le=32)]
+    crouch: Annotated[Number, Field(ge=0, le=1)] = 0.85
+    gentle_speed_rad_s: Annotated[Number, Field(ge=0.1, le=10)] = 1.5
+    max_silence_s: Annotated[Number, Field(ge=0.15, le=2)] = 0.25
+    idle_limit_s: Annotated[Positive, Field(le=3600)] = 30.0
+    max_distance_m: Positive = 1.5

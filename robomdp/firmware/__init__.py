@@ -1,0 +1,1 @@
+"""What runs on the board, in MicroPython. The host shares its codec. See docs/protocol.md."""

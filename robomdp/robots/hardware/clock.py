@@ -1,0 +1,48 @@
+"""Ticks that keep to a fixed grid of slots."""
+
+import math
+import time
+from collections.abc import Callable
+
+# Shares of a tick. A step's last reading is taken LEAD before its end, so that the next action
+# is ready in time. A tick may go out up to GRACE after its slot.
+LEAD, GRACE = 0.25, 0.5
+_SPIN_S = 0.001  # sleeping overshoots, so the end of a wait is spent awake
+
+
+def wait_until(moment_s: float) -> None:
+    if (nap_s := moment_s - time.perf_counter() - _SPIN_S) > 0:
+        time.sleep(nap_s)
+    while time.perf_counter() < moment_s:
+        pass
+
+
+class TickClock:
+    """Slots count from the start, so nothing drifts. A missed slot is skipped, not made up."""
+
+    def __init__(
+        self,
+        tick_s: float,
+        now_s: Callable[[], float] = time.perf_counter,
+        wait: Callable[[float], None] = wait_until,
+    ) -> None:
+        self._tick_s, self._now_s, self._wait = tick_s, now_s, wait
+        self._start_s = self._lap_s = now_s()
+        self._slot = 0
+
+    def await_tick(self) -> None:
+        while True:
+            self._wait(self._start_s + self._slot * self._tick_s)
+            earliest = math.ceil((self._now_s() - self._start_s) / self._tick_s - GRACE)
+            if earliest <= self._slot:
+                break
+            self._slot = earliest
+        self._slot += 1
+
+    def await_reading(self) -> None:
+        self._wait(self._start_s + (self._slot - LEAD) * self._tick_s)
+
+    def lap_s(self) -> float:
+        """The time since the previous call."""
+        previous_s, self._lap_s = self._lap_s, self._now_s()
+        return self._lap_s - previous_s

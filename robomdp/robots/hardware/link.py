@@ -1,0 +1,79 @@
+"""Requests and replies over a serial port that may lose, delay or garble either."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from robomdp.errors import RobotError
+from robomdp.robots.hardware.port import is_virtual, open_port
+
+Reply = TypeVar("Reply")
+
+
+class NoReplyError(RobotError):
+    """The port is there, but the device does not answer."""
+
+
+class Link:
+    """One thread at a time may use it."""
+
+    def __init__(self, name: str, baud: int, retry_s: float) -> None:
+        self.name, self._baud, self._retry_s = name, baud, retry_s
+        self.requests = self.retries = 0
+        self._open()
+
+    def _open(self) -> None:
+        self._port = open_port(self.name, self._baud)
+        self.virtual = is_virtual(self.name, self._port)
+
+    def reopen_if_lost(self) -> None:
+        if not self._port.is_open:
+            self._open()
+
+    def send(self, request: bytes) -> None:
+        """Write the request in one piece."""
+        try:
+            self._port.write(request)
+        except OSError as error:
+            raise self._lost() from error
+
+    def ask(
+        self, request: bytes, find_reply: Callable[[bytes], Reply | None], patience_s: float
+    ) -> Reply:
+        """Hand what arrives to `find_reply` until it returns the reply to this very request.
+
+        The request is repeated, at doubling intervals, so it must be safe to obey twice.
+        """
+        self.requests += 1
+        self.send(request)
+        start_s, retry_after_s = time.perf_counter(), self._retry_s
+        while True:
+            waited_s = time.perf_counter() - start_s  # before reading, in case we are the slow one
+            data = self._receive()
+            if (reply := find_reply(data)) is not None:
+                return reply
+            if waited_s > patience_s and (not data or waited_s > 2 * patience_s):
+                raise NoReplyError(
+                    f"No answer from {self.name} for {patience_s:g} s. Check its cable and power."
+                )
+            if waited_s > retry_after_s and not data:
+                self.retries += 1
+                self.send(request)
+                retry_after_s = waited_s + min(waited_s, patience_s / 4)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._port.close()
+
+    def _receive(self) -> bytes:
+        try:
+            if not self._port.is_open:
+                raise self._lost()
+            return self._port.read(self._port.in_waiting or 1)  # type: ignore[attr-defined]
+        except OSError as error:
+            raise self._lost() from error
+
+    def _lost(self) -> RobotError:
+        self.close()  # or Linux would give the board another name when it comes back
+        return RobotError(f"The port {self.name} has vanished. Check the cable.")

@@ -1,0 +1,117 @@
+"""The driver for boards that run robomdp's firmware."""
+
+import math
+import time
+from collections.abc import Mapping
+
+from robomdp.config import Config
+from robomdp.errors import RobotError
+from robomdp.firmware import codec
+from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
+from robomdp.robots.hardware.link import Link, NoReplyError
+
+_BOOT_S = 2.0  # some boards restart when their port is opened
+_LARGEST_WORD = 0x7FFF
+_FLASH = "Run `robomdp robot flash`."
+
+
+class OwnFirmware:
+    def __init__(self, link: Link, config: Config) -> None:
+        self._link, self._servo, self._hardware = link, config.servo, hardware_of(config)
+        self._decoder = codec.Decoder()
+        self._sequence = 0
+        self._armed = False
+
+    def identify(self) -> Device:
+        # Always the same bytes, which neither interrupt a booting MicroPython nor mean anything
+        # to the Chica firmware.
+        self._sequence, self._armed = 0, False
+        try:
+            payload = self._ask(codec.HELLO, [], codec.IDENTITY, _BOOT_S)
+        except NoReplyError as error:
+            raise NoReplyError(
+                f"No robomdp firmware answers on {self._link.name}. If this is the right port, "
+                "press the board's reset button, or run `robomdp robot flash`."
+            ) from error
+        self._channels, self._switches, self._senses, low, high = codec.unpack(payload[:10])
+        serial, _, name = payload[10:].decode(errors="replace").partition(" ")
+        channels = tuple(range(1, self._channels + 1))
+        return Device(name, serial, channels, (low, high), self._switches, watchdog=True)
+
+    def arm(self, spans: Mapping[int, Span]) -> None:
+        self.release()
+        hardware = self._hardware
+        settings = [
+            1000 * hardware.max_silence_s,
+            hardware.counts_per_rad * self._servo.max_speed_rad_s,
+            hardware.counts_per_rad * hardware.gentle_speed_rad_s,
+            1000 * hardware.min_voltage_v,
+            1000 * hardware.max_current_a,
+        ]
+        words = [min(math.ceil(setting), _LARGEST_WORD) for setting in settings]
+        for span in map(spans.get, range(1, self._channels + 1)):
+            words += [span.low, span.high, span.rest or 0] if span else [0, 0, 0]
+        state, cause, *_ = self._status(codec.ARM, words)
+        if state != codec.ARMED:
+            raise RobotError(self._explain(cause))
+        self._armed = True
+
+    def exchange(self, goals: Mapping[int, int]) -> Reading:
+        pulses = [goals.get(channel + 1, 0) for channel in range(self._channels)] if goals else []
+        state, cause, bits, *words = self._status(codec.MOVE if goals else codec.READ, pulses)
+        if state != codec.ARMED and (self._armed or goals):
+            raise RobotError(self._explain(cause))
+        voltage_v = current_a = tilt_rad = None
+        if self._senses & codec.POWER:
+            voltage_v, current_a = words.pop(0) / 1000, words.pop(0) / 1000
+        if self._senses & codec.TILT:
+            tilt_rad = words.pop(0) / 1000, words.pop(0) / 1000
+        return Reading(
+            switches=tuple(bool(bits >> switch & 1) for switch in range(self._switches)),
+            positions=dict(enumerate(words, 1)) if self._senses & codec.POSITIONS else None,
+            tilt_rad=tilt_rad,
+            voltage_v=voltage_v,
+            current_a=current_a,
+        )
+
+    def release(self) -> None:
+        """The board first lowers the body, if it is not down yet."""
+        self._armed = False
+        deadline_s = time.perf_counter() + 1 + 2 * math.pi / self._hardware.gentle_speed_rad_s
+        while self._status(codec.STOP, [])[0] != codec.RELEASED:
+            if time.perf_counter() > deadline_s:
+                raise RobotError("The board does not release the servos. Switch their power off.")
+            time.sleep(0.01)
+
+    def _status(self, kind: int, words: list[int]) -> list[int]:
+        self._sequence = self._sequence % 0xFFFF + 1
+        return codec.unpack(self._ask(kind, words, codec.STATUS, self._hardware.max_silence_s))
+
+    def _ask(self, kind: int, words: list[int], reply_kind: int, patience_s: float) -> bytes:
+        def find_reply(data: bytes) -> bytes | None:
+            for version, found_kind, sequence, payload in self._decoder.feed(data):
+                if (found_kind, sequence) != (reply_kind, self._sequence):
+                    continue
+                if version != codec.VERSION:
+                    raise RobotError(
+                        f"The board speaks protocol {version}, and this robomdp speaks "
+                        f"{codec.VERSION}. {_FLASH}"
+                    )
+                return payload
+            return None
+
+        request = codec.encode(kind, self._sequence, codec.pack(words))
+        return self._link.ask(request, find_reply, patience_s)
+
+    def _explain(self, cause: int) -> str:
+        hardware = self._hardware
+        return {
+            codec.BOOTED: "The board restarted. Check that the servos do not starve it of power.",
+            codec.ASKED: "The board was told to stop, by its button or another program.",
+            codec.SILENCE: f"The board heard nothing for {hardware.max_silence_s:g} s and lay "
+            "down. Check the cable, and that this computer is not overloaded.",
+            codec.LOW_VOLTAGE: f"The supply stayed below {hardware.min_voltage_v:g} V. "
+            "Charge the battery.",
+            codec.HIGH_CURRENT: f"The current stayed above {hardware.max_current_a:g} A. "
+            "Look for a jammed leg.",
+        }.get(cause, f"The board stopped, with the unknown cause {cause}. {_FLASH}")

@@ -1,0 +1,81 @@
+"""Finding and opening serial ports."""
+
+import errno
+import os
+import sys
+from dataclasses import dataclass
+
+import serial
+from serial.tools import list_ports
+
+from robomdp.errors import RobotError
+
+# A virtual device signs its port, not its replies, which stay true to the real device. A pty
+# carries this window size for as long as it exists. A loopback URL ends in this fragment.
+VIRTUAL_WINDOW = (0x726F, 0x626F)
+VIRTUAL_FRAGMENT = "#virtual"
+
+_READ_TIMEOUT_S = 0.002
+_WRITE_TIMEOUT_S = 0.5
+_MAKERS = {
+    0x2E8A: "an RP2040 board, such as the Servo 2040",
+    0x0403: "an FTDI adapter, such as the U2D2",
+    0x1A86: "a WCH adapter, common with bus servos",
+}
+_PERMISSION_REMEDIES = {
+    "linux": "Run `sudo usermod -aG dialout $USER` (on Arch, uucp), then log out and in again.",
+    "darwin": "Use the port named /dev/cu.*, and allow the accessory under Privacy & Security.",
+}
+_BUSY_REMEDIES = {
+    "linux": "`fuser -v {port}` names it; if that is ModemManager, disable it.",
+    "darwin": "`lsof {port}` names it.",
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    port: str
+    usb_id: str
+    description: str
+
+
+def candidates() -> list[Candidate]:
+    """The USB serial ports, known makers first. None is opened."""
+    found = [port for port in list_ports.comports() if port.vid is not None]
+    return [
+        Candidate(p.device, f"{p.vid:04x}:{p.pid:04x}", _MAKERS.get(p.vid or 0, p.description))
+        for p in sorted(found, key=lambda p: (p.vid not in _MAKERS, p.device))
+    ]
+
+
+def open_port(name: str, baud: int) -> serial.SerialBase:
+    try:
+        return serial.serial_for_url(
+            name, baud, timeout=_READ_TIMEOUT_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+        )
+    except (OSError, ValueError) as error:
+        raise RobotError(explain_refusal(name, error)) from error
+
+
+def explain_refusal(name: str, error: Exception, system: str = sys.platform) -> str:
+    code = getattr(error, "errno", None)  # on Windows, pyserial keeps the cause only as text
+    if code == errno.ENOENT or "FileNotFoundError" in str(error):
+        found = ", ".join(candidate.port for candidate in candidates())
+        remedy = f"These exist: {found}." if found else "Plug the robot in, with a data cable."
+        return f"There is no port {name}. {remedy}"
+    if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
+        finder = _BUSY_REMEDIES.get(system, "Thonny and the Arduino IDE keep ports open.")
+        return f"{name} is in use. Close the program that holds it. {finder.format(port=name)}"
+    if code in (errno.EACCES, errno.EPERM):
+        remedy = _PERMISSION_REMEDIES.get(system, "Ask for read and write access to it.")
+        return f"You are not permitted to use {name}. {remedy}"
+    return f"Cannot open {name} as a serial port ({error}). `robomdp robot ports` lists them."
+
+
+def is_virtual(name: str, port: serial.SerialBase) -> bool:
+    if name.startswith("socket://127.0.0.1:"):
+        return name.endswith(VIRTUAL_FRAGMENT)
+    try:
+        return tuple(os.get_terminal_size(port.fileno())) == VIRTUAL_WINDOW
+    except OSError:
+        return False

@@ -1,0 +1,28 @@
+"""The rest pose, and gentle ways between poses."""
+
+import math
+
+import numpy as np
+
+from robomdp.robots.body import Body
+
+_NEWTON_STEPS = 30
+
+
+def rest_pose(body: Body, crouch: float, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Standing, but lower by the share `crouch`. Feet slide only as far as the limits demand."""
+    feet_m = body.stand_feet_m * [1, 1, 1 - crouch]
+    angles = body.reach(feet_m).clip(lower, upper)
+    for _ in range(_NEWTON_STEPS):
+        rises = body.jacobian(angles)[:, 2]
+        misses = feet_m[:, 2] - body.feet(angles)[:, 2]
+        shares = misses / (np.add.reduceat(rises**2, body.first_joints) + 1e-6)
+        angles = (angles + (rises * shares[body.leg_of_joint]).clip(-0.1, 0.1)).clip(lower, upper)
+    return angles
+
+
+def ramp(start: np.ndarray, end: np.ndarray, max_move_a_tick: float) -> np.ndarray:
+    """`[tick, joint]`: all joints ease out of `start` and into `end` together."""
+    ticks = max(1, math.ceil(1.5 * np.abs(end - start).max() / max_move_a_tick))
+    progress = np.arange(1, ticks + 1)[:, None] / ticks
+    return start + (end - start) * progress**2 * (3 - 2 * progress)  # peaks at 1.5 times its mean
