@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from robomdp.cli import learn, run, serve
+from robomdp.cli import estimate, learn, run, serve
 from robomdp.cli.output import remark
 from robomdp.errors import RobomdpError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(learn.demo)
 app.command()(run.run)
 app.command()(serve.serve)
+app.command()(estimate.estimate)
 app.command()(learn.learn)
 
 
@@ -29,6 +30,7 @@ def main() -> None:
         os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="replace"
     )
     os.dup2(2, 1)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our errors
     # SIGTERM unwinds like Ctrl-C, so the robot is parked and the log is closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

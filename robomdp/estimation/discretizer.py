@@ -98,7 +98,7 @@ class Discretizer:
     def action_cell(self, label: Any) -> list[int]:
         return _encoded(label, self.action_texts) if self.actions.width else []
 
-    def describe(self, cell: Sequence[int]) -> dict[str, str | float | tuple[float, float]]:
+    def ranges(self, cell: Sequence[int]) -> dict[str, str | float | tuple[float, float]]:
         """A state in physical terms: each feature's text, value or range."""
         if cell[0] == ABSENT:
             return {}

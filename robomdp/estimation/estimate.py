@@ -8,6 +8,7 @@ from typing import Any
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.estimation.binning import fit_discretizer
 from robomdp.estimation.discretizer import END, Discretizer
+from robomdp.estimation.grid import Grid
 from robomdp.estimation.model import EstimatedModel, Origin
 from robomdp.estimation.recipe import KnownRow, Recipe
 from robomdp.estimation.tally import count_transitions
@@ -30,6 +31,7 @@ def estimate(source: Any, **keywords: Any) -> EstimatedModel:
         reward: A column name, or a function `reward(state, action, next_state)`, which may be
             given as "file.py:function".
         episode, terminated, truncated, time: Column names. "" ignores a column of that name.
+        labels: Columns to read as text, even where they look like numbers.
         done: "terminated" or "truncated": what a lone `done` column means.
         reward_row: "next" if a time series holds each reward in the row after its action.
         period: Resample a time series to steps of this length.
@@ -90,9 +92,10 @@ def open_data(source: Any, keywords: Mapping[str, Any]) -> Data:
     dataset = open_sources(
         source,
         recipe,
+        _binned(discretizer) if discretizer else list(recipe.named_bins),
+        discretizer.labels if discretizer else None,
         {name: UserFunction(function) for name, function in features.items()},
         UserFunction(code["reward"]) if "reward" in code else None,
-        discretizer.labels if discretizer else {},
     )
     if discretizer:
         _require_fit(discretizer, dataset)
@@ -109,6 +112,13 @@ def update(model: EstimatedModel, source: Any, keywords: Mapping[str, Any]) -> E
     return data.estimate(model)
 
 
+def _binned(discretizer: Discretizer) -> list[str]:
+    edges = discretizer.actions.edges
+    if isinstance(discretizer.states, Grid):
+        edges = discretizer.states.edges | edges
+    return [name for name, inner in edges.items() if inner is not None]
+
+
 def _require_fit(discretizer: Discretizer, dataset: Dataset) -> None:
     ours = [*discretizer.states.state_names, *discretizer.actions.state_names]
     theirs = [*dataset.header.meaning.state_names, *dataset.action_columns]
@@ -117,8 +127,6 @@ def _require_fit(discretizer: Discretizer, dataset: Dataset) -> None:
             f"The model and the new data differ in their state or action: only one has "
             f"'{odd[0]}'. Name the same columns, and give the same features."
         )
-    if odd := sorted(set(discretizer.labels) ^ set(dataset.labels)):
-        raise MismatchError(f"'{odd[0]}' holds text in only one of the model and the new data.")
 
 
 def _add_known_labels(discretizer: Discretizer, known: Sequence[KnownRow]) -> None:

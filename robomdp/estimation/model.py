@@ -63,7 +63,7 @@ class EstimatedModel(FiniteMDP):
         self.is_known = np.zeros(self.visits.shape, bool)
         if origin.known:
             entries = self._with_known_rows(numbering)
-        self._entries = entries
+        self._weighed = entries
         weight = self._by_pair(entries, entries.weight)
         available = weight > 0
         R = self._by_pair(entries, entries.weight * entries.reward) / np.where(available, weight, 1)
@@ -89,7 +89,7 @@ class EstimatedModel(FiniteMDP):
             R if origin.has_reward else None,
             states=numbering.states,
             actions=numbering.actions,
-            terminal=[numbering.states[state] for state in np.flatnonzero(is_terminal)],
+            terminal=is_terminal,
             available=available,
             start=start / start.sum(),
             ending=self._shares(entries.where(entries.terminated), total),
@@ -98,7 +98,7 @@ class EstimatedModel(FiniteMDP):
 
     @cached_property
     def N(self) -> sparse.csr_array:
-        counts = self._table(self._logged, self._logged.count)
+        counts = self._sparse(self._logged, self._logged.count)
         counts.eliminate_zeros()
         return counts
 
@@ -106,16 +106,16 @@ class EstimatedModel(FiniteMDP):
     def R_next(self) -> sparse.csr_array:
         """The mean reward R̂(s, a, s') of each transition that was seen or is known."""
         self._require_rewards()
-        entries = self._entries
-        means = self._table(entries, entries.weight * entries.reward)
-        means.data /= self._table(entries, entries.weight).data
+        entries = self._weighed
+        means = self._sparse(entries, entries.weight * entries.reward)
+        means.data /= self._sparse(entries, entries.weight).data
         return means
 
     @cached_property
     def R_variance(self) -> np.ndarray:
         """The sample variance of the reward; NaN where a pair has fewer than two visits."""
         self._require_rewards()
-        variance = self._entries.reward_moments(self._shape[0])[1].reshape(self.visits.shape)
+        variance = self._weighed.reward_moments(self._shape[0])[1].reshape(self.visits.shape)
         correction = np.where(self.visits > 1, self.visits / np.maximum(self.visits - 1, 1), np.nan)
         return variance * np.where(self.is_known, 1, correction)
 
@@ -154,8 +154,7 @@ class EstimatedModel(FiniteMDP):
 
     def successors(self, state: Hashable, action: Hashable = 0) -> dict[Hashable, float]:
         """P̂(s' | s, a) by next state. It is empty for a pair never tried."""
-        row = self.P[[self._pair(state, action)]]
-        return {self.states[j]: float(p) for j, p in zip(row.indices, row.data, strict=True)}
+        return super().successors(state, action)
 
     def reward(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> float:
         """R̂(s, a), or R̂(s, a, s')."""
@@ -186,9 +185,9 @@ class EstimatedModel(FiniteMDP):
         low.data, high.data = self._limits(pairs, low.data, level)
         return low, high
 
-    def describe(self, state: Hashable) -> Mapping[str, str | float | tuple[float, float]]:
+    def ranges(self, state: Hashable) -> Mapping[str, str | float | tuple[float, float]]:
         """A state in physical terms: each feature's text, value or range."""
-        return self.discretizer.describe(self.cells[self.state_index(state)].tolist())
+        return self.discretizer.ranges(self.cells[self.state_index(state)].tolist())
 
     def cautious(self, min_count: int = 10) -> Self:
         """The same tables, offering only actions tried `min_count` times in their state.
@@ -234,19 +233,19 @@ class EstimatedModel(FiniteMDP):
     def _by_pair(self, entries: Entries, values: np.ndarray) -> np.ndarray:
         return np.bincount(entries.pair, values, self._shape[0]).reshape(self._shape[1], -1)
 
-    def _table(self, entries: Entries, values: np.ndarray) -> sparse.csr_array:
+    def _sparse(self, entries: Entries, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, (entries.pair, entries.next_state)), self._shape)
 
     def _shares(self, entries: Entries, total: np.ndarray) -> sparse.csr_array:
-        shares = self._table(entries, entries.weight)
+        shares = self._sparse(entries, entries.weight)
         shares.data /= np.repeat(total, np.diff(shares.indptr))
         return shares
 
     @cached_property
     def _shares_in_data(self) -> sparse.csr_array:
         """P̂ without the prior."""
-        total = self._by_pair(self._entries, self._entries.weight)
-        return self._shares(self._entries, total.ravel())
+        total = self._by_pair(self._weighed, self._weighed.weight)
+        return self._shares(self._weighed, total.ravel())
 
     def _limits(
         self, pairs: np.ndarray, shares: np.ndarray, level: float

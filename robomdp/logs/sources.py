@@ -1,29 +1,166 @@
 """Opening whatever `estimate` is given."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from robomdp.errors import ConfigError, DataError, FileError, MismatchError
+from robomdp.files import PathLike
+from robomdp.logs.binary_tables import ArrowTable, ParquetTable
+from robomdp.logs.foreign import Tables
 from robomdp.logs.header import Header
+from robomdp.logs.layout import Layout
 from robomdp.logs.own import LogInMemory, OwnLogs
-from robomdp.logs.reader import open_log
+from robomdp.logs.reader import LogFile, log_paths
+from robomdp.logs.rl_datasets import MinariTable, minari_folder, open_npz
 from robomdp.logs.rows import Dataset
+from robomdp.logs.table import Table
+from robomdp.logs.transitions import SUFFIX
 from robomdp.user_code import UserFunction
+
+_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson", ".json")
+_IN_A_FOLDER = (".csv", ".tsv", ".jsonl", ".ndjson", *_PARQUET)
+_NOT_READ = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".npy", ".pkl", ".mat", ".zip", ".feather")
 
 
 def open_sources(
     source: Any,
-    layout: Any,
+    layout: Layout,
+    binned: Sequence[str],
+    labels: Mapping[str, Sequence[str]] | None,
     features: Mapping[str, UserFunction],
     reward: UserFunction | None,
-    labels: Any,
 ) -> Dataset:
-    is_pair = isinstance(source, tuple) and isinstance(source[0], Header)
-    logs: dict[object, Any] = {}
-    for item in source if isinstance(source, list | tuple) and not is_pair else [source]:
-        if isinstance(item, tuple):
-            logs[id(item[1])] = LogInMemory(*item)
-        else:
-            folder = Path(item) / "log" if (Path(item) / "log").is_dir() else item
-            logs |= {log.path.resolve(): log for log in open_log(folder)}
-    return OwnLogs(list(logs.values()), features, reward)
+    """Open one source or a list of them. Whatever is named twice is read once."""
+    items = {_identity(item): item for item in _items(source)}
+    expected = [*layout.expected_names(), *binned]
+    opened = [_open(item, expected) for item in items.values()]
+    tables = [item for item in opened if isinstance(item, Table)]
+    logs = [item for item in opened if not isinstance(item, Table)]
+    if not opened:
+        raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
+    if not logs:
+        return Tables(tables, layout, binned, labels, features, reward)
+    if tables:
+        raise MismatchError(
+            f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
+            "may mean something else. Estimate them apart, or export the log as a table first."
+        )
+    given = layout.model_dump(include=set(Layout.model_fields) - {"state"}, exclude_defaults=True)
+    if given:
+        raise ConfigError(
+            f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."
+            + (" A reward function is written as file.py:function." if "reward" in given else "")
+        )
+    return OwnLogs(logs, features, reward)
+
+
+def read_table(
+    path: PathLike, labels: Sequence[str], numbers: Sequence[str], flags: Sequence[str] = ()
+) -> dict[str, np.ndarray]:
+    """Read some columns of a small table file whole, as tolerantly as `estimate` does.
+
+    Columns that the file lacks are left out. A column of `labels` comes back as integers if all
+    its cells are, and otherwise as strings. An empty cell is refused, except among `flags`.
+    """
+    if not Path(path).is_file():
+        raise FileError(f"There is no file {path}. Check the path.")
+    table = _open_table(Path(path), [*labels, *numbers, *flags])
+    columns = {name: column for name in (*labels, *numbers, *flags) if (column := table.find(name))}
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
+    for chunk in (read() for read in table.chunks(list(columns.values()) or table.names, 1 << 20)):
+        for name, column in columns.items() if len(chunk) else ():
+            read = (
+                chunk.labels if name in labels else chunk.flags if name in flags else chunk.numbers
+            )
+            array, missing, texts = read(column)
+            chunk.require_whole(column, missing)
+            parts[name].append(array if texts is None else np.array(texts)[array])
+    len(table.head)  # refuses a file with no rows
+    whole = {name: np.concatenate(arrays) for name, arrays in parts.items()}
+    for name in whole.keys() & set(labels):
+        if np.strings.isdecimal(np.strings.lstrip(whole[name], "-")).all():
+            whole[name] = whole[name].astype(np.int64)
+    return whole
+
+
+def _items(source: Any) -> Iterator[Any]:
+    """Unpack lists and folders."""
+    if isinstance(source, list | tuple) and not (source and isinstance(source[0], Header)):
+        for item in source:
+            yield from _items(item)
+    elif isinstance(source, str | os.PathLike):
+        yield from _paths(Path(source))
+    elif isinstance(source, Iterator) and not hasattr(source, "__arrow_c_stream__"):
+        yield from _items(list(source))
+    else:
+        yield source
+
+
+def _paths(path: Path) -> list[Path]:
+    try:
+        if path.is_file():
+            return [path]
+        if not path.is_dir():
+            raise FileError(f"There is no file or folder {path}. Check the path.")
+        if logs := log_paths(path) or log_paths(path / "log"):
+            return logs
+        if folder := minari_folder(path):
+            return [folder]
+        files = [file for file in sorted(path.glob("[!.]*")) if _suffix(file) in _IN_A_FOLDER]
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if not files:
+        raise FileError(
+            f"There is no log and no table in {path}. Name the files, or record a log with "
+            f"`robomdp run --log {path}`."
+        )
+    return files
+
+
+def _identity(item: Any) -> object:
+    if isinstance(item, Path):
+        return (status := item.stat()).st_dev, status.st_ino or item.resolve()
+    return id(item[1] if isinstance(item, tuple) else item)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _open(item: Any, expected: Collection[str]) -> Table | LogFile | LogInMemory:
+    if isinstance(item, Path):
+        return LogFile(item) if item.suffix == SUFFIX else _open_table(item, expected)
+    if isinstance(item, tuple):
+        return LogInMemory(*item)
+    if hasattr(item, "iterate_episodes"):
+        return MinariTable(item)
+    kinds = ("iloc", "collect", "__arrow_c_stream__", "__arrow_c_array__")
+    if not isinstance(item, Mapping) and not any(hasattr(item, kind) for kind in kinds):
+        raise ConfigError(
+            f"A {type(item).__name__} is no source of transitions. Give a path, a data frame, "
+            "a dict of columns, or a list of these."
+        )
+    try:
+        return ArrowTable(item, "the table")
+    except (pa.ArrowException, TypeError) as error:
+        raise DataError(f"The table cannot be read ({error}). Give plain columns.") from error
+
+
+def _open_table(path: Path, expected: Collection[str]) -> Table:
+    suffix = _suffix(path)
+    if path.is_dir():
+        return MinariTable(path)
+    if suffix in _PARQUET:
+        return ParquetTable(path)
+    if suffix == ".npz":
+        return open_npz(path)
+    if suffix in _NOT_READ:
+        raise FileError(f"{path} is a {suffix} file. Save it as CSV, Parquet or npz.")
+    from robomdp.logs.text_tables import CsvTable, JsonLinesTable  # these load Arrow's functions
+
+    return JsonLinesTable(path) if suffix in _JSON_LINES else CsvTable(path, expected)

@@ -61,3 +61,25 @@ def write(folder, rows, header=HEADER):
     with Recorder(folder, header) as recorder:
         recorder.record(rows)
     return recorder.path
+
+
+def outcomes(model):
+    """N as {(state, action, next state): count}."""
+    table = model.N.tocoo()
+    states, actions = np.divmod(table.row, model.n_actions)
+    return {
+        (model.states[s], model.actions[a], model.states[after]): count
+        for s, a, after, count in zip(states, actions, table.col, table.data.tolist(), strict=True)
+    }
+
+
+def assert_same(first, second):
+    assert (first.states, first.actions) == (second.states, second.actions)
+    assert outcomes(first) == outcomes(second)
+    np.testing.assert_allclose(first.start, second.start)
+    for name in ("P", "ending"):
+        np.testing.assert_allclose(*(getattr(m, name).toarray() for m in (first, second)))
+    assert (first.R is None) == (second.R is None)
+    if first.R is not None:
+        np.testing.assert_allclose(first.R, second.R, atol=1e-12)
+        np.testing.assert_allclose(first.R_variance, second.R_variance, atol=1e-12)

@@ -1,0 +1,82 @@
+"""A source's transitions one by one, in terms of its model's states and actions."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.coding import cells_of, with_history
+from robomdp.estimation.estimate import open_data
+from robomdp.estimation.features import Features
+from robomdp.estimation.loops import group
+from robomdp.estimation.model import EstimatedModel
+from robomdp.logs.rows import Columns, Dataset, RowWise
+
+
+@dataclass(frozen=True)
+class Coded(RowWise):
+    """Transitions in the source's order. Episodes may interleave, and their steps may have gaps.
+
+    The model counted exactly the rows in `is_counted`. Only other rows can hold a state of -1,
+    which stands for a cell that is not in the model.
+    """
+
+    state: np.ndarray  # indices into `model.states`
+    action: np.ndarray  # indices into `model.actions`
+    reward: np.ndarray | None
+    next_state: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    late: np.ndarray
+    columns: Columns  # when the step began: the state's entries, and those left out of it
+    next_columns: Columns  # the state's entries when it ended
+    action_columns: Columns  # before binning
+
+    @property
+    def is_counted(self) -> np.ndarray:
+        return ~self.late | self.terminated
+
+
+def coded_transitions(
+    source: Any, **keywords: Any
+) -> tuple[EstimatedModel, Callable[[], Iterator[Coded]]]:
+    """Take what `estimate` takes. Give the model, and a function that streams its transitions.
+
+    Among the raw columns, a log's summaries are included, a text is an integer code (for the
+    state and the action, an index into `model.discretizer.labels`), and a cell that cannot be
+    read in a column outside the state is NaN.
+    """
+    data = open_data(source, keywords)
+    model = data.estimate()
+    return model, lambda: _batches(data.dataset, model)
+
+
+def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[Coded]:
+    discretizer, header = model.discretizer, dataset.header
+    dataset.labels = {name: list(texts) for name, texts in discretizer.labels.items()}
+    summaries = Features(header.meaning.state_names, header.summaries, header.summaries)
+    actions = CellIndex(model.action_cells)
+    for rows, past in with_history(dataset.read(others=True), discretizer, Counter()):
+        cells = cells_of(rows, past, discretizer)
+        yield Coded(
+            episode=rows.episode,
+            step=rows.step,
+            state=_indices(cells.state, model.states),
+            action=_indices(cells.action or [np.zeros(len(rows), np.int8)], actions),
+            reward=rows.reward,
+            next_state=_indices(cells.next_state, model.states),
+            terminated=rows.terminated,
+            truncated=rows.truncated,
+            late=rows.late,
+            columns={**rows.others, **rows.state, **summaries.values(rows.state)},
+            next_columns={**rows.next_state, **summaries.values(rows.next_state)},
+            action_columns=rows.action,
+        )
+
+
+def _indices(columns: list[np.ndarray], index: CellIndex) -> np.ndarray:
+    first, groups = group(columns, ordered=False)
+    return index.find(np.column_stack([column[first] for column in columns]))[groups]

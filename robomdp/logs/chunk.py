@@ -1,0 +1,227 @@
+"""Some rows of a table, and the reading of their cells as numbers, flags and labels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from robomdp.errors import DataError
+
+_YES, _NO = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+class Values(NamedTuple):
+    array: np.ndarray  # numbers, or indices into `texts`; 0 where missing
+    missing: np.ndarray | None = None  # empty or NaN; None if no row is
+    texts: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    source: str
+    columns: Mapping[str, Any]  # NumPy or Arrow arrays
+    places: Sequence[int] | np.ndarray  # each row's number in its source, from 1
+    from_text: bool = False  # so its numbers are spelled out, and a place is a line
+    decimal_commas: bool = False  # 1,234 is known not to be a thousand and more
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def where(self, row: int, name: str) -> str:
+        return place_name(self.source, self.places[row], name)
+
+    def holds_text(self, name: str) -> bool | None:
+        """Whether most of a column is labels and not numbers. None if it is empty."""
+        column = self.columns[name]
+        if not _is_string(column):
+            return False
+        codes, missing, texts = self.labels(name)
+        numbers = [_number(text.replace(",", ".")) for text in texts or ()]
+        codes = codes if missing is None else codes[~missing]
+        if not len(codes):
+            return None
+        if not self.from_text and not any(isinstance(number, float) for number in numbers):
+            return True  # its maker chose strings for "1" and "2"
+        return bool(np.array([number is None for number in numbers])[codes].mean() > 0.5)
+
+    def labels(self, name: str) -> Values:
+        column = self.columns[name]
+        if isinstance(column, np.ndarray):
+            found, codes = np.unique(column.astype(str), return_inverse=True)
+            entries, missing = found.tolist(), np.zeros(len(codes), bool)
+        else:
+            column = column.dictionary_encode()
+            entries = column.dictionary.to_pylist()
+            codes, nulls = _from_arrow(column.indices)
+            missing = np.zeros(len(codes), bool) if nulls is None else nulls
+        texts = ["" if entry is None else str(entry).strip() for entry in entries] or [""]
+        if any(is_blank := [text in ("", "nan", "NaN") for text in texts]):
+            missing = missing | np.array(is_blank)[codes]
+        return Values(codes, missing if missing.any() else None, texts)
+
+    def numbers(self, name: str, remedy: str = "Mend or remove that row.") -> Values:
+        column = self.columns[name]
+        if _is_string(column):
+            array, missing = self._parsed(name, remedy)
+        elif isinstance(column, np.ndarray):
+            array, missing = column, None
+        else:
+            array, missing = self._typed(name)
+        if array.dtype == np.uint64:
+            array = array.astype(np.int64 if array.max(initial=0) < 1 << 63 else np.float64)
+        elif array.dtype == np.float16:
+            array = array.astype(np.float32)
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            if len(infinite := np.flatnonzero(np.isinf(array))):
+                raise DataError(f"{self.where(infinite[0], name)} is infinite. {remedy}")
+            missing = np.isnan(array) if missing is None else missing | np.isnan(array)
+            array = np.nan_to_num(array)
+        return Values(array, missing)
+
+    def flags(self, name: str) -> Values:
+        """An empty cell is false."""
+        remedy = "Write true or false, or 1 or 0."
+        if _is_string(self.columns[name]):
+            codes, missing, texts = self.labels(name)
+            words = {**dict.fromkeys(_YES, 1), **dict.fromkeys(("", *_NO), 0)}
+            spelled = [words.get(t.lower(), _number(t.replace(",", "."))) for t in texts or ()]
+            array = np.array(spelled, np.float64)[codes]
+            if missing is not None and not self.from_text:
+                array[missing] = 0
+        else:
+            array = self.numbers(name, remedy).array
+        if array.dtype != bool and len(odd := np.flatnonzero((array != 0) & (array != 1))):
+            raise DataError(f"{self.where(odd[0], name)} is {self._shown(odd[0], name)}. {remedy}")
+        return Values(array.astype(bool, copy=False))
+
+    def times(self, name: str) -> Values:
+        """Numbers as they are, and dates in seconds."""
+        column = self.columns[name]
+        if not isinstance(column, np.ndarray) and _is_string(column) and self.holds_text(name):
+            for zone in (None, "UTC"):
+                try:
+                    dates = {name: column.cast(pa.timestamp("ns", zone))}
+                    return Chunk(self.source, dates, self.places).numbers(name)
+                except pa.ArrowException:
+                    continue
+        array, missing, _ = self.numbers(name, "Give seconds, or dates as 2024-05-17 09:30:00.25.")
+        return Values(array.astype(np.float64, copy=False), missing)
+
+    def ids(self, name: str) -> Values:
+        column = self.columns[name]
+        kind = column.dtype.name if isinstance(column, np.ndarray) else str(column.type)
+        return self.numbers(name) if kind.startswith("int") else self.labels(name)
+
+    def whatever(self, name: str) -> Values:
+        """Read a column on which no count depends. What is no number becomes NaN."""
+        try:
+            array, missing, _ = self.numbers(name)
+        except DataError:
+            codes, missing, texts = self.labels(name)
+            array = np.array([_number(text) for text in texts or ()], np.float64)[codes]
+        return Values(array if missing is None else np.where(missing, np.nan, array))
+
+    def require_whole(self, name: str, missing: np.ndarray | None) -> None:
+        if missing is not None and missing.any():
+            raise missing_value(self.where(int(missing.argmax()), name))
+
+    def _typed(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+        column = self.columns[name]
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        kind = column.type
+        if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+            ticks, missing = _from_arrow(column.view(pa.int64()))
+            return ticks * _SECONDS[kind.unit], missing
+        if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+            return _from_arrow(column.cast(pa.float64()))
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+            return _from_arrow(column)
+        raise DataError(
+            f"{self.source}: column '{name}' is of type {kind}. Give numbers, flags or text."
+        )
+
+    def _parsed(self, name: str, remedy: str) -> tuple[np.ndarray, np.ndarray | None]:
+        column = self.columns[name]
+        for kind in () if isinstance(column, np.ndarray) else (pa.int64(), pa.float64()):
+            try:
+                column[:64].cast(kind)  # a cast that fails is slow, so fail early
+                return _from_arrow(column.cast(kind))
+            except pa.ArrowException:
+                continue
+        codes, missing, texts = self.labels(name)
+        assert texts
+        commas = [text for text in texts if _DECIMAL_COMMA.fullmatch(text.replace("−", "-"))]
+        is_clear = self.decimal_commas or not all(map(_THOUSANDS.fullmatch, commas))
+        if commas and is_clear and not any("." in text for text in texts):
+            texts = [text.replace(",", ".") for text in texts]
+        elif commas:
+            remedy = "Write numbers with a decimal point and no thousands separator."
+        numbers = [0 if text in ("", "nan", "NaN") else _number(text) for text in texts]
+        is_odd = np.array([number is None for number in numbers])[codes]
+        if len(odd := np.flatnonzero(is_odd if missing is None else is_odd & ~missing)):
+            shown = self._shown(odd[0], name)
+            raise DataError(f"{self.where(odd[0], name)} is {shown}, not a number. {remedy}")
+        return np.array([number or 0 for number in numbers])[codes], missing
+
+    def _shown(self, row: int, name: str) -> str:
+        value = self.columns[name][int(row)]
+        return repr(value.item() if isinstance(value, np.generic) else value.as_py())[:80]
+
+
+def place_name(source: str, place: int, column: str) -> str:
+    return f"{source}, row {place}, column '{column}'"
+
+
+def missing_value(where: str) -> DataError:
+    return DataError(f"{where} is empty or NaN. Fill it in, or end the episode before that row.")
+
+
+def _number(text: str) -> int | float | None:
+    if (word := text.lower()) in ("true", "false"):
+        return int(word == "true")
+    try:
+        number = float(text := text.replace("−", "-").replace("_", "?"))
+    except ValueError:
+        return None
+    return int(text) if text.lstrip("+-").isdecimal() and abs(number) < 2.0**63 else number
+
+
+def _is_string(column: Any) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.dtype.kind not in "biuf"
+    return is_text_type(column.type)
+
+
+def is_text_type(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _from_arrow(column: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
+    """View numbers without a copy, unless some are null. `to_numpy` would import pandas."""
+    validity, data = column.buffers()
+    rows = slice(column.offset, column.offset + len(column))
+
+    def bits(buffer: pa.Buffer) -> np.ndarray:
+        whole_bytes = np.frombuffer(buffer, np.uint8)[rows.start // 8 : rows.stop // 8 + 1]
+        unpacked = np.unpackbits(whole_bytes, bitorder="little").view(bool)
+        return unpacked[rows.start % 8 :][: len(column)]
+
+    if not len(column):
+        return np.zeros(0, np.int64), None
+    if pa.types.is_boolean(column.type):
+        array = bits(data)
+    else:
+        name = str(column.type).replace("halffloat", "f2").replace("float", "f4")
+        array = np.frombuffer(data, np.dtype(name), rows.stop)[rows]
+    if not column.null_count:
+        return array, None
+    missing = ~bits(validity)
+    return np.where(missing, array.dtype.type(0), array), missing

@@ -1,0 +1,186 @@
+"""From the rows of a time series to transitions, resampled if asked."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.logs.chunk import missing_value, place_name
+from robomdp.logs.episodes import EpisodeCounter
+from robomdp.logs.rows import Columns, Rows, RowWise
+
+NO_SUCCESSOR = "rows without a successor"
+
+
+@dataclass(frozen=True)
+class Readings(RowWise):
+    """Rows of a time series. Until they are numbered, `episode` holds the source's ids."""
+
+    state: Columns
+    action: Columns
+    reward: np.ndarray | None
+    terminated: np.ndarray
+    truncated: np.ndarray
+    late: np.ndarray
+    others: Columns
+    missing: Columns  # for the action's columns and the reward's, by name in the source
+    is_arrival: np.ndarray  # it only shows where the step before led, and how that ended
+    clock: np.ndarray | None
+    origin: np.ndarray  # where the clock stood when this unbroken stretch began; NaN if unknown
+    place: np.ndarray
+
+
+@dataclass(frozen=True)
+class Series:
+    """How to read one file as a time series."""
+
+    source: str
+    spacing: float | None  # the usual time between rows
+    period: float | None  # to resample to
+    continuous: Collection[str]  # action columns that are averaged even if they hold whole numbers
+    reward_column: str | None
+    reward_is_next: bool
+    left_out: Counter[str]
+
+    def transitions(self, parts: Iterable[Readings], counter: EpisodeCounter) -> Iterator[Rows]:
+        pending: list[Readings] = []
+        for readings, ends in _with_endings(parts):
+            episode, step = counter.number(readings.episode, ends)
+            readings = Readings.join([*pending, replace(readings, episode=episode, step=step)])
+            if (np.diff(readings.episode) < 0).any():
+                readings = readings[np.argsort(readings.episode, kind="stable")]
+            rows, rest = self._pair(readings)
+            pending = [rest]
+            yield rows
+        self._leave_out(NO_SUCCESSOR, sum(map(len, pending)))
+
+    def _pair(self, readings: Readings) -> tuple[Rows, Readings]:
+        """Give the transitions, and the rows that later ones of their episodes may yet follow."""
+        is_last = np.append(readings.episode[1:] != readings.episode[:-1], True)
+        goes_on = ~is_last & self._is_steady(readings)
+        readings, step, is_first = self._steps(readings, goes_on)
+
+        # Each step covers the rows from its first to its last, and leads to the row after that.
+        first = np.flatnonzero(is_first)
+        last = np.append(first[1:], len(readings)) - 1
+        is_open = is_last[last] & ~(readings.terminated | readings.truncated)[last]
+        falls_off = readings.terminated[last] & ~readings.is_arrival[last]
+        is_whole = goes_on[last] | falls_off
+        sizes = last - first + 1
+        self._leave_out(NO_SUCCESSOR, sizes[is_last[last] & ~is_whole & ~is_open].sum())
+        self._leave_out("rows before a gap in time", sizes[~is_last[last] & ~is_whole].sum())
+        self._require_values(readings, np.repeat(is_whole, sizes), goes_on)
+
+        action, is_held = self._actions(readings, first, sizes, goes_on)
+        self._leave_out("steps within which the action changed", (is_whole & ~is_held).sum())
+        reward = readings.reward
+        if reward is not None:
+            reward = np.add.reduceat(np.roll(reward, -1) if self.reward_is_next else reward, first)
+        after = last + goes_on[last]
+        rows = Rows(
+            episode=readings.episode[first],
+            step=step[first],
+            state={name: column[first] for name, column in readings.state.items()},
+            action=action,
+            reward=reward,
+            next_state={name: column[after] for name, column in readings.state.items()},
+            terminated=falls_off | (readings.terminated & readings.is_arrival)[after],
+            truncated=(readings.truncated & ~readings.terminated)[after],
+            late=np.logical_or.reduceat(readings.late, first),
+            next_missing=falls_off,
+            others={name: column[first] for name, column in readings.others.items()},
+        )
+        return rows[is_whole & is_held], readings[np.repeat(is_open, sizes)]
+
+    def _is_steady(self, readings: Readings) -> np.ndarray | np.bool_:
+        """Whether the row after each one comes on time."""
+        if readings.clock is None or self.spacing is None:
+            return np.True_
+        wait = np.diff(readings.clock, append=np.inf)
+        if self.period is None:
+            return is_about(wait, self.spacing)
+        return (wait >= 0) & (wait <= max(1.5 * self.spacing, self.period / 4))
+
+    def _steps(
+        self, readings: Readings, goes_on: np.ndarray
+    ) -> tuple[Readings, np.ndarray, np.ndarray]:
+        """Give each row's step, and whether it is the first row of that step.
+
+        Resampled steps begin at the rows nearest to whole periods since the last gap.
+        """
+        if self.period is None or readings.clock is None or self.spacing is None:
+            return readings, readings.step, np.ones(len(readings), bool)
+        begins = np.append(True, ~goes_on[:-1])
+        head = np.flatnonzero(begins)[np.cumsum(begins) - 1]
+        origin = np.where(np.isnan(readings.origin), readings.clock, readings.origin)[head]
+        periods = (readings.clock - origin + 0.499 * self.spacing) // self.period
+        is_first = begins | (np.diff(periods, prepend=0) > 0)
+        is_first |= readings.terminated & readings.is_arrival  # a fall cuts its step short
+        readings = replace(readings, origin=origin, step=readings.step[head])
+        return readings, (readings.step + periods).astype(np.int32), is_first
+
+    def _actions(
+        self, readings: Readings, first: np.ndarray, sizes: np.ndarray, goes_on: np.ndarray
+    ) -> tuple[Columns, np.ndarray]:
+        """Average continuous actions over time. Labels cannot be averaged, and must hold still."""
+        actions = {name: column[first] for name, column in readings.action.items()}
+        is_held = np.ones(len(first), bool)
+        if self.period is None or readings.clock is None:
+            return actions, is_held
+        held_for = np.where(goes_on, np.diff(readings.clock, append=0), self.spacing or 1)
+        for name, column in readings.action.items():
+            change = column.astype(np.float64) - np.repeat(actions[name], sizes)
+            if name in self.continuous or (column % 1).any():
+                mean = np.add.reduceat(change * held_for, first) / np.add.reduceat(held_for, first)
+                actions[name] = actions[name] + mean
+            else:
+                is_held &= ~np.logical_or.reduceat(change != 0, first)
+        return actions, is_held
+
+    def _require_values(self, readings: Readings, is_used: np.ndarray, goes_on: np.ndarray) -> None:
+        for name, missing in readings.missing.items():
+            is_next = name == self.reward_column and self.reward_is_next
+            needed = np.roll(is_used & goes_on, 1) if is_next else is_used
+            if len(rows := np.flatnonzero(missing & needed)):
+                error = missing_value(place_name(self.source, readings.place[rows[0]], name))
+                if name == self.reward_column and not is_next and readings.step[rows[0]] == 0:
+                    hint = "If rewards follow their actions by a row, say reward_row='next'."
+                    raise DataError(f"{error} {hint}")
+                raise error
+
+    def _leave_out(self, cause: str, count: int) -> None:
+        if count:
+            self.left_out[cause] += int(count)
+
+
+def is_about(wait: np.ndarray, spacing: float) -> np.ndarray:
+    """Nearer to one spacing than to none or two."""
+    return np.abs(wait - spacing) <= spacing / 2
+
+
+def _with_endings(parts: Iterable[Readings]) -> Iterator[tuple[Readings, np.ndarray]]:
+    """Mark the last row of each episode. That takes a look at the next row, so one is held back."""
+    held: list[Readings] = []
+    for part in parts:
+        readings = Readings.join([*held, part])
+        same_id = readings.episode[1:] == readings.episode[:-1]
+        # A final state in a row of its own takes over the flags of the step that led to it.
+        passes_on = np.append(same_id & ~readings.is_arrival[:-1] & readings.is_arrival[1:], False)
+        flags: Mapping[str, np.ndarray] = {
+            name: (flag & ~passes_on) | np.roll(flag & passes_on, 1)
+            for name, flag in [
+                ("terminated", readings.terminated),
+                ("truncated", readings.truncated),
+            ]
+        }
+        readings = replace(readings, terminated=flags["terminated"], truncated=flags["truncated"])
+        ends = (readings.terminated | readings.truncated)[:-1]
+        if readings.clock is not None:  # a clock that goes back belongs to another run
+            ends |= same_id & (np.diff(readings.clock) < 0)
+        held = [readings[-1:]]
+        if len(ends):
+            yield readings[:-1], ends
+    for readings in held:
+        yield readings, np.ones(1, bool)

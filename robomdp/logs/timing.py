@@ -1,0 +1,92 @@
+"""A table's clock, and the one period that pooled tables must share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomdp.errors import ConfigError, DataError, MismatchError
+from robomdp.logs.layout import Layout, Roles
+from robomdp.logs.series import is_about
+from robomdp.logs.table import Table
+
+SAME_PERIOD = 0.05  # periods within this share of each other are one
+
+
+@dataclass(frozen=True)
+class Clock:
+    column: str
+    spacing: float  # the usual difference between rows
+    is_time: bool  # or else a count of steps
+
+
+def find_clock(table: Table, roles: Roles, layout: Layout) -> Clock | None:
+    """The column that was named as the time, or a `time` or `step` column that ticks evenly."""
+    is_series = not roles.next_state
+    for role in ("time", "step") if is_series else ("time",):
+        if not (column := roles.single.get(role)):
+            continue
+        was_named = role == "time" and bool(layout.time or layout.period)
+        try:
+            clock = table.head.times(column).array
+        except DataError:
+            if was_named:
+                raise
+            continue
+        ids = np.zeros(len(clock))
+        if "episode" in roles.single:
+            ids = table.head.labels(roles.single["episode"]).array
+        order = np.argsort(ids, kind="stable")
+        clock, same = clock[order], np.diff(ids[order]) == 0
+        waits, landings = np.diff(clock)[same], clock[1:][same]
+        # Going back to the beginning is a new run. Going back to all sorts of times is disorder.
+        if is_series and ((waits < 0) & (landings > clock.min())).sum() > len(waits) / 5:
+            raise DataError(
+                f"{table.source} is not in the order of its column '{column}'. Sort it by that "
+                "column, or name the column that tells its episodes apart."
+            )
+        if not len(waits := waits[waits >= 0]) or not waits.any():
+            continue
+        usual = np.sort(waits[waits > 0])[(np.count_nonzero(waits) - 1) // 2]
+        is_even = is_about(waits, usual)
+        if is_even.mean() >= (0.5 if was_named else 0.75) or layout.period:
+            return Clock(column, float(waits[is_even].mean()), role == "time")
+        if was_named:
+            raise DataError(
+                f"{table.source}: '{column}' does not tick evenly. Resample it with a period "
+                "(--period), or give time='' to take every row as one step."
+            )
+    return None
+
+
+def common_period(
+    tables: Sequence[Table], clocks: Sequence[Clock | None], period: float | None
+) -> float | None:
+    timed = []
+    for table, clock in zip(tables, clocks, strict=True):
+        if clock and clock.is_time:
+            timed.append((clock.spacing, table.source))
+        elif period:
+            raise ConfigError(
+                f"A period needs a time column that advances, and {table.source} has none. "
+                "Name it with time=... (--time)."
+            )
+    if not timed:
+        return None
+    (shortest, fastest), (longest, slowest) = min(timed), max(timed)
+    if period is None and not same_period(shortest, longest):
+        raise MismatchError(
+            f"{fastest} has a row every {shortest:.3g} and {slowest} every {longest:.3g}, so "
+            f"their steps differ. Resample both to one period, such as period={longest:.3g} "
+            "(--period)."
+        )
+    if period and period < longest and not same_period(period, longest):
+        raise ConfigError(
+            f"{slowest} has a row every {longest:.3g}, which is longer than the period of "
+            f"{period:g}. Give a period of at least that."
+        )
+    return period or float(f"{shortest:.3g}")
+
+
+def same_period(first: float, second: float) -> bool:
+    return abs(first - second) <= SAME_PERIOD * max(first, second)

@@ -1,0 +1,164 @@
+"""A Gymnasium wrapper that logs any environment's transitions."""
+
+from typing import Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from robomdp.errors import ActionError, ConfigError, EpisodeError
+from robomdp.files import PathLike
+from robomdp.logs.binary_tables import require_few_entries
+from robomdp.logs.flatten import entry_names, flat
+from robomdp.logs.header import Header, Meaning
+from robomdp.logs.recorder import Recorder, new_episode_id
+from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
+
+_ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
+
+
+class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    """Adds every step of a single environment to the log in `folder`.
+
+    Entries are called `state`, or `state_0`, `state_1` and so on, or by their keys in a Dict.
+    A reset is never logged as a step. The environment may reset by itself, through Gymnasium's
+    `Autoreset` wrapper or by giving the episode's last observation as `info["final_obs"]`. In
+    any other, a step after the episode's end is refused.
+    """
+
+    def __init__(self, env: gymnasium.Env, folder: PathLike, policy: str = "unknown") -> None:
+        if not isinstance(env, gymnasium.Env):
+            raise ConfigError(
+                f"LogTransitions takes a single Gymnasium environment, not a {type(env).__name__}."
+                " In a vector environment, wrap each member: "
+                "make_vec(..., wrappers=[lambda env: LogTransitions(env, folder)])."
+            )
+        gymnasium.utils.RecordConstructorArgs.__init__(self, folder=str(folder), policy=policy)
+        gymnasium.Wrapper.__init__(self, env)
+        name = env.spec.id if env.spec else type(env.unwrapped).__name__
+        self._state_type = _number_type(env.observation_space)
+        self._recorder = Recorder(
+            folder, Header(meaning=_meaning(env, name), robot=name, policy=policy)
+        )
+        self._resets_itself = any(isinstance(e, gymnasium.wrappers.Autoreset) for e in _layers(env))
+        self._state: np.ndarray | None = None
+        self._has_ended = False
+        self._episode, self._step, self._seed = 0, 0, UNKNOWN_SEED
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._state = None
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._begin(observation, seed)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._state is None or (self._has_ended and not self._resets_itself):
+            raise EpisodeError("No episode is under way. Call reset() before this step.")
+        if self._has_ended:
+            result = self.env.step(action)
+            self._begin(result[0], None)
+            return result
+        logged_action = self._action_row(action)  # before the environment can alter it in place
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        final = next((info[key] for key in ("final_obs", "final_observation") if key in info), None)
+        was_reset = final is not None and (terminated or truncated)
+        next_state = self._state_row(final if was_reset else observation)
+        self._recorder.record(
+            Transitions(
+                episode=np.array([self._episode]),
+                step=np.array([self._step], np.int32),
+                seed=np.array([self._seed]),
+                state=self._state,
+                action=logged_action,
+                action_probability=np.array([np.nan]),
+                reward=np.array(reward, np.float64).reshape(1),
+                next_state=next_state,
+                terminated=np.array([bool(terminated)]),
+                truncated=np.array([bool(truncated)]),
+                duration_s=np.array([np.nan]),
+                late=np.array([False]),
+            )
+        )
+        self._state, self._step = next_state, self._step + 1
+        self._has_ended = bool(terminated or truncated)
+        if was_reset:
+            self._begin(observation, None)
+        return result
+
+    def flush(self) -> None:
+        """Return once every step so far is on disk. `close` does so too."""
+        self._recorder.flush()
+
+    def close(self) -> None:
+        try:
+            self._recorder.close()
+        finally:
+            super().close()
+
+    def _begin(self, observation: Any, seed: int | None) -> None:
+        self._state, self._has_ended = self._state_row(observation), False
+        self._episode, self._step = new_episode_id(), 0
+        self._seed = UNKNOWN_SEED if seed is None or seed >= 1 << 63 else int(seed)
+
+    def _state_row(self, observation: Any) -> np.ndarray:
+        return flat(observation).astype(self._state_type)[None]
+
+    def _action_row(self, action: Any) -> np.ndarray:
+        space = self.action_space
+        if isinstance(space, spaces.Discrete):
+            value = np.ravel(action)
+            if len(value) == 1 and value[0] in range(space.start, space.start + space.n):
+                return (value - space.start).astype(np.int32)
+        else:
+            value = flat(action).astype(np.float64)
+            if len(value) == len(_names(space, "action")) and np.isfinite(value).all():
+                return value[None]
+        raise ActionError(f"The action is {action!r}. Give one from {space}.")
+
+
+def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
+    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _meaning(env: gymnasium.Env, name: str) -> Meaning:
+    states = _names(env.observation_space, "state", by_key=True)
+    require_few_entries(len(states), "The observation")
+    space = env.action_space
+    if isinstance(space, spaces.Discrete):
+        actions = [str(action) for action in range(space.start, space.start + space.n)]
+    else:
+        actions = _names(space, "action")
+    # Settings such as a map or gravity change what the same numbers mean.
+    settings = env.spec.kwargs.items() if env.spec else ()
+    plain = {k: v for k, v in settings if k != "render_mode" and " at 0x" not in repr(v)}
+    return Meaning(
+        state_names=tuple(states),
+        state_units=("",) * len(states),
+        action_names=tuple(actions),
+        finite_actions=isinstance(space, spaces.Discrete),
+        details={"environment": name, **{f"setting '{k}'": repr(v) for k, v in plain.items()}},
+    )
+
+
+def _members(space: gymnasium.Space, name: str, by_key: bool = False) -> list[tuple[str, Any]]:
+    """The array spaces inside a space, in the order in which `flat` lays their values out."""
+    if isinstance(space, spaces.Dict):
+        inner = [(str(key) if by_key else f"{name}_{key}", space[key]) for key in sorted(space)]
+    elif isinstance(space, spaces.Tuple):
+        inner = [(f"{name}_{place}", member) for place, member in enumerate(space)]
+    elif isinstance(space, _ARRAY_SPACES):
+        return [(name, space)]
+    else:
+        raise ConfigError(f"{space} has no fixed entries to log. Wrap it into a Box first.")
+    return [member for key, value in inner for member in _members(value, key)]
+
+
+def _names(space: gymnasium.Space, name: str, by_key: bool = False) -> list[str]:
+    members = _members(space, name, by_key)
+    return [entry for key, member in members for entry in entry_names(key, member.shape)]
+
+
+def _number_type(space: gymnasium.Space) -> np.dtype:
+    return np.result_type(np.int8, *(member.dtype for _, member in _members(space, "")))

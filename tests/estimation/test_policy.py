@@ -1,0 +1,116 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from robomdp import FiniteMDP, estimate, load_policy, solve
+from robomdp.errors import DataError, FileError
+from robomdp.estimation.policy import Policy
+from tests.estimation.logs import HEADER, MEANING, cart
+
+
+def solved(model, **keywords):
+    solution = solve(model, **{"discount": 0.9} | keywords)
+    return Policy.from_bytes(Policy.from_solution(model, solution).to_bytes()), solution
+
+
+def one_step(state, action, reward, **keywords):
+    """A model in which every step ends the episode."""
+    table = {"state": state, "action": action, "reward": reward, "next_state": state}
+    return estimate(table | {"terminated": [True] * len(state)}, **keywords)
+
+
+def test_a_saved_policy_acts_as_its_solution_says(tmp_path):
+    rows = cart()
+    model = estimate((HEADER, rows))
+    policy, solution = solved(model)
+    policy.save(tmp_path / "policy.npz")
+    policy = load_policy(tmp_path / "policy.npz")
+    expected = solution.policy[model.states.find(model.discretizer.cells(rows.state))]
+    actions, known = policy.act(rows.state)
+    assert actions.tolist() == [policy(state) for state in rows.state] == expected.tolist()
+    assert known.all()
+    assert (policy.meaning, policy.reward, policy.discount) == (MEANING, "speed", 0.9)
+    assert policy.predicted_return == pytest.approx(solution.value((2, 1)))
+
+
+def test_an_unseen_cell_acts_as_the_nearest_known_one():
+    model = one_step([0.5, 9.5], ["up", "down"], [1, 1], bins={"state": range(10)})
+    actions, known = solved(model)[0].act(np.array([[0.1], [3.0], [7.0]]))
+    assert (actions.tolist(), known.tolist()) == (["up", "up", "down"], [True, False, False])
+
+
+def test_the_nearest_angle_may_lie_across_the_wrap():
+    model = one_step([-3.0, 1.5], ["a", "b"], [1, 1], bins={"state": 12}, wrap="state")
+    assert solved(model)[0](3.0) == "a"
+
+
+def test_a_binned_action_comes_back_as_the_mean_of_its_bin():
+    model = one_step(["s"] * 3, [-1.0, 0.5, 1.5], [0, 1, 1], bins={"action": [0]})
+    policy, _ = solved(model)
+    assert policy("s") == policy({"state": "s"}) == 1.0
+
+
+def test_a_policy_with_history_follows_a_pattern_step_by_step():
+    random = np.random.default_rng(0)
+    state, action = np.tile([0, 0, 1, 1], 200), random.integers(2, size=800)
+    table = {"episode": np.arange(800) // 8, "state": state, "action": action}
+    policy, _ = solved(estimate(table | {"reward": action == np.roll(state, -1)}, history=2))
+    for _ in range(2):
+        policy.reset()
+        assert [policy(s) for s in (0, 0, 1, 1, 0, 0)] == [0, 1, 1, 0, 0, 1]
+    batch = policy.copy()
+    batch.act(np.array([[0], [0]]), steps=np.array([0, 0]))
+    actions, known = batch.act(np.array([[0], [0]]), steps=np.array([1, 0]))
+    assert (actions.tolist(), known.all()) == ([1, 0], True)
+    with pytest.raises(DataError, match="from step 0"):
+        policy.copy()(0, step=3)
+
+
+FOREST = FiniteMDP(
+    np.array([[[0.1, 0.9, 0], [1, 0, 0]], [[0.1, 0, 0.9], [1, 0, 0]], [[0.1, 0, 0.9], [1, 0, 0]]]),
+    [[0, 0], [0, 1], [4, 2]],
+    states=["young", (1, "grown"), "old"],
+    actions=["wait", "cut"],
+    start=[1, 0, 0],
+)
+
+
+def test_a_hand_written_model_keeps_its_labels():
+    policy, _ = solved(FOREST)
+    assert (policy((1, "grown")), policy.meaning) == ("wait", None)
+    assert policy.predicted_return == pytest.approx(26.244)
+    with pytest.raises(DataError, match="Did you mean 'young'"):
+        policy("yung")
+
+
+def test_a_finite_horizon_policy_depends_on_the_step():
+    policy, _ = solved(FOREST, horizon=3)
+    assert [policy((1, "grown")) for _ in range(3)] == ["wait", "wait", "cut"]
+    assert policy.predicted_return == pytest.approx(2.6973)
+    actions, known = policy.act([(1, "grown")] * 2, steps=np.array([0, 3]))
+    assert (actions.tolist(), known.tolist()) == (["wait", "cut"], [True, False])
+
+
+@pytest.mark.parametrize("state", [[0.0], [0.0, np.nan], ["a", "b"], None])
+def test_a_faulty_state_is_refused(state):
+    with pytest.raises(DataError, match="Give"):
+        solved(estimate((HEADER, cart(3))))[0](state)
+
+
+def test_a_model_or_damaged_bytes_are_no_policy(tmp_path):
+    (model := estimate((HEADER, cart(3)))).save(tmp_path / "model.npz")
+    with pytest.raises(FileError, match="holds a model"):
+        load_policy(tmp_path / "model.npz")
+    with pytest.raises(FileError, match="damaged"):
+        Policy.from_bytes(solved(model)[0].to_bytes()[:-9])
+
+
+def test_acting_loads_neither_numba_nor_scipy(tmp_path):
+    solved(estimate((HEADER, cart())))[0].save(tmp_path / "policy.npz")
+    code = (
+        "import robomdp, sys; robomdp.load_policy(sys.argv[1])([9, -99]);"
+        "sys.exit(bool({'numba', 'scipy', 'pyarrow'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "policy.npz"], check=True)

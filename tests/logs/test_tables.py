@@ -1,0 +1,168 @@
+"""Tables as people save them."""
+
+import gzip
+
+import pytest
+
+from robomdp import estimate
+from robomdp.errors import ConfigError, DataError, FileError, MismatchError
+from robomdp.logs.sources import read_table
+from tests.estimation.logs import assert_same, outcomes
+
+CLEAN = """\
+episode,state,action,reward,next_state,terminated
+0,home,1,0.5,work,false
+0,work,2,-1.25,home,true
+1,home,1,1.5,home,false
+"""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="log.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return save
+
+
+VARIANTS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "header case": CLEAN.replace("next_state", "Next State").replace("reward", "REWARD"),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.split()),
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
+    "lines of spaces and comments": CLEAN.replace("\n", "\n  \n# note\n"),
+    "a title": "Commute, week 3\nreward,in euros\n\n" + CLEAN,
+    "a header as a comment": "# " + CLEAN,
+    "trailing separators": CLEAN.replace("false\n", "false,\n"),
+    "other flags": CLEAN.replace("false", "").replace("true", "YES"),
+    "floats for integers": CLEAN.replace(",1,", ",1.0,").replace("true", "1.0"),
+    "an unnamed index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.split())),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_an_untidy_file_gives_the_clean_result(saved, variant):
+    clean = estimate(saved(CLEAN, "clean.csv"))
+    assert (clean.reward("home", 1), clean.successors("work", 2)) == (1, {"home": 1})
+    assert_same(estimate(saved(VARIANTS[variant])), clean)
+
+
+def test_a_compressed_file_is_read(saved):
+    assert estimate(saved(gzip.compress(CLEAN.encode()), "log.CSV.gz")).n_transitions == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-1.25", "oops", "row 5, column 'reward' is 'oops', not a number"),
+        ("-1.25", "NaN", "row 5, column 'reward' is empty or NaN"),
+        ("-1.25", "inf", "row 5, column 'reward' is infinite"),
+        ("-1.25", '"1,250"', "row 5, column 'reward'.*thousands"),
+        (",2,", ",two,", "row 5, column 'action' is 'two'.*labels="),
+        ("0,work", "0,", "row 5, column 'state' is empty"),
+        ("true", "2", "row 5, column 'terminated' is '2'"),
+        ("true", "true,7", "row 5: it has 7 cells"),
+        ("home,false", ",false", "row 6, column 'next_state' is empty"),
+        ("1,home", CLEAN.split()[0] + "\n1,home", "row 6 repeats the header"),
+    ],
+)
+def test_a_bad_cell_is_refused_by_file_row_and_column(saved, old, new, message):
+    with pytest.raises(DataError, match=f"log.csv, {message}"):
+        estimate(saved("Title\n\n" + CLEAN.replace(old, new)))
+
+
+def test_a_bad_cell_far_down_is_found_on_its_line(saved, monkeypatch):
+    monkeypatch.setattr("robomdp.logs.table_reader.batch_rows", lambda columns: 10)
+    with pytest.raises(DataError, match="row 1002, column 'state'"):
+        estimate(saved("state,reward\n" + "1,0\n\n" * 500 + "x,0\n1,0\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("state,action\n", "no rows"),
+        ("1,2\n3,4\n", "no header"),
+        ("state\n1\n", "no transition"),
+        ("state,State\n1,2\n".replace("state", "STATE"), "2 columns 'state'"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_file_without_usable_rows_says_why(saved, content, message):
+    with pytest.raises((DataError, FileError), match=message):
+        estimate(saved(content))
+
+
+def test_numbers_and_words_mix_in_a_column_of_labels(saved):
+    assert estimate(saved("state\n1\n02\ngoal\n"), labels="state").states == ["02", "1", "goal"]
+
+
+def test_a_lone_done_column_must_be_explained(saved):
+    path = saved(CLEAN.replace("terminated", "Done"))
+    with pytest.raises(DataError, match="done='terminated'.*done='truncated'"):
+        estimate(path)
+    assert estimate(path, done="terminated").ending.sum() == 1
+    assert estimate(path, terminated="done").ending.sum() == 1
+    assert estimate(path, done="truncated").ending.sum() == 0
+
+
+def test_done_beside_one_flag_tells_the_other():
+    table = {"state": [0, 1], "next_state": [1, 0], "done": [1, 1], "truncated": [0, 1]}
+    assert estimate(table).ending.toarray().tolist() == [[0, 1], [0, 0]]
+
+
+def test_an_ending_needs_no_next_state_but_a_cut_off_does():
+    table = {"state": [0, 1], "next_state": [None, None], "terminated": [1, 0], "truncated": [0, 1]}
+    model = estimate(table)
+    assert outcomes(model) == {(0, 0, "<end>"): 1}
+    assert model.left_out == {"rows without a successor": 1}
+
+
+def test_shuffled_transitions_keep_their_starts_through_a_step_column():
+    table = {"step": [1, 0, 1, 0], "state": [5, 0, 5, 1], "next_state": [6, 5, 6, 5]}
+    assert estimate(table).start.tolist() == [0.5, 0.5, 0, 0]
+
+
+def test_columns_are_chosen_by_name_and_odd_names_stay_text(saved):
+    path = saved("\"x'); DROP--\",u [N],next x'); DROP--\n1,0,2\n", "it's [1]*.csv")
+    assert outcomes(estimate(path, state="x'); DROP--", action="u [N]")) == {(1, 0, 2): 1}
+    with pytest.raises(ConfigError, match=r"Did you mean 'u \[N\]'"):
+        estimate(path, state="u [n")
+
+
+def test_a_next_state_is_never_silently_passed_over():
+    with pytest.raises(ConfigError, match="none for 'v'"):
+        estimate({"x": [0], "v": [0], "next_x": [1]}, state=["x", "v"])
+    with pytest.raises(ConfigError, match="'next_state', which matches no column"):
+        estimate({"s": [0, 1], "next_state": [1, 0]}, state="s")
+
+
+def test_a_reward_function_overrides_the_column_and_sees_labels(saved):
+    path = saved(CLEAN.replace("0.5", "oops"))
+    model = estimate(path, reward=lambda state, action, after: (after["state"] == "home") * action)
+    assert (model.reward("home", 1), model.reward("work", 2)) == (0.5, 2)
+
+
+def test_a_feature_joins_the_state_of_a_table():
+    model = estimate({"state": [1, 2, 3]}, features={"odd": lambda state: state["state"] % 2})
+    assert model.states == [(1, 1), (2, 0), (3, 1)]
+
+
+def test_files_with_different_columns_are_not_pooled():
+    with pytest.raises(MismatchError, match="column 'reward'"):
+        estimate([{"state": [0, 1]}, {"state": [0, 1], "reward": [1, 1]}])
+
+
+def test_read_table_gives_whole_columns(saved):
+    path = saved(VARIANTS["a title"])
+    columns = read_table(path, ["state", "action"], ["reward", "probability"], ["terminated"])
+    assert {name: column.tolist() for name, column in columns.items()} == {
+        "state": ["home", "work", "home"],
+        "action": [1, 2, 1],
+        "reward": [0.5, -1.25, 1.5],
+        "terminated": [False, True, False],
+    }
