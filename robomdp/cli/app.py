@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from robomdp.cli import estimate, learn, run, serve
+from robomdp.cli import estimate, learn, robot, run, serve
 from robomdp.cli.output import remark
 from robomdp.errors import RobomdpError
 
@@ -22,6 +22,7 @@ app.command()(run.run)
 app.command()(serve.serve)
 app.command()(estimate.estimate)
 app.command()(learn.learn)
+app.add_typer(robot.robot, name="robot")
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ from robomdp.robots.body import Body
 from robomdp.robots.bullet_body import BulletBody, pybullet
 from robomdp.robots.watching import FRAME_SIZE
 
-_YAW_DEG, _PITCH_DEG, _FIELD_DEG = 25, -28, 40
-_TILES_PER_SIDE = 12
+_YAW_DEG, _PITCH_DEG, _FIELD_DEG = 25, -34, 38
+_TILES_PER_SIDE = 18
 
 
 class BulletStage:
@@ -18,6 +18,7 @@ class BulletStage:
         span_m = np.linalg.norm(body.stand_feet_m, axis=1).max()
         self._distance_m, self._tile_m = 2.7 * span_m, 0.8 * span_m
         self._floors = [self._tiles(0, (0.93, 0.93, 0.9, 1)), self._tiles(1, (0.78, 0.8, 0.8, 1))]
+        self.pose(np.array([0, 0, -body.stand_feet_m[:, 2].min(), 0, 0, 0]), body.stand_rad)
         self._aim = [0.0, 0.0, 0.15 * span_m]
         pybullet.resetDebugVisualizerCamera(
             self._distance_m, _YAW_DEG, _PITCH_DEG, self._aim, client
@@ -35,6 +36,7 @@ class BulletStage:
             indices=list(range(len(vertices))),
             normals=[(0, 0, 1)] * len(vertices),
             rgbaColor=colour,
+            specularColor=(0, 0, 0),
             physicsClientId=self._client,
         )
         return pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=self._client)
