@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, FilePath, field_validator, model_validator
 
 from robomdp.config.hardware import Hardware
-from robomdp.config.section import Count, NotNegative, Number, Positive, Section
+from robomdp.config.section import Count, NotNegative, Number, Positive, Range, Section
 from robomdp.errors import unknown
 
 VERSION = 1
@@ -53,7 +53,12 @@ class Sensing(Section):
 class Simulation(Section):
     physics_steps_per_tick: Annotated[Count, Field(le=1000)]
     solver_iterations: Annotated[Count, Field(le=10_000)]
-    friction: tuple[NotNegative, NotNegative]
+    mujoco_step_s: Annotated[Number, Field(ge=1e-5)]
+    friction: Range[NotNegative]
+    mass_scale: Range[Positive]
+    lag_scale: Range[NotNegative]
+    latency_s: Range[Annotated[NotNegative, Field(le=1)]]
+    roughness_m: Annotated[NotNegative, Field(le=0.1)]
     foot_stiffness_n_m: Positive
     foot_damping_n_s_m: Positive
     contact_force_n: NotNegative
@@ -63,11 +68,6 @@ class Simulation(Section):
     velocity_noise_rad_s: NotNegative
     tilt_noise_rad: NotNegative
     disabled_legs: tuple[str, ...]
-
-    @field_validator("friction", mode="before")
-    @classmethod
-    def _number_is_a_range(cls, friction: Any) -> Any:
-        return (friction, friction) if isinstance(friction, int | float) else friction
 
 
 class Position(Section):

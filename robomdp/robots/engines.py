@@ -8,7 +8,7 @@ from robomdp.robots.body import Body
 from robomdp.robots.simulator import Simulator
 from robomdp.robots.watching import Stage
 
-ENGINES = ("pybullet",)
+ENGINES = ("pybullet", "mujoco")
 
 
 def default_engine() -> str:
@@ -18,12 +18,20 @@ def default_engine() -> str:
 def open_simulator(engine: str, config: Config, body: Body, count: int = 1) -> Simulator:
     if importlib.util.find_spec(engine) is None:
         raise ConfigError(f"{engine} is not installed. Install it with `pip install {engine}`.")
+    if engine == "mujoco":
+        from robomdp.robots.mujoco_engine import MujocoEngine
+
+        return Simulator(config, body, MujocoEngine(config, body, count), count)
     from robomdp.robots.bullet import BulletEngine
 
     return Simulator(config, body, BulletEngine(config, body, count), count)
 
 
 def open_stage(engine: str, body: Body, window: bool = False) -> Stage:
+    if engine == "mujoco":
+        from robomdp.robots.mujoco_view import MujocoStage
+
+        return MujocoStage(body, window)
     from robomdp.robots.bullet_view import BulletStage
 
     return BulletStage(body, window)

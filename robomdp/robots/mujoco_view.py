@@ -1,0 +1,128 @@
+"""MuJoCo's viewer, and pictures made by casting rays, which need no screen and no OpenGL."""
+
+import threading
+
+import mujoco
+import numpy as np
+
+from robomdp.errors import ConfigError
+from robomdp.robots.body import Body
+from robomdp.robots.mujoco_body import FLOOR, body_spec, compiled, free_position
+from robomdp.robots.watching import FRAME_SIZE
+
+_AZIMUTH_DEG, _ELEVATION_DEG, _FIELD_DEG = 115, -28, 40
+_TILES = np.array([(0.93, 0.93, 0.9), (0.78, 0.8, 0.8)])
+_TO_SUN = np.array([0.4, -0.6, 1]) / np.linalg.norm([0.4, -0.6, 1])
+_AMBIENT, _SHADOW = 0.6, 0.78
+
+
+class MujocoStage:
+    def __init__(self, body: Body, window: bool) -> None:
+        self._span_m = span_m = float(np.linalg.norm(body.stand_feet_m, axis=1).max())
+        self._distance_m, self._tile_m = 2.7 * span_m, 0.8 * span_m
+        spec = body_spec(body, looks=True)
+        if window:
+            _furnish(spec, self._tile_m)
+        self._model, self._order = compiled(spec, body)
+        self._data = mujoco.MjData(self._model)
+        forward, self._rays = _camera_rays()
+        self._eye = np.array([0, 0, 0.15 * span_m]) - self._distance_m * forward
+        self._viewer: mujoco.viewer.Handle | None = None
+        if window:
+            self._open_viewer()
+
+    @property
+    def is_open(self) -> bool:
+        return self._viewer is None or self._viewer.is_running()
+
+    def pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
+        self._data.qpos[:7], self._data.qpos[7 + self._order] = free_position(pose), angles_rad
+        mujoco.mj_kinematics(self._model, self._data)
+        if self._viewer:
+            mujoco.mj_comPos(self._model, self._data)  # which the camera follows
+            mujoco.mj_camlight(self._model, self._data)
+            self._viewer.sync()
+
+    def picture(self) -> np.ndarray:
+        below_torso = self._data.qpos[:3] * (1, 1, 0)
+        eye = below_torso + self._eye
+        ground = eye - self._rays * (eye[2] / self._rays[:, 2:])  # every ray points downward
+        colours = _TILES[np.floor(ground[:, :2] / self._tile_m).astype(int).sum(axis=1) % 2]
+        near = np.flatnonzero(np.linalg.norm(ground - below_torso, axis=1) < 1.7 * self._span_m)
+        sun = below_torso + 20 * self._span_m * _TO_SUN
+        blockers, _ = self._cast(sun, ground[near] - sun)
+        colours[near[blockers > FLOOR]] *= _SHADOW
+        geoms, normals = self._cast(eye, self._rays)
+        seen = geoms > FLOOR
+        light = _AMBIENT + (1 - _AMBIENT) * np.maximum(normals[seen] @ _TO_SUN, 0)
+        colours[seen] = self._model.geom_rgba[geoms[seen], :3] * light[:, None]
+        return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(*FRAME_SIZE[::-1], 3)
+
+    def close(self) -> None:
+        if self._viewer:
+            self._viewer.close()
+            for thread in self._viewer_threads:  # or Python's exit crashes them in mid-frame
+                thread.join()
+
+    def _cast(self, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The geom that each ray meets first, or -1, and its normal there."""
+        count, scene = len(rays), (self._model, self._data)
+        geoms, normals = np.empty(count, np.int32), np.empty((count, 3))
+        hits = geoms, np.empty(count), normals.ravel()
+        mujoco.mj_multiRay(*scene, origin, rays.ravel(), None, True, -1, *hits, count, 1e9)
+        return geoms, normals
+
+    def _open_viewer(self) -> None:
+        import glfw
+        import mujoco.viewer
+
+        remedy = "Use --video FILE.gif instead."
+        if not glfw.init():  # on which the viewer would wait for ever
+            raise ConfigError(f"MuJoCo's viewer cannot reach the screen. {remedy}")
+        others = set(threading.enumerate())
+        try:
+            self._viewer = mujoco.viewer.launch_passive(
+                self._model, self._data, show_left_ui=False, show_right_ui=False
+            )
+        except RuntimeError as error:  # on macOS, unless Python was started as `mjpython`
+            raise ConfigError(f"MuJoCo's viewer cannot start: {error}. {remedy}") from error
+        self._viewer_threads = set(threading.enumerate()) - others
+        with self._viewer.lock():
+            camera = self._viewer.cam
+            camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
+            camera.azimuth, camera.elevation = _AZIMUTH_DEG, _ELEVATION_DEG
+            camera.distance = 1.4 * self._distance_m
+
+
+def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
+    """Where the camera looks, and the direction of each pixel as `[pixel, 3]`, row by row."""
+    (width, height), azimuth = FRAME_SIZE, np.radians(_AZIMUTH_DEG)
+    forward = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(np.radians(_ELEVATION_DEG))])
+    forward /= np.linalg.norm(forward)
+    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
+    pixel = 2 * np.tan(np.radians(_FIELD_DEG / 2)) / height
+    rows, columns = np.indices((height, width)).reshape(2, -1, 1)
+    offsets = (columns - width / 2) * right + (rows - height / 2) * np.cross(forward, right)
+    return forward, forward + pixel * offsets
+
+
+def _furnish(spec: mujoco.MjSpec, tile_m: float) -> None:
+    """Give the viewer the pictures' tiles and sun."""
+    spec.add_texture(
+        name="tiles",
+        type=mujoco.mjtTexture.mjTEXTURE_2D,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
+        rgb1=_TILES[0],
+        rgb2=_TILES[1],
+        width=256,
+        height=256,
+    )
+    tiles = spec.add_material(name="robomdp tiles", texuniform=True, texrepeat=[1 / tile_m] * 2)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
+    spec.worldbody.first_geom().material = tiles.name
+    spec.worldbody.first_body().add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,
+        pos=_TO_SUN,
+        dir=-_TO_SUN,
+    )
