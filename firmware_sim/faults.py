@@ -1,6 +1,7 @@
 """What can be made to go wrong."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from robomdp.errors import ConfigError, unknown
 
@@ -36,3 +37,22 @@ def checked_value(name: str, value: float | None) -> float:
     if value is not None and not 0 <= value <= fault.largest:
         raise ConfigError(f"The fault {name} is {value:g}. Give 0 to {fault.largest:g}.")
     return fault.usual if value is None else value
+
+
+class PlannedFault(NamedTuple):
+    at_s: float
+    name: str
+    value: float
+
+
+def parse_fault(text: str) -> PlannedFault:
+    """From `NAME[=VALUE][@SECONDS]`."""
+    fault, _, when = text.partition("@")
+    name, _, amount = fault.partition("=")
+    try:
+        at_s, value = float(when or 0), float(amount) if amount else None
+    except ValueError:
+        at_s, value = -1, None
+    if not at_s >= 0:
+        raise ConfigError(f"Cannot read the fault '{text}'. Write it like lost=0.01 or restart@20.")
+    return PlannedFault(at_s, name, checked_value(name, value))

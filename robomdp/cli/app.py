@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from robomdp.cli import estimate, learn, robot, run, serve
+from robomdp.cli import estimate, learn, robot, run, serve, solve
 from robomdp.cli.output import remark
 from robomdp.errors import RobomdpError
 
@@ -21,6 +21,7 @@ app.command()(learn.demo)
 app.command()(run.run)
 app.command()(serve.serve)
 app.command()(estimate.estimate)
+app.command()(solve.solve)
 app.command()(learn.learn)
 app.add_typer(robot.robot, name="robot")
 

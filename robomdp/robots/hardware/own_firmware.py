@@ -11,6 +11,7 @@ from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
 from robomdp.robots.hardware.link import Link, NoReplyError
 
 _BOOT_S = 2.0  # some boards restart when their port is opened
+_QUIT_S = 0.3
 _LARGEST_WORD = 0x7FFF
 _FLASH = "Run `robomdp robot flash`."
 
@@ -82,6 +83,11 @@ class OwnFirmware:
             if time.perf_counter() > deadline_s:
                 raise RobotError("The board does not release the servos. Switch their power off.")
             time.sleep(0.01)
+
+    def quit(self) -> None:
+        """If firmware of any version is running, make it leave for MicroPython's prompt."""
+        self._link.send(codec.encode(codec.QUIT, 0))
+        time.sleep(_QUIT_S)
 
     def _status(self, kind: int, words: list[int]) -> list[int]:
         self._sequence = self._sequence % 0xFFFF + 1

@@ -1,0 +1,142 @@
+"""`robomdp robot`: first contact with a real robot, and a virtual one to practise on."""
+
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robomdp.cli.output import JsonFlag, aligned, remark, show
+from robomdp.errors import ConfigError, RobotError
+
+robot = typer.Typer(
+    help="Find, check, calibrate and flash a robot on USB, or start a virtual one.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+PortOption = Annotated[
+    str | None, typer.Option("--robot", help="A serial port. By default, the only one on USB.")
+]
+ConfigOption = Annotated[
+    str, typer.Option("--config", help="A bundled name or a TOML file, with a [hardware] section.")
+]
+_DEFAULT_CONFIG = "servo2040"
+_NO_PORTS = "No USB serial port was found. Plug the robot in, with a cable that carries data."
+
+
+@robot.command()
+def ports(as_json: JsonFlag = False) -> None:
+    """List the serial ports that may be a robot."""
+    from robomdp.robots.hardware.port import candidates
+
+    found = candidates()
+    rows = {c.port: f"{c.usb_id}  {c.description}" for c in found}
+    show({"ports": [asdict(c) for c in found]}, as_json, aligned(rows) if rows else _NO_PORTS)
+
+
+@robot.command()
+def doctor(
+    port: PortOption = None, config: ConfigOption = _DEFAULT_CONFIG, as_json: JsonFlag = False
+) -> None:
+    """Check the port, the link, the supply and the switches. Nothing moves."""
+    from robomdp.config import load_config
+    from robomdp.robots.hardware.doctor import examine
+
+    loaded = load_config(config)
+    if port == "virtual":
+        from firmware_sim import VirtualDevice
+
+        with VirtualDevice(loaded) as device:
+            findings = examine(device.port, loaded)
+    else:
+        findings = examine(port or _only_port(), loaded)
+    passed = all(finding.passed for finding in findings)
+    rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in findings}
+    show({"passed": passed, "checks": [asdict(f) for f in findings]}, as_json, aligned(rows))
+    raise typer.Exit(0 if passed else 1)
+
+
+@robot.command()
+def calibrate(
+    port: PortOption = None,
+    config: ConfigOption = _DEFAULT_CONFIG,
+    redo: Annotated[
+        list[str] | None, typer.Option(help="A joint, or a leg's foot switch, to do again.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find each joint's channel, direction, zero and limits. Goes on from where it was left."""
+    from robomdp.config import load_config
+    from robomdp.robots.hardware import interview
+
+    path = interview.calibrate(port or _only_port(), load_config(config), _ask, remark, redo or ())
+    show({"calibration": str(path)}, as_json, f"The robot is calibrated, in {path}.")
+
+
+@robot.command()
+def flash(
+    port: PortOption = None,
+    config: ConfigOption = _DEFAULT_CONFIG,
+    board: Annotated[
+        Path | None, typer.Option(help="A board file of your own, in place of the Servo 2040's.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Install the firmware on a board that runs MicroPython."""
+    from robomdp.config import load_config
+    from robomdp.robots.hardware import flash
+
+    device = flash.flash(port or _only_port(), load_config(config), board)
+    result = {"board": device.name, "serial": device.serial}
+    show(result, as_json, f"The firmware runs on {device.name}, serial {device.serial}.")
+
+
+@robot.command()
+def virtual(
+    config: ConfigOption = _DEFAULT_CONFIG,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[=VALUE][@SECONDS]", help="Such as lost=0.01 or restart@20."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the floor's friction and the faults.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Emulate the config's hardware on a port, which is printed, until Ctrl-C."""
+    from firmware_sim import VirtualDevice
+    from firmware_sim.faults import parse_fault
+    from robomdp.config import load_config
+
+    plan = sorted(map(parse_fault, fault or ()))
+    with VirtualDevice(load_config(config), seed) as device:
+        start_s = time.monotonic()
+        while plan and plan[0].at_s == 0:
+            device.inject(*plan.pop(0)[1:])
+        show({"port": device.port}, as_json, device.port)
+        sys.stdout.flush()
+        remark(f"Give other commands --robot {device.port} --config {config}. Ctrl-C ends this.")
+        while True:
+            time.sleep(0.05)
+            device.snapshot()  # raises if the device has died
+            while plan and plan[0].at_s <= time.monotonic() - start_s:
+                device.inject(*plan.pop(0)[1:])
+
+
+def _only_port() -> str:
+    from robomdp.robots.hardware.port import candidates
+
+    found = [candidate.port for candidate in candidates()]
+    if not found:
+        raise RobotError(_NO_PORTS)
+    if len(found) > 1:
+        raise ConfigError(f"There are several ports: {', '.join(found)}. Choose one with --robot.")
+    return found[0]
+
+
+def _ask(question: str) -> str:
+    print(f"{question}: ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        raise typer.Abort
+    return answer

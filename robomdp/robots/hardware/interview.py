@@ -1,0 +1,166 @@
+"""Calibration as a dialogue with the robot's owner."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.errors import ConfigError, unknown
+from robomdp.robots.body import Body
+from robomdp.robots.hardware.calibration import (
+    Calibration,
+    FootWiring,
+    JointWiring,
+    Wiring,
+    calibration_path,
+    load_calibration,
+)
+from robomdp.robots.hardware.driver import Device, connect, hardware_of
+from robomdp.robots.hardware.jog import Jog
+from robomdp.robots.hardware.robot import require_room
+
+Ask, Say = Callable[[str], str], Callable[[str], None]
+_WIGGLE_RAD = 0.15
+_MAX_NUDGE_DEG = 30
+
+
+def calibrate(port: str, config: Config, ask: Ask, say: Say, redo: Sequence[str] = ()) -> Path:
+    """Go through the joints and feet that are missing or in `redo`, saving after each."""
+    body, feet = Body(config.body), config.sensing.contacts == "measured"
+    for name in redo:
+        if name not in (names := [*body.joint_names, *body.leg_names]):
+            raise ConfigError(unknown("joint or foot", name, names))
+    link, driver = connect(port, config)
+    with closing(link):
+        require_room(device := driver.identify(), body, feet)
+        path = calibration_path(hardware_of(config), device)
+        known = load_calibration(path, device)
+        known.save(path)  # fail now, not after the first joint
+        say(f"Each joint is saved to {path} when it is done. Ctrl-C keeps those.")
+        with closing(Jog(driver, device, config)) as jog:
+            interview = Interview(jog, device, config, body, ask, say)
+            interview.fill_in(known, path, list(redo), body.leg_names if feet else ())
+        Wiring(known, body, device, feet)
+    return path
+
+
+class Interview:
+    def __init__(
+        self, jog: Jog, device: Device, config: Config, body: Body, ask: Ask, say: Say
+    ) -> None:
+        self._jog, self._device, self._body, self._ask, self._say = jog, device, body, ask, say
+        self._counts_per_rad = hardware_of(config).counts_per_rad
+
+    def fill_in(self, known: Calibration, path: Path, redo: list[str], feet: Sequence[str]) -> None:
+        """A channel or switch that turns out to be another's sends that one back to be done."""
+        joints = self._body.joint_names
+        if any(name in redo or name not in known.joints for name in joints):
+            self._ask("Put the robot on a stand, legs free. Servos will move. Press Enter")
+        while todo := [name for name in joints if name in redo or name not in known.joints]:
+            taken = {wiring.channel: name for name, wiring in known.joints.items()}
+            free = [c for c in self._device.channels if taken.get(c, todo[0]) == todo[0]]
+            joint = self._joint(todo[0], (free or self._device.channels)[0])
+            known.joints.pop(taken.get(joint.channel, ""), None)
+            known.joints[todo[0]], redo = joint, [name for name in redo if name != todo[0]]
+            known.save(path)
+        while todo := [leg for leg in feet if leg in redo or leg not in known.feet]:
+            taken = {wiring.switch: leg for leg, wiring in known.feet.items()}
+            foot = self._foot(todo[0])
+            known.feet.pop(taken.get(foot.switch, ""), None)
+            known.feet[todo[0]], redo = foot, [name for name in redo if name != todo[0]]
+            known.save(path)
+
+    def _joint(self, name: str, likely_channel: int) -> JointWiring:
+        joint = self._body.joint_names.index(name)
+        self._say(f"\n{name}, joint {joint + 1} of {len(self._body.joint_names)}")
+        channel, count = self._channel(name, likely_channel)
+        onward, back = _directions(self._body, joint)
+        count = self._jog.go(count + _WIGGLE_RAD * self._counts_per_rad)
+        forward = self._confirm(f"It has just turned once more. Did the foot move {onward}?")
+        scale = self._counts_per_rad if forward else -self._counts_per_rad
+        self._say(f"Positive degrees move the foot {onward}, and negative ones {back}.")
+        zero = self._nudge(count, scale, "to where the URDF has it at zero")
+        stand_rad = self._body.stand_rad[joint]
+        while True:
+            ends = []
+            for way in (back, onward):
+                start = self._jog.go(zero)
+                ends.append(self._nudge(start, scale, f"as far {way} as is safe", zero))
+            lower, upper = sorted((end - zero) / scale for end in ends)
+            if lower < stand_rad < upper:
+                break
+            self._say(f"It stands at {math.degrees(stand_rad):.0f}°. Find a limit on each side.")
+        self._jog.go(zero)
+        self._jog.release()
+        # Rounded inward, so that neither passes the end of the servo's range.
+        limits = math.ceil(1000 * lower) / 1000, math.floor(1000 * upper) / 1000
+        return JointWiring(
+            channel=channel, zero=round(zero, 1), counts_per_rad=scale, limits_rad=limits
+        )
+
+    def _channel(self, name: str, likely: int) -> tuple[int, float]:
+        channels = self._device.channels
+        while True:
+            answer = self._ask(f"Channel of {name} (Enter for {likely})").strip() or str(likely)
+            if answer not in map(str, channels):
+                self._say(f"There is no channel {answer}. Give {channels[0]} to {channels[-1]}.")
+                continue
+            start = self._jog.select(int(answer))
+            for offset_rad in (-_WIGGLE_RAD, 0):
+                self._jog.go(start + offset_rad * self._counts_per_rad)
+            if self._confirm(f"Was it {name} that moved?"):
+                return int(answer), start
+            self._jog.release()
+
+    def _nudge(self, count: float, scale: float, aim: str, zero: float | None = None) -> float:
+        self._say(f"Turn it {aim}.")
+        while True:
+            place = "" if zero is None else f"At {math.degrees((count - zero) / scale):.0f}°. "
+            if not (answer := self._ask(f"{place}Degrees to turn (Enter when there)").strip()):
+                return count
+            try:
+                degrees = float(answer.replace(",", ".").rstrip("°"))
+            except ValueError:
+                degrees = math.nan
+            if not abs(degrees) <= _MAX_NUDGE_DEG:
+                self._say(f"Give a number from -{_MAX_NUDGE_DEG} to {_MAX_NUDGE_DEG}.")
+                continue
+            wanted = count + math.radians(degrees) * scale
+            if (count := self._jog.go(wanted)) != wanted:
+                self._say("That is the end of the servo's range.")
+
+    def _foot(self, leg: str) -> FootWiring:
+        while True:
+            self._ask("\nLet go of all feet, and press Enter")
+            free = self._jog.read().switches
+            self._ask(f"Hold the {leg} foot pressed, and press Enter")
+            pressed = self._jog.read().switches
+            changed = np.flatnonzero(np.not_equal(free, pressed)).tolist()
+            if len(changed) == 1:
+                return FootWiring(switch=changed[0] + 1, high_when_down=pressed[changed[0]])
+            self._say(
+                f"{len(changed)} switches changed, not one. Check the wiring or, if the robot has "
+                'no switches, set sensing.contacts = "estimated".'
+            )
+
+    def _confirm(self, question: str) -> bool:
+        while (answer := self._ask(f"{question} (y/n)").strip().lower()[:1]) not in ("y", "n"):
+            self._say("Answer y or n.")
+        return answer == "y"
+
+
+def _directions(body: Body, joint: int) -> tuple[str, str]:
+    """In words, which way a positive and a negative turn of this joint move its foot."""
+    x, y, up = body.jacobian(np.zeros_like(body.stand_rad))[joint]
+    outward = complex(*body.stand_feet_m[body.leg_of_joint[joint], :2])
+    along = complex(x, y) * abs(outward) / outward
+    if abs(up) > 0.5 * abs(along):
+        words, positive = ("up", "down"), up > 0
+    elif abs(along.real) > abs(along.imag):
+        words, positive = ("away from the body", "toward the body"), along.real > 0
+    else:
+        words, positive = ("toward the front", "toward the rear"), x > 0
+    return (words[0], words[1]) if positive else (words[1], words[0])
