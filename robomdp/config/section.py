@@ -1,8 +1,8 @@
 """The base of every table in a config."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from robomdp.errors import unknown
 
@@ -11,6 +11,14 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Count = Annotated[int, Field(strict=True, ge=1)]
+
+Bound = TypeVar("Bound")
+# [low, high], or one number for both.
+Range = Annotated[
+    tuple[Bound, Bound],
+    BeforeValidator(lambda ends: (ends, ends) if isinstance(ends, int | float) else ends),
+    AfterValidator(lambda ends: (min(ends), max(ends))),
+]
 
 
 class Section(BaseModel, frozen=True, defer_build=True):

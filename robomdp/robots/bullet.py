@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.robots import ground
 from robomdp.robots.body import Body
 from robomdp.robots.bullet_body import BulletBody, pybullet
 from robomdp.robots.simulator import GRAVITY_M_S2, Start, Truth
@@ -54,17 +55,37 @@ class BulletScene:
             deterministicOverlappingPairs=1,
             physicsClientId=client,
         )
-        plane = pybullet.createCollisionShape(pybullet.GEOM_PLANE, physicsClientId=client)
-        floor = pybullet.createMultiBody(0, plane, useMaximalCoordinates=1, physicsClientId=client)
-        pybullet.changeDynamics(floor, -1, lateralFriction=1, physicsClientId=client)
+        self._add_floor(0, shapeType=pybullet.GEOM_PLANE)
+        if simulation.roughness_m:
+            heights_m = ground.heights_m(simulation.roughness_m)
+            self._add_floor(
+                simulation.roughness_m / 2,  # pybullet centres the heights
+                shapeType=pybullet.GEOM_HEIGHTFIELD,
+                meshScale=(ground.BUMP_M, ground.BUMP_M, 1),
+                heightfieldData=heights_m.ravel().tolist(),
+                numHeightfieldRows=len(heights_m),
+                numHeightfieldColumns=len(heights_m),
+            )
         self._robot = robot = BulletBody(self._body, client, _LOAD_FLAGS)
-        self._set_dynamics(start.friction)
+        self._set_dynamics(start.friction, start.mass_scale)
         robot.put(np.zeros(6), start.angles_rad)
         lowest_m = min(pybullet.getAABB(robot.id, link, client)[0][2] for link in robot.leg_of_link)
-        robot.put(np.array([0, 0, -lowest_m, 0, 0, start.heading_rad]), start.angles_rad)
+        height_m = simulation.roughness_m - lowest_m
+        robot.put(np.array([*start.place_m, height_m, 0, 0, start.heading_rad]), start.angles_rad)
         self._angles_rad = start.angles_rad
 
-    def _set_dynamics(self, friction: float) -> None:
+    def _add_floor(self, height_m: float, **shape: object) -> None:
+        floor = pybullet.createMultiBody(
+            baseCollisionShapeIndex=pybullet.createCollisionShape(
+                **shape, physicsClientId=self.client
+            ),
+            basePosition=(0, 0, height_m),
+            useMaximalCoordinates=1,
+            physicsClientId=self.client,
+        )
+        pybullet.changeDynamics(floor, -1, lateralFriction=1, physicsClientId=self.client)
+
+    def _set_dynamics(self, friction: float, mass_scale: float) -> None:
         robot, simulation = self._robot, self._config.simulation
         change = partial(pybullet.changeDynamics, robot.id, physicsClientId=self.client)
         change(-1, linearDamping=0, angularDamping=0, lateralFriction=friction)
@@ -76,13 +97,12 @@ class BulletScene:
                 contactStiffness=simulation.foot_stiffness_n_m,
                 contactDamping=simulation.foot_damping_n_s_m,
             )
-        for (
-            link
-        ) in robot.joints:  # pybullet has no rotors, so the driven link carries their inertia
-            inertia = np.array(pybullet.getDynamicsInfo(robot.id, link, self.client)[2])
-            change(
-                link, localInertiaDiagonal=list(inertia + self._config.servo.rotor_inertia_kg_m2)
-            )
+        for link in range(-1, pybullet.getNumJoints(robot.id, self.client)):
+            mass, _, inertia, *_ = pybullet.getDynamicsInfo(robot.id, link, self.client)
+            # pybullet has no rotors, so a driven link carries the inertia of its own.
+            rotor = self._config.servo.rotor_inertia_kg_m2 * (link in robot.joints)
+            inertia = [moment * mass_scale + rotor for moment in inertia]
+            change(link, mass=mass * mass_scale, localInertiaDiagonal=inertia)
 
     def tick(self, goal_rad: np.ndarray, torques_nm: list[float]) -> tuple[object, ...]:
         """Drive the joints toward the goal for one tick, and return the fields of `Truth`."""

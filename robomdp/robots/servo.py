@@ -1,7 +1,5 @@
 """The servo model that every engine follows and that stands in for absent angle sensors."""
 
-import math
-
 import numpy as np
 
 from robomdp.config.schema import Servo
@@ -12,14 +10,35 @@ class ServoModel:
 
     def __init__(self, servo: Servo, tick_s: float, angles_rad: np.ndarray) -> None:
         self.angles_rad = angles_rad.astype(float)  # [robot, joint]
-        self._gain = 1 - math.exp(-tick_s / servo.lag_s) if servo.lag_s else 1.0
-        self._max_move_rad = servo.max_speed_rad_s * tick_s
+        self.lag_s = np.full((len(angles_rad), 1), servo.lag_s, float)
+        self._tick_s, self._max_move_rad = tick_s, servo.max_speed_rad_s * tick_s
 
     def follow(self, targets_rad: np.ndarray) -> np.ndarray:
         """Where an unloaded servo is after each tick of `targets_rad[robot, tick, joint]`."""
+        gain = 1 - np.exp(-self._tick_s / np.maximum(self.lag_s, 1e-9))
         path = np.empty(targets_rad.shape)
         for tick in range(targets_rad.shape[1]):
-            move = self._gain * (targets_rad[:, tick] - self.angles_rad)
+            move = gain * (targets_rad[:, tick] - self.angles_rad)
             self.angles_rad += np.minimum(np.maximum(move, -self._max_move_rad), self._max_move_rad)
             path[:, tick] = self.angles_rad
         return path
+
+
+class Delay:
+    """Holds each robot's targets back by a latency of its own, which may fall between ticks."""
+
+    def __init__(self, longest_s: float, tick_s: float, angles_rad: np.ndarray) -> None:
+        self.latency_s = np.zeros(len(angles_rad))
+        self.earlier_rad = angles_rad[:, None].repeat(int(longest_s / tick_s) + 1, axis=1)
+        self._tick_s = tick_s
+
+    def pass_on(self, targets_rad: np.ndarray) -> np.ndarray:
+        if not self.latency_s.any():
+            return targets_rad
+        kept = self.earlier_rad.shape[1]
+        line = np.concatenate([self.earlier_rad, targets_rad], axis=1)
+        self.earlier_rad = line[:, -kept:]
+        whole, part = np.divmod(self.latency_s[:, None, None] / self._tick_s, 1)
+        ticks = np.arange(kept, line.shape[1])[:, None] - whole.astype(int)
+        newer, older = (np.take_along_axis(line, ticks - back, axis=1) for back in (0, 1))
+        return newer + part * (older - newer)

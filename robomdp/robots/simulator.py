@@ -7,8 +7,9 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body import Body
+from robomdp.robots.ground import PATTERN_M
 from robomdp.robots.seam import Motion, RobotInfo
-from robomdp.robots.servo import ServoModel
+from robomdp.robots.servo import Delay, ServoModel
 
 GRAVITY_M_S2 = 9.81
 SETTLING_S = 0.2
@@ -22,6 +23,8 @@ class Start:
     angles_rad: np.ndarray
     heading_rad: float
     friction: float
+    mass_scale: float = 1.0
+    place_m: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Simulator:
         self._servos = ServoModel(
             config.servo, config.timing.tick_s, np.tile(body.stand_rad, (count, 1))
         )
+        self._lag_s = config.servo.lag_s
+        self._delay = Delay(
+            self._config.latency_s[1], config.timing.tick_s, self._servos.angles_rad
+        )
         self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
         self._limp = np.isin(
             np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs
@@ -77,9 +84,11 @@ class Simulator:
     def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
         robots = np.flatnonzero(mask)
         for robot in robots.tolist():
-            self._random[robot] = np.random.default_rng(seeds[robot])
-            start = self._draw_start(self._random[robot])
-            self._servos.angles_rad[robot] = start.angles_rad
+            self._random[robot] = random = np.random.default_rng(seeds[robot])
+            start = self._draw_start(random)
+            self._servos.angles_rad[robot] = self._delay.earlier_rad[robot] = start.angles_rad
+            self._servos.lag_s[robot] = self._lag_s * random.uniform(*self._config.lag_scale)
+            self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
             self._engine.place(robot, start)
         hold = self._servos.angles_rad[robots, None].repeat(self._settling_ticks, axis=1)
         settling = self._engine.track(robots, hold, self._torques_nm)
@@ -88,7 +97,7 @@ class Simulator:
     def move(self, targets_rad: np.ndarray) -> Motion:
         robots = np.arange(self.info.count)
         obeyed = np.where(self._limp, self._body.stand_rad, self._body.clamp(targets_rad))
-        path = self._servos.follow(obeyed)
+        path = self._servos.follow(self._delay.pass_on(obeyed))
         return self._read(robots, self._engine.track(robots, path, self._torques_nm))
 
     def stop(self) -> None:
@@ -101,10 +110,13 @@ class Simulator:
 
     def _draw_start(self, random: np.random.Generator) -> Start:
         offsets = random.uniform(-1, 1, len(self._body.stand_rad)) * self._config.start_angle_rad
+        x, y = random.uniform(-0.5, 0.5, 2) * PATTERN_M * bool(self._config.roughness_m)
         return Start(
             angles_rad=self._body.clamp(self._body.stand_rad + offsets),
+            place_m=(x, y),
             heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
-            friction=random.uniform(min(self._config.friction), max(self._config.friction)),
+            friction=random.uniform(*self._config.friction),
+            mass_scale=random.uniform(*self._config.mass_scale),
         )
 
     def _read(self, robots: np.ndarray, truth: Truth) -> Motion:

@@ -27,7 +27,7 @@ class Task:
 
     def describe(self, robot: RobotInfo) -> Description:
         config, body = self.config, self.body
-        hardware = getattr(config, "hardware", None) if robot.real_time else None
+        hardware = config.hardware if robot.real_time else None
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
         return Description(
             header=Header(

@@ -32,7 +32,13 @@ def test_a_trajectory_is_the_same_whatever_ran_before_or_beside_it(engine):
 
 @pytest.mark.parametrize(
     "source",
-    [{"friction": [0.1, 1]}, {"start_angle_rad": 0.03}, {"start_heading_rad": 1}]
+    [
+        {"friction": [0.1, 1]},
+        {"start_angle_rad": 0.03},
+        {"start_heading_rad": 1},
+        {"roughness_m": 0.02},
+    ]
+    + [{"mass_scale": [1, 2]}, {"lag_scale": [1, 2]}, {"latency_s": [0, 0.05]}]
     + [{noise: 0.01} for noise in QUIET if "noise" in noise],
     ids=str,
 )
@@ -85,3 +91,30 @@ def test_a_film_moves_and_leaves_the_run_as_it_was(engine, tmp_path, monkeypatch
     assert filmed == robomdp.run("tripod", robot=engine, steps=2, seed=0)
     with Image.open(tmp_path / "walk.gif") as film:
         assert film.n_frames == 7  # equal frames would be merged
+
+
+def test_latency_and_a_slower_servo_leave_the_joints_behind(engine):
+    """On a ramp of 2.5 rad/s, each 10 ms costs 0.025 rad."""
+
+    def hip_rad(**simulation):
+        with open_world(engine, {"simulation": QUIET | simulation}, "joints") as world:
+            return walk(world, [0], [[0.5, 0.5, 0] + [0] * 15]).next_state[0, 0]
+
+    assert hip_rad() - hip_rad(latency_s=0.05) == pytest.approx(0.125, abs=0.01)
+    assert hip_rad() - hip_rad(lag_scale=2) == pytest.approx(0.07, abs=0.01)
+
+
+def test_a_heavier_body_overloads_servos_that_carry_a_light_one(engine):
+    config = {"servo": {"max_torque_nm": 0.4}, "simulation": {"mass_scale": 8}}
+    with open_world(engine, config, "joints") as world:
+        assert walk(world, [0], [[0] * 18] * 5).pose[-1, 2] < 0.095
+
+
+def test_on_rough_ground_the_body_rides_the_bumps_and_repeats_its_path(engine):
+    with open_world(engine, "rough") as world:
+        gait = world.description.gaits["tripod"] * 5
+        rows = walk(world, [0], gait)
+        walk(world, [1], gait)
+        assert_same_trajectory(rows, walk(world, [0], gait))
+    assert rows.pose[2::2, 3:5].std() > 0.01
+    assert 0.105 < rows.pose[1::2, 2].mean() < 0.135
