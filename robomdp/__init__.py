@@ -29,9 +29,11 @@ _HOMES: dict[str, str] = {
     "MarkovChain": "mdp",
     "MarkovRewardProcess": "mdp",
     "LogTransitions": "logs.wrapper",
+    "check": "estimation.checks.check",
     "estimate": "estimation.estimate",
     "load_model": "estimation.model",
     "load_policy": "estimation.policy",
+    "Policy": "estimation.policy",
     "evaluate": "mdp",
     "solve": "mdp",
 }

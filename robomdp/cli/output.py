@@ -12,7 +12,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON
 
 
 def show(result: Mapping[str, Any], as_json: bool, text: str) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False) if as_json else text)
+    print(json.dumps(result, allow_nan=False) if as_json else text)
 
 
 def remark(text: str) -> None:
