@@ -15,4 +15,4 @@ with gymnasium.make("robomdp/Hexapod-v0", log="runs/tripod") as env:
 
 model = robomdp.estimate("runs/tripod")
 print(f"{model.n_transitions} transitions among {len(model.states)} cells. The last one was:")
-print(model.describe(info["cell"]))
+print(model.ranges(info["cell"]))

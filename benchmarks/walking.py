@@ -1,0 +1,76 @@
+"""The simulator's speed and accuracy, and how soon the command line answers."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import robomdp
+from benchmarks.plain_env import PlainEnv
+from robomdp.task.gaits import GAITS
+
+FINE = {"simulation": {"physics_steps_per_tick": 20, "solver_iterations": 200}}  # 1 kHz
+
+
+def steps_per_second(env: gymnasium.Env, actions: list[int]) -> float:
+    """Resets and the closing of the log are timed too."""
+    began = time.perf_counter()
+    with env:
+        env.reset(seed=0)
+        for action in actions:
+            if any(env.step(action)[2:4]):
+                env.reset()
+    return len(actions) / (time.perf_counter() - began)
+
+
+def command_s(*arguments: str, repeats: int) -> float:
+    def once() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            began = time.perf_counter()
+            line = [Path(sys.executable).with_name("robomdp"), *arguments]
+            subprocess.run(line, cwd=folder, capture_output=True, check=True)
+            return time.perf_counter() - began
+
+    return statistics.median(once() for _ in range(repeats))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    steps, repeats = (100, 1) if parser.parse_args().quick else (1000, 5)
+
+    print("| Actions | robomdp, steps/s | Plain pybullet | Ratio |\n|---|---|---|---|")
+    with gymnasium.make("robomdp/Hexapod-v0") as env:
+        tripod = list(env.unwrapped.description.gaits["tripod"]) * (steps // 4)
+    random = np.random.default_rng(0).integers(16, size=steps).tolist()
+    for name, actions in {"random": random, "tripod": tripod}.items():
+        ours, plain = [], []
+        for _ in range(repeats):
+            with tempfile.TemporaryDirectory() as log:
+                env = gymnasium.make("robomdp/Hexapod-v0", robot="pybullet", log=log)
+                ours.append(steps_per_second(env, actions))
+            plain.append(steps_per_second(PlainEnv(), actions))
+        rate, base = statistics.median(ours), statistics.median(plain)
+        print(f"| {name} | {rate:.0f} | {base:.0f} | {rate / base:.2f} |")
+
+    print("\n| Gait | m/s | At 1 kHz, 200 iterations | Difference |\n|---|---|---|---|")
+    for gait in GAITS:
+        speed, fine = (
+            robomdp.run(gait, robot="pybullet", config=config, episodes=repeats, seed=0).speed
+            for config in (None, FINE)
+        )
+        print(f"| {gait} | {speed:.4f} | {fine:.4f} | {speed / fine - 1:+.1%} |")
+
+    print("\n| Command | Seconds |\n|---|---|")
+    print(f"| robomdp --help | {command_s('--help', repeats=3 * repeats):.3f} |")
+    print(f"| robomdp demo | {command_s('demo', repeats=1):.1f} |")
+
+
+if __name__ == "__main__":
+    main()

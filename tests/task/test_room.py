@@ -1,0 +1,93 @@
+"""A real robot in a small room, played by the virtual one."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import robomdp
+from robomdp.errors import RobotError, ServiceError
+from robomdp.task.actor import Actor
+from robomdp.task.audience import Audience
+from robomdp.task.episodes import EpisodeLoop, episode_seeds
+from robomdp.worlds import open_world
+from tests.reading import read_log
+
+# A loaded machine must not pass for a host that has died.
+HARDWARE = {"max_distance_m": 0.15, "max_silence_s": 2.0}
+SMALL_ROOM = {"extends": "servo2040", "hardware": HARDWARE}
+
+
+def test_with_nobody_to_carry_it_the_robot_stops_at_the_limit(tmp_path):
+    with pytest.raises(RobotError, match=r"max_distance_m.*Carry it back"):
+        robomdp.run("tripod", robot="virtual", config=SMALL_ROOM, episodes=2, log=tmp_path)
+    rows = read_log(tmp_path)
+    assert 0.09 < rows.speed_m_s.sum() * 0.2 < 0.21
+    assert (rows.truncated[-1], len(set(rows.episode)), rows.pose) == (True, 1, None)
+
+
+def test_retracing_brings_the_robot_back_and_is_not_logged(tmp_path):
+    with open_world("virtual", SMALL_ROOM) as world:
+        world.log_to(tmp_path)
+        loop, places = EpisodeLoop(world, retrace=True), []
+        for _ in loop.run(Actor("tripod", world.description), episode_seeds(0, 2)):
+            places.append(world.robot.device.snapshot().pose[:2])
+    assert np.linalg.norm(places[0]) > 0.09
+    assert np.linalg.norm(places[1] - places[0]) < 0.08
+    assert set(read_log(tmp_path).action) == set(world.description.gaits["tripod"])
+
+
+def test_a_served_robot_has_one_driver_and_anyone_may_stop_it(serve):
+    url = serve("virtual", SMALL_ROOM).url
+    with open_world(url) as holder, robomdp.Client(url) as other:
+        holder.reset([0])
+        with pytest.raises(ServiceError, match="busy"):
+            open_world(url)
+        assert other.describe().real_time
+        assert other.stop("mind the stairs") == 1
+        with pytest.raises(RobotError, match="mind the stairs"):
+            holder.step([0])
+    assert robomdp.run(robot=url, steps=1).speed_source == "estimated"
+
+
+def test_a_discarded_episode_leaves_both_logs_and_its_steps_are_taken_again(serve, tmp_path):
+    class Clumsy(Audience):
+        asked = 0
+
+        def discards(self):
+            self.asked += 1
+            return self.asked == 2
+
+        def carries_back(self, reason):
+            return "discarded" in reason
+
+    url = serve("virtual", SMALL_ROOM, tmp_path / "server").url
+    summary = robomdp.run("tripod", robot=url, steps=3, log=tmp_path / "client", audience=Clumsy())
+    assert (summary.steps, summary.episodes) == (3, 1)
+    for log in ("server", "client"):
+        assert read_log(tmp_path / log).step.tolist() == [0, 1, 2]
+
+
+def test_at_a_terminal_d_discards_and_enter_goes_on(tmp_path):
+    (tmp_path / "room.toml").write_text('extends = "servo2040"\n[hardware]\nmax_silence_s = 2.0')
+    keys, terminal = pty.openpty()
+    line = ["run", "--robot", "virtual", "--config", "room.toml", "--steps", "2", "--log", "log"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "robomdp", *line],
+        cwd=tmp_path,
+        stdin=terminal,
+        stderr=subprocess.PIPE,
+    ) as run:
+        for remark in run.stderr:
+            if b"Press D" in remark:
+                os.write(keys, b"d")
+            elif b"press Enter" in remark:
+                os.write(keys, b"\n")
+    os.close(keys)
+    os.close(terminal)
+    assert run.returncode == 0
+    assert len(list(tmp_path.glob("log/*.discarded"))) == 1
+    assert read_log(tmp_path / "log").step.tolist() == [0, 1]
