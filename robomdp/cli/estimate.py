@@ -204,7 +204,7 @@ def _text(result: dict[str, Any]) -> str:
 
     episodes = f"{result['episodes']:,} episode" + "s" * (result["episodes"] != 1)
     pairs = result["states"] * result["actions"]
-    left_out = "; ".join(f"{count:,} {cause}" for cause, count in result["left_out"].items())
+    left_out = "; ".join(f"{cause}: {count:,}" for cause, count in result["left_out"].items())
     actions = f"{result['actions']:,} from {columns(result['action'])}"
     return aligned(
         {

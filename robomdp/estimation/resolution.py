@@ -9,8 +9,7 @@ from robomdp.estimation.survey import Sample
 
 LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 FOLDS = 5
-LEAST_GAIN = 0.01  # a finer grid must cut the error by this share
-MOST_UNSEEN = 0.05  # and meet no more than this share of held-out rows in pairs never seen
+LEAST_GAIN = 0.005  # a finer grid must cut the error by this share
 
 
 def choose_edges(
@@ -31,28 +30,24 @@ def choose_edges(
         for name, ladder in candidates.items()
     }
 
-    def score(rungs: Mapping[str, int]) -> tuple[float, float]:
+    def error_of(rungs: Mapping[str, int]) -> float:
         cells = [*fixed, *(bins[name][rung] for name, rung in rungs.items())]
-        return _held_out(group(cells)[1].astype(np.intp), fold, targets)
+        return _held_out_error(group(cells, ordered=False)[1].astype(np.intp), fold, targets)
 
     best = dict.fromkeys(candidates, 0)
-    error, most_unseen = score(best)
-    most_unseen += MOST_UNSEEN
+    error = error_of(best)
     while True:
-        # Two rungs at once get past a count whose edges happen to fall badly.
-        finer = [best | {name: best[name] + rise} for rise in (1, 2) for name in best]
-        finer.append({name: rung + 1 for name, rung in best.items()})
-        finer = [r for r in finer if all(r[name] < len(bins[name]) for name in r)]
-        gains = [
-            (np.log(error / max(new_error, 1e-12)) / (sum(rungs.values()) - sum(best.values())), i)
-            for i, rungs in enumerate(finer)
-            for new_error, unseen in [score(rungs)]
-            if unseen <= most_unseen and new_error < error * (1 - LEAST_GAIN) - 1e-12
-        ]
-        if not gains:
+        # Longer strides get past a count whose edges happen to fall badly.
+        strides = [[best | {name: best[name] + rise} for name in best] for rise in (1, 2, 4)]
+        strides.append([{name: rung + 1 for name, rung in best.items()}])
+        for finer in strides:
+            finer = [rungs for rungs in finer if all(rungs[n] < len(bins[n]) for n in rungs)]
+            errors = [error_of(rungs) for rungs in finer]
+            if errors and min(errors) < error * (1 - LEAST_GAIN) - 1e-12:
+                best, error = finer[np.argmin(errors)], min(errors)
+                break
+        else:
             return {name: candidates[name][rung] for name, rung in best.items()}
-        best = finer[max(gains)[1]]
-        error = score(best)[0]
 
 
 def _folds(sample: Sample) -> np.ndarray:
@@ -77,16 +72,12 @@ def _targets(sample: Sample, wrap: Collection[str], text: Collection[str]) -> li
     return [(target - target.mean()) / target.std() for target in numbers if np.ptp(target)]
 
 
-def _held_out(
-    pair: np.ndarray, fold: np.ndarray, targets: Sequence[np.ndarray]
-) -> tuple[float, float]:
-    """The mean squared error where the other folds know the pair, and the share where not."""
+def _held_out_error(pair: np.ndarray, fold: np.ndarray, targets: Sequence[np.ndarray]) -> float:
+    """The summed mean squared errors. A pair that no other fold has gets the overall mean, 0."""
     own = pair * FOLDS + fold
-    elsewhere = np.bincount(pair)[pair] - np.bincount(own)[own]
-    if not (seen := elsewhere > 0).any():
-        return np.inf, 1.0
+    elsewhere = np.maximum(np.bincount(pair)[pair] - np.bincount(own)[own], 1)
     error = 0.0
     for target in targets:
         total = np.bincount(pair, target)[pair] - np.bincount(own, target)[own]
-        error += np.mean((target - total / np.maximum(elsewhere, 1)) ** 2, where=seen)
-    return error, 1 - seen.mean()
+        error += float(np.mean((target - total / elsewhere) ** 2))
+    return error

@@ -78,7 +78,9 @@ def count_transitions(
 
 
 def no_transitions(dataset: Dataset) -> DataError:
-    causes = "".join(f" Left out: {count} {cause}." for cause, count in dataset.left_out.items())
+    causes = "".join(
+        f" Left out, as {cause}: {count}." for cause, count in dataset.left_out.items()
+    )
     return DataError(
         f"The source holds no transition.{causes} A time series needs two or more rows of one "
         "episode; a table of whole transitions needs its next-state columns."

@@ -92,8 +92,8 @@ class Chunk:
             words = {**dict.fromkeys(_YES, 1), **dict.fromkeys(("", *_NO), 0)}
             spelled = [words.get(t.lower(), _number(t.replace(",", "."))) for t in texts or ()]
             array = np.array(spelled, np.float64)[codes]
-            if missing is not None and not self.from_text:
-                array[missing] = 0
+            if missing is not None:
+                array[missing & ~np.isnan(array)] = 0
         else:
             array = self.numbers(name, remedy).array
         if array.dtype != bool and len(odd := np.flatnonzero((array != 0) & (array != 1))):

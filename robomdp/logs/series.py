@@ -46,6 +46,7 @@ class Series:
 
     def transitions(self, parts: Iterable[Readings], counter: EpisodeCounter) -> Iterator[Rows]:
         pending: list[Readings] = []
+        first_steps = np.zeros(0, np.int64)  # by episode; -1 until it has a transition
         for readings, ends in _with_endings(parts):
             episode, step = counter.number(readings.episode, ends)
             readings = Readings.join([*pending, replace(readings, episode=episode, step=step)])
@@ -53,7 +54,13 @@ class Series:
                 readings = readings[np.argsort(readings.episode, kind="stable")]
             rows, rest = self._pair(readings)
             pending = [rest]
-            yield rows
+            # An episode starts with its first transition, even if a gap came before that.
+            first_steps = np.append(first_steps, np.full(counter.n_episodes - len(first_steps), -1))
+            first = np.flatnonzero(np.diff(rows.episode, prepend=-1))
+            episodes = rows.episode[first]
+            is_new = first_steps[episodes] < 0
+            first_steps[episodes[is_new]] = rows.step[first[is_new]]
+            yield replace(rows, step=(rows.step - first_steps[rows.episode]).astype(np.int32))
         self._leave_out(NO_SUCCESSOR, sum(map(len, pending)))
 
     def _pair(self, readings: Readings) -> tuple[Rows, Readings]:

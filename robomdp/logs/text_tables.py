@@ -167,7 +167,7 @@ class JsonLinesTable(Table):
 
     def _read(self, names: Sequence[str] | None, block: str, line: int) -> Chunk:
         lines = {place: text for place, text in enumerate(block.split("\n"), line) if text.strip()}
-        data, from_text = block.encode(), False
+        data = block.encode()
         options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         try:
             table = pyarrow.json.read_json(pa.BufferReader(data), options)
@@ -175,10 +175,10 @@ class JsonLinesTable(Table):
                 raise pa.ArrowInvalid("not one object a line")
             columns = flat_columns(table, self.source, list(lines))
         except pa.ArrowException:
-            columns, from_text = self._parse_mixed(lines), True
+            columns = self._parse_mixed(lines)
         if names is not None:
             columns = {name: columns.get(name, pa.nulls(len(lines))) for name in names}
-        return Chunk(self.source, columns, list(lines), from_text)
+        return Chunk(self.source, columns, list(lines), from_text=True)
 
     def _parse_mixed(self, lines: Mapping[int, str]) -> dict[str, pa.Array]:
         """The slow way, for NaN and for columns of mixed types. Every cell becomes text."""

@@ -30,7 +30,7 @@ def find_clock(table: Table, roles: Roles, layout: Layout) -> Clock | None:
         try:
             clock = table.head.times(column).array
         except DataError:
-            if was_named:
+            if was_named or not table.holds_text(column):
                 raise
             continue
         ids = np.zeros(len(clock))

@@ -152,3 +152,13 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out
+
+
+def test_an_episode_whose_first_row_is_lost_to_a_gap_starts_with_the_next():
+    model = estimate({"time": [0, 9, 10, 11, 12], "state": [0, 1, 2, 3, 4]})
+    assert dict(zip(model.states, model.start, strict=True)) == {1: 1, 2: 0, 3: 0, 4: 0}
+
+
+def test_a_bad_cell_does_not_switch_the_clock_off():
+    with pytest.raises(DataError, match="row 2, column 'time' is 'n/a'"):
+        estimate({"time": ["0.1", "n/a", "0.3"], "state": [0, 1, 2]})
