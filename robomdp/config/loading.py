@@ -46,7 +46,8 @@ def explain(error: ValidationError) -> str:
         return f"{f'in {key}: ' if key else ''}{fault['ctx']['error']}"
     if fault["type"] == "missing":
         return f"{key} is missing. Add it."
-    return f"{key} is {fault['input']}. {fault['msg']}."
+    value = fault["input"]
+    return f"{key} is {f'the text {value!r}' if isinstance(value, str) else value}. {fault['msg']}."
 
 
 def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> Table:
