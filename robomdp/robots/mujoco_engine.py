@@ -27,6 +27,7 @@ class MujocoEngine:
         self._scratch = mujoco.MjData(self._model)
         self._tick_s, self._steps = config.timing.tick_s, steps_per_tick(config)
         self._max_speed_rad_s = config.servo.max_speed_rad_s
+        self._roughness_m = config.simulation.roughness_m
         threads = max(1, min(usable_cores(), count // ROBOTS_PER_THREAD))
         self._batch = batch = Batch(self._model, count, threads)
         # Live views, one row for each robot.
@@ -36,7 +37,11 @@ class MujocoEngine:
         self._torques_nm = batch.expand("tendon_frictionloss")
 
     def place(self, robot: int, start: Start) -> None:
+        """All that differs between robots is set here."""
         self._batch.reset([robot], stage=mujoco.mjtStage.mjSTAGE_NONE)
+        # With no `set_const`, which would also change how stiff the feet are.
+        for field in ("body_mass", "body_subtreemass", "body_inertia"):
+            self._batch.expand(field)[robot] = getattr(self._model, field) * start.mass_scale
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
         self._positions[robot] = self._standing_on_floor(start)
 
@@ -80,10 +85,10 @@ class MujocoEngine:
 
     def _standing_on_floor(self, start: Start) -> np.ndarray:
         model, data = self._model, self._scratch
-        data.qpos[:7] = free_position(np.array([0, 0, _HIGH_M, 0, 0, start.heading_rad]))
+        data.qpos[:7] = free_position(np.array([*start.place_m, _HIGH_M, 0, 0, start.heading_rad]))
         data.qpos[_ANGLES] = start.angles_rad[self._hinges]
         mujoco.mj_kinematics(model, data)
-        shapes = range(FLOOR + 1, model.ngeom)
+        shapes = np.flatnonzero(model.geom_bodyid)
         gaps_m = (mujoco.mj_geomDistance(model, data, FLOOR, s, 2 * _HIGH_M, None) for s in shapes)
-        data.qpos[2] -= min(gaps_m, default=_HIGH_M)
+        data.qpos[2] += self._roughness_m - min(gaps_m, default=_HIGH_M)
         return data.qpos

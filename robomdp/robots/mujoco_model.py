@@ -1,4 +1,4 @@
-"""The config's servos and feet, in MuJoCo's terms.
+"""The config's servos, feet and ground, in MuJoCo's terms.
 
 A servo holds a speed with any torque up to its limit. MuJoCo's actuators cannot do that at a long
 step, because they clamp a force before the contacts are known. Dry friction can: it is solved
@@ -12,8 +12,9 @@ import mujoco
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.robots import ground
 from robomdp.robots.body import Body
-from robomdp.robots.mujoco_body import FLOOR, body_spec, compiled
+from robomdp.robots.mujoco_body import body_spec, compiled
 from robomdp.robots.simulator import GRAVITY_M_S2
 
 # Fast and not heavy, because the solver's tolerance is relative to the total inertia.
@@ -42,6 +43,8 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.option.impratio = 2  # at less planted feet creep, and at more sliding feet skip
     spec.option.disableflags = _NEEDLESS
+    if config.simulation.roughness_m:
+        _add_bumps(spec, config.simulation.roughness_m)
     _add_servos(spec, config)
     for joint in body.last_joints:
         name = body.joint_names[joint]
@@ -52,6 +55,19 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     model, order = compiled(spec, body)
     _set_rubber(model, config)
     return model, order
+
+
+def _add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
+    heights_m = ground.heights_m(roughness_m)
+    reach_m = (len(heights_m) - 1) * ground.BUMP_M / 2
+    field = spec.add_hfield(
+        name="bumps",
+        size=(reach_m, reach_m, roughness_m, 0.1),
+        nrow=len(heights_m),
+        ncol=len(heights_m),
+        userdata=heights_m.ravel(),
+    )
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=field.name, contype=0)
 
 
 def _add_servos(spec: mujoco.MjSpec, config: Config) -> None:
@@ -76,4 +92,4 @@ def _set_rubber(model: mujoco.MjModel, config: Config) -> None:
     # MuJoCo states both per unit of the mass that it feels at the link.
     per_kg = model.body_invweight0[model.geom_bodyid, 0] * (1 - _IMPEDANCE)
     model.geom_solref = -np.outer(per_kg, (stiffness, damping))
-    model.geom_priority[FLOOR] = -1  # so that the robot's shapes alone decide
+    model.geom_priority = model.geom_bodyid > 0  # so that the robot's shapes alone decide
