@@ -20,6 +20,7 @@ from robomdp.logs.layout import Layout
 from robomdp.mdp import FiniteMDP
 
 FORMAT_VERSION = 1
+_GUESS = "guess_"  # begins the names of the guesses' arrays in a file
 
 
 class Origin(BaseModel, frozen=True):
@@ -39,6 +40,9 @@ class EstimatedModel(FiniteMDP):
     `N`, `P` and `R_next` are sparse, with row `s * n_actions + a` and column `s'`. `visits`, `R`
     and `R_variance` are `[s, a]`. A pair never tried is unavailable. A state never left is
     terminal if every step into it terminated, and otherwise unknown.
+
+    `guesses` are pseudo-counts, such as the learner's, in this model's own numbering. They go into
+    `P` and `R` and make their pairs available, but are in no count, variance or interval.
     """
 
     states: StateLabels
@@ -50,6 +54,7 @@ class EstimatedModel(FiniteMDP):
         origin: Origin,
         code: Mapping[str, Any] | None = None,
         min_count: int = 1,
+        guesses: Entries | None = None,
     ) -> None:
         self.tally, self.discretizer, self.origin = tally, discretizer, origin
         self.meaning, self.discount = origin.header.meaning, origin.header.discount
@@ -63,7 +68,9 @@ class EstimatedModel(FiniteMDP):
         self.is_known = np.zeros(self.visits.shape, bool)
         if origin.known:
             entries = self._with_known_rows(numbering)
-        self._weighed = entries
+        self._weighed, self.guesses = entries, guesses
+        if guesses:
+            entries = entries.plus(guesses)
         weight = self._by_pair(entries, entries.weight)
         available = weight > 0
         R = self._by_pair(entries, entries.weight * entries.reward) / np.where(available, weight, 1)
@@ -194,13 +201,15 @@ class EstimatedModel(FiniteMDP):
 
         A state that has no such action keeps its most tried ones.
         """
-        return type(self)(self.tally, self.discretizer, self.origin, self._code, min_count)
+        parts = self.tally, self.discretizer, self.origin, self._code
+        return type(self)(*parts, min_count, self.guesses)
 
     def updated(self, source: Any, **keywords: Any) -> "EstimatedModel":
         """A new model with more data, binned the same way. This one stays as it is.
 
         Keywords say where the new source's layout differs. A model that was loaded from a file
-        needs its `reward` function and `features` again, since files hold no code.
+        needs its `reward` function and `features` again, since files hold no code. Guesses are
+        not carried over.
         """
         from robomdp.estimation.estimate import update  # which imports this module
 
@@ -212,12 +221,16 @@ class EstimatedModel(FiniteMDP):
             "origin": self.origin.model_dump(mode="json"),
             "discretizer": self.discretizer.facts(),
         }
-        return facts, dict(vars(self.tally))
+        guesses = vars(self.guesses) if self.guesses else {}
+        return facts, vars(self.tally) | {_GUESS + name: array for name, array in guesses.items()}
 
     @classmethod
     def from_record(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         discretizer = Discretizer.from_facts(facts["discretizer"])
-        return cls(Tally(**arrays), discretizer, Origin.model_validate(facts["origin"]))
+        tally = Tally(**{name: a for name, a in arrays.items() if not name.startswith(_GUESS)})
+        guessed = {n.removeprefix(_GUESS): a for n, a in arrays.items() if n.startswith(_GUESS)}
+        origin = Origin.model_validate(facts["origin"])
+        return cls(tally, discretizer, origin, guesses=Entries(**guessed) if guessed else None)
 
     def save(self, path: PathLike) -> None:
         save_archive(path, "model", FORMAT_VERSION, *self.to_record())

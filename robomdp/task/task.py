@@ -10,6 +10,7 @@ from robomdp.robots.body import Body
 from robomdp.robots.seam import RobotInfo
 from robomdp.task.actions import FEET, FootActions, build_actions
 from robomdp.task.description import Description
+from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
 from robomdp.task.state import StateLayout
 from robomdp.task.summaries import default_grid
@@ -29,6 +30,7 @@ class Task:
         config, body = self.config, self.body
         hardware = config.hardware if robot.real_time else None
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
+        poses_m = self.actions.poses_m if isinstance(self.actions, FootActions) else np.empty(0)
         return Description(
             header=Header(
                 meaning=self.meaning,
@@ -50,6 +52,8 @@ class Task:
             max_steps=None if config.episode.max_steps == "unlimited" else config.episode.max_steps,
             real_time=robot.real_time,
             max_distance_m=hardware.max_distance_m if hardware else None,
+            foot_offsets_m=tuple(poses_m.ravel().tolist()),
+            mirror=find_mirror(body, self.meaning.state_names),
         )
 
     def _meaning(self) -> Meaning:

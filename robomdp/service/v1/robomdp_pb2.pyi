@@ -13,7 +13,7 @@ class DescribeRequest(_message.Message):
     def __init__(self, action_set: _Optional[str] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json")
+    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "foot_offsets_m", "mirror")
     class GaitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,8 @@ class Description(_message.Message):
     MAX_DISTANCE_M_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     LOG_HEADER_JSON_FIELD_NUMBER: _ClassVar[int]
+    FOOT_OFFSETS_M_FIELD_NUMBER: _ClassVar[int]
+    MIRROR_FIELD_NUMBER: _ClassVar[int]
     robot: str
     real_time: bool
     state: _containers.RepeatedCompositeFieldContainer[Quantity]
@@ -55,7 +57,21 @@ class Description(_message.Message):
     max_distance_m: float
     fingerprint: str
     log_header_json: str
-    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ...) -> None: ...
+    foot_offsets_m: _containers.RepeatedScalarFieldContainer[float]
+    mirror: Mirror
+    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., foot_offsets_m: _Optional[_Iterable[float]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ...) -> None: ...
+
+class Mirror(_message.Message):
+    __slots__ = ("entries", "signs", "offsets", "feet")
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    SIGNS_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    FEET_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedScalarFieldContainer[int]
+    signs: _containers.RepeatedScalarFieldContainer[float]
+    offsets: _containers.RepeatedScalarFieldContainer[float]
+    feet: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, entries: _Optional[_Iterable[int]] = ..., signs: _Optional[_Iterable[float]] = ..., offsets: _Optional[_Iterable[float]] = ..., feet: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Quantity(_message.Message):
     __slots__ = ("name", "unit", "low", "high", "source")

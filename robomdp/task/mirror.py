@@ -1,0 +1,64 @@
+"""The left-right mirror image of a state, worked out from the body's geometry."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomdp.robots.body import Body
+
+FLIP = np.array([1.0, -1.0, 1.0])  # mirrors a point or a direction
+_TOLERANCE = 0.02  # as a share of the body's size
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Entry i of the image is `signs[i] * state[entries[i]] + offsets[i]`.
+
+    An entry with no known image, such as a user's feature, stays as it is.
+    """
+
+    entries: tuple[int, ...]
+    signs: tuple[float, ...]
+    offsets: tuple[float, ...]
+    feet: tuple[int, ...]  # the foot opposite each foot
+
+    def states(self, states: np.ndarray) -> np.ndarray:
+        return states[..., list(self.entries)] * self.signs + self.offsets
+
+    def poses(self, poses_m: np.ndarray) -> np.ndarray:
+        """Mirror `[..., foot, 3]`."""
+        return poses_m[..., list(self.feet), :] * FLIP
+
+
+def find_mirror(body: Body, state_names: Sequence[str]) -> Mirror | None:
+    """Pair legs by where they stand, and joints by how they move their feet. None if lopsided."""
+    feet_m, slopes = body.stand_feet_m, body.jacobian(body.stand_rad)
+    tolerance_m = _TOLERANCE * np.abs(feet_m).max()
+    gaps_m = np.linalg.norm(feet_m[:, None] * FLIP - feet_m, axis=2)
+    legs, lengths = gaps_m.argmin(axis=1), body.last_joints - body.first_joints
+    if gaps_m.min(axis=1).max() > tolerance_m or (lengths != lengths[legs]).any():
+        return None
+    shifts = body.first_joints[legs] - body.first_joints
+    joints = np.arange(len(slopes)) + shifts[body.leg_of_joint]
+    signs = np.where((slopes * FLIP * slopes[joints]).sum(axis=1) < 0, -1.0, 1.0)
+    if np.abs(slopes * FLIP - signs[:, None] * slopes[joints]).max() > tolerance_m:
+        return None
+
+    images = {"torso_roll": ("torso_roll", -1.0, 0.0)}
+    for name, other in zip(body.leg_names, legs, strict=True):
+        images[f"{name}_contact"] = (f"{body.leg_names[other]}_contact", 1.0, 0.0)
+    offsets = body.stand_rad - signs * body.stand_rad[joints]
+    for name, other, sign, offset in zip(body.joint_names, joints, signs, offsets, strict=True):
+        images[f"{name}_angle"] = (f"{body.joint_names[other]}_angle", float(sign), float(offset))
+        images[f"{name}_velocity"] = (f"{body.joint_names[other]}_velocity", float(sign), 0.0)
+
+    def image(name: str) -> tuple[int, float, float]:
+        present = re.sub(r"_\d+_ago$", "", name)
+        source, sign, offset = images.get(present, (present, 1.0, 0.0))
+        source += name.removeprefix(present)
+        return state_names.index(source if source in state_names else name), sign, offset
+
+    entries, entry_signs, entry_offsets = zip(*map(image, state_names), strict=True)
+    return Mirror(entries, entry_signs, entry_offsets, tuple(legs.tolist()))
