@@ -12,6 +12,7 @@ for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
     gymnasium.register(
         f"robomdp/{_name}-v0",
         entry_point="robomdp.envs:HexapodEnv",
+        vector_entry_point="robomdp.vector_env:HexapodVectorEnv",
         kwargs={"actions": _actions},
         order_enforce=False,
         disable_env_checker=True,
@@ -31,6 +32,7 @@ _HOMES: dict[str, str] = {
     "LogTransitions": "logs.wrapper",
     "check": "estimation.checks.check",
     "estimate": "estimation.estimate",
+    "export": "exporting.formats",
     "load_model": "estimation.model",
     "load_policy": "estimation.policy",
     "Policy": "estimation.policy",

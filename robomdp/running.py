@@ -1,5 +1,7 @@
 """Running a policy for some episodes, from opening the robot to the summary."""
 
+from contextlib import ExitStack, closing
+
 from robomdp.config import ConfigLike
 from robomdp.errors import DataError
 from robomdp.files import PathLike
@@ -7,6 +9,8 @@ from robomdp.task.actor import RANDOM, Actor, PolicyLike, action_set_for, load_b
 from robomdp.task.audience import Audience
 from robomdp.task.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
 from robomdp.task.results import Episode, Summary, summarize
+from robomdp.workers.crews import hire, require_spreadable
+from robomdp.workers.schedule import Schedule
 from robomdp.worlds import film, open_world, show_window
 
 
@@ -24,19 +28,28 @@ def run(
     view: bool = False,
     video: PathLike | None = None,
     retrace: bool = False,
+    workers: int = 1,
+    ray: str | None = None,
     audience: Audience | None = None,
 ) -> Summary:
     """Run a policy: "random", a gait, a policy or its file, a function or "file.py:function".
 
     `actions="joints"` gives random and your own policies continuous actions. With no seed one is
-    drawn, and the summary tells it. `retrace` lets hardware walk back by itself.
+    drawn, and the summary tells it. `retrace` lets hardware walk back by itself. `workers`
+    processes, or the Ray cluster at `ray`, play the same simulated episodes sooner.
     """
     behaviour, seed = load_behaviour(policy), seed_or_random(seed)
     audience = audience or Audience()
-    with open_world(robot, config, actions or action_set_for(behaviour)) as world:
+    if is_spread := workers != 1 or ray is not None:
+        require_spreadable(robot, workers, ray, is_watched=view or video is not None)
+    with ExitStack() as stack:
+        world = stack.enter_context(open_world(robot, config, actions or action_set_for(behaviour)))
         description = world.description
         actor = Actor(behaviour, description, epsilon)
         count = episode_count(episodes, steps, description.max_steps)
+        if is_spread:  # before the log and the progress bar start their threads
+            crew = hire(world, policy, behaviour, epsilon, log is not None, workers, ray)
+            stack.enter_context(closing(crew))
         if view:
             show_window(world)
         if video is not None:
@@ -47,10 +60,12 @@ def run(
         audience.begin(
             actor.name, description, steps or (count or 0) * (description.max_steps or 0)
         )
+        seeds = episode_seeds(seed, count)
         try:
-            done += EpisodeLoop(world, audience, retrace).run(
-                actor, episode_seeds(seed, count), steps
-            )
+            if is_spread:
+                done += Schedule(crew, world, seeds, steps).run(audience)
+            else:
+                done += EpisodeLoop(world, audience, retrace).run(actor, seeds, steps)
         finally:
             if done:
                 summary = summarize(done, description, actor.name, seed, actor.predicted_return)

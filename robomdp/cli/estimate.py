@@ -1,13 +1,14 @@
 """`robomdp estimate`: from logs and tables to a model file."""
 
 import tomllib
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from robomdp.cli.output import JsonFlag, aligned, show
-from robomdp.errors import ConfigError
+from robomdp.errors import ConfigError, FileError
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel
@@ -87,6 +88,7 @@ def estimate(
     update: Annotated[
         Path | None, _option("MODEL", "Add the sources to this model, binned as it was.")
     ] = None,
+    ray: Annotated[str | None, _option("ADDRESS", "Count on this Ray cluster.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate transition probabilities and rewards from logs or tables."""
@@ -95,9 +97,16 @@ def estimate(
 
     _require_replaceable(out)
     keywords = keywords_of(context)
-    model = (
-        load_model(update).updated(sources, **keywords) if update else estimate(sources, **keywords)
-    )
+    if update and ray is not None:
+        raise ConfigError("--update counts on this machine. Leave out --ray, or estimate anew.")
+    if update:
+        model = load_model(update).updated(sources, **keywords)
+    elif ray is not None:
+        from robomdp.workers.counting import estimate_on_ray
+
+        model = estimate_on_ray(sources, ray, **keywords)
+    else:
+        model = estimate(sources, **keywords)
     model.save(out)
     result = _summary(model) | {"model": str(out)}
     show(result, as_json, _text(result))
@@ -162,17 +171,18 @@ def _read_recipe(path: Path) -> dict[str, Any]:
 
 def _require_replaceable(out: Path) -> None:
     """`--out` may replace a model, but a slip must not cost anyone their data."""
-    import zipfile
+    from robomdp.estimation.model import FORMAT_VERSION
+    from robomdp.files import load_archive
 
-    if not out.exists() or (out.is_file() and not out.stat().st_size):
+    if not out.is_file() or not out.stat().st_size:
         return
     try:
-        with zipfile.ZipFile(out) as archive:
-            if "robomdp.npy" in archive.namelist():
-                return
-    except (OSError, zipfile.BadZipFile):
-        pass
-    raise ConfigError(f"{out} exists and is not a model. Give --out another name, or delete it.")
+        load_archive(out, "model", FORMAT_VERSION)
+    except FileError:
+        if out.suffix != ".npz" or zipfile.is_zipfile(out):  # else it is a broken model at best
+            raise ConfigError(
+                f"{out} exists and is not a model. Give --out another name, or delete it."
+            ) from None
 
 
 def _summary(model: "EstimatedModel") -> dict[str, Any]:

@@ -22,6 +22,10 @@ def run(
     epsilon: Annotated[float, typer.Option(help="The probability of a random action.")] = 0,
     episodes: Annotated[int | None, typer.Option(help="How many.", show_default="1")] = None,
     steps: Annotated[int | None, typer.Option(help="Run this many steps instead.")] = None,
+    workers: Annotated[int, typer.Option(help="Processes that share the episodes.")] = 1,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use a Ray cluster: HOST:PORT or auto.")
+    ] = None,
     log: Annotated[Path | None, typer.Option(help="Add the transitions to this folder.")] = None,
     view: Annotated[bool, typer.Option("--view", help="Watch in a window.")] = False,
     video: Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")] = None,
@@ -48,6 +52,8 @@ def run(
                 view=view,
                 video=video,
                 retrace=retrace,
+                workers=workers,
+                ray=ray,
                 audience=terminal,
             )
         finally:  # after Ctrl-C or a fault, what was done still counts

@@ -1,0 +1,126 @@
+"""The Gymnasium vector environment: many robots, stepped in one call or one message."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from robomdp.config import ConfigLike
+from robomdp.envs import spaces_of
+from robomdp.errors import ConfigError, EpisodeError
+from robomdp.files import PathLike
+from robomdp.logs.transitions import Transitions
+from robomdp.task.actions import FEET
+from robomdp.task.world import SEED_LIMIT, checked_seed
+from robomdp.worlds import open_world
+
+Info = dict[str, Any]
+_MODES = (AutoresetMode.SAME_STEP, AutoresetMode.DISABLED)
+
+
+class HexapodVectorEnv(VectorEnv):
+    """Robot i under the seed s behaves exactly as one `HexapodEnv` does under s + i.
+
+    Every step is a real transition for every robot. One whose episode ends is reset within that
+    step, and its last observation is in `info["final_obs"]`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        robot: str | None = None,
+        config: ConfigLike = None,
+        log: PathLike | None = None,
+        actions: str = FEET,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        render_mode: None = None,
+    ) -> None:
+        modes = [mode for mode in _MODES if autoreset_mode in (mode, mode.value)]
+        if not modes or render_mode is not None:
+            asked = f"render_mode={render_mode!r}" if modes else f"autoreset_mode={autoreset_mode}"
+            raise ConfigError(
+                f"The native vector environment does not offer {asked}. "
+                'Leave it out, or add vectorization_mode="sync".'
+            )
+        self.world = open_world(robot, config, actions, num_envs)
+        try:
+            if log is not None:
+                self.world.log_to(log)
+        except BaseException:
+            self.world.close()
+            raise
+        self.description, self.num_envs = self.world.description, num_envs
+        self.metadata = {"autoreset_mode": modes[0], "render_modes": []}
+        self.single_observation_space, self.single_action_space = spaces_of(self.description)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._random = [seeding.np_random()[0] for _ in range(num_envs)]
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
+        """Reset every robot, or those in `options["reset_mask"]`."""
+        seeds: Sequence[int | None] = [None] * self.num_envs
+        if isinstance(seed, Sequence | np.ndarray):
+            seeds = [None if own is None else checked_seed(own) for own in seed]
+        elif seed is not None:
+            super().reset(seed=(first := checked_seed(seed)))
+            seeds = range(first, first + self.num_envs)
+        mask = np.array((options or {}).get("reset_mask", [True] * self.num_envs), bool)
+        if len(seeds) != self.num_envs or mask.shape != (self.num_envs,):
+            raise ConfigError(f"Give one seed or {self.num_envs}, and a reset_mask as long.")
+        if not (mask | (self.world.episodes != 0)).all():
+            raise EpisodeError("Some robots have not started. Reset all of them first.")
+        states = self._restart(mask, seeds)
+        return states, _marked({"cell": self.description.grid.cells(states)}, mask)
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        row = self.world.step(actions)
+        results = row.reward.copy(), row.terminated.copy(), row.truncated.copy()
+        ended = row.terminated | row.truncated
+        if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED or not ended.any():
+            return row.next_state.copy(), *results, self._info(row, np.ones(self.num_envs, bool))
+        states = self._restart(ended, [None] * self.num_envs, unless_stopped=True)
+        final_obs = np.full(self.num_envs, None)
+        for robot in np.flatnonzero(ended):
+            final_obs[robot] = row.next_state[robot].copy()
+        info = self._info(row, ~ended)
+        info |= _marked({"cell": self.description.grid.cells(states)}, np.ones(self.num_envs, bool))
+        info |= _marked({"final_obs": final_obs, "final_info": self._info(row, ended)}, ended)
+        return states, *results, info
+
+    def close_extras(self, **_: Any) -> None:
+        self.world.close()
+
+    def _restart(
+        self, mask: np.ndarray, seeds: Sequence[int | None], unless_stopped: bool = False
+    ) -> np.ndarray:
+        """A robot that is given no seed draws one, as the single environment does."""
+        chosen = [0] * self.num_envs
+        for robot in np.flatnonzero(mask).tolist():
+            if (seed := seeds[robot]) is None:
+                chosen[robot] = int(self._random[robot].integers(SEED_LIMIT))
+            else:
+                chosen[robot], self._random[robot] = seed, seeding.np_random(seed)[0]
+        return self.world.reset(chosen, mask, unless_stopped)
+
+    def _info(self, row: Transitions, robots: np.ndarray) -> Info:
+        assert row.speed_m_s is not None
+        assert row.reward_terms is not None
+        terms = zip(self.description.header.term_names, row.reward_terms.T.copy(), strict=True)
+        info = {
+            "cell": self.description.grid.cells(row.next_state),
+            "speed_m_s": row.speed_m_s.copy(),
+            "reward_terms": _marked(dict(terms), robots),
+            "duration_s": row.duration_s.copy(),
+            "late": row.late.copy(),
+        }
+        return _marked(info, robots)
+
+
+def _marked(info: Info, robots: np.ndarray) -> Info:
+    """Gymnasium pairs each key with `_key`, which tells for which robots it holds."""
+    return info | {f"_{key}": robots for key in info}

@@ -1,0 +1,1 @@
+"""Episodes on many processes, and episodes and counting on a Ray cluster."""

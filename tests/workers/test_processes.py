@@ -1,0 +1,116 @@
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import robomdp
+from robomdp.errors import ConfigError, RobotError, UserCodeError
+from robomdp.logs.reader import log_paths
+from robomdp.task.audience import Audience
+from robomdp.task.episodes import episode_seeds
+from tests.reading import assert_same_trajectory, read_log
+
+# Tilts this small are reached by chance, so episodes differ in length.
+UNEVEN = {"episode": {"max_steps": 6, "fall_tilt_rad": 0.025}}
+
+
+def run(policy="random", **keywords):
+    return robomdp.run(policy, **{"robot": "mujoco", "config": UNEVEN, "seed": 3} | keywords)
+
+
+def assert_same_as_alone(folder, policy="random", *, workers, audience=None, **keywords):
+    alone = run(policy, log=folder / "alone", **keywords)
+    assert run(policy, log=folder / "crew", workers=workers, audience=audience, **keywords) == alone
+    assert_same_trajectory(read_log(folder / "alone"), rows := read_log(folder / "crew"))
+    assert len(set(rows.episode)) == alone.episodes
+    assert not multiprocessing.active_children()
+    return alone
+
+
+@pytest.mark.parametrize(
+    ("workers", "length"),
+    [(2, {"episodes": 20}), (3, {"steps": 101}), (2, {"steps": 2}), (3, {"episodes": 1})],
+)
+def test_the_log_and_the_summary_are_the_same_for_any_number_of_workers(tmp_path, workers, length):
+    alone = assert_same_as_alone(tmp_path, workers=workers, **length)
+    assert alone.episodes == 1 or 0 < alone.falls < alone.episodes
+
+
+def test_workers_run_the_default_engine_and_a_solved_policy(tmp_path):
+    run(steps=200, log=tmp_path / "first")
+    model = robomdp.estimate(tmp_path / "first")
+    robomdp.Policy.from_solution(model, robomdp.solve(model, discount=0.95)).save(
+        tmp_path / "policy.npz"
+    )
+    policy = tmp_path / "policy.npz"
+    assert_same_as_alone(tmp_path, policy, workers=2, robot=None, steps=20, epsilon=0.2)
+
+
+def test_workers_run_a_lambda(tmp_path):
+    policy = lambda state: (state["torso_roll"] > 0) * 9  # noqa: E731
+    assert_same_as_alone(tmp_path, policy, workers=2, episodes=3)
+
+
+def test_a_killed_worker_neither_loses_nor_doubles_an_episode(tmp_path):
+    class Assassin(Audience):
+        has_struck = False
+
+        def advance(self, steps):
+            if not self.has_struck:
+                self.has_struck = True
+                multiprocessing.active_children()[0].kill()
+
+    assert_same_as_alone(tmp_path, workers=2, steps=200, audience=Assassin())
+
+
+def test_an_episode_that_kills_every_worker_ends_the_run(monkeypatch):
+    monkeypatch.setattr("robomdp.workers.processes.ATTEMPTS", 2)
+    with pytest.raises(RobotError, match="2 workers died on episode 0, the last with exit code 7"):
+        run(lambda state: os._exit(7), workers=2)
+
+
+def test_an_error_in_a_workers_policy_keeps_its_type(tmp_path):
+    (tmp_path / "mine.py").write_text("def act(state):\n    return 1 / 0\n")
+    with pytest.raises(UserCodeError, match="ZeroDivisionError"):
+        run(f"{tmp_path}/mine.py:act", workers=2)
+    assert not multiprocessing.active_children()
+
+
+def test_ctrl_c_keeps_every_finished_episode_whole(tmp_path):
+    arguments = "run --robot mujoco --workers 2 --episodes 99999 --seed 3 --log log --json"
+    line = [sys.executable, "-m", "robomdp", *arguments.split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(line, cwd=tmp_path, start_new_session=True, **pipes) as process:
+        while process.poll() is None and not log_paths(tmp_path / "log"):
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)  # to the workers too, as a terminal does
+        printed, remarks = process.communicate(timeout=60)
+    summary, rows = json.loads(printed), read_log(tmp_path / "log")
+    assert process.returncode == 130
+    assert b"Traceback" not in remarks
+    assert len(rows) == summary["steps"] == 100 * summary["episodes"]
+    seeds, steps = np.unique(rows.seed, return_counts=True)
+    assert set(steps) == {100}
+    assert set(seeds) <= set(episode_seeds(3, summary["episodes"] + 2))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"workers": 0}, "workers is 0"),
+        ({"workers": 10**6}, "Give 1 to"),
+        ({"robot": "virtual"}, "cannot share virtual"),
+        ({"video": "walk.gif"}, "filmed"),
+        ({"ray": "auto"}, "not both"),
+        ({"config": {"episode": {"max_steps": "unlimited"}}, "steps": 5}, "no time limit"),
+    ],
+)
+def test_a_run_that_cannot_be_spread_is_refused(keywords, message):
+    with pytest.raises(ConfigError, match=message):
+        run(**{"workers": 2} | keywords)

@@ -1,0 +1,173 @@
+"""On a cluster of two nodes that talks to nothing but the loopback address."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import tempfile
+
+import numpy as np
+import pytest
+
+import robomdp
+from robomdp.errors import ConfigError, ServiceError, UserCodeError
+from robomdp.task.audience import Audience
+from tests.reading import assert_same_trajectory, read_log
+from tests.robots.meshes import write_meshed_urdf
+
+pytestmark = pytest.mark.xdist_group("ray")
+SHORT = {"episode": {"max_steps": 6, "fall_tilt_rad": 0.025}}
+USER_CODE = """
+import os, ray
+
+def act(state):
+    if ray.is_initialized() and ray.get_runtime_context().get_task_id():
+        open(os.path.join({marks!r}, ray.get_runtime_context().get_node_id()), "w").close()
+    return (state["torso_roll"] > 0) * 9
+
+def lean(state):
+    return state["torso_roll"] * 2
+
+def pay(state, action, next_state):
+    return next_state["lean"]
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def private_ray():
+    # pytest's own folder is too deep for the name of a socket.
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+        patch.setenv("RAY_TMPDIR", folder)
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which means loopback only
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_AUTH_MODE", "disabled")
+        pytest.importorskip("ray")
+        # Even with the dashboard and reporting off, this process asks which cloud it is in.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        yield
+
+
+@pytest.fixture(scope="module")
+def address():
+    from ray.cluster_utils import Cluster
+
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster()
+    try:
+        cluster.add_node(**node, include_dashboard=False, no_monitor=True)
+        cluster.add_node(**node)
+        yield cluster.address
+    finally:
+        cluster.shutdown()
+        signal.signal(signal.SIGTERM, on_sigterm)
+
+
+@pytest.fixture(scope="module")
+def joined(address):
+    """One connection for most tests, since each new one starts new workers."""
+    import ray
+
+    ray.init(address, logging_level="error")
+    yield address
+    ray.shutdown()
+
+
+def test_two_nodes_log_what_one_process_does_with_no_folder_in_common(joined, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    (marks := tmp_path / "marks").mkdir()
+    (own / "mine.py").write_text(USER_CODE.format(marks=str(marks)))
+    config = SHORT | {
+        "body": {"urdf": str(write_meshed_urdf(own))},
+        "features": {"lean": f"{own}/mine.py:lean"},
+        "reward": {"function": f"{own}/mine.py:pay"},
+    }
+
+    class Burglar(Audience):
+        def begin(self, *_):
+            shutil.rmtree(own)
+
+    asked = {"robot": "mujoco", "config": config, "steps": 70, "epsilon": 0.5, "seed": 3}
+    policy = f"{own}/mine.py:act"
+    alone = robomdp.run(policy, log=tmp_path / "a", **asked)
+    assert robomdp.run(policy, log=tmp_path / "b", ray=joined, audience=Burglar(), **asked) == alone
+    assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
+    assert len(list(marks.iterdir())) == 2
+
+
+def test_an_error_on_a_node_keeps_its_type(joined):
+    with pytest.raises(UserCodeError, match="ZeroDivisionError"):
+        robomdp.run(lambda state: 1 / 0, robot="mujoco", ray=joined)
+
+
+def assert_same_model(found, expected):
+    assert (list(found.states), list(found.actions)) == (
+        list(expected.states),
+        list(expected.actions),
+    )
+    assert found.origin == expected.origin
+    for name, column in vars(expected.tally).items():
+        np.testing.assert_allclose(getattr(found.tally, name), column, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("history", [0, 2])
+def test_counting_on_the_cluster_gives_the_same_model(joined, tmp_path, monkeypatch, history):
+    from robomdp.workers.counting import estimate_on_ray
+
+    monkeypatch.setattr("robomdp.logs.own.batch_rows", lambda columns: 37)
+    robomdp.run(robot="mujoco", config=SHORT, steps=300, seed=0, log=tmp_path)
+    expected = robomdp.estimate(tmp_path, history=history)
+    assert_same_model(estimate_on_ray(tmp_path, joined, history=history), expected)
+
+
+def test_texts_binned_actions_and_a_prior_are_counted_as_at_home(joined):
+    from robomdp.workers.counting import estimate_on_ray
+
+    random = np.random.default_rng(0)
+    tables = [
+        {
+            "state": random.choice(names, 50),
+            "action": random.random(50),
+            "reward": random.random(50),
+        }
+        for names in (["sun", "rain"], ["fog", "sun"])
+    ]
+    asked = {"bins": {"action": 3}, "prior": 0.5}
+    assert_same_model(estimate_on_ray(tables, joined, **asked), robomdp.estimate(tables, **asked))
+
+
+def test_a_killed_worker_neither_loses_nor_doubles_an_episode(joined, tmp_path):
+    (last_words := tmp_path / "alive").touch()
+    parent = os.getpid()
+
+    def policy(state):
+        if os.getpid() != parent and state["left_front_knee_angle"][0] > 0.1:  # in mid-episode
+            try:
+                last_words.unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+            except FileNotFoundError:
+                pass
+        return [9]
+
+    asked = {"robot": "mujoco", "config": SHORT, "episodes": 6, "epsilon": 0.5, "seed": 3}
+    alone = robomdp.run(policy, log=tmp_path / "a", **asked)
+    assert robomdp.run(policy, log=tmp_path / "b", ray=joined, **asked) == alone
+    assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
+    assert not last_words.exists()
+
+
+def test_the_command_joins_the_cluster_by_its_address(address, command, tmp_path):
+    robomdp.run(robot="mujoco", steps=30, log=tmp_path / "log")
+    done = command("estimate", "log", "--out", "model.npz", "--ray", address, "--json")
+    assert json.loads(done.stdout)["transitions"] == 30
+
+
+def test_a_wrong_address_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    with pytest.raises(ConfigError, match="not a Ray address"):
+        robomdp.run(robot="mujoco", ray="local")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ServiceError, match="No Ray cluster answers"):
+            robomdp.run(robot="mujoco", ray=f"127.0.0.1:{deaf.getsockname()[1]}")
