@@ -11,6 +11,7 @@ from robomdp.logs.transitions import Transitions
 from robomdp.robots.senses import Entry
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.description import Description
+from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import Mirror
 from robomdp.task.results import Episode
 from robomdp.task.world import Outcome
@@ -66,13 +67,12 @@ def write_description(description: Description) -> pb.Description:
         max_distance_m=description.max_distance_m,
         fingerprint=meaning.fingerprint,
         log_header_json=header.model_dump_json(),
-        foot_offsets_m=description.foot_offsets_m,
+        kinematics=asdict(description.kinematics),
         mirror=asdict(description.mirror) if description.mirror else None,
     )
 
 
 def read_description(message: pb.Description) -> Description:
-    mirror = Mirror(*(tuple(getattr(message.mirror, field.name)) for field in fields(Mirror)))
     return Description(
         header=Header.model_validate_json(message.log_header_json),
         entries=tuple(Entry(q.name, q.unit, q.low, q.high, q.source) for q in message.state),
@@ -84,9 +84,13 @@ def read_description(message: pb.Description) -> Description:
         max_steps=message.max_steps or None,
         real_time=message.real_time,
         max_distance_m=message.max_distance_m or None,
-        foot_offsets_m=tuple(message.foot_offsets_m),
-        mirror=mirror if message.HasField("mirror") else None,
+        kinematics=Kinematics(*_arrays(message.kinematics)),
+        mirror=Mirror(*_arrays(message.mirror)) if message.HasField("mirror") else None,
     )
+
+
+def _arrays(message: pb.Kinematics | pb.Mirror) -> list[tuple]:
+    return [tuple(getattr(message, field.name)) for field in message.DESCRIPTOR.fields]
 
 
 def flat(array: np.ndarray | None) -> list:

@@ -9,6 +9,7 @@ from robomdp.errors import ActionError
 from robomdp.estimation.grid import Grid
 from robomdp.logs.header import Header, Meaning
 from robomdp.robots.senses import Entry
+from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import Mirror
 
 
@@ -24,10 +25,8 @@ class Description:
     max_steps: int | None
     real_time: bool
     max_distance_m: float | None  # how far hardware may walk before it must be brought back
-    foot_offsets_m: tuple[
-        float, ...
-    ] = ()  # where finite actions send feet: [action, foot, 3], flat
-    mirror: Mirror | None = None  # None if the body has no left-right symmetry
+    kinematics: Kinematics
+    mirror: Mirror | None  # None if the body has no left-right symmetry
 
     @property
     def meaning(self) -> Meaning:

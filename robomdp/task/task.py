@@ -10,6 +10,7 @@ from robomdp.robots.body import Body
 from robomdp.robots.seam import RobotInfo
 from robomdp.task.actions import FEET, FootActions, build_actions
 from robomdp.task.description import Description
+from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
 from robomdp.task.state import StateLayout
@@ -52,7 +53,7 @@ class Task:
             max_steps=None if config.episode.max_steps == "unlimited" else config.episode.max_steps,
             real_time=robot.real_time,
             max_distance_m=hardware.max_distance_m if hardware else None,
-            foot_offsets_m=tuple(poses_m.ravel().tolist()),
+            kinematics=Kinematics.of(body, poses_m),
             mirror=find_mirror(body, self.meaning.state_names),
         )
 

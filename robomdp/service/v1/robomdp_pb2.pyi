@@ -13,7 +13,7 @@ class DescribeRequest(_message.Message):
     def __init__(self, action_set: _Optional[str] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "foot_offsets_m", "mirror")
+    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "kinematics", "mirror")
     class GaitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -38,7 +38,7 @@ class Description(_message.Message):
     MAX_DISTANCE_M_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     LOG_HEADER_JSON_FIELD_NUMBER: _ClassVar[int]
-    FOOT_OFFSETS_M_FIELD_NUMBER: _ClassVar[int]
+    KINEMATICS_FIELD_NUMBER: _ClassVar[int]
     MIRROR_FIELD_NUMBER: _ClassVar[int]
     robot: str
     real_time: bool
@@ -57,9 +57,21 @@ class Description(_message.Message):
     max_distance_m: float
     fingerprint: str
     log_header_json: str
-    foot_offsets_m: _containers.RepeatedScalarFieldContainer[float]
+    kinematics: Kinematics
     mirror: Mirror
-    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., foot_offsets_m: _Optional[_Iterable[float]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ...) -> None: ...
+    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., kinematics: _Optional[_Union[Kinematics, _Mapping]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ...) -> None: ...
+
+class Kinematics(_message.Message):
+    __slots__ = ("stand_feet_m", "stand_rad", "slopes_m_rad", "offsets_m")
+    STAND_FEET_M_FIELD_NUMBER: _ClassVar[int]
+    STAND_RAD_FIELD_NUMBER: _ClassVar[int]
+    SLOPES_M_RAD_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_M_FIELD_NUMBER: _ClassVar[int]
+    stand_feet_m: _containers.RepeatedScalarFieldContainer[float]
+    stand_rad: _containers.RepeatedScalarFieldContainer[float]
+    slopes_m_rad: _containers.RepeatedScalarFieldContainer[float]
+    offsets_m: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, stand_feet_m: _Optional[_Iterable[float]] = ..., stand_rad: _Optional[_Iterable[float]] = ..., slopes_m_rad: _Optional[_Iterable[float]] = ..., offsets_m: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Mirror(_message.Message):
     __slots__ = ("entries", "signs", "offsets", "feet")
