@@ -22,6 +22,7 @@ for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
 _HOMES: dict[str, str] = {
     "Client": "service.client",
     "CellObservation": "envs",
+    "compare": "learning.compare",
     "learn": "learning.loop",
     "load_config": "config",
     "run": "running",

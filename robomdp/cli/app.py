@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from robomdp.cli import estimate, learn, robot, run, serve, solve
+from robomdp.cli import check, compare, estimate, export, learn, robot, run, serve, solve
 from robomdp.cli.output import remark
 from robomdp.errors import RobomdpError
 
@@ -22,7 +22,10 @@ app.command()(run.run)
 app.command()(serve.serve)
 app.command()(estimate.estimate)
 app.command()(solve.solve)
+app.command()(check.check)
+app.command()(export.export)
 app.command()(learn.learn)
+app.command()(compare.compare)
 app.add_typer(robot.robot, name="robot")
 
 

@@ -1,0 +1,1 @@
+"""How far an estimated model can be trusted."""

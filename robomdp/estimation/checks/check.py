@@ -1,0 +1,115 @@
+"""From any source to a verdict on its model, with the evidence."""
+
+import numbers
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from robomdp.errors import ConfigError
+from robomdp.estimation.checks.coverage import Coverage, Wanted, coverage, sample_next
+from robomdp.estimation.checks.footfall import last_footfall
+from robomdp.estimation.checks.held_out import Half, solved
+from robomdp.estimation.checks.markov import MarkovTest, markov_test
+from robomdp.estimation.checks.pictures import Pictures, held_out_returns, pictures
+from robomdp.estimation.checks.steadiness import Drift, LateSteps, drift_test, late_test
+from robomdp.estimation.checks.steps import gather, second_half
+from robomdp.estimation.checks.value import Value, policy_value
+from robomdp.estimation.checks.verdict import Overall, judge
+from robomdp.estimation.coded import coded_transitions
+from robomdp.estimation.model import EstimatedModel
+
+
+@dataclass(frozen=True)
+class Check:
+    verdict: Overall
+    summary: str
+    transitions: int
+    transitions_tested: int  # fewer where the source is too large to hold in memory
+    coverage: Coverage
+    markov: MarkovTest
+    value: Value | None  # None without a reward or a discount
+    drift: Drift
+    late: LateSteps
+    sample_next: tuple[Wanted, ...]
+    notes: tuple[str, ...]
+    seed: int
+    model: EstimatedModel = field(repr=False, compare=False)
+    pictures: Pictures = field(repr=False, compare=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything but the model and the pictures, fit for JSON."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return [*map(plain, value)]
+            return asdict(value) if is_dataclass(value) else value  # type: ignore[arg-type]
+
+        return {item.name: plain(getattr(self, item.name)) for item in fields(self) if item.repr}
+
+
+def check(
+    source: Any, *, discount: float | None = None, min_count: int = 1, **keywords: Any
+) -> Check:
+    """Estimate a model as `estimate` does, and say how far it can be trusted.
+
+    Args:
+        source, keywords: What `estimate` takes. Its `seed` also repeats the tests.
+        discount: For the policy's value. By default the log's own; with none, there is no value.
+        min_count: Judge the policy of `model.cautious(min_count)`.
+    """
+    if discount is not None and not (isinstance(discount, numbers.Real) and 0 <= discount < 1):
+        raise ConfigError(
+            f"The discount is {discount!r}. Give a number from 0 to below 1. For the total reward "
+            "of episodes that end, take one close to 1, such as 0.999."
+        )
+    if not (isinstance(min_count, numbers.Integral) and min_count >= 1):
+        raise ConfigError(f"min_count is {min_count!r}. Give a whole number from 1 up.")
+    model, batches = coded_transitions(source, **keywords)
+    random = np.random.default_rng(seed := int(keywords.get("seed") or 0))
+    steps = gather(batches(), model, random)
+    tested = int(steps.rows.is_counted.sum())
+    discount = model.discount if discount is None else float(discount)
+
+    notes = [f"Left out: {count:,} {cause}." for cause, count in model.left_out.items()]
+    if not steps.is_whole:
+        notes.append(
+            f"The tests and the held-out value use {tested:,} of the {model.n_transitions:,} "
+            "transitions, in episodes drawn at random. Coverage and the prediction use them all."
+        )
+    best = value = returns = None
+    half, split = second_half(steps, random)
+    if model.R is None:
+        notes.append("The data has no rewards, so only the probabilities were checked.")
+    elif discount is None:
+        notes.append("No policy was checked, since the data names no discount. Give --discount.")
+    elif len(np.unique(half[steps.rows.is_counted])) < 2:
+        notes.append("No policy was checked, since there are too few steps to hold any out.")
+    else:
+        best = solved(model, discount, min_count)
+        halves = Half(model, steps, ~half), Half(model, steps, half)
+        value = policy_value(model, best, steps, halves, split, min_count)
+        returns = held_out_returns(steps, halves, discount)
+
+    # Each test has its own stream, so that a discount does not move the Markov test.
+    streams = random.spawn(3)
+    covered, markov = coverage(model), markov_test(model, steps, streams[0])
+    drift, late = drift_test(steps, streams[1]), late_test(steps, streams[2])
+    if drift.verdict == markov.verdict == "fail":
+        notes.append("Drift can pass for memory, and memory under a changing policy for drift.")
+    is_binned = any(edges is not None for edges in model.discretizer.actions.edges.values())
+    return Check(
+        *judge(covered, markov, value, drift, late, is_binned),
+        transitions=model.n_transitions,
+        transitions_tested=tested,
+        coverage=covered,
+        markov=markov,
+        value=value,
+        drift=drift,
+        late=late,
+        sample_next=sample_next(model, best, steps),
+        notes=tuple(notes),
+        seed=seed,
+        model=model,
+        pictures=pictures(model, best, returns, last_footfall(source, model.origin.header)),
+    )

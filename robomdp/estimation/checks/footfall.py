@@ -1,0 +1,42 @@
+"""Which feet were down when, over a short stretch of a robot's log."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robomdp.logs.header import Header
+from robomdp.logs.reader import log_paths, open_log
+from robomdp.logs.transitions import Transitions
+
+STEPS = 25
+
+
+@dataclass(frozen=True)
+class Footfall:
+    feet: tuple[str, ...]
+    is_down: np.ndarray  # [tick, foot]
+    tick_s: float
+
+
+def last_footfall(source: Any, header: Header) -> Footfall | None:
+    """The end of the newest file's last episode that is long enough, or else of its longest."""
+    source = source[-1] if isinstance(source, list | tuple) else source
+    if not (
+        isinstance(source, str | os.PathLike) and header.foot_names and header.meaning.period_s
+    ):
+        return None
+    files = log_paths(source) or log_paths(Path(source) / "log") or [Path(source)]
+    recent: list[Transitions] = []
+    for batch in open_log(files[-1])[0]:
+        recent.append(batch)
+        while sum(map(len, recent[1:])) >= 100 * STEPS:
+            del recent[0]
+    if not recent or (rows := Transitions.join(recent)).contacts is None:
+        return None
+    last = len(rows) - 1 - np.minimum(rows.step, STEPS - 1)[::-1].argmax()
+    contacts = rows.contacts[: last + 1][rows.episode[: last + 1] == rows.episode[last]][-STEPS:]
+    is_down = contacts.reshape(-1, len(header.foot_names)).astype(bool)
+    return Footfall(header.foot_names, is_down, header.meaning.period_s / contacts.shape[1])

@@ -1,0 +1,149 @@
+"""Scoring a policy on steps that it was not fitted to.
+
+The standard error is the first-order one of Mannor, Simester, Sun and Tsitsiklis (2007): with w
+the discounted visits to a pair, n its count and σ² the variance of r + γ V(s') over those counts,
+the value's variance is Σ w² σ² / n.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.estimation.checks.steps import Steps
+from robomdp.estimation.counts import Counts
+from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.tally import Tally
+from robomdp.mdp import Solution, solve
+from robomdp.mdp.linear import sum_over_time
+
+Z = 1.96
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    margin: float  # half the width of a 95% interval
+    unknown_margin: float  # what more the states that were never left may be worth
+    unscored: float  # the share of the policy's time in pairs that the held-out half lacks
+
+
+class Half:
+    """A model of some of the steps, and where its states stand in the whole model."""
+
+    def __init__(self, whole: EstimatedModel, steps: Steps, chosen: np.ndarray) -> None:
+        rows = steps.rows
+        self.counted = np.flatnonzero(chosen & rows.is_counted)
+        next_state = np.where(rows.next_state < 0, rows.state, rows.next_state)
+        keys = [rows.state, rows.action, next_state, rows.terminated, ~rows.is_counted]
+        assert rows.reward is not None
+        counts = Counts.merge([Counts.of([key[chosen] for key in keys], rows.reward[chosen])])
+        state, action, next_state, terminated, late = counts.keys
+        tally = Tally(
+            whole.cells,
+            np.zeros(whole.n_states, np.int64),
+            whole.action_cells,
+            np.zeros(whole.action_cells.shape),
+            state,
+            action,
+            next_state,
+            terminated,
+            late,
+            counts.count,
+            counts.total,
+            counts.spread,
+        )
+        self.model = EstimatedModel(tally, whole.discretizer, whole.origin)
+        self.places = whole.states.find(self.model.cells)
+        self._states = whole.n_states
+
+    def without_prior(self) -> EstimatedModel:
+        model, origin = self.model, self.model.origin
+        if not origin.prior:
+            return model
+        return EstimatedModel(
+            model.tally, model.discretizer, origin.model_copy(update={"prior": 0})
+        )
+
+    def spread_out(self, by_state: np.ndarray, elsewhere: float) -> np.ndarray:
+        """Lay an array over this half's states out over the whole model's."""
+        array = np.full((self._states, *by_state.shape[1:]), elsewhere, by_state.dtype)
+        array[self.places] = by_state
+        return array
+
+
+def solved(model: EstimatedModel, discount: float, min_count: int) -> Solution:
+    """Solve to a millionth of the largest reward, so that rewards may have any scale."""
+    assert model.R is not None
+    size = float(np.abs(model.R).max()) or 1.0
+    planned = model.cautious(min_count) if min_count > 1 else model
+    return solve(planned, discount, tolerance=1e-6 * size * max(1, 1e-6 / (1 - discount) ** 2))
+
+
+def score(
+    model: EstimatedModel, best: Solution, steps: Steps, policy: np.ndarray, held: Half
+) -> Score:
+    """Evaluate `policy[s]`, which has -1 where it has no opinion, on the tables of `held`.
+
+    Where those cannot score it, the whole model's policy and tables stand in. They have seen the
+    data, so the margin grows by what such steps could be worth.
+    """
+    assert model.R is not None
+    assert model.start is not None
+    states, discount, tables = np.arange(model.n_states), best.discount, held.without_prior()
+    acts = best.policy >= 0
+    action = np.where(policy >= 0, policy, best.policy).clip(0)
+    has_choice = model.available.sum(axis=1) > 1
+    is_scored = held.spread_out(tables.available, False)[states, action] & (
+        (policy >= 0) | ~has_choice
+    )
+    own = np.flatnonzero(is_scored[held.places])
+    assert tables.R is not None
+    reward = np.where(
+        is_scored, held.spread_out(tables.R, 0)[states, action], model.R[states, action]
+    )
+    reward = np.where(model.unknown, best.values, reward)
+    other = np.flatnonzero(acts & ~is_scored)
+    chain = discount * (
+        _chain(tables, own, action[held.places[own]], held.places, model.n_states)
+        + _chain(model, other, action[other], states, model.n_states)
+    )
+    values, visits = sum_over_time(chain, reward), sum_over_time(chain.T, model.start).clip(0)
+
+    targets = steps.targets(values, discount)
+    overall = targets[steps.rows.is_counted].var()
+    used = held.counted[steps.rows.action[held.counted] == action[steps.rows.state[held.counted]]]
+    count, variance = variances(steps.rows.state[used], targets[used], model.n_states, overall)
+    is_open = acts & ~model.is_known[states, action]
+    sampling = (visits**2 * variance / np.maximum(count, 1))[is_open & is_scored].sum()
+    value = float(model.start @ values)
+    sampling += model.start @ (values - value) ** 2 / max(model.tally.start_count.sum(), 1)
+    unscored = visits[is_open & ~is_scored].sum()
+    return Score(
+        value,
+        float(Z * (np.sqrt(sampling) + unscored * np.sqrt(overall))),
+        float(visits[model.unknown] @ (values[acts].max() - values[model.unknown]).clip(0)),
+        float(unscored / visits[acts].sum()),
+    )
+
+
+def variances(
+    groups: np.ndarray, targets: np.ndarray, size: int, overall: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's count and variance.
+
+    A few visits that happen to agree do not prove an outcome certain, so each group gets one more
+    observation, with the `overall` variance.
+    """
+    count = np.bincount(groups, minlength=size)
+    mean = np.bincount(groups, targets, size) / np.maximum(count, 1)
+    squares = np.bincount(groups, (targets - mean[groups]) ** 2, size)
+    return count, (squares + overall) / np.maximum(count, 1)
+
+
+def _chain(
+    model: EstimatedModel, states: np.ndarray, actions: np.ndarray, places: np.ndarray, size: int
+) -> sparse.csr_array:
+    """The probabilities of going on from some pairs, between the `places` of their states."""
+    rows = model.table().matrix[states * model.n_actions + actions].tocoo()
+    return sparse.csr_array((rows.data, (places[states[rows.row]], places[rows.col])), (size, size))

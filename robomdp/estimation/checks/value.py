@@ -1,0 +1,92 @@
+"""What the solved policy is worth, and the three ways in which that figure can be wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomdp.estimation.checks.held_out import Half, score, solved
+from robomdp.estimation.checks.model_error import ModelBias, model_error
+from robomdp.estimation.checks.steps import Steps
+from robomdp.estimation.model import EstimatedModel
+from robomdp.mdp import Solution
+
+TOLERANCE = 0.1  # an error matters once it is this share of the return's scale
+WIDEST = 0.25  # and an interval says little once its half-width is this share
+
+
+@dataclass(frozen=True)
+class Value:
+    """The discounted return from the log's start states."""
+
+    discount: float
+    predicted: float  # by the whole model, whose policy was chosen on the same data
+    held_out: float  # the mean over both halves of the log, each scoring the other's policy
+    low: float  # a 95% interval, which holds if the state is Markov
+    high: float
+    solver_error: float
+    sampling_error: float  # half the interval's width
+    model_error: ModelBias | None  # None if the log never follows the policy twice in a row
+    unscored: float  # the share of the policy's time in pairs that the held-out half lacked
+    scale: float  # the discounted sum of the rewards' sizes, against which errors are weighed
+    split: str  # the halves are made of "episodes", or of "stretches" where those are too few
+
+    @property
+    def is_precise(self) -> bool:
+        return self.sampling_error <= WIDEST * self.scale
+
+    @property
+    def is_optimistic(self) -> bool:
+        return self.predicted - self.held_out > TOLERANCE * self.scale
+
+    @property
+    def is_refuted(self) -> bool:
+        """The model error is large, and three standard errors from zero."""
+        error = self.model_error
+        least = max(TOLERANCE * self.scale, 1.5 * error.margin) if error else 0
+        return error is not None and abs(error.estimate) > least
+
+    @property
+    def is_borne_out(self) -> bool:
+        """The log follows the policy for long enough to show that the model error is small."""
+        error = self.model_error
+        return (
+            error is not None
+            and error.is_measured
+            and not self.is_optimistic
+            and abs(error.estimate) + error.margin <= TOLERANCE * self.scale
+        )
+
+
+def policy_value(
+    model: EstimatedModel,
+    best: Solution,
+    steps: Steps,
+    halves: tuple[Half, Half],
+    split: str,
+    min_count: int,
+) -> Value:
+    assert model.R is not None
+    scores = []
+    for fitted, held in (halves, halves[::-1]):
+        policy = fitted.spread_out(solved(fitted.model, best.discount, min_count).policy, -1)
+        scores.append(score(model, best, steps, policy, held))
+    # The two scores are not independent, so their mean keeps the margin of one.
+    value, margin, unknown_margin, unscored = np.mean(
+        [[*vars(s).values()] for s in scores], 0
+    ).tolist()
+    spread = float(model.R[model.available].std())
+    scale = max(float((best.occupancy * np.abs(model.R)).sum()), spread)
+    low, high = value - margin, value + margin + unknown_margin
+    return Value(
+        discount=best.discount,
+        predicted=best.objective,
+        held_out=value,
+        low=low,
+        high=high,
+        solver_error=float(best.error_bound),
+        sampling_error=(high - low) / 2,
+        model_error=model_error(best, steps, TOLERANCE / 2 * scale),
+        unscored=unscored,
+        scale=scale,
+        split=split,
+    )

@@ -1,0 +1,1 @@
+"""Logs and models in the formats that other tools read."""

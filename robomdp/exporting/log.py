@@ -1,0 +1,82 @@
+"""A log on its way out: its rows, and the recipe that bins them as the log itself does."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.estimation.features import Features
+from robomdp.logs.episodes import EpisodeCounter
+from robomdp.logs.reader import open_log
+from robomdp.logs.rows import batch_rows, by_name, require_poolable
+from robomdp.logs.transitions import Transitions
+
+RECIPE_TITLE = "# Estimates the export as robomdp estimates the log that it came from."
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self._path, self._files = path, open_log(path)
+        self.header = header = self._files[0].header
+        for file in self._files[1:]:
+            require_poolable(header, file.header, f"{self._files[0].path} and {file.path}")
+        entries = header.meaning.state_names
+        # Other formats know nothing of summaries, so those that the grid bins go out as values.
+        summaries = [name for name in header.grid if name in header.summaries]
+        self._summaries = Features(entries, summaries, header.summaries)
+        self.state_names = list(dict.fromkeys([*entries, *summaries]))
+        self.rows = self.late_rows = 0
+
+    def __iter__(self) -> Iterator[Transitions]:
+        """Large batches, with episodes numbered from 0 in order of appearance."""
+        counter = EpisodeCounter()
+        for batch in self._gathered(batch_rows(4 * len(self.state_names))):
+            episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
+            self.rows += len(batch)
+            self.late_rows += int((batch.late & ~batch.terminated).sum())
+            yield replace(batch, episode=episode)
+        if not self.rows:
+            raise DataError(f"{self._path} holds no transition, so there is nothing to export.")
+
+    @property
+    def unread_bytes(self) -> int:
+        return sum(file.unread_bytes for file in self._files)
+
+    def state_columns(self, states: np.ndarray) -> list[np.ndarray]:
+        """In the order of `state_names`."""
+        entries = by_name(self.header.meaning.state_names, states)
+        return list((entries | self._summaries.values(entries)).values())
+
+    def recipe(self, state_columns: Sequence[str], action_columns: Sequence[str]) -> str:
+        """TOML for `estimate --recipe`, given the export's columns for `state_names`."""
+
+        def toml(value: object) -> str:
+            return json.dumps(value, ensure_ascii=False)
+
+        column: Mapping[str, str] = dict(zip(self.state_names, state_columns, strict=True))
+        grid = self.header.grid
+        lines = [
+            RECIPE_TITLE,
+            f"state = {toml([column[name] for name in grid or self.state_names])}",
+            f"action = {toml(list(action_columns))}",
+            'time = ""',
+            *(["", "[bins]"] if grid else []),
+            *(f"{toml(column[name])} = {toml(edges)}" for name, edges in grid.items()),
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _gathered(self, size: int) -> Iterator[Transitions]:
+        """Batches never span files, since files may differ in their optional columns."""
+        for file in self._files:
+            parts: list[Transitions] = []
+            rows = 0
+            for batch in file:
+                parts.append(batch)
+                if (rows := rows + len(batch)) >= size:
+                    yield Transitions.join(parts)
+                    parts, rows = [], 0
+            if parts:
+                yield Transitions.join(parts)

@@ -1,0 +1,100 @@
+"""A log as a Minari data set, written by Minari's own storage."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from robomdp.errors import FileError
+from robomdp.exporting.log import Log
+from robomdp.logs.flatten import entry_names
+from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
+
+
+def write_minari(folder: Path, log: Log, name: str) -> str:
+    """Fill `folder`, and return the recipe. An observation holds `log.state_names`."""
+    try:
+        import minari
+        from minari.dataset.minari_storage import MinariStorage
+    except ImportError as error:
+        raise FileError("To write a Minari data set, run: pip install 'robomdp[minari]'") from error
+
+    meaning, storage = log.header.meaning, None
+    state_shape = () if log.state_names == ["state"] else (len(log.state_names),)
+    action_shape = () if meaning.finite_actions else (len(meaning.action_names),)
+    for episodes in _episodes(log):
+        buffers = [_buffer(episode, log, state_shape) for episode in episodes]
+        if buffers and not storage:
+            first, actions = buffers[0], spaces.Discrete(len(meaning.action_names))
+            storage = MinariStorage.new(
+                folder / "data",
+                _box(first.observations),
+                actions if meaning.finite_actions else _box(first.actions),
+            )
+        if storage:
+            storage.update_episodes(buffers)
+    assert storage
+    name = re.sub(r"[^-\w]", "_", name)
+    storage.update_metadata(
+        {
+            "dataset_id": name if re.fullmatch(r".+-v\d+", name) else f"{name}-v0",
+            "minari_version": minari.__version__,
+            "algorithm_name": log.header.policy,
+            "dataset_size": storage.get_size(),
+            "observation_names": log.state_names,
+            "action_names": list(meaning.action_names),
+            "robomdp_header": log.header.model_dump_json(),
+        }
+    )
+    return log.recipe(entry_names("state", state_shape), entry_names("action", action_shape))
+
+
+def _episodes(log: Log) -> Iterator[list[Transitions]]:
+    """The episodes that each batch completes, and last those that the log leaves open."""
+    waiting: dict[int, list[Transitions]] = defaultdict(list)
+    for batch in log:
+        batch, ended = batch[np.argsort(batch.episode, kind="stable")], []
+        for begin, end in pairwise([*np.unique(batch.episode, return_index=True)[1], len(batch)]):
+            part, episode = batch[np.arange(begin, end)], int(batch.episode[begin])
+            waiting[episode].append(part)
+            if part.terminated[-1] or part.truncated[-1]:
+                ended += _unbroken(waiting.pop(episode))
+        yield ended
+    yield [episode for parts in waiting.values() for episode in _unbroken(parts)]
+
+
+def _unbroken(parts: list[Transitions]) -> list[Transitions]:
+    """Minari keeps each state once, so a step that begins elsewhere must begin an episode."""
+    rows = Transitions.join(parts)
+    breaks = np.flatnonzero((rows.state[1:] != rows.next_state[:-1]).any(axis=1)) + 1
+    return [rows[begin:end] for begin, end in pairwise([0, *breaks, len(rows)])]
+
+
+def _buffer(episode: Transitions, log: Log, state_shape: tuple[int, ...]) -> Any:
+    from minari.data_collector import EpisodeBuffer
+
+    states = np.column_stack(log.state_columns(np.vstack([episode.state, episode.next_state[-1:]])))
+    truncated = episode.truncated.copy()
+    truncated[-1] |= not episode.terminated[-1]
+    return EpisodeBuffer(
+        seed=None if episode.seed[0] == UNKNOWN_SEED else int(episode.seed[0]),
+        observations=states.reshape(-1, *state_shape),
+        actions=episode.action.astype(np.int64) if episode.action.ndim == 1 else episode.action,
+        rewards=episode.reward,
+        terminations=episode.terminated,
+        truncations=truncated,
+        infos={"late": np.append(False, episode.late)},  # Minari's first info is the reset's
+    )
+
+
+def _box(rows: np.ndarray) -> spaces.Box:
+    """A log does not know its limits, so take those of the number type."""
+    if rows.dtype.kind == "f":
+        return spaces.Box(-np.inf, np.inf, rows.shape[1:], rows.dtype.type)
+    limits = np.iinfo(rows.dtype)
+    return spaces.Box(limits.min, limits.max, rows.shape[1:], rows.dtype.type)

@@ -1,0 +1,84 @@
+"""A check's evidence in words, for the terminal and the page alike."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from robomdp.estimation.checks.check import Check
+    from robomdp.estimation.checks.value import Value
+
+
+@dataclass(frozen=True)
+class Listing:
+    caption: str
+    rows: tuple[tuple[str, str], ...]  # a subject, and what is said of it
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    sentence: str
+    verdict: str | None = None
+    listings: list[Listing] = field(default_factory=list)
+
+
+def findings(check: "Check") -> dict[str, Finding]:
+    """By the name of the check's field, in the order in which to read them."""
+    markov = check.markov
+    remedies = tuple((f"{r.gain:.2g} nats a step", r.advice) for r in markov.remedies)
+    worst = tuple(
+        (f"{w.effect:.2g} nats × {w.steps:,} steps", w.state) for w in markov.worst_states
+    )
+    memory = [Listing("What would help", remedies), Listing("Worst states", worst)]
+    wanted = tuple(
+        (f"visits: {w.visits:,}", w.state if w.action is None else f"{w.action} in state {w.state}")
+        for w in check.sample_next
+    )
+    found = {
+        "markov": Finding(
+            "Markov test", markov.summary, markov.verdict, [m for m in memory if m.rows]
+        ),
+        "value": _value(check.value) if check.value else None,
+        "coverage": Finding("Coverage", check.coverage.summary),
+        "drift": Finding("Drift", check.drift.summary, check.drift.verdict),
+        "late": Finding("Late steps", check.late.summary, check.late.verdict),
+        "sample_next": Finding(
+            "Sample next", "More visits would help most here.", listings=[Listing("", wanted)]
+        )
+        if wanted
+        else None,
+    }
+    return {name: finding for name, finding in found.items() if finding}
+
+
+def _value(value: "Value") -> Finding:
+    model_error = "unknown: the log never follows the policy for two steps"
+    if error := value.model_error:
+        runs = f"ending runs of {error.run_length}" if error.run_length else "of whole episodes"
+        model_error = (
+            f"{error.estimate:+.2g} ± {error.margin:.2g}, from {error.steps:,} steps {runs} that "
+            f"follow the policy, in states that hold {error.seen:.0%} of its time"
+        )
+        if not error.is_measured:
+            model_error = (
+                "not measured, since the log seldom follows the policy for long. A first sign, "
+                f"which bounds nothing: {model_error}"
+            )
+    sampling = f"± {value.sampling_error:.2g}"
+    if value.unscored >= 0.005:
+        sampling += f"; {value.unscored:.0%} of the policy's time lacked held-out data"
+    rows = (
+        ("Predicted", f"{value.predicted:.4g}, on the data that chose the policy"),
+        (
+            "Held out",
+            f"{value.held_out:.4g}, with a 95% interval of {value.low:.4g} to {value.high:.4g}",
+        ),
+        ("Solver error", f"at most {value.solver_error:.1g}"),
+        ("Sampling error", sampling),
+        ("Model error", model_error),
+    )
+    sentence = (
+        f"The solved policy's return from the start, discounted by {value.discount:g}. Each half "
+        f"of the {value.split} scores the policy of the other half."
+    )
+    return Finding("Value", sentence, listings=[Listing("", rows)])
