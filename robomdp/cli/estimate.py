@@ -206,13 +206,17 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
     }
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _text(result: dict[str, Any]) -> str:
     def columns(names: list[str]) -> str:
-        edges = result["edges"]
-        shown = [f"{n} ({len(edges[n]) + 1} bins)" if n in edges else n for n in names[:8]]
+        bins = {name: _counted(len(inner) + 1, "bin") for name, inner in result["edges"].items()}
+        shown = [f"{name} ({bins[name]})" if name in bins else name for name in names[:8]]
         return ", ".join(shown) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
-    episodes = f"{result['episodes']:,} episode" + "s" * (result["episodes"] != 1)
+    episodes = _counted(result["episodes"], "episode")
     pairs = result["states"] * result["actions"]
     left_out = "; ".join(f"{cause}: {count:,}" for cause, count in result["left_out"].items())
     actions = f"{result['actions']:,} from {columns(result['action'])}"

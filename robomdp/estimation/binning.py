@@ -12,9 +12,10 @@ from robomdp.estimation.discretizer import Discretizer
 from robomdp.estimation.features import Features
 from robomdp.estimation.grid import Grid
 from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
-from robomdp.estimation.resolution import LADDER, choose_edges
+from robomdp.estimation.resolution import LADDER, MOST_AUTOMATIC, affordable, choose_edges
 from robomdp.estimation.survey import Survey, survey
 from robomdp.logs.rows import Dataset
+from robomdp.logs.table import plain
 
 Edges = dict[str, Sequence[float] | None]
 
@@ -66,12 +67,13 @@ def fit_discretizer(dataset: Dataset, recipe: Recipe, own_features: Sequence[str
 
 
 def _matching(patterns: Sequence[str], choices: Sequence[str], kind: str) -> list[str]:
-    """Expand names, in any letter case, and patterns such as "*.contact"."""
+    """Expand names, in any letter case, vectors such as "obs", and patterns such as "*_contact"."""
     found = []
     for pattern in patterns:
         matches = (
             [name for name in choices if name == pattern]
-            or [name for name in choices if name.casefold() == pattern.strip().casefold()]
+            or [name for name in choices if plain(name) == plain(pattern)]
+            or fnmatch.filter(choices, f"{pattern}_[0-9]*")
             or fnmatch.filter(choices, pattern)
         )
         if not matches:
@@ -148,7 +150,13 @@ def _automatic_edges(
     wrap: Sequence[str],
     seen: Survey,
 ) -> Edges:
-    values = seen.sample.values
+    if len(names) > MOST_AUTOMATIC:
+        raise ConfigError(
+            f"'auto' chooses the bins of up to {MOST_AUTOMATIC} columns, and {len(names)} ask for "
+            "it. Choose fewer for the state, or use clusters."
+        )
+    sample = affordable(seen.sample, len(names))
+    values = sample.values
     fixed = Grid(list(settled), settled).cell_columns(values)
     if clusters:
         fixed.append(clusters.nearest(values))
@@ -160,5 +168,5 @@ def _automatic_edges(
         ]
         for name in names
     }
-    chosen = choose_edges(seen.sample, candidates, fixed, wrap, dataset.labels)
+    chosen = choose_edges(sample, candidates, fixed, wrap, dataset.labels)
     return {name: edges.tolist() for name, edges in chosen.items()}

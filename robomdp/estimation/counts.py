@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.estimation.loops import group, moments
 
-_FEWEST_ROWS_TO_MERGE = 1 << 21
+_FEWEST_ROWS_TO_MERGE = 1 << 19
 
 
 @dataclass(frozen=True)

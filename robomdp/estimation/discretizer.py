@@ -91,7 +91,7 @@ class Discretizer:
 
     def state_cell(self, label: Any) -> list[int]:
         """Invert `state_label`. Raises ValueError for what cannot be a label."""
-        if isinstance(label, str) and label == END:
+        if isinstance(label, str) and label == END and END not in (self.state_texts[0] or ()):
             return [ABSENT] * self.width
         return _encoded(label, self.state_texts)
 

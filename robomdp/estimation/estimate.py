@@ -87,6 +87,8 @@ def open_data(source: Any, keywords: Mapping[str, Any]) -> Data:
     recipe = Recipe.parse(keywords)
     if not isinstance(features := code.get("features", {}), Mapping):
         raise ConfigError(f"The features are {features!r}. Give them as {{name: function}}.")
+    if not isinstance(discretizer, Discretizer | None):
+        raise ConfigError(f"The discretizer is {discretizer!r}. Give a model's `discretizer`.")
     if discretizer and (clash := [key for key in _BINNING_KEYWORDS if key in keywords]):
         raise ConfigError(f"The discretizer is fixed already, so leave out `{clash[0]}`.")
     dataset = open_sources(

@@ -85,7 +85,7 @@ class Recipe(Layout, frozen=True):
     def named_bins(self) -> dict[str, Binning]:
         if not isinstance(self.bins, Mapping):
             return {}
-        return {name: Binning.parse(f"'{name}'", given) for name, given in self.bins.items()}
+        return {str(name): Binning.parse(f"'{name}'", given) for name, given in self.bins.items()}
 
     @property
     def other_bins(self) -> Binning | None:

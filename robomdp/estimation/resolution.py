@@ -10,6 +10,13 @@ from robomdp.estimation.survey import Sample
 LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 FOLDS = 5
 LEAST_GAIN = 0.005  # a finer grid must cut the error by this share
+MOST_AUTOMATIC = 100
+_WORK_PER_ROUND = 20_000_000
+
+
+def affordable(sample: Sample, features: int) -> Sample:
+    """Each round tries every feature on every target, so a wide state gets fewer rows."""
+    return sample.thinned(max(5000, _WORK_PER_ROUND // (features * len(sample.values))))
 
 
 def choose_edges(
@@ -43,7 +50,7 @@ def choose_edges(
         for finer in strides:
             finer = [rungs for rungs in finer if all(rungs[n] < len(bins[n]) for n in rungs)]
             errors = [error_of(rungs) for rungs in finer]
-            if errors and min(errors) < error * (1 - LEAST_GAIN) - 1e-12:
+            if errors and min(errors) < error * (1 - LEAST_GAIN) - 1e-9:
                 best, error = finer[np.argmin(errors)], min(errors)
                 break
         else:
@@ -74,10 +81,14 @@ def _targets(sample: Sample, wrap: Collection[str], text: Collection[str]) -> li
 
 def _held_out_error(pair: np.ndarray, fold: np.ndarray, targets: Sequence[np.ndarray]) -> float:
     """The summed mean squared errors. A pair that no other fold has gets the overall mean, 0."""
-    own = pair * FOLDS + fold
-    elsewhere = np.maximum(np.bincount(pair)[pair] - np.bincount(own)[own], 1)
+    pairs = int(pair.max()) + 1
+    place = fold * pairs + pair
+    rows = np.bincount(place, minlength=FOLDS * pairs).reshape(FOLDS, pairs)
+    elsewhere = np.maximum(rows.sum(axis=0) - rows, 1)
     error = 0.0
     for target in targets:
-        total = np.bincount(pair, target)[pair] - np.bincount(own, target)[own]
-        error += float(np.mean((target - total / elsewhere) ** 2))
+        total = np.bincount(place, target, FOLDS * pairs).reshape(FOLDS, pairs)
+        guess = (total.sum(axis=0) - total) / elsewhere
+        # The sum of (target - guess)² over a fold's rows, where the target's mean square is 1.
+        error += 1 + float((guess * (rows * guess - 2 * total)).sum()) / len(pair)
     return error

@@ -1,6 +1,7 @@
 """A first look at the data, for bins that depend on it."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -17,8 +18,12 @@ class Sample(RowWise):
     next_values: Columns
     reward: np.ndarray | None
     terminated: np.ndarray
-    next_missing: np.ndarray
     lot: np.ndarray  # random; the rows with the lowest lots stay
+
+    def thinned(self, rows: int) -> Self:
+        if rows >= len(self):
+            return self
+        return self[self.lot <= np.partition(self.lot, rows - 1)[rows - 1]]
 
 
 @dataclass(frozen=True)
@@ -45,15 +50,20 @@ def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> 
         for name, column in [*values.items(), *next_values.items()]:
             low[name] = min(low.get(name, np.inf), float(column.min()))
             high[name] = max(high.get(name, -np.inf), float(column.max()))
-            if name not in fractional and column.dtype.kind == "f" and (column % 1).any():
+            if (
+                name not in fractional
+                and column.dtype.kind == "f"
+                and (np.rint(column) != column).any()
+            ):
                 fractional.add(name)
         lot = random.random(len(rows))
-        flags = rows.terminated, rows.next_missing
-        batch = Sample(rows.episode, rows.step, values, next_values, rows.reward, *flags, lot)
+        batch = Sample(
+            rows.episode, rows.step, values, next_values, rows.reward, rows.terminated, lot
+        )
         kept = [Sample.join([*kept, batch[np.flatnonzero(lot <= highest_lot)]])]
         if len(kept[0]) > SAMPLE_ROWS:
-            highest_lot = np.partition(kept[0].lot, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1]
-            kept = [kept[0][kept[0].lot <= highest_lot]]
+            kept = [kept[0].thinned(SAMPLE_ROWS)]
+            highest_lot = kept[0].lot.max()
     if not kept:
         raise no_transitions(dataset)
     return Survey(low, high, fractional, kept[0])

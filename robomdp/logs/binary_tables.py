@@ -102,16 +102,11 @@ class _ArrowSchema(Table):
 
 
 class ArrowTable(_ArrowSchema):
-    """An Arrow table, or a pandas or Polars data frame."""
+    """An Arrow table, a pandas or Polars data frame, or a dict of columns."""
 
     def __init__(self, frame: Any, source: str) -> None:
         self.source = source
-        frame = frame.collect() if hasattr(frame, "collect") else frame
-        if isinstance(frame, Mapping):
-            arrays = {k: v for k, v in frame.items() if isinstance(v, np.ndarray) and v.ndim > 1}
-            flat = {name: column for name, column in frame.items() if name not in arrays}
-            frame = flat | array_columns(arrays, source)
-        self._table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
+        self._table = _as_arrow(frame, source)
         if not len(self._table):
             raise no_rows(source)
         self._describe(self._table.schema)
@@ -126,20 +121,31 @@ class ArrowTable(_ArrowSchema):
         return self._table.select([name]).slice(0, HEAD_ROWS)
 
 
-def _from_pandas(frame: Any) -> pa.Table:
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # mixed types, which are judged as text is
-            columns.append(pa.array(series.map(str, na_action="ignore"), from_pandas=True))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
+def _as_arrow(frame: Any, source: str) -> pa.Table:
+    if hasattr(frame, "iloc"):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index()
+    elif isinstance(frame, Mapping):
+        arrays = {k: v for k, v in frame.items() if isinstance(v, np.ndarray) and v.ndim > 1}
+        flat = {name: column for name, column in frame.items() if name not in arrays}
+        frame = flat | array_columns(arrays, source)
+    else:
+        return pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+    columns = [_arrow_column(column) for _, column in frame.items()]
+    return pa.table(columns, names=[str(name) for name in frame])
+
+
+def _arrow_column(cells: Any) -> pa.Array:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        if all(isinstance(cell, np.ndarray) for cell in cells):
+            return pa.array([cell.ravel() for cell in cells])
+        return pa.array(["" if cell is None else str(cell) for cell in cells])  # judged as text is
 
 
 class ParquetTable(_ArrowSchema):
-    """Row groups are decoded side by side. One that is too large for that is streamed."""
+    """Row groups are decoded side by side. A large one is streamed, its columns side by side."""
 
     def __init__(self, path: Path) -> None:
         self._path, self.source = path, str(path)
@@ -160,7 +166,7 @@ class ParquetTable(_ArrowSchema):
                 yield partial(self._read, names, groups, start)
                 groups, start = [], end
             end += size
-            if size <= 2 * rows:
+            if size <= rows:
                 groups.append(group)
                 continue
             with self._opened(buffer_size=1 << 20) as file:

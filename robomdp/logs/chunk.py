@@ -11,6 +11,7 @@ import pyarrow as pa
 from robomdp.errors import DataError
 
 _YES, _NO = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+_BLANKS = ("", "nan", "NaN", "<NA>")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -61,7 +62,7 @@ class Chunk:
             codes, nulls = _from_arrow(column.indices)
             missing = np.zeros(len(codes), bool) if nulls is None else nulls
         texts = ["" if entry is None else str(entry).strip() for entry in entries] or [""]
-        if any(is_blank := [text in ("", "nan", "NaN") for text in texts]):
+        if any(is_blank := [text in _BLANKS for text in texts]):
             missing = missing | np.array(is_blank)[codes]
         return Values(codes, missing if missing.any() else None, texts)
 
@@ -135,6 +136,8 @@ class Chunk:
         column = self.columns[name]
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
+        if pa.types.is_date(column.type):
+            column = column.cast(pa.timestamp("ms"))
         kind = column.type
         if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
             ticks, missing = _from_arrow(column.view(pa.int64()))
@@ -163,7 +166,7 @@ class Chunk:
             texts = [text.replace(",", ".") for text in texts]
         elif commas:
             remedy = "Write numbers with a decimal point and no thousands separator."
-        numbers = [0 if text in ("", "nan", "NaN") else _number(text) for text in texts]
+        numbers = [0 if text in _BLANKS else _number(text) for text in texts]
         is_odd = np.array([number is None for number in numbers])[codes]
         if len(odd := np.flatnonzero(is_odd if missing is None else is_odd & ~missing)):
             shown = self._shown(odd[0], name)

@@ -1,5 +1,6 @@
 """Reading other people's tables as a data set."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -40,8 +41,8 @@ class Tables(Dataset):
         self._require_same_columns()
         roles = self._roles[0]
         names = [*roles.state, *roles.action]
-        binned = [plain(own) for name in binned for own in tables[0].expand(name) if name != "*"]
-        self._binned = {name for name in names if plain(name) in binned}
+        numbers = {plain(own) for name in binned if name != "*" for own in tables[0].expand(name)}
+        self._binned = {name for name in names if plain(name) in numbers}
         if labels is None:
             labels = {name: [] for name in names if self._holds_text(name)}
         self.labels = {name: list(texts) for name, texts in labels.items()}
@@ -97,10 +98,10 @@ class Tables(Dataset):
         """Columns that all tables have, and that neither play a role nor tell the future."""
         spare = []
         for table, roles in zip(self._tables, self._roles, strict=True):
-            names = [plain(name) for name in table.names]
+            names = Counter(map(plain, table.names))
             used = {plain(name) for name in roles.columns()}
             used |= {form for name in names for form in (f"next_{name}", f"{name}_next")}
-            spare.append([name for name in names if name not in used and names.count(name) == 1])
+            spare.append([name for name in names if name not in used and names[name] == 1])
         return [name for name in spare[0] if all(name in names for names in spare)]
 
     def _featured(self, rows: Rows) -> Rows:

@@ -1,5 +1,6 @@
 """The formats of offline reinforcement learning: Minari data sets, and npz with D4RL's keys."""
 
+import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -104,12 +105,18 @@ def _load(folder: Path) -> Any:
     try:
         from minari import MinariDataset
 
+        described = json.loads((folder / "metadata.json").read_bytes())
+        if not all(key in described for key in ("observation_space", "action_space")):
+            raise FileError(
+                f"{folder} does not describe its spaces, so Minari would run the environment that "
+                "it names. If you trust it, open it with minari.load_dataset and pass that."
+            )
         return MinariDataset(folder)
     except ImportError as error:
         raise FileError(
             f"{folder} is a Minari data set. To read it, run: pip install 'robomdp[minari]'"
         ) from error
-    except (OSError, KeyError, ValueError, AssertionError) as error:
+    except (OSError, KeyError, TypeError, ValueError, AssertionError) as error:
         raise _unreadable(str(folder), error) from error
 
 

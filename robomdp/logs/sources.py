@@ -90,7 +90,11 @@ def read_table(
 
 def _items(source: Any) -> Iterator[Any]:
     """Unpack lists and folders."""
-    if isinstance(source, list | tuple) and not (source and isinstance(source[0], Header)):
+    first = source[0] if isinstance(source, list | tuple) and source else None
+    if isinstance(first, Mapping) and any(map(np.isscalar, first.values())):  # one dict a row
+        names = dict.fromkeys(name for row in source for name in row)
+        yield {name: [row.get(name) for row in source] for name in names}
+    elif isinstance(source, list | tuple) and not isinstance(first, Header):
         for item in source:
             yield from _items(item)
     elif isinstance(source, str | os.PathLike):
@@ -142,12 +146,12 @@ def _open(item: Any, expected: Collection[str]) -> Table | LogFile | LogInMemory
     kinds = ("iloc", "collect", "__arrow_c_stream__", "__arrow_c_array__")
     if not isinstance(item, Mapping) and not any(hasattr(item, kind) for kind in kinds):
         raise ConfigError(
-            f"A {type(item).__name__} is no source of transitions. Give a path, a data frame, "
-            "a dict of columns, or a list of these."
+            f"An object of type {type(item).__name__} is no source of transitions. Give a path, "
+            "a data frame, a dict of columns, or a list of these."
         )
     try:
         return ArrowTable(item, "the table")
-    except (pa.ArrowException, TypeError) as error:
+    except (pa.ArrowException, TypeError, AttributeError) as error:
         raise DataError(f"The table cannot be read ({error}). Give plain columns.") from error
 
 

@@ -35,7 +35,8 @@ class Table(ABC):
 
     def find(self, name: str) -> str | None:
         """The column of this name, in whatever case and spacing."""
-        found = [own for own in self.names if own == name] or self._by_plain.get(plain(name), [])
+        alike = self._by_plain.get(plain(name), [])
+        found = [own for own in alike if own == name] or alike
         if len(found) > 1:
             raise DataError(f"{self.source} has {len(found)} columns '{name}'. Rename the others.")
         return found[0] if found else None

@@ -1,6 +1,5 @@
 """Working on several batches at once. Arrow, NumPy and our compiled loops release the GIL."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = min(os.cpu_count() or 1, 4)  # each holds a batch, so this bounds memory too
+THREADS = 2  # for each of reading and counting; each holds a batch, so this bounds memory
 
 
 def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -24,7 +23,7 @@ def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         under_way: deque[Future[Result]] = deque()
         for item in chain((first.pop(0) for _ in range(2)), items):
             under_way.append(pool.submit(function, item))
-            if len(under_way) > THREADS:
+            if len(under_way) == THREADS:
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()

@@ -111,3 +111,8 @@ def test_auto_spends_bins_on_what_predicts_and_more_of_them_on_more_data():
     few, many = chosen(60), chosen(5000)
     assert many["noise"] == 1
     assert 1 < few["x"] < many["x"]
+
+
+def test_a_vector_column_is_binned_by_its_name():
+    model = estimate({"state": np.array([[0.5, -0.5], [-0.5, 0.5]])}, bins={"state": [0]})
+    assert outcomes(model) == {((1, 0), 0, (0, 1)): 1}

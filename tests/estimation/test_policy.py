@@ -1,10 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from robomdp import FiniteMDP, estimate, load_policy, solve
+from robomdp import FiniteMDP, estimate, load_model, load_policy, solve
 from robomdp.errors import DataError, FileError
 from robomdp.estimation.policy import Policy
 from tests.estimation.logs import HEADER, MEANING, cart
@@ -114,3 +115,13 @@ def test_acting_loads_neither_numba_nor_scipy(tmp_path):
         "sys.exit(bool({'numba', 'scipy', 'pyarrow'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "policy.npz"], check=True)
+
+
+def test_files_of_format_1_still_open():
+    """Both were made from the rows x = -1, 1, 1, -1, the last of which terminates."""
+    stored = Path(__file__).parent / "stored"
+    model, policy = load_model(stored / "model-v1.npz"), load_policy(stored / "policy-v1.npz")
+    assert model.successors((0, "wet"), 0) == {(1, "dry"): 0.5, "<end>": 0.5}
+    assert (model.reward((1, "dry"), 1), model.reward_variance((1, "dry"), 1)) == (3, 2)
+    assert (policy([-3, "wet"]), policy({"floor": "dry", "x": 2})) == (-0.5, 0.5)
+    assert policy.predicted_return == pytest.approx(18 / 11)

@@ -167,3 +167,14 @@ def test_minari_data_sets_hold_the_steps_that_were_taken(tmp_path, monkeypatch, 
     expected = estimate(tmp_path / "log", bins=4)
     assert_same(estimate(tmp_path / "test/walk-v0", bins=4), expected)
     assert_same(estimate(dataset, bins=4), expected)
+
+
+def test_a_minari_folder_is_not_opened_by_running_its_environment(tmp_path):
+    (tmp_path / "metadata.json").write_text('{"data_format": "hdf5", "env_spec": "{}"}')
+    with pytest.raises(FileError, match="would run the environment"):
+        estimate(tmp_path)
+
+
+def test_rows_as_dicts_may_hold_arrays_of_any_shape():
+    rows = [{"state": np.eye(2) * scale, "reward": 1} for scale in (1, 2)]
+    assert outcomes(estimate(rows)) == {((1, 0, 0, 1), 0, (2, 0, 0, 2)): 1}
