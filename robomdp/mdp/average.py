@@ -33,9 +33,8 @@ def solve_average(table: Table, request: Request) -> Answer:
         seen.add(key)
         policy = better
 
-    followed = choices.only(policy)
     upper = _gain_ceiling(choices, values, gains, request)
-    lower = -_gain_ceiling(replace(followed, rewards=-followed.rewards), -values, -gains, request)
+    lower = -_gain_ceiling(choices.only(policy).negated(), -values, -gains, request)
     width = np.maximum(upper, gains) - np.minimum(lower, gains)
     bound = float(width.max() + EPSILON * np.abs(gains).max())
     own = slice(len(table.available))

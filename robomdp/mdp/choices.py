@@ -58,6 +58,10 @@ class Choices:
         """The same choices with other rewards, which are taken as exact."""
         return replace(self, rewards=rewards, reward_error=0.0)
 
+    def negated(self) -> "Choices":
+        """The same choices with every reward's sign turned, which turns upper bounds to lower."""
+        return replace(self, rewards=-self.rewards)
+
     def best(self, scores: np.ndarray) -> np.ndarray:
         """Each state's first choice with the highest score."""
         firsts = self.owners.searchsorted(np.arange(self.n_states))

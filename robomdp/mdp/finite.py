@@ -68,12 +68,13 @@ class FiniteMDP:
             self.available = inputs.mask("available[s, a]", available, (S, A))
         if terminal is not None or unknown is not None:
             self._close_states(terminal, unknown)
+        self.available.setflags(write=False)
 
-        self.R = None if R is None else inputs.shaped("R[s, a]", R, (S, A))
+        self._R = None if R is None else inputs.shaped("R[s, a]", R, (S, A))
         if ending is not None:
             ending = inputs.like_transitions("ending", ending, self.available)
         self._arrays, self._given_rows, self.ending = validation.checked_table(
-            rows, self.R, self.available, ending, self.name_pair
+            rows, self._R, self.available, ending, self.name_pair
         )
         if self._arrays.leaks:
             closed = self.terminal | self.unknown
@@ -131,6 +132,11 @@ class FiniteMDP:
         """The transition probabilities, with row s * A + a."""
         return as_matrix(self._given_rows, self.n_states)
 
+    @property
+    def R(self) -> np.ndarray | None:
+        """The expected rewards R[s, a], if the model has rewards."""
+        return self._R
+
     @cached_property
     def lowest_reward(self) -> float:
         """The lowest expected reward of an available pair, or 0 if that is lower."""
@@ -187,7 +193,7 @@ class FiniteMDP:
 
     def table(self, with_rewards: bool = True) -> Table:
         """The bare arrays that solvers work on."""
-        if with_rewards and self.R is None:
+        if with_rewards and self._R is None:
             raise ModelError(
                 "This model has transition probabilities but no rewards. Give it R, or estimate "
                 "it from data with a reward column or a reward function."
@@ -237,5 +243,5 @@ class FiniteMDP:
                 rewards = entries_at(table, possible.row, possible.col)
             self._entry_rewards = rewards
             R = np.bincount(possible.row, possible.data * rewards, self.available.size)
-        self.R = self._arrays.rewards = R.reshape(self.available.shape)
-        validation.require_finite_rewards(self.R, self.available, self.name_pair)
+        self._R = self._arrays.rewards = R.reshape(self.available.shape)
+        validation.require_finite_rewards(self._R, self.available, self.name_pair)

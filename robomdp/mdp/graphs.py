@@ -41,12 +41,10 @@ def end_components(choices: Choices, allowed: np.ndarray) -> tuple[np.ndarray, n
         ways_out = np.bincount(choices.owners[inside & can_move], minlength=choices.n_states)
         _shun_dead_ends(len(rows), starts, arriving, choices.owners, ways_out, inside)
         used = inside[rows]
-        edges = (np.ones(used.sum()), (origins[used], successors[used]))
-        graph = sparse.csr_array(edges, shape=(choices.n_states,) * 2)
-        parts = csgraph.connected_components(graph, connection="strong")[1]
+        parts = _strong_parts(choices.n_states, origins[used], successors[used])
         leaving = used & (parts[origins] != parts[successors])
         if not leaving.any():
-            return parts.astype(np.int64), inside
+            return parts, inside
         inside[rows[leaving]] = False
 
 
@@ -74,14 +72,34 @@ def _shun_dead_ends(
                     waiting[count], count = owners[choice], count + 1
 
 
+def plateaus(choices: Choices, values: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Find sets joined by free moves that change the value by at most `step`.
+
+    Returns what `end_components` does.
+    """
+    rows, successors = choices.entry_choices, choices.matrix.indices
+    origins, free = choices.owners[rows], (choices.rewards == 0) & (choices.ends == 0)
+    level = free[rows] & (np.abs(values[successors] - values[origins]) <= step)
+    parts = _strong_parts(choices.n_states, origins[level], successors[level])
+    free[rows[parts[origins] != parts[successors]]] = False
+    return parts, free
+
+
+def _strong_parts(n_states: int, origins: np.ndarray, successors: np.ndarray) -> np.ndarray:
+    graph = sparse.csr_array((np.ones(len(origins)), (origins, successors)), (n_states, n_states))
+    return csgraph.connected_components(graph, connection="strong")[1].astype(np.int64)
+
+
 def merge_components(
-    choices: Choices, parts: np.ndarray, inside: np.ndarray, prizes: np.ndarray
+    choices: Choices, parts: np.ndarray, inside: np.ndarray, prizes: np.ndarray | None = None
 ) -> tuple[Choices, np.ndarray]:
-    """Make each end component one state, which may also stop and collect prizes[part].
+    """Make each set one state. Given prizes, one with choices inside may stop and collect its own.
 
     Returns the new choices, and for each the old choice that it is, or -1 if it stops.
     """
     kept, stops = np.flatnonzero(~inside), np.unique(parts[choices.owners[inside]])
+    if prizes is None:
+        stops, prizes = stops[:0], np.zeros(0)
     count = parts.max() + 1
     merging = sparse.csr_array((np.ones(len(parts)), (np.arange(len(parts)), parts)))
     blocks = [choices.matrix[kept] @ merging, sparse.csr_array((len(stops), count))]

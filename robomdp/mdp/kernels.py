@@ -214,6 +214,7 @@ def sweep(
     rivals: np.ndarray,
     drift: float,
     ceiling: float,
+    noise: float,
     discount: float,
     values: np.ndarray,
     improved: np.ndarray,
@@ -231,7 +232,8 @@ def sweep(
         incumbent, best = policy[s], values[s]
         if incumbent >= 0:
             row = np.int64(s) * n_actions
-            if held.actions[s] == incumbent:
+            is_held = held.actions[s] == incumbent
+            if is_held:
                 best = _held_backup(held, s, discount, values)
             else:
                 start, end = starts[row + incumbent], starts[row + incumbent + 1]
@@ -247,6 +249,11 @@ def sweep(
                         start, end = starts[row + a], starts[row + a + 1]
                         mean = _mean(columns, probabilities, start, end, values)
                         q = rewards[s, a] + discount * mean
+                        # A held row is summed in another order, which must not decide a tie.
+                        if is_held and action == incumbent and abs(q - best) <= noise:
+                            start, end = starts[row + action], starts[row + action + 1]
+                            mean = _mean(columns, probabilities, start, end, values)
+                            best, is_held = rewards[s, action] + discount * mean, False
                         if q > best or (q == best and a < action):
                             action, best, q = a, q, best
                     rival = max(rival, q)

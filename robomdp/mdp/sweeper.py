@@ -41,7 +41,7 @@ class Sweeper:
         least, greatest = float(best.min()), float(best.max())
         self.last = Sweep(best, least, greatest, least, greatest, n, 0.0)
         self.swept = np.zeros(n)  # the v of the last sweep
-        self._size = 0.0
+        self._size = max(-least, greatest)
 
         self.policy_entries = int(table.widths.sum())
         index = table.rows.starts.dtype
@@ -96,6 +96,7 @@ class Sweeper:
             self._rivals,
             self._drift,
             self._discount * greatest + margin,
+            margin,
             self._discount,
             values,
             improved,

@@ -7,14 +7,20 @@ from a policy that ends, and an improvement that does not end proves the optimum
 The bound rests on two checks: Tu ≤ u gives V* ≤ u, and T_π l ≥ l gives l ≤ V^π.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
+from robomdp.errors import ModelError
 from robomdp.mdp.answer import Answer, Request, UnsolvableStateError
 from robomdp.mdp.choices import Choices
-from robomdp.mdp.graphs import end_components, merge_components, recurrent_classes, route
+from robomdp.mdp.graphs import end_components, merge_components, plateaus, recurrent_classes, route
 from robomdp.mdp.linear import sum_over_time
 from robomdp.mdp.table import EPSILON, Table
 
+# Values that differ by less than this share of the largest count as one plateau.
+FLATNESS = 1e-10
 REMEDY = " Use a discount below 1, a horizon, or the average criterion."
 TRAPPED = (
     "From state {state} the episode never ends and rewards never stop, so its total reward is "
@@ -34,10 +40,8 @@ def solve_total(table: Table, request: Request) -> Answer:
     choices = Choices.of(table)
     parts, inside = end_components(choices, choices.rewards == 0)
     merged, origins = merge_components(choices, parts, inside, np.zeros(len(parts)))
-    try:
+    with _naming_members(parts):
         answer = solve_ending(merged, request)
-    except UnsolvableStateError as error:
-        raise UnsolvableStateError(int((parts == error.state).argmax()), error.wording) from None
 
     # Within a merged region, walk to the state whose choice was taken. With none, stay inside.
     taken = origins[answer.policy]
@@ -47,10 +51,11 @@ def solve_total(table: Table, request: Request) -> Answer:
     if inside.any():
         walks = route(choices, inside | exits, exits.astype(float))
         policy = np.where(walks >= 0, walks, policy)
-    return answer._replace(values=answer.values[parts], policy=choices.actions[policy])
+    values = np.where(table.widths > 0, answer.values[parts], table.resting)
+    return answer._replace(values=values, policy=choices.actions[policy])
 
 
-def solve_ending(choices: Choices, request: Request) -> Answer:
+def solve_ending(choices: Choices, request: Request, flatness: float = FLATNESS) -> Answer:
     """Solve a model in which staying for ever is never free. Its policy is in choices."""
     policy = route(choices, np.ones(len(choices.owners), bool), choices.ends)
     if (policy < 0).any():
@@ -63,12 +68,30 @@ def solve_ending(choices: Choices, request: Request) -> Answer:
     values, policy, rounds = _iterate_policies(choices, policy, 0.0, budget, UNBOUNDED)
     if rounds > budget:
         return Answer(values, policy, np.inf, request.max_iterations)
-    lower, upper = _bracket(choices, policy, values, request.max_iterations)
-    if not np.isfinite(width := float((upper - lower).max())):
-        return Answer(values, policy, np.inf, sweeps + rounds)
-    if (np.abs(lower + upper) > upper - lower).any():
+
+    lower = -_excess(choices.only(policy).negated(), np.arange(len(policy)), -values, request)
+    try:
+        upper = _excess(choices, policy, values, request)
+    except ModelError:
+        if (second := _excess_of_plateaus(choices, values, request, flatness)) is None:
+            raise
+        upper = second
+    if not upper.max() <= request.tolerance / 2:
+        second = _excess_of_plateaus(choices, values, request, flatness)
+        upper = upper if second is None else np.minimum(upper, second)
+    width = float((upper - lower).max())
+    if np.isfinite(width) and (np.abs(lower + upper) > upper - lower).any():
         values = values + (lower + upper) / 2
     return Answer(values, policy, width + EPSILON * float(np.abs(values).max()), sweeps + rounds)
+
+
+@contextmanager
+def _naming_members(parts: np.ndarray) -> Iterator[None]:
+    """Turn an error about a merged state into one about its first member."""
+    try:
+        yield
+    except UnsolvableStateError as error:
+        raise UnsolvableStateError(int((parts == error.state).argmax()), error.wording) from None
 
 
 def _require_ending(choices: Choices, policy: np.ndarray, wording: str) -> None:
@@ -117,25 +140,42 @@ def _iterate_policies(
     return values, policy, budget + 1
 
 
-def _bracket(
-    choices: Choices, policy: np.ndarray, values: np.ndarray, budget: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds on V^π - values from below and on V* - values from above.
+def _excess(
+    choices: Choices, policy: np.ndarray, values: np.ndarray, request: Request
+) -> np.ndarray:
+    """An upper bound on V* - values, which is infinite if none can be proved.
 
-    Both are values of the model whose rewards are the advantages. Moving each reward by a small
-    margin makes the inequalities strict, so that they can be checked in spite of rounding.
+    It is the optimum of the model whose rewards are the advantages. Raising each of them by a
+    small margin makes Tu ≤ u strict, so that it can be checked in spite of rounding.
     """
     advantages, errors = choices.advantages(values)
-    hopeful, fearful = choices.paying(advantages + errors), choices.paying(advantages - errors)
-    followed = fearful.only(policy)
-    residual = float((np.abs(advantages[policy]) + errors[policy]).max())
+    hopeful = choices.paying(advantages + errors)
+    residual = float((np.abs(advantages) + errors)[policy].max())
     for share in (1e-4, 1e-1, 1e2):
         margin = share * residual + 1e-200
         generous = choices.paying(hopeful.rewards + margin)
-        upper = _iterate_policies(generous, policy, margin / 2, budget, CANCELLING)[0]
-        lower = sum_over_time(followed.matrix, followed.rewards - margin)
-        rise, rise_error = hopeful.advantages(upper)
-        fall, fall_error = followed.advantages(lower)
-        if (rise + rise_error <= 0).all() and (fall - fall_error >= 0).all():
-            return lower, upper
-    return np.full(len(values), -np.inf), np.full(len(values), np.inf)
+        upper = _iterate_policies(generous, policy, margin / 2, request.max_iterations, CANCELLING)
+        if (np.add(*hopeful.advantages(upper[0])) <= 0).all():
+            return upper[0]
+    return np.full(len(values), np.inf)
+
+
+def _excess_of_plateaus(
+    choices: Choices, values: np.ndarray, request: Request, flatness: float
+) -> np.ndarray | None:
+    """The same bound for models in which one can dawdle at no cost, though not for ever.
+
+    Over aeons even a small margin adds up. Merging neighbours of nearly equal value removes
+    the dawdling, and can only raise the optimum, since it lets one move between them freely.
+    """
+    if not flatness:
+        return None
+    parts, inside = plateaus(choices, values, flatness * np.abs(values).max())
+    if not inside.any():
+        return None
+    merged = merge_components(choices, parts, inside)[0]
+    regions, inside = end_components(merged, merged.rewards == 0)
+    merged = merge_components(merged, regions, inside)[0]
+    with _naming_members(parts := regions[parts]):
+        answer = solve_ending(merged, request._replace(method="auto"), flatness=0.0)
+    return answer.values[parts] - values + answer.error_bound
