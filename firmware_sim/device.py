@@ -83,12 +83,12 @@ class Bench:
     def inject(self, fault: str, value: float) -> None:
         self._faults[fault] = value
         self._rig.sag_v, self._rig.stall_a = self._faults["battery"], self._faults["stall"]
+        if fault == "brownout":
+            self._recovers_at_s = time.perf_counter() + value
         if not value:
             return
         if fault == "noise":
             self._cable.write(_BOOT_MESSAGE)
-        elif fault == "brownout":
-            self._recovers_at_s = time.perf_counter() + value
         elif fault == "restart":
             self._emulator, self._boots_at_s = None, time.perf_counter() + value
             self._rig.powered[:] = False

@@ -32,9 +32,7 @@ class Rig:
             default_engine(), config.model_copy(update=fine), body
         )._engine
         rest_rad = rest_pose(body, self._hardware.crouch, body.lower_rad, body.upper_rad)
-        friction = np.random.default_rng(seed).uniform(
-            min(simulation.friction), max(simulation.friction)
-        )
+        friction = np.random.default_rng(seed).uniform(*simulation.friction)
         self._engine.place(0, Start(rest_rad, heading_rad=0, friction=friction))
         self._servos = ServoModel(config.servo, self.step_s, rest_rad[None])
         self._torque_nm, self._contact_n = config.servo.max_torque_nm, simulation.contact_force_n

@@ -22,7 +22,8 @@ from robomdp.robots.hardware.driver import Device, connect, hardware_of
 from robomdp.robots.hardware.jog import Jog
 from robomdp.robots.hardware.robot import require_room
 
-Ask, Say = Callable[[str], str], Callable[[str], None]
+Ask = Callable[[str], str]
+Say = Callable[[str], None]
 _WIGGLE_RAD = 0.15
 _MAX_NUDGE_DEG = 30
 

@@ -223,7 +223,7 @@ class HardwareRobot:
         """Whatever fails on the way down, the rest is still tried."""
         if not self._armed:
             return
-        path = self._gentle_path(self._rest_rad) if self._powered else np.empty(0)
+        path = self._gentle_path(self._rest_rad) if self._powered else ()
         self._armed, self._powered, self._why_down = False, False, reason
         give_up_at_s = time.perf_counter() + 2 * len(path) * self._tick_s + 1
         for angles_rad in path:

@@ -1,0 +1,163 @@
+"""The virtual robot over its serial link: walking, lost frames, faults and a killed host.
+
+python -m benchmarks.hardware [--quick] [walking] [loss] [faults] [kill]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+import robomdp
+from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
+from robomdp.config import Config, load_config
+from robomdp.errors import RobotError
+from robomdp.logs.reader import open_log
+from robomdp.logs.transitions import Transitions
+from robomdp.robots.odometry import true_travel
+from robomdp.task.actor import Actor, Behaviour, action_set_for
+from robomdp.task.gaits import GAITS
+from robomdp.task.stepper import Stepper
+from robomdp.task.task import Task
+from robomdp.worlds import open_world
+
+CONFIG = load_config("servo2040")
+SLUGGISH = load_config({"extends": "servo2040", "servo": {"lag_s": 2 * CONFIG.servo.lag_s}})
+FALSE_RAD = 0.1  # a logged angle this far from the true one is false; a stride spans 0.5
+LASTING = ("lost", "corrupt", "split", "late", "echo")  # made frequent, so that they do occur
+
+
+@contextmanager
+def plugged(action_set: str, actual: Config = CONFIG) -> Iterator[tuple[Stepper, VirtualRobot]]:
+    """The host believes in `CONFIG`, whatever the robot is actually like."""
+    task = Task(CONFIG, action_set)
+    with VirtualDevice(actual) as device:
+        robot = VirtualRobot(device, CONFIG, task.body)
+        with Stepper(task, robot) as world:
+            yield world, robot
+
+
+def episode(world: Stepper, behaviour: Behaviour, steps: int) -> Iterator[Transitions | None]:
+    """Yields None once the robot stands, and then each step."""
+    actor, states = Actor(behaviour, world.description), world.reset([0])
+    random = np.random.default_rng(0)
+    yield None
+    for step in range(steps):
+        yield (row := world.step(*actor(states, step, random)))
+        states = row.next_state
+        if row.terminated[0]:
+            return
+
+
+def walk(behaviour: Behaviour, actual: Config, steps: int) -> tuple[float, float]:
+    """The true speed by the wall clock, and the error of odometry."""
+    with plugged(action_set_for(behaviour), actual) as (world, robot):
+        poses, rows = [], []
+        for row in episode(world, behaviour, steps):
+            poses.append(robot.device.snapshot().pose)
+            rows += [row] if row else []
+    done, true_m = Transitions.join(rows), true_travel(np.array([poses])).shift_m.real.sum()
+    return true_m / done.duration_s.sum(), done.speed_m_s.sum() * CONFIG.timing.step_s / true_m - 1
+
+
+def walking(quick: bool) -> None:
+    steps = 8 if quick else 100
+    with tempfile.TemporaryDirectory() as folder:
+        solved = robomdp.learn(folder, 300 if quick else 3000, config=CONFIG, seed=0).policy
+    print(
+        "| Policy | Simulated, m/s | Over the link, m/s | Share | Odometry error "
+        "| With twice the lag |\n" + "|---" * 6 + "|"
+    )
+    for name, behaviour in {"solved in simulation": solved, **{g: g for g in GAITS}}.items():
+        with open_world(None, CONFIG, action_set_for(behaviour)) as world:
+            simulated = np.mean([r.speed_m_s for r in episode(world, behaviour, steps) if r])
+        speed, error = walk(behaviour, CONFIG, steps)
+        print(
+            f"| {name} | {simulated:.3f} | {speed:.3f} | {speed / simulated:.0%} | {error:+.1%} "
+            f"| {walk(behaviour, SLUGGISH, steps)[1]:+.1%} |"
+        )
+
+
+def loss(quick: bool) -> None:
+    episodes, steps = (1, 8) if quick else (5, 100)
+    with plugged("tripod") as (world, robot):
+        robot.device.inject("lost", 0.01)
+        lengths = [len(list(episode(world, "tripod", steps))) - 1 for _ in range(episodes)]
+    link = robot.host.link
+    print("| Frames lost | Episodes finished | Requests | Repeated |\n" + "|---" * 4 + "|")
+    print(f"| 1% | {lengths.count(steps)} of {episodes} | {link.requests:,} | {link.retries} |")
+
+
+def suffer(fault: str, delay_s: float, steps: int) -> tuple[str, int, int]:
+    """How it ended, how many transitions the log holds, and how many of those are false."""
+    ending, truths = "recovered", []
+    with tempfile.TemporaryDirectory() as log:
+        with plugged("tripod") as (world, robot):
+            world.log_to(log)
+            timer = threading.Timer(
+                delay_s, robot.device.inject, [fault, 0.1 if fault in LASTING else None]
+            )
+            try:
+                for row in episode(world, "tripod", steps):
+                    truths.append(robot.device.snapshot().angles_rad) if row else timer.start()
+            except RobotError as error:
+                ending = str(error).replace(robot.device.port, "PORT").split(". ")[0]
+            timer.join()
+        logged = Transitions.join([batch for file in open_log(log) for batch in file])
+    misses_rad = np.abs(logged.next_state[:, : len(truths[0])] - truths).max(axis=1)
+    return ending, len(truths), int((misses_rad > FALSE_RAD).sum())
+
+
+def faults(quick: bool) -> None:
+    delays_s = [0.5] if quick else [0.43, 0.5, 0.59]  # early, midway and late in the third step
+    print("| Fault | Ends in | Transitions logged | False ones |\n" + "|---" * 4 + "|")
+    for fault in ["restart"] if quick else FAULTS:
+        endings, logged, false = zip(*(suffer(fault, s, 15) for s in delays_s), strict=True)
+        print(f"| {fault} | {'; '.join(sorted(set(endings)))} | {sum(logged)} | {sum(false)} |")
+
+
+def kill_once(device: VirtualDevice) -> tuple[float, float]:
+    """The seconds from the kill to the gait's last new target, and to the start of lowering."""
+    line = [sys.executable, "-m", "robomdp", "run", "--robot", device.port]
+    line += ["--config", "servo2040", "--policy", "tripod"]
+    start_m = device.snapshot().pose[:2]
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as host:
+        while np.hypot(*device.snapshot().pose[:2] - start_m) < 0.1 and host.poll() is None:
+            time.sleep(0.01)
+        host.kill()
+        killed_at_s, changes_s, before = time.perf_counter(), [0.0], device.snapshot()
+        while (now := device.snapshot()).powered.any():
+            if (now.goals_rad != before.goals_rad).any():
+                changes_s.append(time.perf_counter() - killed_at_s)
+            before = now
+    pause = np.diff(changes_s).argmax()
+    return changes_s[pause], changes_s[pause + 1]
+
+
+def kill(quick: bool) -> None:
+    with VirtualDevice(CONFIG) as device:
+        times_s = np.array([kill_once(device) for _ in range(1 if quick else 10)])
+    gait_ms, lowering_ms = 1000 * times_s.max(axis=0)
+    print("| Hosts killed | Gait stops, worst ms | Lowering starts, worst ms |\n|---|---|---|")
+    print(f"| {len(times_s)} | {gait_ms:.0f} | {lowering_ms:.0f} |")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (walking, loss, faults, kill)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--quick", action="store_true")
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.quick)
+        print()
+
+
+if __name__ == "__main__":
+    main()
