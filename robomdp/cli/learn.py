@@ -1,6 +1,7 @@
 """`robomdp learn` and `robomdp demo`"""
 
 import itertools
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,34 +9,72 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, aligned, show
+from robomdp.cli.output import JsonFlag, aligned, remark, show
+from robomdp.errors import RobotError, ServiceError
 
 
 def learn(
     out: Annotated[Path, typer.Option(help="The folder for log/, model.npz and policy.npz.")],
-    steps: Annotated[int, typer.Option(help="How many steps to add to that log.")] = 3000,
+    steps: Annotated[int, typer.Option(help="How many steps to add to that log.")] = 500,
+    prior: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="A model to start from, such as a simulated one."),
+    ] = None,
+    symmetry: Annotated[
+        bool, typer.Option(help="Learn from mirror images too, as far as the data agrees.")
+    ] = True,
+    trial_steps: Annotated[
+        int | None,
+        typer.Option(
+            help="How long the robot then walks with the policy. With 0 it does not.",
+            show_default="300; on hardware one episode of at most 50",
+        ),
+    ] = None,
     robot: options.Robot = None,
     config: options.Config = None,
     retrace: options.Retrace = False,
     seed: options.Seed = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Learn a policy: collect, estimate and solve, round after round."""
+    """Learn a policy, and try it out. Run it again on the same folder to go on."""
     from robomdp.cli.terminal import Terminal, summary_text
     from robomdp.learning import loop
+    from robomdp.task.episodes import seed_or_random
 
-    with Terminal() as terminal:
-        learned = loop.learn(
-            out, steps, robot=robot, config=config, seed=seed, retrace=retrace, audience=terminal
-        )
-    model = learned.model
-    result = {"transitions": model.n_transitions, "states": model.n_states, "out": str(out)}
+    seed, policy = seed_or_random(seed), out / "policy.npz"
+    try:
+        with Terminal() as terminal:
+            learned = loop.learn(
+                out,
+                steps,
+                robot=robot,
+                config=config,
+                prior=prior,
+                symmetry=symmetry,
+                trial_steps=trial_steps,
+                seed=seed,
+                retrace=retrace,
+                audience=terminal,
+            )
+    except (KeyboardInterrupt, RobotError, ServiceError):
+        if policy.exists():
+            remark(f"The model and policy so far are in {out}. Run this again to go on.")
+        raise
+    from robomdp.report.learning_page import write_learning_page
+
+    model, trial, report = learned.model, learned.trial, write_learning_page(out, learned)
+    result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
+    outcome = f"Predicted return {learned.policy.predicted_return:.3f}, with no trial. Seed {seed}."
+    if trial:
+        result, outcome = asdict(trial), f"In a trial:\n{summary_text(trial)}"
+    files = {"out": str(out), "report": str(report)}
+    again = ["robomdp", "run", "--policy", str(policy), *(["--config", config] if config else [])]
     text = (
-        f"Learned from {model.n_transitions} transitions in {model.n_states} states. In a trial:\n"
-        f"{summary_text(learned.trial)}\n"
-        f"Watch it: robomdp run --policy {out / 'policy.npz'} --view"
+        f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}\n"
+        f"Report: {report}\nWatch it: {shlex.join(again)} --view"
     )
-    show(asdict(learned.trial) | result, as_json, text)
+    size = {"transitions": model.n_transitions, "states": model.n_states}
+    show(result | size | files, as_json, text)
 
 
 def demo(
@@ -53,6 +92,7 @@ def demo(
     with Terminal() as terminal:
         shown = whole.demo(out, seed, terminal)
     model, trial = shown.learned.model, shown.learned.trial
+    assert trial
     walks = {"learned": trial, "scripted": shown.scripted, "random": shown.random}
     rows = {
         "Model": f"{model.n_transitions} transitions among {model.n_states} states",

@@ -26,11 +26,13 @@ def aligned(rows: Mapping[str, object]) -> str:
 
 
 @contextmanager
-def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances the bar."""
+def progress_bar(label: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Yield a function that advances the bar, and may put a note after its label."""
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True, markup=False), redirect_stdout=False) as progress:
         bar = progress.add_task(label, total=total)
-        yield lambda amount: progress.advance(bar, amount)
+        yield lambda amount, note=None: progress.update(
+            bar, advance=amount, description=note and f"{label} {note}"
+        )

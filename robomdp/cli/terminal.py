@@ -32,6 +32,9 @@ class Terminal(Audience):
     def advance(self, steps: int) -> None:
         self._advance(steps)
 
+    def note(self, text: str) -> None:
+        self._advance(0, text)
+
     def conclude(self, summary: Summary) -> None:
         self._bar.close()
         self.summary = summary

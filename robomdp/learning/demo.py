@@ -11,7 +11,7 @@ from robomdp.task.audience import Audience
 from robomdp.task.results import Summary
 from robomdp.worlds import ServedWorlds
 
-STEPS = 3000
+STEPS = 500
 FILM_STEPS = 24
 
 

@@ -1,33 +1,39 @@
 """Collect, estimate, solve, and collect again with the result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from robomdp.config import ConfigLike
-from robomdp.estimation.estimate import estimate
+from robomdp.errors import ConfigError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.files import PathLike
-from robomdp.learning.planning import best_policy, exploring_policy
-from robomdp.logs.reader import log_paths
-from robomdp.task.actor import RANDOM, Actor
+from robomdp.learning.learner import Fit, Learner
+from robomdp.learning.lesson import CurvePoint, Lesson, require_same_robot
+from robomdp.learning.prior import Prior
+from robomdp.mdp import evaluate
+from robomdp.task.actor import Actor
 from robomdp.task.audience import Audience
 from robomdp.task.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
-from robomdp.task.results import Summary, summarize
+from robomdp.task.results import Episode, Summary, summarize
 from robomdp.worlds import open_world
 
-DEFAULT_STEPS = 3000
-ROUND_STEPS = 50
-TRIAL_STEPS = 300
-EPSILON = 0.05
-CURIOSITY = 0.5
+DEFAULT_STEPS = 500
+SHORTEST_ROUND = 10
+ROUND_SHARE = 1 / 8  # of the steps so far, so that all fits together cost a few times the last
+TRIAL_STEPS, HARDWARE_TRIAL_STEPS = 300, 50
 
 
 @dataclass(frozen=True)
 class Learned:
     model: EstimatedModel
     policy: Policy
-    trial: Summary  # the policy at work, on episodes that it did not learn from
+    trial: Summary | None  # the policy at work, on episodes that it did not learn from
+    curve: tuple[CurvePoint, ...]
 
 
 def learn(
@@ -36,34 +42,80 @@ def learn(
     *,
     robot: str | None = None,
     config: ConfigLike = None,
+    prior: PathLike | EstimatedModel | None = None,
+    symmetry: bool = True,
+    trial_steps: int | None = None,
     seed: int | None = None,
     retrace: bool = False,
     audience: Audience | None = None,
 ) -> Learned:
-    """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`."""
+    """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`.
+
+    Fits happen between episodes, so none can make a step late. After Ctrl-C or a fault the files
+    hold what every logged step has taught, and the same call goes on from there.
+
+    Args:
+        prior: A model of the same states and actions to start from, usually from simulation.
+        symmetry: Learn from each step's mirror image too, as far as the data agrees with it.
+        trial_steps: How long the robot then walks with the policy, to measure its return. By
+            default 300 steps, and on hardware one episode of at most 50. With 0 it does not.
+    """
     folder, seed, audience = Path(out), seed_or_random(seed), audience or Audience()
     episode_count(None, steps, None)
-    with open_world(robot, config) as world:
-        description, loop = world.description, EpisodeLoop(world, audience, retrace)
-        world.log_to(folder / "log", "learning", seed)
-        assert world.recorder
-        model = estimate(folder / "log") if log_paths(folder / "log") else None
-        seeds = episode_seeds(seed, first=model.n_transitions if model else 0)
-        audience.begin("learning", description, steps)
-        for done in range(0, steps, ROUND_STEPS):
-            behaviour = exploring_policy(model, CURIOSITY * (1 - done / steps)) if model else RANDOM
-            actor = Actor(behaviour, description, EPSILON)
-            list(loop.run(actor, seeds, min(ROUND_STEPS, steps - done)))
-            world.recorder.flush()
-            model = estimate(folder / "log")
-        assert model
-        policy = best_policy(model)
-        model.save(folder / "model.npz")
-        policy.save(folder / "policy.npz")
-        actor = Actor(policy, description)
-        world.log_to(folder / "trial", actor.name, seed)
-        audience.begin("trial", description, TRIAL_STEPS)
-        trial = list(loop.run(actor, seeds, TRIAL_STEPS))
-    return Learned(
-        model, policy, summarize(trial, description, actor.name, seed, actor.predicted_return)
-    )
+    if trial_steps is not None and trial_steps < 0:
+        raise ConfigError(f"The trial has {trial_steps} steps. Give 0 or more.")
+    lesson = trial = None
+    # On matrices this small more threads only wait, and they spin on while the robot moves.
+    with threadpool_limits(1):
+        try:
+            with open_world(robot, config) as world:
+                description, loop = world.description, EpisodeLoop(world, audience, retrace)
+                start = None if prior is None else Prior(prior, description)
+                learner = Learner(description, symmetry, start)
+                require_same_robot(folder, description.header)
+                world.log_to(folder / "log", "learning", seed)
+                assert world.recorder
+                if description.real_time:
+                    learner.rehearse()
+                lesson = Lesson(folder, learner)
+                lesson.refit()
+                seeds = episode_seeds(seed, first=lesson.steps)
+                audience.begin("learning", description, steps)
+                for length in _rounds(lesson.steps, steps):
+                    actor = lesson.fit.explorer if lesson.fit else learner.first_actor()
+                    list(loop.run(actor, seeds, length))
+                    world.recorder.flush()
+                    lesson.refit()
+                    audience.note(f"predicted return {lesson.curve[-1].predicted_return:.2f}")
+                assert lesson.fit
+
+                if trial_steps is None and description.real_time:
+                    trial_steps, seeds = HARDWARE_TRIAL_STEPS, islice(seeds, 1)
+                if length := TRIAL_STEPS if trial_steps is None else trial_steps:
+                    actor = Actor(lesson.fit.policy, description)
+                    world.log_to(folder / "trial", actor.name, seed)
+                    audience.begin("trial", description, length)
+                    if episodes := list(loop.run(actor, seeds, length)):
+                        forecast = _forecast(lesson.fit, episodes)
+                        trial = summarize(episodes, description, actor.name, seed, forecast)
+        except (KeyboardInterrupt, RobotError, ServiceError):
+            if lesson:  # the robot is at rest by now, and the log is closed
+                lesson.refit()
+            raise
+    return Learned(lesson.fit.model, lesson.fit.policy, trial, tuple(lesson.curve))
+
+
+def _rounds(done: int, steps: int) -> Iterator[int]:
+    while steps:
+        yield (length := min(max(SHORTEST_ROUND, int(ROUND_SHARE * done)), steps))
+        done, steps = done + length, steps - length
+
+
+def _forecast(fit: Fit, episodes: list[Episode]) -> float | None:
+    """The predicted return over as many steps as the trial's episodes had, which may be few."""
+    lengths = [episode.steps for episode in episodes if not episode.fell]
+    if not lengths:
+        return fit.policy.predicted_return
+    assert fit.model.start is not None
+    values = evaluate(fit.model, fit.policy.table[0], fit.model.discount, horizon=max(lengths))
+    return float(fit.model.start @ values.values[0])

@@ -13,6 +13,9 @@ class Audience:
     def advance(self, steps: int) -> None:
         """So many more steps are done."""
 
+    def note(self, text: str) -> None:
+        """How things stand, in a few words that replace the note before."""
+
     def conclude(self, summary: Summary) -> None:
         """A run is over, perhaps early because of Ctrl-C or a fault."""
 

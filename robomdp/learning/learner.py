@@ -1,0 +1,143 @@
+"""From transitions to a finite table, and on to two policies: to find out, and to do well."""
+
+import gc
+import importlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.errors import ConfigError
+from robomdp.estimation.clusters import Clusters
+from robomdp.estimation.discretizer import Discretizer
+from robomdp.estimation.entries import Entries
+from robomdp.estimation.estimate import estimate
+from robomdp.estimation.grid import Grid
+from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.policy import Policy
+from robomdp.learning.explorer import Explorer
+from robomdp.learning.inputs import Space, spread_out
+from robomdp.learning.kernel import Kernel
+from robomdp.learning.prior import Prior
+from robomdp.learning.regression import Regression
+from robomdp.logs.transitions import Transitions
+from robomdp.mdp import FiniteMDP, solve
+from robomdp.task.actor import RANDOM, Actor
+from robomdp.task.description import Description
+
+MOST_ACTIONS = 1024
+CELLS = 200, 400  # two for each action, within this range
+PSEUDO_COUNTS = 2.0  # the weight of the regression in each row
+CURIOSITY = 2.0  # standard errors added to a reward while exploring
+CAUTION = 0.5  # and taken from a guessed one in the result
+FIRST_EPSILON = 0.2  # while following a prior's policy
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: EstimatedModel
+    policy: Policy
+    explorer: Actor
+
+
+class Learner:
+    """Each fit starts from the kernel and the values of the one before."""
+
+    def __init__(self, description: Description, symmetry: bool, prior: Prior | None) -> None:
+        if (count := len(description.meaning.action_names)) > MOST_ACTIONS:
+            raise ConfigError(
+                f"The task has {count} actions, and the learner takes up to {MOST_ACTIONS}. "
+                "Use fewer groups or positions."
+            )
+        self._description, self._prior = description, prior
+        self._space = Space(description, symmetry)
+        self._kernel: Kernel | None = None
+        self._earlier: tuple[Clusters, dict[str, np.ndarray]] | None = None
+
+    def rehearse(self) -> None:
+        """Load and compile the solver now, and not while a real robot stands waiting."""
+        importlib.import_module("numba")
+        for states in (2, CELLS[0]):
+            pairs = np.arange(states * len(self._space.actions))
+            P = sparse.csr_array((np.ones(len(pairs)), (pairs, pairs % states)))
+            mdp = FiniteMDP(P, np.sin(pairs).reshape(states, -1))
+            solve(mdp, self._description.header.discount, _TOLERANCE)
+        gc.collect()  # loading has made a full collection due, which would stall a tick
+
+    def first_actor(self) -> Actor:
+        if self._prior:
+            return Actor(self._prior.policy, self._description, FIRST_EPSILON)
+        return Actor(RANDOM, self._description)
+
+    def fit(self, rows: Transitions) -> Fit:
+        prior, discount = self._prior, self._description.header.discount
+        usable = rows[~rows.late | rows.terminated]
+        usable = usable if len(usable) else rows  # for `estimate` to refuse, with the remedy
+        expected = prior.rewards(usable.state, usable.action) if prior else np.zeros(len(usable))
+        regression = Regression(self._space, usable, expected, self._kernel)
+        self._kernel = regression.kernel
+        cells = self._cells(usable, regression.state_scale)
+        counted = estimate((self._description.header, rows), discretizer=_discretizer(cells))
+        centres = cells.centres[counted.cells[:, 0]]
+        expected = prior.rewards(centres) if prior else np.zeros(counted.visits.shape)
+        reward, error, falls = regression.outcomes(centres, expected)
+        guesses = _Guesses(counted, regression.successors(centres), falls)
+
+        # Where an action that was never taken leads, no cell may be: it is only there to explore.
+        model = guesses.model(reward - CAUTION * error, counted.visits.any(axis=0))
+        everything = guesses.model(reward, np.ones(counted.n_actions, bool))
+        bonus = CURIOSITY * error
+        assert everything.R is not None
+        hopeful = FiniteMDP(everything.P, everything.R + bonus, ending=everything.ending)
+        solutions = {
+            name: solve(mdp, discount, _TOLERANCE, initial_values=self._values(name, centres))
+            for name, mdp in {"best": model, "hopeful": hopeful}.items()
+        }
+        visited = Clusters(cells.state_names, cells.feature_names, centres, cells.scale)
+        self._earlier = visited, {name: solution.values for name, solution in solutions.items()}
+        explorer = Explorer(self._description, visited, solutions["hopeful"].q, bonus)
+        return Fit(model, Policy.from_solution(model, solutions["best"]), explorer)
+
+    def _cells(self, rows: Transitions, scale: np.ndarray) -> Clusters:
+        """Cover the visited states evenly. k-means would merge rare poses to split common ones."""
+        names = self._description.meaning.state_names
+        states = np.vstack([rows.state, rows.next_state[rows.terminated | rows.truncated]])
+        count = np.clip(2 * len(self._space.actions), *CELLS)
+        seeds = states[spread_out(states / scale, count)]
+        owner = Clusters(names, names, seeds, scale).cells(states)[:, 0]
+        centres = [states[owner == cell].mean(axis=0, dtype=float) for cell in np.unique(owner)]
+        return Clusters(names, names, centres, scale)
+
+    def _values(self, name: str, centres: np.ndarray) -> np.ndarray | None:
+        if self._earlier is None:
+            return None
+        cells, values = self._earlier
+        return values[name][cells.cells(centres)[:, 0]]
+
+
+@dataclass(frozen=True)
+class _Guesses:
+    counted: EstimatedModel
+    successors: np.ndarray  # [state, action]
+    falls: np.ndarray
+
+    def model(self, reward: np.ndarray, actions: np.ndarray) -> EstimatedModel:
+        """The counts, plus pseudo-counts for the actions in a mask."""
+        weights = PSEUDO_COUNTS * actions * np.stack([1 - self.falls, self.falls])
+        fell, pair = np.nonzero(weights.reshape(2, -1))
+        entries = Entries(
+            pair=pair,
+            next_state=self.successors.flat[pair],
+            terminated=fell.astype(bool),
+            weight=weights[weights != 0],
+            count=np.zeros(len(pair), np.int64),
+            reward=reward.flat[pair],
+            variance=np.zeros(len(pair)),
+        )
+        counted = self.counted
+        return EstimatedModel(counted.tally, counted.discretizer, counted.origin, guesses=entries)
+
+
+def _discretizer(cells: Clusters) -> Discretizer:
+    return Discretizer(cells, Grid(["action"], {"action": None}))

@@ -1,0 +1,36 @@
+"""What another model, usually of the simulated robot, expects of this one."""
+
+import numpy as np
+
+from robomdp.errors import MismatchError
+from robomdp.estimation.model import EstimatedModel, load_model
+from robomdp.estimation.policy import Policy
+from robomdp.files import PathLike
+from robomdp.mdp import solve
+from robomdp.task.description import Description
+
+
+class Prior:
+    """Its cells may be of any kind, since they are only looked up."""
+
+    def __init__(self, source: PathLike | EstimatedModel, description: Description) -> None:
+        model = source if isinstance(source, EstimatedModel) else load_model(source)
+        remedy = "Learn the prior in simulation, with the config that this robot runs with."
+        model.meaning.require_same(description.meaning, "The prior and the task", remedy)
+        if model.R is None or model.discretizer.history:
+            raise MismatchError(f"A prior needs rewards, and cells without history. {remedy}")
+        self.policy = Policy.from_solution(model, solve(model, description.header.discount, 1e-3))
+        self._discretizer, self._cells = model.discretizer, model.cells[model.acting]
+        offered = model.available[model.acting]
+        rewards = np.where(offered, model.R[model.acting], 0)
+        usual = (rewards.sum(axis=0) + rewards[offered].mean()) / (offered.sum(axis=0) + 1)
+        self._rewards = np.where(offered, rewards, usual)  # [cell, action]
+
+    def _rows(self, states: np.ndarray) -> np.ndarray:
+        """For each state, the nearest cell that the prior knows."""
+        cells, place = np.unique(self._discretizer.cells(states), axis=0, return_inverse=True)
+        return np.array([self._discretizer.nearest(c, self._cells) for c in cells])[place.ravel()]
+
+    def rewards(self, states: np.ndarray, actions: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The reward of each state with its own action or, by default, with every action."""
+        return self._rewards[self._rows(states), actions]
