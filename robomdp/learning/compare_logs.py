@@ -1,0 +1,193 @@
+"""Two logs in the same cells, and what one policy is worth in the model of each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from robomdp.errors import ConfigError, MismatchError
+from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.checks.steps import Steps, gather
+from robomdp.estimation.coded import Coded, coded_transitions
+from robomdp.estimation.discretizer import Discretizer
+from robomdp.estimation.estimate import estimate
+from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.policy import Policy
+from robomdp.logs.timing import same_period
+from robomdp.mdp.linear import sum_over_time
+
+FEWEST_EPISODES = 5  # five against five can be dealt in 252 ways, enough for a test at 5%
+STRETCHES = 10
+MOST_BLOCKS = 50
+_BINNING = ("bins", "wrap", "clusters", "history")
+
+
+@dataclass(frozen=True)
+class TwoLogs:
+    """A's rows, then B's. Their `columns` also hold "next NAME" and "action NAME"."""
+
+    model: EstimatedModel  # of both together
+    steps: Steps
+    in_b: np.ndarray
+    block: np.ndarray  # rows of different blocks are taken to be independent
+    is_cut: bool  # some blocks are parts of an episode
+    transitions: tuple[int, int]
+
+    @cached_property
+    def pair(self) -> np.ndarray:
+        """Each row's state and action, numbered without gaps."""
+        return np.unique(self.steps.pair, return_inverse=True)[1]
+
+    @classmethod
+    def read(
+        cls, a: Any, b: Any, keywords: Mapping[str, Any], cells: Discretizer | None = None
+    ) -> Self:
+        """Bin both by `cells`, or else by bins that are fitted to both together."""
+        # A prior or a known row would be the same on both sides, and only hide what the data say.
+        keywords = {key: value for key, value in keywords.items() if key not in ("prior", "known")}
+        layout = {key: value for key, value in keywords.items() if key not in _BINNING}
+        try:
+            model = estimate([a, b], **(layout | {"discretizer": cells} if cells else keywords))
+        except MismatchError as error:
+            raise MismatchError(f"These logs cannot be compared. {error}") from error
+        random = np.random.default_rng(keywords.get("seed") or 0)
+        layout["discretizer"] = model.discretizer
+        parts, blocks, cut, sizes = [], list[np.ndarray](), False, []
+        for source in (a, b):
+            own, batches = coded_transitions(source, **layout)
+            rows = gather(_renumbered(batches(), own, model), model, random).rows
+            episode = np.unique(rows.episode, return_inverse=True)[1]
+            if (episodes := episode[-1] + 1) >= FEWEST_EPISODES:
+                block = episode * min(episodes, MOST_BLOCKS) // episodes
+            else:
+                block, cut = np.arange(len(rows)) * min(len(rows), STRETCHES) // len(rows), True
+            blocks.append(block + (blocks[0][-1] + 1 if blocks else 0))
+            parts.append(rows)
+            sizes.append(own.n_transitions)
+        steps = Steps(Coded.join(parts), model.n_actions, is_whole=False)
+        in_b = np.arange(len(steps)) >= len(parts[0])
+        return cls(model, steps, in_b, np.concatenate(blocks), cut, (sizes[0], sizes[1]))
+
+
+def _renumbered(
+    batches: Iterator[Coded], own: EstimatedModel, both: EstimatedModel
+) -> Iterator[Coded]:
+    states = np.append(both.states.find(own.cells), -1)
+    actions = CellIndex(both.action_cells).find(own.action_cells)
+    for rows in batches:
+        yield replace(
+            rows,
+            state=states[rows.state],
+            action=actions[rows.action],
+            next_state=states[rows.next_state],
+            columns={name: rows.columns[name] for name in both.meaning.state_names}
+            | {f"next {name}": rows.next_columns[name] for name in both.meaning.state_names}
+            | {f"action {name}": column for name, column in rows.action_columns.items()},
+        )
+
+
+@dataclass(frozen=True)
+class ValueChange:
+    """One policy's discounted return in the model of A and in that of B, from the same starts."""
+
+    discount: float
+    a: float
+    b: float
+    low: float  # a 95% interval of b - a
+    high: float
+    covered: float  # the share of the policy's time that rests on a log's own steps; the lower one
+
+
+def value_change(logs: TwoLogs, policy: Policy | None, discount: float) -> ValueChange:
+    """Where one log never tried a pair, the other stands in, which hides any change there.
+
+    The interval is the first-order one of Mannor et al. (2007), with errors summed by block.
+    """
+    model, steps, rows = logs.model, logs.steps, logs.steps.rows
+    assert rows.reward is not None
+    assert model.start is not None
+
+    def total(values: np.ndarray) -> np.ndarray:
+        """Each row's sum over its pair."""
+        return np.bincount(logs.pair, values)[logs.pair]
+
+    counted, goes_on = rows.is_counted, ~rows.terminated
+    chance, is_followed = _chances(logs, policy)
+    values, errors, covered = [], [], []
+    for side in (~logs.in_b, logs.in_b):
+        used = side | (total(counted & side) == 0)
+        kept = used & counted
+        # As in `estimate`, punctual steps stand in for the late ones that did not terminate.
+        stand_in = total(used & goes_on) / np.maximum(total(kept & goes_on), 1)
+        share = kept * np.where(goes_on, stand_in, 1)
+        share /= np.maximum(total(share), 1)
+        weight = chance * share
+        onward = (weight * goes_on, (rows.state, rows.next_state.clip(0)))
+        chain = discount * sparse.csr_array(onward, (model.n_states,) * 2)
+        reward = np.bincount(rows.state, weight * rows.reward, model.n_states)
+        is_unknown = np.bincount(rows.state, weight, model.n_states) == 0
+        reward[is_unknown] = rows.reward[counted].mean() / (1 - discount)
+        worth, stay = sum_over_time(chain, reward), sum_over_time(chain.T, model.start)
+        time = stay[rows.state] * weight
+
+        # A lone step has no spread of its own, so it is measured against both logs' steps.
+        target, peers = steps.targets(worth, discount), np.where(total(kept) > 1, kept, counted)
+        count = np.maximum(total(peers), 1)
+        surprise = (target - total(peers * target) / count) * np.sqrt(count / (count - 1).clip(1))
+        errors.append(np.bincount(logs.block, time * surprise))
+        values.append(float(model.start @ worth))
+        covered.append(time[side & is_followed].sum() / (time.sum() + stay[is_unknown].sum()))
+
+    sides = np.split(errors[1] - errors[0], [logs.block[logs.in_b][0]])
+    variance = sum(len(side) * side.var(ddof=1) for side in sides)
+    margin = float(stdtrit(min(map(len, sides)) - 1, 0.975) * np.sqrt(variance))
+    a, b = values
+    return ValueChange(discount, a, b, b - a - margin, b - a + margin, float(min(covered)))
+
+
+def _chances(logs: TwoLogs, policy: Policy | None) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the chance of its action in its state, and whether that is the policy's own.
+
+    With no policy, or where its action was never tried, it acts as A did, or else as B did.
+    """
+    model, rows = logs.model, logs.steps.rows
+    counted = rows.is_counted
+    choices = [counted & ~logs.in_b, counted]
+    if policy:
+        choices.insert(0, counted & (_actions(policy, model)[rows.state] == rows.action))
+    taken = np.zeros(len(rows), bool)
+    for choice in choices:
+        taken |= choice & (np.bincount(rows.state, taken)[rows.state] == 0)
+    chance = np.bincount(logs.pair, taken)[logs.pair]
+    chance /= np.bincount(rows.state, taken).clip(1)[rows.state]
+    return chance, np.bincount(rows.state, choices[0] if policy else counted)[rows.state] > 0
+
+
+def _actions(policy: Policy, model: EstimatedModel) -> np.ndarray:
+    """The policy's action in each of the model's states: -1 where no log has it, or none is due."""
+    assert policy.discretizer
+    # New texts renumber the cells, so they go by way of their labels.
+    labels = map(policy.discretizer.state_label, policy.cells.tolist())
+    known = np.array([model.discretizer.state_cell(label) for label in labels])
+    row, is_left = CellIndex(known).find(model.cells), model.visits.any(axis=1)
+    for state in np.flatnonzero((row < 0) & is_left):
+        row[state] = model.discretizer.nearest(model.cells[state], known)
+    index = {label: place for place, label in enumerate(model.actions)}
+    actions = np.array([index.get(label, -1) for label in policy.actions])
+    return np.where(is_left, actions[policy.table[0, row]], -1)
+
+
+def require_fit(policy: Policy, model: EstimatedModel) -> None:
+    if policy.meaning is None or policy.horizon is not None:
+        raise ConfigError(
+            "The policy has a horizon, or comes from a hand-written model. Give one that was "
+            "solved with a discount from an estimated model."
+        )
+    ours, theirs = policy.meaning, model.meaning
+    if ours.period_s and theirs.period_s and same_period(ours.period_s, theirs.period_s):
+        ours = ours.model_copy(update={"period_s": theirs.period_s})
+    ours.require_same(theirs, "The policy and the logs", "Give a policy made for this task.")

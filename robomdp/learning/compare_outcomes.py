@@ -1,0 +1,181 @@
+"""Does an outcome depend on which log a step is from, once its state and action are known?
+
+In each pair, the squared gap between the two logs' means is divided by what shuffling the pair's
+steps would give on average. That is 1 for logs alike, however thin the pair. Its sum over the
+pairs finds broad differences, and its maximum finds local ones. Both are ranked among the values
+that they take when whole blocks are dealt anew between the logs, which keeps the dependence within
+an episode. The largest score of each deal allows for there being many outcomes (Westfall and
+Young's max-T).
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from robomdp.estimation.grid import Grid
+from robomdp.estimation.loops import group
+from robomdp.learning.compare_logs import TwoLogs
+
+DEALS = 499
+MOST_PAIRS = 5_000  # beyond this, the pairs that the logs share best are tested
+MOST_CLASSES = 16
+NEXT_STATE = "next state"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    unit: str
+    values: np.ndarray  # numbers, or the integers that name classes
+    counts: np.ndarray  # whether each row has this outcome
+    is_class: bool = False
+    is_change: bool = False  # over the step, rather than the value at its end
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How far apart the logs are in one outcome. For classes, distances are probabilities."""
+
+    outcome: Outcome
+    size: float  # the root mean square gap over the shared pairs, less what noise gives
+    scatter: float  # the standard deviation within one pair of one log
+    spread: float  # and over all steps
+    by_pair: np.ndarray  # the shares of `size` squared
+    pair_scores: np.ndarray
+    scores: np.ndarray  # [deal, sum or maximum]; the first deal is the real one
+    p_value: float = 1.0
+    pair_p_values: np.ndarray | None = None
+
+    @property
+    def relative(self) -> float:
+        return self.size / self.spread
+
+
+def gaps(
+    logs: TwoLogs, context: np.ndarray, outcomes: Iterable[Outcome], seed: int
+) -> tuple[np.ndarray, list[Gap]]:
+    """Test outcomes within each value of `context`. Give the values used, and the gaps."""
+    names, context = np.unique(context, return_inverse=True)
+    count, in_b = np.bincount(context), np.bincount(context, logs.in_b)
+    best = np.lexsort((-count, -np.minimum(in_b, count - in_b)))
+    best = np.sort(best[count[best] > 1][:MOST_PAIRS])
+    place = np.full(len(names), -1)
+    place[best] = np.arange(len(best))
+    real = (np.bincount(logs.block, logs.in_b) > 0).astype(float)
+    deals = np.random.default_rng(seed).permuted(np.tile(real, (DEALS, 1)), axis=1)
+    deals = np.vstack([real, deals])
+    found = [gap for o in outcomes if (gap := _gap(o, logs, place[context], len(best), deals))]
+    if not found:
+        return names[best], []
+    highest = np.sort(np.max([gap.scores.max(axis=1) for gap in found], axis=0))
+
+    def p_value(score: np.ndarray) -> np.ndarray:
+        return 1 - highest.searchsorted(score - 1e-6) / len(highest)
+
+    return names[best], [
+        replace(g, p_value=float(p_value(g.scores[0].max())), pair_p_values=p_value(g.pair_scores))
+        for g in found
+    ]
+
+
+def _gap(
+    outcome: Outcome, logs: TwoLogs, pair: np.ndarray, pairs: int, deals: np.ndarray
+) -> Gap | None:
+    """None if the outcome never varies within a pair that the logs share."""
+    rows = outcome.counts & (pair >= 0)
+    if not rows.any():
+        return None
+    values, pair, block = outcome.values[rows], pair[rows], logs.block[rows]
+
+    def dealt(weights: np.ndarray) -> np.ndarray:
+        """B's sum in each pair, under each deal."""
+        return deals @ sparse.csr_array((weights, (block, pair)), (deals.shape[1], pairs)).toarray()
+
+    count, in_b = np.bincount(pair, minlength=pairs), dealt(np.ones(len(pair)))
+    weight = in_b * (count - in_b) / count.clip(1)
+    squares, variance, scatter, spread = np.zeros(weight.shape), np.zeros(pairs), 0.0, 0.0
+    own = 2 * pair + logs.in_b[rows]
+    for column in _indicators(values, pair) if outcome.is_class else [values.astype(float)]:
+        residual = _centred(column, pair)
+        squares += dealt(residual) ** 2
+        variance += np.bincount(pair, residual**2, pairs) / (count - 1).clip(1)
+        scatter += (_centred(column, own) ** 2).sum() / max(len(own) - len(np.unique(own)), 1)
+        spread += column.var()
+    is_used = (weight > 0) & (variance > 1e-14 * spread) & (spread > 0)
+    if not is_used[0].any():
+        return None
+    ratio = np.divide(squares, weight * variance, np.ones(weight.shape), where=is_used)
+    by_pair = (ratio[0] - 1) * variance / weight[0].sum()
+    # A few odd steps, set against many, must not outweigh all the other pairs.
+    excess = (np.minimum(ratio, 4 * np.minimum(in_b, count - in_b)) - 1) * is_used
+    scores = np.column_stack([excess.sum(1) / np.sqrt(is_used.sum(1).clip(1)), excess.max(1)])
+    centre, scale = scores.mean(axis=0), scores.std(axis=0).clip(0.5)
+    size, scatter, spread = np.sqrt([max(by_pair.sum(), 0), scatter, spread]).tolist()
+    pair_scores = (excess[0] - centre[1]) / scale[1]
+    return Gap(outcome, size, scatter, spread, by_pair, pair_scores, (scores - centre) / scale)
+
+
+def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return values - (np.bincount(groups, values) / np.bincount(groups).clip(1))[groups]
+
+
+def _indicators(classes: np.ndarray, pair: np.ndarray) -> Iterator[np.ndarray]:
+    """One column for each pair's commonest class, one for its second, and so on.
+
+    They are scaled so that moving a probability p between two classes is a distance of p.
+    """
+    first, kind = group([pair, classes])
+    order = np.lexsort((-np.bincount(kind), pair[first]))
+    rank = np.empty(len(first), int)
+    rank[order] = np.arange(len(first)) - pair[first].searchsorted(pair[first])
+    for place in range(min(rank.max() + 1, MOST_CLASSES)):
+        yield (rank[kind] == place) * np.sqrt(0.5)
+
+
+def outcomes(logs: TwoLogs) -> Iterator[Outcome]:
+    """What a step leads to. Of a late step, only whether it terminated is used."""
+    rows, meaning, discretizer = logs.steps.rows, logs.model.meaning, logs.model.discretizer
+    yield Outcome(NEXT_STATE, "probability", logs.steps.outcome, ~rows.late, is_class=True)
+    yield Outcome("terminated", "probability", rows.terminated, np.ones(len(rows), bool))
+    if rows.reward is not None:
+        yield Outcome("reward", "", rows.reward, ~rows.late)
+    if not (counts := ~rows.late & ~rows.terminated).any():
+        return
+    pair = logs.pair[counts]
+    for name, unit in zip(meaning.state_names, meaning.state_units, strict=True):
+        end = rows.columns[f"next {name}"]
+        is_flag = bool(np.isin(end[counts], (0, 1)).all())
+        if name in discretizer.labels or (name in _unbinned(logs) and not is_flag):
+            continue  # the mean of a label says nothing
+        change = end.astype(float) - rows.columns[name]
+        if wraps := name in discretizer.states.wrap:
+            change = (change + np.pi) % (2 * np.pi) - np.pi
+        # Where a step is small beside a cell, its end mostly tells where in the cell it began.
+        if wraps or 2 * _centred(change[counts], pair).std() < _centred(end[counts], pair).std():
+            yield Outcome(name, unit, change, counts, is_change=True)
+        else:
+            yield Outcome(name, "probability" if is_flag else unit, end, counts)
+
+
+def choices(logs: TwoLogs) -> Iterator[Outcome]:
+    """What whoever ran the robot chose: its actions, and how often it began anew."""
+    rows, edges = logs.steps.rows, logs.model.discretizer.actions.edges
+    every = np.ones(len(rows), bool)
+    yield Outcome("action", "", rows.action, every, is_class=True)
+    yield Outcome("first step", "", rows.step == 0, every)
+    for name in (name for name, inner in edges.items() if inner is not None):
+        yield Outcome(name, "", rows.columns[f"action {name}"], every)
+
+
+def cells_hide_something(logs: TwoLogs) -> bool:
+    """False only where states and actions are labels, each of which is a cell of its own."""
+    is_binned = any(edges is not None for edges in logs.model.discretizer.actions.edges.values())
+    return is_binned or not _unbinned(logs) >= set(logs.model.meaning.state_names)
+
+
+def _unbinned(logs: TwoLogs) -> set[str]:
+    states = logs.model.discretizer.states
+    edges = states.edges if isinstance(states, Grid) else {}
+    return {name for name, inner in edges.items() if inner is None}
