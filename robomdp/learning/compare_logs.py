@@ -53,7 +53,8 @@ class TwoLogs:
         try:
             model = estimate([a, b], **(layout | {"discretizer": cells} if cells else keywords))
         except MismatchError as error:
-            raise MismatchError(f"These logs cannot be compared. {error}") from error
+            reason = str(error).replace("Estimate them apart", "Record both in the same way")
+            raise MismatchError(f"These logs cannot be compared. {reason}") from error
         random = np.random.default_rng(keywords.get("seed") or 0)
         layout["discretizer"] = model.discretizer
         parts, blocks, cut, sizes = [], list[np.ndarray](), False, []
