@@ -2,14 +2,19 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from robomdp.cli.output import JsonFlag, aligned, remark, show
 from robomdp.errors import ConfigError, RobotError
+
+if TYPE_CHECKING:
+    from robomdp.config import Config
 
 robot = typer.Typer(
     help="Find, check, calibrate and flash a robot on USB, or start a virtual one.",
@@ -18,7 +23,8 @@ robot = typer.Typer(
 )
 
 PortOption = Annotated[
-    str | None, typer.Option("--robot", help="A serial port. By default, the only one on USB.")
+    str | None,
+    typer.Option("--robot", help="A serial port, or virtual. By default, the only one on USB."),
 ]
 ConfigOption = Annotated[
     str, typer.Option("--config", help="A bundled name or a TOML file, with a [hardware] section.")
@@ -46,13 +52,8 @@ def doctor(
     from robomdp.robots.hardware.doctor import examine
 
     loaded = load_config(config)
-    if port == "virtual":
-        from firmware_sim import VirtualDevice
-
-        with VirtualDevice(loaded) as device:
-            findings = examine(device.port, loaded)
-    else:
-        findings = examine(port or _only_port(), loaded)
+    with _resolved(port, loaded) as name:
+        findings = examine(name, loaded)
     passed = all(finding.passed for finding in findings)
     rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in findings}
     show({"passed": passed, "checks": [asdict(f) for f in findings]}, as_json, aligned(rows))
@@ -72,7 +73,9 @@ def calibrate(
     from robomdp.config import load_config
     from robomdp.robots.hardware import interview
 
-    path = interview.calibrate(port or _only_port(), load_config(config), _ask, remark, redo or ())
+    loaded = load_config(config)
+    with _resolved(port, loaded) as name:
+        path = interview.calibrate(name, loaded, _ask, remark, redo or ())
     show({"calibration": str(path)}, as_json, f"The robot is calibrated, in {path}.")
 
 
@@ -89,7 +92,9 @@ def flash(
     from robomdp.config import load_config
     from robomdp.robots.hardware import flash
 
-    device = flash.flash(port or _only_port(), load_config(config), board)
+    loaded = load_config(config)
+    with _resolved(port, loaded) as name:
+        device = flash.flash(name, loaded, board)
     result = {"board": device.name, "serial": device.serial}
     show(result, as_json, f"The firmware runs on {device.name}, serial {device.serial}.")
 
@@ -122,6 +127,17 @@ def virtual(
             device.snapshot()  # raises if the device has died
             while plan and plan[0].at_s <= time.monotonic() - start_s:
                 device.inject(*plan.pop(0)[1:])
+
+
+@contextmanager
+def _resolved(port: str | None, config: "Config") -> Iterator[str]:
+    if port == "virtual":
+        from firmware_sim import VirtualDevice
+
+        with VirtualDevice(config) as device:
+            yield device.port
+    else:
+        yield port or _only_port()
 
 
 def _only_port() -> str:

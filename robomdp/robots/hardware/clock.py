@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 # Shares of a tick. A step's last reading is taken LEAD before its end, so that the next action
-# is ready in time. A tick may go out up to GRACE after its slot.
+# is ready in time. A tick that is later than GRACE costs the next slot.
 LEAD, GRACE = 0.25, 0.5
 _SPIN_S = 0.001  # sleeping overshoots, so the end of a wait is spent awake
 
@@ -31,13 +31,8 @@ class TickClock:
         self._slot = 0
 
     def await_tick(self) -> None:
-        while True:
-            self._wait(self._start_s + self._slot * self._tick_s)
-            earliest = math.ceil((self._now_s() - self._start_s) / self._tick_s - GRACE)
-            if earliest <= self._slot:
-                break
-            self._slot = earliest
-        self._slot += 1
+        self._wait(self._start_s + self._slot * self._tick_s)
+        self._slot = 1 + math.ceil((self._now_s() - self._start_s) / self._tick_s - GRACE)
 
     def await_reading(self) -> None:
         self._wait(self._start_s + (self._slot - LEAD) * self._tick_s)

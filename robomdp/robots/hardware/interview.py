@@ -30,11 +30,12 @@ _MAX_NUDGE_DEG = 30
 
 def calibrate(port: str, config: Config, ask: Ask, say: Say, redo: Sequence[str] = ()) -> Path:
     """Go through the joints and feet that are missing or in `redo`, saving after each."""
-    body, feet = Body(config.body), config.sensing.contacts == "measured"
+    body = Body(config.body)
     for name in redo:
         if name not in (names := [*body.joint_names, *body.leg_names]):
             raise ConfigError(unknown("joint or foot", name, names))
     link, driver = connect(port, config)
+    feet = config.sensing.contacts == "measured" and not link.virtual  # nobody can press those
     with closing(link):
         require_room(device := driver.identify(), body, feet)
         path = calibration_path(hardware_of(config), device)

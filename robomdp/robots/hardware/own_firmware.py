@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
@@ -86,7 +87,9 @@ class OwnFirmware:
 
     def quit(self) -> None:
         """If firmware of any version is running, make it leave for MicroPython's prompt."""
-        self._link.send(codec.encode(codec.QUIT, 0))
+        self._sequence = 0
+        with suppress(RobotError):  # there is none, or it is of another version
+            self._ask(codec.QUIT, [], codec.STATUS, _BOOT_S)
         time.sleep(_QUIT_S)
 
     def _status(self, kind: int, words: list[int]) -> list[int]:

@@ -36,6 +36,11 @@ def test_ten_minutes_of_oversleeping_do_not_add_up():
     assert [time.tick(0.003) for _ in range(30_001)][-1] == pytest.approx(600.001, abs=1e-9)
 
 
+def test_a_computer_that_always_oversleeps_still_ticks():
+    time = Time(overshoot_s=0.015)
+    assert [time.tick() for _ in range(4)] == pytest.approx([0, 0.035, 0.075, 0.115])
+
+
 @given(st.lists(st.floats(0, 0.3), min_size=2, max_size=30))
 def test_delays_cause_no_burst_and_do_not_shift_the_grid(delays_s):
     time = Time()
