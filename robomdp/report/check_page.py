@@ -48,8 +48,8 @@ def _sections(check: Check) -> list[Section]:
     sections = finding("markov") + finding("value")
     if shown.returns:
         sentence = (
-            "Each half of the log predicts the return of the actions that were taken in the other. "
-            "This cannot vouch for a policy that acts differently."
+            "Each half of the log predicts the return of the actions that were taken in the other, "
+            "for as long as it knows them. This cannot vouch for a policy that acts differently."
         )
         sections += [
             Section("Predicted against observed return", sentence, figures.returns(shown.returns))

@@ -31,7 +31,10 @@ def findings(check: "Check") -> dict[str, Finding]:
     )
     memory = [Listing("What would help", remedies), Listing("Worst states", worst)]
     wanted = tuple(
-        (f"visits: {w.visits:,}", w.state if w.action is None else f"{w.action} in state {w.state}")
+        (
+            f"visits: {w.visits:,}",
+            w.state if w.action is None else f"action {w.action} in state {w.state}",
+        )
         for w in check.sample_next
     )
     found = {
@@ -64,7 +67,7 @@ def _value(value: "Value") -> Finding:
                 "not measured, since the log seldom follows the policy for long. A first sign, "
                 f"which bounds nothing: {model_error}"
             )
-    sampling = f"± {value.sampling_error:.2g}"
+    sampling = f"± {value.sampling_error:.3g}"
     if value.unscored >= 0.005:
         sampling += f"; {value.unscored:.0%} of the policy's time lacked held-out data"
     rows = (

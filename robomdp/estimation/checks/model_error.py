@@ -38,56 +38,78 @@ class ModelBias:
 
 def model_error(best: Solution, steps: Steps, wanted_margin: float) -> ModelBias | None:
     """Use the longest runs that give the `wanted_margin`, or else the shortest."""
-    rows, visits = steps.rows, best.occupancy.sum(axis=1)
-    agrees = rows.action == best.policy[rows.state]
-    used = agrees & rows.is_counted
-    targets = steps.targets(best.values, best.discount)
-    count, variance = variances(rows.state[used], targets[used], len(visits), 0)
-    mean = np.bincount(rows.state[used], targets[used], len(visits)) / np.maximum(count, 1)
-    surprise = np.where(used, targets - mean[rows.state], 0)
-
-    place = np.arange(len(steps))
-    begins = np.where(~steps.follows | ~np.roll(agrees, 1), place, 0)
-    before = place - np.maximum.accumulate(begins)  # the steps just before that agreed
-    from_start = used & (before == rows.step)
-    found = _from_the_start(steps, from_start, surprise, best.discount, visits.sum())
-    if found and found.margin <= wanted_margin:
-        return found
-    pooled = float(surprise[used].var()) if used.any() else 0.0
+    runs = _Runs(best, steps)
+    found = runs.from_the_start()
     for length in RUN_LENGTHS if steps.follows.any() else ():
-        ends = from_start | (used & (before >= length - 1))
-        runs, within = variances(rows.state[ends], surprise[ends], len(visits), pooled)
-        # A state whose every visit ends a run has nothing to be compared with, and no error.
-        seen, runs = runs > 0, np.maximum(runs, 1)
-        gap = np.bincount(rows.state[ends], surprise[ends], len(visits)) / runs
-        noise = np.maximum(variance, within) * (1 / runs - 1 / np.maximum(count, 1))
-        share = min(float(visits[seen].sum() / visits.sum()), 1.0)
-        found = ModelBias(
-            estimate=float(visits @ gap),
-            margin=float(Z * np.sqrt((visits**2 * noise)[seen].sum())),
-            run_length=length,
-            steps=int(ends.sum()),
-            seen=share,
-            is_measured=length >= LONG_RUN and share >= ENOUGH_SEEN,
-        )
-        if found.seen >= ENOUGH_SEEN and found.margin <= wanted_margin:
+        if found and found.seen >= ENOUGH_SEEN and found.margin <= wanted_margin:
             break
+        found = runs.of_length(length)
     return found if found and found.steps else None
 
 
-def _from_the_start(
-    steps: Steps, followed: np.ndarray, surprise: np.ndarray, discount: float, horizon: float
-) -> ModelBias | None:
-    """Where whole episodes follow the policy, this is their return less the prediction."""
-    rows = steps.rows
-    episodes = rows.episode[followed & (rows.step == 0)]
-    if len(episodes) < _FEWEST_EPISODES:
-        return None
-    weight = discount ** rows.step[followed].astype(np.float64)
-    if (seen := min(weight.sum() / len(episodes) / horizon, 1.0)) < ENOUGH_SEEN:
-        return None
-    sums = np.bincount(rows.episode[followed], weight * surprise[followed])[episodes] / seen
-    margin = Z * sums.std(ddof=1) / np.sqrt(len(sums) - 2)  # a little more, for few episodes
-    return ModelBias(
-        float(sums.mean()), float(margin), None, int(followed.sum()), float(seen), True
-    )
+class _Runs:
+    """The steps that took the policy's action, and how long the log had been doing so."""
+
+    def __init__(self, best: Solution, steps: Steps) -> None:
+        self._best, self._visits = best, best.occupancy.sum(axis=1)
+        agrees = steps.rows.action == best.policy[steps.rows.state]
+        place = np.arange(len(steps))
+        begins = np.where(steps.follows & np.roll(agrees, 1), 0, place)
+        used = agrees & steps.rows.is_counted
+        self._before = (place - np.maximum.accumulate(begins))[used]  # earlier steps of its run
+        self._state, self._step = steps.rows.state[used], steps.rows.step[used]
+        self._episode, self._is_from_start = steps.rows.episode[used], self._before == self._step
+        targets, states = steps.targets(best.values, best.discount)[used], len(self._visits)
+        self._count, self._variance = variances(self._state, targets, states, 0)
+        mean = np.bincount(self._state, targets, states) / np.maximum(self._count, 1)
+        self._surprise = targets - mean[self._state]
+
+    def from_the_start(self) -> ModelBias | None:
+        """Where whole episodes follow the policy, this is their return less the prediction."""
+        followed = self._is_from_start
+        episode = np.unique(self._episode[followed], return_inverse=True)[1]
+        if (episodes := episode.max(initial=0) + 1) < _FEWEST_EPISODES:
+            return None
+        weight = self._best.discount ** self._step[followed].astype(np.float64)
+        if (seen := min(float(weight.sum() / episodes / self._visits.sum()), 1.0)) < ENOUGH_SEEN:
+            return None
+        sums = np.bincount(episode, weight * self._surprise[followed]) / seen
+        margin = Z * sums.std(ddof=1) / np.sqrt(episodes - 2)  # a little more, for few episodes
+        return ModelBias(float(sums.mean()), float(margin), None, len(episode), seen, True)
+
+    def of_length(self, length: int) -> ModelBias:
+        """An episode's first steps have a shorter past, so each is judged by its own kind."""
+        model, visits, surprise = self._best.mdp, self._visits, self._surprise
+        assert model.start is not None
+        acts = np.flatnonzero(self._best.policy >= 0)
+        onward = model.table().matrix[acts * model.n_actions + self._best.policy[acts]].T
+        pooled = float(surprise.var()) if len(surprise) else 0.0
+        estimate = variance = seen = 0.0
+        now, later, steps = model.start, visits.copy(), 0
+        for step in range(length - 1):
+            early = surprise[self._is_from_start & (self._step == step)]
+            if len(early) < _FEWEST_EPISODES:
+                break
+            weight = now[acts].sum()
+            estimate += weight * early.mean()
+            variance += weight**2 * max(early.var(), pooled) / len(early)
+            seen, steps = seen + weight, steps + len(early)
+            later[acts] -= now[acts]
+            now = self._best.discount * (onward @ now[acts])
+
+        ends = self._before >= length - 1
+        count, within = variances(self._state[ends], surprise[ends], len(visits), pooled)
+        later, count = np.where(count > 0, later, 0), np.maximum(count, 1)
+        estimate += later @ (np.bincount(self._state[ends], surprise[ends], len(visits)) / count)
+        # Runs are among the visits that they are compared with, which takes away some noise.
+        share = 1 / count - 1 / np.maximum(self._count, 1)
+        variance += later**2 @ (np.maximum(self._variance, within) * share)
+        seen = min(float((seen + later.sum()) / visits.sum()), 1.0)
+        return ModelBias(
+            estimate=float(estimate),
+            margin=float(Z * np.sqrt(variance)),
+            run_length=length,
+            steps=steps + int(ends.sum()),
+            seen=seen,
+            is_measured=length >= LONG_RUN and seen >= ENOUGH_SEEN,
+        )

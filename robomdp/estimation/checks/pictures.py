@@ -72,12 +72,12 @@ def _most(counts: np.ndarray, limit: int) -> np.ndarray:
     return np.sort(np.argsort(-counts, kind="stable")[:limit])
 
 
-def held_out_returns(steps: Steps, halves: tuple[Half, Half], discount: float) -> Returns:
+def held_out_returns(steps: Steps, halves: tuple[Half, Half], discount: float) -> Returns | None:
     """Each step's discounted return, against what the other half expects of the logged actions.
 
     The two differ by the discounted sum of the surprises r + γ V(s') - Q(s, a), whose mean is zero
-    in a right model, even if the logging policy changes. Where the log is cut off, V stands in
-    for the rest of both.
+    in a right model, even if the logging policy changes. Where the log is cut off, or comes to a
+    pair that the other half lacks, V stands in for the rest of both.
     """
     rows = steps.rows
     assert rows.reward is not None
@@ -91,8 +91,11 @@ def held_out_returns(steps: Steps, halves: tuple[Half, Half], discount: float) -
         usual = float(np.average(logger.values, weights=weights.sum(axis=1)))
         values = fitted.spread_out(np.where(model.unknown, usual, logger.values), usual)
         q = fitted.spread_out(logger.q, -np.inf)[rows.state[own], rows.action[own]]
-        expected[own] = np.where(np.isfinite(q), q, values[rows.state[own]])
+        own = own[np.isfinite(q)]
+        expected[own] = q[np.isfinite(q)]
         targets[own], side[own] = steps.targets(values, discount)[own], number
+    if not side.any():
+        return None
 
     # Sum by doubling: after each round, the sums look twice as far ahead.
     goes_on = np.append(steps.follows[1:] & (side[1:] == side[:-1]), False)

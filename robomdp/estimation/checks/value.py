@@ -76,7 +76,10 @@ def policy_value(
     ).tolist()
     spread = float(model.R[model.available].std())
     scale = max(float((best.occupancy * np.abs(model.R)).sum()), spread)
-    low, high = value - margin, value + margin + unknown_margin
+    assert steps.rows.reward is not None
+    limits = np.r_[0, model.R[model.available], steps.rows.reward] / (1 - best.discount)
+    low = min(value, max(value - margin, float(limits.min())))
+    high = max(value, min(value + margin + unknown_margin, float(limits.max())))
     return Value(
         discount=best.discount,
         predicted=best.objective,

@@ -1,0 +1,36 @@
+"""Logs of small processes whose truth is known."""
+
+import numpy as np
+
+
+def walk(step, episodes=100, length=40, actions=2, seed=0):
+    """Log `step(state, previous state, action, random)`, which gives next states and rewards."""
+    random, rows = np.random.default_rng(seed), []
+    state = previous = np.zeros(episodes, int)
+    for _ in range(length):
+        action = random.integers(actions, size=episodes)
+        next_state, reward = step(state, previous, action, random)
+        rows.append((np.arange(episodes), state, action, reward, next_state))
+        previous, state = state, next_state
+    columns = (np.stack(column, axis=1).ravel() for column in zip(*rows, strict=True))
+    return dict(zip(("episode", "state", "action", "reward", "next_state"), columns, strict=True))
+
+
+def coin(state, previous, action, random):
+    """Action 1 leads to state 1 with chance 0.8, and action 0 with 0.3. State 1 pays 1."""
+    return (random.random(len(state)) < 0.3 + 0.5 * action).astype(int), state * 1.0
+
+
+COIN_VALUE = 0.8 * 0.9 / (1 - 0.9)  # from state 0, at a discount of 0.9
+
+
+def noise(states):
+    def step(state, previous, action, random):
+        return random.integers(states, size=len(state)), random.normal(size=len(state))
+
+    return step
+
+
+def lever(state, previous, action, random):
+    """The state is the last action. Action 1 pays 3 if the action two steps back was 0."""
+    return action, np.where(action == 1, 3.0 * (previous == 0), 0.2)

@@ -1,0 +1,64 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import robomdp
+from robomdp.report.check_page import write_page
+from robomdp.report.page import Section
+from tests.estimation.checks.walks import coin, noise, walk
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.figures = set(), "", {}
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        if tag == "img":
+            kind, data = dict(attributes)["src"].split(",")
+            assert kind == "data:image/svg+xml;base64"
+            picture = ElementTree.fromstring(base64.b64decode(data))
+            self.figures[dict(attributes)["alt"]] = [text.strip() for text in picture.itertext()]
+
+    def handle_data(self, text):
+        self.text += text
+
+
+def test_users_text_stays_text_on_a_page_that_needs_nothing_else(tmp_path):
+    log, names = walk(coin), np.array(["<script>alert(1)</script>", "$x^{ 待\x01 $"])
+    found = robomdp.check(
+        log | {key: names[log[key]] for key in ("state", "next_state")}, discount=0.9
+    )
+    extra = Section('"><b>Curve', "It <i>rose</i>.", Figure())
+    write_page(tmp_path / "page.html", found, "<u>$title", [extra])
+    page = Page(tmp_path / "page.html")
+    assert not page.tags & {"script", "link", "a", "b", "i", "u"}
+    for text in (found.summary, "<u>$title", "It <i>rose</i>.", names[0]):
+        assert text in page.text
+    assert list(page.figures)[:2] == ['"><b>Curve', "Predicted against observed return"]
+    assert {names[0], "$x^{ 待  $"} <= set(page.figures["Transitions"])
+
+
+def test_a_large_model_shows_its_most_visited_states(tmp_path):
+    write_page(tmp_path / "page.html", robomdp.check(walk(noise(2000)), reward=""))
+    assert "the 30 most visited states" in Page(tmp_path / "page.html").text
+    assert (tmp_path / "page.html").stat().st_size < 1_000_000
+
+
+def test_a_robot_log_gets_a_footfall_diagram(tmp_path):
+    robomdp.run("tripod", steps=30, seed=0, log=tmp_path / "log")
+    write_page(tmp_path / "page.html", robomdp.check(tmp_path / "log"))
+    assert "left_front" in Page(tmp_path / "page.html").figures["Footfall"]
+
+
+def test_the_figures_hold_the_models_numbers():
+    shown = robomdp.check(walk(coin, episodes=400), discount=0.9).pictures
+    assert shown.transitions == pytest.approx(np.array([[0.45, 0.55]] * 2), abs=0.02)
+    assert shown.policy == ("1", "1")
+    assert shown.returns.observed == pytest.approx(shown.returns.predicted, abs=0.25)
