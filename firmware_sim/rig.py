@@ -28,9 +28,7 @@ class Rig:
             "timing": config.timing.model_copy(update={"tick_s": self.step_s}),
             "simulation": simulation.model_copy(update={"physics_steps_per_tick": 1}),
         }
-        self._engine = open_simulator(
-            default_engine(), config.model_copy(update=fine), body
-        )._engine
+        self._engine = open_simulator(default_engine(), config.model_copy(update=fine), body).engine
         rest_rad = rest_pose(body, self._hardware.crouch, body.lower_rad, body.upper_rad)
         friction = np.random.default_rng(seed).uniform(*simulation.friction)
         self._engine.place(0, Start(rest_rad, heading_rad=0, friction=friction))

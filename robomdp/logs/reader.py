@@ -30,7 +30,7 @@ class LogFile:
         self.unread_bytes = 0  # of a last batch that was cut short; known after iterating
         self.discarded_rows = 0  # likewise
         try:
-            with pa.memory_map(str(path)) as file:
+            with pa.OSFile(str(path)) as file:
                 metadata = pa.ipc.open_stream(file).schema.metadata
             require_readable_version(path, int(metadata[b"robomdp.version"]), FORMAT_VERSION)
             self._header_json = metadata[b"robomdp.header"]
@@ -51,9 +51,10 @@ class LogFile:
                 yield batch
 
     def _batches(self) -> Iterator[Transitions]:
-        with pa.memory_map(str(self.path)) as file:
+        with pa.OSFile(str(self.path)) as file:
             size = file.size()
             was_closed = file.read_at(8, size - 8) == _END_OF_STREAM
+            file.seek(0)
             stream = pa.ipc.open_stream(file)
             position = 0
             while True:

@@ -22,6 +22,7 @@ class Motion:
     contacts: np.ndarray | None = None  # [robot, tick, foot], bool
     tilt_rad: np.ndarray | None = None  # [robot, tick, 2]: roll and pitch
     pose: np.ndarray | None = None  # [robot, tick, 6]: true x, y, z (m), roll, pitch, yaw (rad)
+    targets_rad: np.ndarray | None = None  # as sent, where a calibration may have narrowed them
     # On hardware: the time since the end of the previous move or reset, waiting included.
     elapsed_s: float | None = None
 

@@ -86,7 +86,8 @@ class Senses:
 
     def read(self, motion: Motion, targets_rad: np.ndarray) -> Sensed:
         measured = motion.angles_rad if self._sensing.angles == "measured" else None
-        angles = self._servos.follow(targets_rad) if measured is None else measured
+        sent_rad = targets_rad if motion.targets_rad is None else motion.targets_rad
+        angles = self._servos.follow(sent_rad) if measured is None else measured
         angles = _carry(self._angles, angles)
         feet = self._body.feet(angles)
         contacts = self._feet_down(motion, feet)

@@ -66,7 +66,7 @@ class Simulator:
     def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
         self.info = RobotInfo(engine.name, count, real_time=False)
         self.watchers: list[Watcher] = []
-        self._config, self._body, self._engine = config.simulation, body, engine
+        self._config, self._body, self.engine = config.simulation, body, engine
         self._servos = ServoModel(
             config.servo, config.timing.tick_s, np.tile(body.stand_rad, (count, 1))
         )
@@ -89,22 +89,22 @@ class Simulator:
             self._servos.angles_rad[robot] = self._delay.earlier_rad[robot] = start.angles_rad
             self._servos.lag_s[robot] = self._lag_s * random.uniform(*self._config.lag_scale)
             self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
-            self._engine.place(robot, start)
+            self.engine.place(robot, start)
         hold = self._servos.angles_rad[robots, None].repeat(self._settling_ticks, axis=1)
-        settling = self._engine.track(robots, hold, self._torques_nm)
+        settling = self.engine.track(robots, hold, self._torques_nm)
         return self._read(robots, Truth(*(field[:, -1:] for field in vars(settling).values())))
 
     def move(self, targets_rad: np.ndarray) -> Motion:
         robots = np.arange(self.info.count)
         obeyed = np.where(self._limp, self._body.stand_rad, self._body.clamp(targets_rad))
         path = self._servos.follow(self._delay.pass_on(obeyed))
-        return self._read(robots, self._engine.track(robots, path, self._torques_nm))
+        return self._read(robots, self.engine.track(robots, path, self._torques_nm))
 
     def stop(self) -> None:
         """Simulated time passes only during a move, so there is nothing to halt."""
 
     def close(self) -> None:
-        self._engine.close()
+        self.engine.close()
         while self.watchers:
             self.watchers.pop().close()
 

@@ -90,7 +90,7 @@ def test_divergence_is_a_fault_that_logs_nothing_and_a_reset_recovers(tmp_path, 
     with open_world("mujoco", count=2) as world:
         world.log_to("log")
         first = world.reset([0, 1])
-        world.robot._engine._velocities[1, 0] = 1e11
+        world.robot.engine._velocities[1, 0] = 1e11
         with pytest.raises(RobotError, match="diverged"):
             world.step([0, 0])
         np.testing.assert_equal(world.reset([0, 1]), first)

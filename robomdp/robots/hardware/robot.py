@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -106,15 +107,8 @@ class HardwareRobot:
     def move(self, targets_rad: np.ndarray) -> Motion:
         if not np.isfinite(targets_rad).all():
             raise ActionError("A joint target is not finite. Give angles in rad.")
-        wanted = self._body.clamp(targets_rad[0])
-        path = self._wiring.clamp(wanted)
-        for joint in np.flatnonzero((path != wanted).any(axis=0)):
-            warnings.warn(
-                f"{self._body.joint_names[joint]} is held back by its calibrated limits, which "
-                "commanded angles do not show. Take shorter strides, or calibrate it again.",
-                stacklevel=1,
-            )
-        return self._run(lambda: self._walk(path))
+        path = self._wiring.clamp(self._body.clamp(targets_rad[0]))
+        return replace(self._run(lambda: self._walk(path)), targets_rad=path[None])
 
     def stop(self) -> None:
         """Returns once the body is down and the servos are released."""

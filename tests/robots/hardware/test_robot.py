@@ -121,8 +121,8 @@ def test_targets_are_clamped_and_must_be_finite(board, connect, calibration_file
     robot.reset(*ONE)
     with pytest.raises(ActionError, match="not finite"):
         robot.move(hold(np.nan))
-    with pytest.warns(UserWarning, match="left_front_hip is held back"):
-        robot.move(hold(5.0))
+    sent_rad = robot.move(hold(5.0)).targets_rad[0, -1]
+    assert sent_rad[0] == pytest.approx(sent_rad[1] / 2)
     assert moves(board)[-1].tolist() == [1800] + [2100] * 17
 
 
