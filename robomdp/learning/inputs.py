@@ -7,6 +7,8 @@ import numpy as np
 from robomdp.learning.footwork import Footwork
 from robomdp.task.description import Description
 
+_POSE_FIRST = 15  # how many times the rest of the state the pose weighs, at least, in making cells
+
 
 @dataclass(frozen=True)
 class Points:
@@ -28,9 +30,9 @@ class Points:
 class Space:
     """An action's coordinates are where it sends the feet.
 
-    Coordinates come in kinds that share a scale and a weight: the state entries of one unit, the
-    feet's heights, and their places over the floor. Scaled one by one, a joint that only ever
-    trembles would count as much as one that swings.
+    Coordinates come in kinds that share a scale and a weight: the present joint angles, other
+    state entries by unit, the feet's heights, and their places over the floor. Scaled one by one,
+    a joint that only ever trembles would count as much as one that swings.
     """
 
     def __init__(self, description: Description, symmetry: bool) -> None:
@@ -44,11 +46,13 @@ class Space:
             self.mirrored_actions = self.mirror.poses(poses_m).reshape(self.actions.shape)
         self.state_size = len(description.entries)
         kinds = [entry.unit or f"feature {entry.name}" for entry in description.entries]
+        joints = len(description.kinematics.stand_rad)
+        kinds[:joints] = ["pose"] * joints
         kinds += ["foot place", "foot place", "foot height"] * feet
         self.kind = np.unique(kinds, return_inverse=True)[1]  # [coordinate]
         self.n_kinds = int(self.kind.max()) + 1
         # Where the legs are and where they go decide the most, until the data says otherwise.
-        is_place = np.isin(kinds, ["rad", "foot place", "foot height"])
+        is_place = np.isin(kinds, ["pose", "foot place", "foot height"])
         self.usual_weights = np.ones(self.n_kinds)
         self.usual_weights[self.kind] = np.where(is_place, 0.3, 0.03)
 
@@ -64,6 +68,17 @@ class Space:
         variances = np.r_[states.var(axis=0, dtype=float), self.actions.var(axis=0)]
         totals = np.bincount(self.kind, variances)
         return np.where(totals > 1e-12, totals, 1.0)
+
+    def cell_scale(self, spreads: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A length for each state entry, from the weights that the kinds have for the reward.
+
+        The pose comes first: a cell that mixed two would let a plan move feet at no cost.
+        """
+        kinds = self.kind[: self.state_size]
+        pose, others = kinds[0], np.setdiff1d(kinds, kinds[0])
+        shares = weights / max(weights[pose], _POSE_FIRST * weights[others].sum())
+        shares[pose] = 1
+        return np.sqrt(spreads / shares)[kinds]
 
 
 def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:

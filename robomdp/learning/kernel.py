@@ -57,6 +57,10 @@ class Kernel:
         return cls(best, np.sqrt(spreads / np.exp(best[:-4]))[space.kind])
 
     @property
+    def weights(self) -> np.ndarray:
+        return np.exp(self.parameters[:-4])
+
+    @property
     def noise(self) -> float:
         return float(np.exp(self.parameters[-2]))
 

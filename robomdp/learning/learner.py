@@ -10,12 +10,12 @@ from scipy import sparse
 from robomdp.errors import ConfigError
 from robomdp.estimation.clusters import Clusters
 from robomdp.estimation.discretizer import Discretizer
-from robomdp.estimation.entries import Entries
 from robomdp.estimation.estimate import estimate
 from robomdp.estimation.grid import Grid
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.learning.explorer import Explorer
+from robomdp.learning.guesses import Guesses
 from robomdp.learning.inputs import Space, spread_out
 from robomdp.learning.kernel import Kernel
 from robomdp.learning.prior import Prior
@@ -27,7 +27,6 @@ from robomdp.task.description import Description
 
 MOST_ACTIONS = 1024
 CELLS = 200, 400  # two for each action, within this range
-PSEUDO_COUNTS = 2.0  # the weight of the regression in each row
 CURIOSITY = 2.0  # standard errors added to a reward while exploring
 CAUTION = 0.5  # and taken from a guessed one in the result
 FIRST_EPSILON = 0.2  # while following a prior's policy
@@ -77,15 +76,16 @@ class Learner:
         expected = prior.rewards(usable.state, usable.action) if prior else np.zeros(len(usable))
         regression = Regression(self._space, usable, expected, self._kernel)
         self._kernel = regression.kernel
-        cells = self._cells(usable, regression.state_scale)
+        scale = self._space.cell_scale(regression.spreads, self._kernel.weights)
+        cells = self._cells(usable, scale)
         counted = estimate((self._description.header, rows), discretizer=_discretizer(cells))
         centres = cells.centres[counted.cells[:, 0]]
         expected = prior.rewards(centres) if prior else np.zeros(counted.visits.shape)
         reward, error, falls = regression.outcomes(centres, expected)
-        guesses = _Guesses(counted, regression.successors(centres), falls)
+        guesses = Guesses(counted, centres / cells.scale, self._space.actions, falls)
 
         # Where an action that was never taken leads, no cell may be: it is only there to explore.
-        model = guesses.model(reward - CAUTION * error, counted.visits.any(axis=0))
+        model = guesses.model(reward - CAUTION * error, guesses.was_taken)
         everything = guesses.model(reward, np.ones(counted.n_actions, bool))
         bonus = CURIOSITY * error
         assert everything.R is not None
@@ -114,29 +114,6 @@ class Learner:
             return None
         cells, values = self._earlier
         return values[name][cells.cells(centres)[:, 0]]
-
-
-@dataclass(frozen=True)
-class _Guesses:
-    counted: EstimatedModel
-    successors: np.ndarray  # [state, action]
-    falls: np.ndarray
-
-    def model(self, reward: np.ndarray, actions: np.ndarray) -> EstimatedModel:
-        """The counts, plus pseudo-counts for the actions in a mask."""
-        weights = PSEUDO_COUNTS * actions * np.stack([1 - self.falls, self.falls])
-        fell, pair = np.nonzero(weights.reshape(2, -1))
-        entries = Entries(
-            pair=pair,
-            next_state=self.successors.flat[pair],
-            terminated=fell.astype(bool),
-            weight=weights[weights != 0],
-            count=np.zeros(len(pair), np.int64),
-            reward=reward.flat[pair],
-            variance=np.zeros(len(pair)),
-        )
-        counted = self.counted
-        return EstimatedModel(counted.tally, counted.discretizer, counted.origin, guesses=entries)
 
 
 def _discretizer(cells: Clusters) -> Discretizer:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from robomdp.errors import MismatchError
+from robomdp.errors import FileError, MismatchError
 from robomdp.files import load_archive, save_archive
 from robomdp.learning.learner import Fit, Learner
 from robomdp.logs.header import Header
@@ -31,6 +31,11 @@ class Lesson:
         if (path := folder / "curve.npz").exists():
             facts, _ = load_archive(path, "learning curve", CURVE_VERSION)
             self.curve = [CurvePoint(**point) for point in facts["points"]]
+        elif others := [name for name in ("model.npz", "policy.npz") if (folder / name).exists()]:
+            raise FileError(
+                f"{folder / others[0]} was not made by learn, which would replace it. Move it "
+                "away, or learn in another folder."
+            )
 
     def refit(self) -> None:
         """Learn from the log as it stands, less discarded episodes, and save the result."""
@@ -43,10 +48,10 @@ class Lesson:
         curve = [point for point in self.curve if point.steps < len(rows)]
         latest = rows.reward[curve[-1].steps if curve else 0 :]
         curve.append(CurvePoint(len(rows), fit.policy.predicted_return, float(latest.mean())))
-        fit.model.save(self._folder / "model.npz")
-        fit.policy.save(self._folder / "policy.npz")
         facts = {"points": [asdict(point) for point in curve]}
         save_archive(self._folder / "curve.npz", "learning curve", CURVE_VERSION, facts, {})
+        fit.model.save(self._folder / "model.npz")
+        fit.policy.save(self._folder / "policy.npz")
         self.fit, self.steps, self.curve = fit, len(rows), curve
 
 

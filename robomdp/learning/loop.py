@@ -1,6 +1,7 @@
 """Collect, estimate, solve, and collect again with the result."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from robomdp.config import ConfigLike
-from robomdp.errors import ConfigError, RobotError, ServiceError
+from robomdp.errors import ConfigError, DataError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.files import PathLike
@@ -78,7 +79,8 @@ def learn(
                 if description.real_time:
                     learner.rehearse()
                 lesson = Lesson(folder, learner)
-                lesson.refit()
+                with suppress(DataError):  # a log of late steps only, which new ones may mend
+                    lesson.refit()
                 seeds = episode_seeds(seed, first=lesson.steps)
                 audience.begin("learning", description, steps)
                 for length in _rounds(lesson.steps, steps):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from robomdp.learning.inputs import Space, spread_out, squared_distances
+from robomdp.learning.inputs import Space, spread_out
 from robomdp.learning.kernel import Kernel
 from robomdp.logs.transitions import Transitions
 
@@ -11,11 +11,10 @@ _TUNING_POINTS = 200
 _ANCHORS = 400
 _BLOCK = 512  # rows of the kernel that are held at once
 _JITTER = 1e-6
-_RIDGE = 0.01
 
 
 class Regression:
-    """A Gaussian process for rewards and falls, and a linear fit for the next state.
+    """A Gaussian process for rewards and falls.
 
     The process is exact up to `_ANCHORS` steps. Beyond, all steps inform that many anchor points
     (the projected process approximation), so that time grows in proportion to the data.
@@ -25,19 +24,17 @@ class Regression:
         self, space: Space, rows: Transitions, expected: np.ndarray, earlier: Kernel | None
     ) -> None:
         """`expected` is the reward of each row according to a prior model, or 0."""
-        self._space, self._rows = space, rows
+        self._space = space
         self._unit = float(rows.reward.std()) or 1.0
         self._level = float((rows.reward - expected).mean())
         points = space.points(rows.state, rows.action, expected / self._unit)
         targets = (rows.reward - expected - self._level) / self._unit
-        spreads = space.spreads(np.vstack([rows.state, rows.next_state]))
+        self.spreads = spreads = space.spreads(np.vstack([rows.state, rows.next_state]))
         usual_scale = np.sqrt(spreads / space.usual_weights)[space.kind]
         sample = spread_out(points.coordinates / usual_scale, _TUNING_POINTS)
         self.kernel = kernel = Kernel.fit(space, spreads, points[sample], targets[sample], earlier)
-        self.state_scale = kernel.scale[: space.state_size]
-        self._scaled = points.coordinates / kernel.scale
 
-        self._anchors = anchors = points[spread_out(self._scaled, _ANCHORS)]
+        self._anchors = anchors = points[spread_out(points.coordinates / kernel.scale, _ANCHORS)]
         among = kernel.between(anchors, anchors)
         identity = np.eye(len(among))
         root = linalg.cholesky(among + _JITTER * identity, lower=True)
@@ -79,24 +76,6 @@ class Regression:
             means[block] = (near @ self._weights).reshape(-1, len(actions), 2)
         reward = expected + self._level + self._unit * means[..., 0]
         return reward, self._unit * np.sqrt(np.maximum(variances, 0)), means[..., 1].clip(0, 1)
-
-    def successors(self, centres: np.ndarray) -> np.ndarray:
-        """For each centre and action, the centre nearest to the predicted next state."""
-        space, rows, scale = self._space, self._rows, self.kernel.scale
-        middle, outputs = self._scaled.mean(axis=0), rows.next_state / self.state_scale
-        inputs, centres = self._scaled - middle, centres / self.state_scale
-        gram = inputs.T @ inputs + _RIDGE * np.eye(len(middle))
-        slopes = np.linalg.solve(gram, inputs.T @ outputs)
-        misses = outputs - inputs @ slopes
-        # What is not linear, such as which feet touch, mostly goes with the action.
-        by_action = np.tile(misses.mean(axis=0), (len(space.actions), 1))
-        np.add.at(by_action, rows.action, 10 * misses)
-        by_action /= 1 + 10 * np.bincount(rows.action, minlength=len(by_action))[:, None]
-        size = space.state_size
-        by_action += (space.actions / scale[size:] - middle[size:]) @ slopes[size:]
-        by_state = (centres - middle[:size]) @ slopes[:size]
-        gaps, pulls = squared_distances(by_action, centres), 2 * by_state @ centres.T
-        return np.array([(gaps - pull).argmin(axis=1) for pull in pulls])
 
 
 def _blocks(count: int, size: int) -> list[np.ndarray]:

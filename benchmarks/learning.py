@@ -1,0 +1,208 @@
+"""How many steps `learn` needs, beside Stable-Baselines3, and how good its walk is.
+
+These are counts and not timings. Every run is cached, so the script can be stopped and started.
+`best-known` repeats the long runs behind BEST_KNOWN, and is not among the default parts.
+"""
+
+import argparse
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import robomdp
+from benchmarks.learning_cycles import best_cycle, cycle_return
+from benchmarks.learning_peers import drawn_settings
+from benchmarks.learning_runs import JUDGE_SEED, OURS, Bench, Run, judge
+from robomdp.learning.demo import STEPS as DEMO_STEPS
+
+LEGS = tuple(robomdp.load_config().body.legs)
+TASKS = {name: {"extends": name} for name in ("hexapod", "pairs")} | {
+    leg: {"simulation": {"disabled_legs": [leg]}} for leg in LEGS
+}
+# The highest discounted return that `best-known` saw, on MuJoCo.
+BEST_KNOWN = {"hexapod": 3.42}
+SHARE = 0.9
+BUDGETS = {
+    "hexapod": {OURS: 1000, "DQN": 2500, "PPO": 10_000},
+    "pairs": {OURS: 2500, "DQN": 10_000, "PPO": 40_000},
+}
+LONG_RUNS = {
+    OURS: (2000, {}),
+    "DQN": (
+        12_000,
+        {"net_arch": [64, 64], "learning_rate": 1e-3, "gamma": 0.95, "batch_size": 64}
+        | {"target_update_interval": 100, "exploring_steps": 2000, "exploration_final_eps": 0.1},
+    ),
+    "PPO": (
+        32_000,
+        {"net_arch": [64, 64], "learning_rate": 1e-3, "gamma": 0.95, "n_steps": 256}
+        | {"gae_lambda": 0.9, "ent_coef": 0.01},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    bench: Bench
+    robot: str
+    seeds: int
+    quick: bool
+    methods: list[str]
+
+    def run(self, method: str, task: str, budget: int, seed: int = 0, **settings) -> Run:
+        config = TASKS.get(task, {"extends": task})
+        return Run(method, self.robot, config, seed, 20 if self.quick else budget, None, settings)
+
+    def aimed(self, method: str, task: str, budget: int, **settings) -> Run:
+        return replace(self.run(method, task, budget, **settings), target=SHARE * BEST_KNOWN[task])
+
+    def needed(self, run: Run, seeds=None) -> list[float]:
+        return [self.bench.steps_needed(replace(run, seed=s)) for s in seeds or range(self.seeds)]
+
+    def final(self, run: Run, key: str) -> np.ndarray:
+        curves = [self.bench.curve(replace(run, seed=seed)) for seed in range(self.seeds)]
+        return np.array([curve[-1][key] for curve in curves])
+
+    def cycle(self, task: str, episodes: int) -> list[int]:
+        where = self.robot, self.run(OURS, task, 0).config
+        effort = (1, 1) if self.quick else (episodes, 12)
+        return self.bench.remembered(["cycle", where, effort], lambda: best_cycle(*where, *effort))
+
+    def cycle_return(self, task: str, cycle: list[int], episodes: int) -> float:
+        """On the very episodes that judge a policy."""
+        config = self.run(OURS, task, 0).config
+        return cycle_return(cycle, self.robot, config, episodes, JUDGE_SEED)
+
+
+def tuned(plan: Plan, peer: str, task: str) -> Run:
+    """Try 16 drawn settings on one seed, and the best 4 on two more. No judged seed is used."""
+    drawn = drawn_settings(peer, 1 if plan.quick else 16)
+    runs = [plan.aimed(peer, task, BUDGETS[task][peer], **settings) for settings in drawn]
+
+    def cost(run: Run, seeds: list[int]) -> tuple[float, float]:
+        curves = [plan.bench.curve(replace(run, seed=seed)) for seed in seeds]
+        best = np.mean([max(point["return"] for point in curve) for curve in curves])
+        return np.minimum(plan.needed(run, seeds), 2 * run.budget).mean(), -best
+
+    finalists = sorted(runs, key=lambda run: cost(run, [100]))[:4]
+    return min(finalists, key=lambda run: cost(run, [100, 101, 102]))
+
+
+def steps(plan: Plan, task: str) -> None:
+    table(f"{task}: steps to {SHARE:.0%} of {BEST_KNOWN[task]}", "Median", "By seed", "Settings")
+    for method in plan.methods:
+        if method == OURS:
+            budget = BUDGETS[task][OURS]
+            runs = [plan.aimed(OURS, task, budget, symmetry=on) for on in (True, False)]
+        else:
+            runs = [tuned(plan, method, task)]
+        for run in runs:
+            row(method, *counts(plan.needed(run), run.budget), run.settings)
+
+
+def walk(plan: Plan) -> None:
+    """What the demo learns, and the same settings on the other tasks."""
+    table("Task", "Return", "Tripod's", "m/s", "Tripod's", "Supported", "Worst forecast")
+    for task in ("hexapod", "backward", "turn", "slippery"):
+        run = replace(plan.run(OURS, task, DEMO_STEPS), episodes=10 if task == "slippery" else 3)
+        tripod = judge("tripod", plan.robot, run.config, run.episodes)
+        earned, speed = plan.final(run, "return"), plan.final(run, "speed")
+        row(
+            task,
+            spread(earned),
+            f"{tripod.discounted_return:.3f}",
+            spread(speed),
+            f"{tripod.speed:.3f}",
+            spread(plan.final(run, "supported")),
+            f"{np.abs(plan.final(run, 'predicted') / earned - 1).max():.1%} off",
+        )
+
+
+def rough(plan: Plan) -> None:
+    run = replace(plan.run(OURS, "rough", 3000), episodes=2 if plan.quick else 20)
+    cycle = plan.cycle("rough", 4)
+    fixed, earned = plan.cycle_return("rough", cycle, run.episodes), plan.final(run, "return")
+    table("Rough ground", "Return", "Predicted", "Seeds that beat the cycle")
+    row(f"Best fixed cycle {cycle}", f"{fixed:.3f}", "", "")
+    forecast = spread(plan.final(run, "predicted"))
+    row(f"Learned in {run.budget} steps", spread(earned), forecast, (earned > fixed).sum())
+
+
+def damage(plan: Plan) -> None:
+    table("Disabled leg", "Best known", "Median with prior", "By seed", "Without", "By seed")
+    for leg in LEGS:
+        cells = []
+        for settings in ({"prior": TASKS["hexapod"]}, {}):
+            run = plan.aimed(OURS, leg, 1000, **settings)
+            cells += counts(plan.needed(run), run.budget)
+        row(leg, BEST_KNOWN[leg], *cells)
+
+
+def wrong_prior(plan: Plan) -> None:
+    table("Prior", f"Return after {DEMO_STEPS} steps")
+    for name in (None, "backward"):
+        settings = {"prior": {"extends": name}} if name else {}
+        row(name, spread(plan.final(plan.run(OURS, "hexapod", DEMO_STEPS, **settings), "return")))
+
+
+def best_known(plan: Plan) -> None:
+    table("Task", "Cycle search", *plan.methods)
+    for task in TASKS:
+        returns = [plan.cycle_return(task, plan.cycle(task, 1), 3)]
+        for method in plan.methods:
+            budget, settings = LONG_RUNS[method]
+            curve = plan.bench.curve(plan.run(method, task, budget, JUDGE_SEED + 1, **settings))
+            returns.append(max(point["return"] for point in curve))
+        row(task, *(f"{value:.3f}" for value in returns))
+
+
+def counts(needed: list[float], budget: int) -> list[str]:
+    texts = [f"{n:g}" if np.isfinite(n) else f">{budget}" for n in (np.median(needed), *needed)]
+    return [texts[0], " ".join(texts[1:])]
+
+
+def spread(values: np.ndarray) -> str:
+    return f"{np.median(values):.3f} ({values.min():.3f} to {values.max():.3f})"
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    row(*["---"] * len(headings))
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+PARTS = {
+    "steps": lambda plan: steps(plan, "hexapod"),
+    "pairs": lambda plan: steps(plan, "pairs"),
+    "walk": walk,
+    "rough": rough,
+    "damage": damage,
+    "wrong-prior": wrong_prior,
+    "best-known": best_known,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS][:-1])
+    parser.add_argument("--methods", nargs="+", choices=LONG_RUNS, default=[*LONG_RUNS])
+    parser.add_argument("--robot", default="mujoco")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "robomdp-runs"))
+    parser.add_argument("--quick", action="store_true")
+    given = parser.parse_args()
+    seeds = 1 if given.quick else given.seeds
+    plan = Plan(Bench(given.cache), given.robot, seeds, given.quick, given.methods)
+    print(f"On {plan.robot}, over {seeds} seeds: medians, and the range in brackets.")
+    for part in given.parts:
+        PARTS[part](plan)
+
+
+if __name__ == "__main__":
+    main()

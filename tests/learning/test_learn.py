@@ -1,0 +1,196 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import robomdp
+from robomdp.errors import ConfigError, DataError, FileError, MismatchError, RobotError
+from robomdp.learning import loop
+from robomdp.learning.learner import Learner
+from robomdp.task.audience import Audience
+from robomdp.task.stepper import Stepper
+from robomdp.worlds import open_world
+from tests.reading import assert_same_trajectory, read_log
+
+TRIPOD_RETURN = 2.71  # forward, and also backward and turning with the tripod of those tasks
+
+
+def learn(out, steps, **keywords):
+    return robomdp.learn(out, steps, **{"robot": "mujoco", "seed": 0, "trial_steps": 0} | keywords)
+
+
+def earned(policy, config=None):
+    return robomdp.run(policy, robot="mujoco", config=config, seed=9).discounted_return
+
+
+@pytest.fixture(scope="module")
+def walked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("walked")
+    return folder, learn(folder, 250, trial_steps=100)
+
+
+@pytest.fixture
+def hardware(monkeypatch):
+    """A simulator that is treated as a real robot in a room, without waiting for the clock."""
+
+    def opened(robot, config):
+        with open_world("mujoco", "servo2040") as world:
+            task = world.task
+        robot = open_world("mujoco", "servo2040").robot
+        robot.info = replace(robot.info, real_time=True)
+        worlds.append(Stepper(task, robot))
+        return worlds[-1]
+
+    worlds = []
+    monkeypatch.setattr(loop, "open_world", opened)
+    return worlds
+
+
+class Operator(Audience):
+    def __init__(self, discard_at=None, fail_at=None, failure=None):
+        self.steps, self._discard_at, self._fail_at, self._failure = 0, discard_at, fail_at, failure
+
+    def advance(self, steps):
+        self.steps += steps > 0
+        if self.steps == self._fail_at:
+            raise self._failure
+
+    def discards(self):
+        return self.steps == self._discard_at
+
+    def carries_back(self, reason):
+        return True
+
+
+def test_it_outwalks_the_tripod_and_keeps_its_promise(walked):
+    trial = walked[1].trial
+    assert trial.speed > 1.15 * robomdp.run("tripod", robot="mujoco", seed=0).speed
+    assert trial.discounted_return == pytest.approx(trial.predicted_return, rel=0.05)
+
+
+def test_the_saved_counts_are_those_of_the_log_alone(walked):
+    model = robomdp.load_model(walked[0] / "model.npz")
+    plain = robomdp.estimate(walked[0] / "log", discretizer=model.discretizer)
+    assert model.n_transitions == 250
+    assert (model.N != plain.N).nnz == 0
+    assert model.available.sum() > plain.available.sum()
+
+
+def test_solving_the_saved_model_gives_the_saved_forecast(walked):
+    model, policy = robomdp.load_model(walked[0] / "model.npz"), walked[0] / "policy.npz"
+    forecast = robomdp.load_policy(policy).predicted_return
+    assert model.start @ robomdp.solve(model).values == pytest.approx(forecast, abs=1e-3)
+
+
+@pytest.mark.parametrize("config", ["backward", "turn"])
+def test_the_same_settings_learn_other_tasks(tmp_path, config):
+    assert earned(learn(tmp_path, 120, config=config).policy, config) > 0.9 * TRIPOD_RETURN
+
+
+def test_it_learns_on_four_legs_with_no_mirror_and_no_contacts(tmp_path):
+    legs = robomdp.load_config().body.legs
+    kept = ["left_front", "left_rear", "right_middle", "right_rear"]
+    config = {
+        "body": {"legs": {name: legs[name].model_dump() for name in kept}},
+        "actions": {"groups": {"a": kept[::2], "b": kept[1::2]}},
+        "sensing": {"contacts": "absent"},
+        "grid": {"edges": {"a_swing": [0.0]}},
+        "reward": {"few_feet": 0.0},
+    }
+    assert earned(learn(tmp_path, 80, config=config).policy, config) > earned("random", config)
+
+
+def test_a_seed_repeats_a_run_also_through_a_server(tmp_path, serve):
+    here = learn(tmp_path / "here", 30)
+    there = learn(tmp_path / "there", 30, robot=serve("mujoco").url)
+    assert_same_trajectory(read_log(tmp_path / "here/log"), read_log(tmp_path / "there/log"))
+    assert here.policy.predicted_return == there.policy.predicted_return
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), RobotError("The supply sagged.")])
+def test_a_stopped_run_leaves_all_it_learned_and_resumes(tmp_path, failure):
+    with pytest.raises(type(failure)):
+        learn(tmp_path, 100, audience=Operator(fail_at=14, failure=failure))
+    assert robomdp.load_model(tmp_path / "model.npz").n_transitions == 14
+    assert np.isfinite(earned(tmp_path / "policy.npz"))
+    assert [point.steps for point in learn(tmp_path, 10).curve] == [10, 14, 24]
+
+
+def test_a_discarded_episode_leaves_the_model(tmp_path, hardware):
+    operator = Operator(discard_at=14)
+    assert learn(tmp_path, 20, audience=operator).model.n_transitions == 20
+    assert operator.steps == 24
+
+
+def test_hardware_is_never_fitted_in_mid_episode_and_its_trial_is_short(
+    tmp_path, hardware, monkeypatch
+):
+    fit, was_walking = Learner.fit, []
+
+    def watched(learner, rows):
+        was_walking.append(hardware[0]._running.any())
+        return fit(learner, rows)
+
+    monkeypatch.setattr(Learner, "fit", watched)
+    trial = learn(tmp_path, 100, trial_steps=None, audience=Operator()).trial
+    assert set(was_walking) == {False}
+    assert (trial.episodes, trial.steps <= 50) == (1, True)
+    assert trial.discounted_return == pytest.approx(trial.predicted_return, rel=0.1)
+
+
+def test_a_good_prior_walks_at_once(tmp_path, walked):
+    assert earned(learn(tmp_path, 30, prior=walked[0] / "model.npz").policy) > TRIPOD_RETURN
+
+
+def test_counts_overrule_a_prior_that_wants_the_opposite(tmp_path, walked):
+    learned = learn(tmp_path, 150, config="backward", prior=walked[1].model)
+    assert earned(learned.policy, "backward") > 0.9 * TRIPOD_RETURN
+
+
+def test_a_model_on_a_grid_serves_as_a_prior(tmp_path, walked):
+    learned = learn(tmp_path, 30, prior=robomdp.estimate(walked[0] / "log"))
+    assert earned(learned.policy) > 0.9 * TRIPOD_RETURN
+
+
+def test_another_robot_does_not_add_to_a_folder(walked):
+    limping = {"simulation": {"disabled_legs": ["left_front"]}}
+    with pytest.raises(MismatchError, match="disabled_legs.*as the prior"):
+        learn(walked[0], 10, config=limping)
+
+
+def test_a_model_that_was_made_otherwise_is_not_replaced(tmp_path, walked):
+    robomdp.estimate(walked[0]).save(tmp_path / "model.npz")
+    with pytest.raises(FileError, match="would replace it"):
+        learn(tmp_path, 10)
+
+
+def test_late_steps_alone_are_refused_and_a_later_run_goes_on(tmp_path, monkeypatch):
+    with monkeypatch.context() as slow:
+        slow.setattr("robomdp.task.stepper.LATE_FACTOR", 0)
+        with pytest.raises(DataError, match="All 10 steps were late"):
+            learn(tmp_path, 50)
+    model = learn(tmp_path, 20).model
+    assert (model.n_transitions, model.left_out) == (20, {"late steps": 10})
+
+
+def test_bad_requests_are_refused_before_anything_moves(tmp_path, walked):
+    with pytest.raises(MismatchError, match="The prior and the task differ in foot positions"):
+        learn(tmp_path, 10, config="turn", prior=walked[1].model)
+    with pytest.raises(FileError, match="none.npz"):
+        learn(tmp_path, 10, prior=tmp_path / "none.npz")
+    with pytest.raises(ConfigError, match="-1 steps"):
+        learn(tmp_path, 10, trial_steps=-1)
+    each_leg = {leg: [leg] for leg in robomdp.load_config().body.legs}
+    config = {"actions": {"groups": each_leg}, "grid": {"edges": {"feet_down": [2.5]}}}
+    with pytest.raises(ConfigError, match="4096 actions"):
+        learn(tmp_path, 10, config=config)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("steps", [1, 40])
+def test_the_command_ends_with_a_trial_and_a_page(command, tmp_path, steps):
+    line = f"learn --robot mujoco --steps {steps} --trial-steps 20 --out walk --seed 0 --json"
+    shown = json.loads(command(*line.split(), check=True).stdout)
+    assert (shown["transitions"], shown["steps"]) == (steps, 20)
+    assert "Learning curve" in (tmp_path / shown["report"]).read_text(encoding="utf-8")
