@@ -103,30 +103,27 @@ def _refine(table: Table, request: Request, rough: Answer) -> Answer:
     """Get below the rounding error of large values, by solving for their error.
 
     The model whose rewards are the advantages under v has the same best policies, and the
-    values V* - v, which are small.
+    values V* - v, which are small. It is solved twice, with rounding taken against each reward
+    and in its favour.
     """
     from robomdp.mdp.choices import Choices
 
     choices = Choices.of(table)
     advantages, errors = choices.advantages(rough.values, request.discount)
-    acting = choices.actions >= 0
-    rewards = np.zeros(table.rewards.shape)
-    rewards[choices.owners[acting], choices.actions[acting]] = advantages[acting]
-    # An action this far behind is not the best, even with its error added.
-    contending = acting & (advantages + errors >= -2 * rough.error_bound)
-    residual_table = replace(
-        table,
-        rewards=rewards,
-        resting=np.zeros(len(rewards)),
-        reward_error=float(errors[contending].max(initial=0.0)),
+    acting, budget = choices.actions >= 0, request.max_iterations - rough.iterations
+    request = request._replace(
+        tolerance=request.tolerance / 4, initial_values=None, max_iterations=budget
     )
-    budget = request.max_iterations - rough.iterations
-    fine = _iterate(
-        residual_table,
-        request._replace(
-            tolerance=request.tolerance / 2, initial_values=None, max_iterations=budget
-        ),
-    )
-    values = rough.values + fine.values
-    bound = fine.error_bound + EPSILON * float(np.abs(values).max())
-    return Answer(values, fine.policy, bound, rough.iterations + fine.iterations)
+
+    def solved(paid: np.ndarray) -> Answer:
+        rewards = np.zeros(table.rewards.shape)
+        rewards[choices.owners[acting], choices.actions[acting]] = paid[acting]
+        exact = replace(table, rewards=rewards, resting=np.zeros(len(rewards)), reward_error=0.0)
+        return _iterate(exact, request)
+
+    lower, upper = solved(advantages - errors), solved(advantages + errors)
+    values = rough.values + (lower.values + upper.values) / 2
+    width = (upper.values - lower.values).max() + lower.error_bound + upper.error_bound
+    bound = float(width + EPSILON * np.abs(values).max())
+    iterations = rough.iterations + max(lower.iterations, upper.iterations)
+    return Answer(values, lower.policy, bound, iterations)

@@ -55,14 +55,16 @@ def correct_values(
         weights[s], t[s] = discount * scale, residual[s] * scale
         upper[s] = correction[s] = 0.0
     _solve_lower(rows, weights, t, upper, r)
-    rho, initial = 0.0, 0.0
+    rho, size, initial = 0.0, 0.0, 0.0
     for s in range(n):
         shadow[s] = p[s] = r[s]
-        rho, initial = rho + r[s] * r[s], max(initial, abs(r[s]))
-    if initial == 0:
+        rho, size = rho + r[s] * r[s], max(size, abs(r[s]))
+        initial = max(initial, abs(residual[s]))
+    if size == 0:
         return 0.0
 
-    size = initial
+    # The true residual is at most twice r, so progress is measured against the true one.
+    diverged = 1e8 * size
     for _ in range(max_steps):
         _solve_upper(rows, weights, p, upper)
         _solve_lower(rows, weights, p, upper, v)
@@ -96,7 +98,7 @@ def correct_values(
             r[s] -= omega * t[s]
             size, overlap = max(size, abs(r[s])), overlap + shadow[s] * r[s]
         beta = overlap / rho * alpha / omega if accelerate else 0.0
-        if size <= shrink * initial or size > 1e8 * initial or not np.isfinite(beta):
+        if size <= shrink * initial or size > diverged or not np.isfinite(beta):
             break
         rho = overlap
         for s in range(n):

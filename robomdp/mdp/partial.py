@@ -8,6 +8,8 @@ from robomdp.mdp.krylov import correct_values
 from robomdp.mdp.sweeper import Sweeper
 from robomdp.mdp.table import Table
 
+# The policy is calm once a sweep changes the action in at most this share of the states.
+CALM_SHARE = 1 / 24
 PLAIN_SWEEPS = 20
 MOST_PLAIN_ROUNDS = 32
 KRYLOV_STEPS = 150
@@ -27,7 +29,7 @@ class PartialEvaluator:
         self._leaks, self._sweeper, self._discount = table.leaks, sweeper, discount
         self._n_states = len(table.available)
         self._scratch = np.empty((7, self._n_states))
-        self._calm = self._n_states / 8
+        self._calm = CALM_SHARE * self._n_states
         self._changed = self._plain_rounds = self._krylov_rounds = self._krylov_failures = 0
 
     def values(self, enough: float) -> np.ndarray:

@@ -83,7 +83,8 @@ def test_total_reward_is_exact_or_rightly_refused(mdp, method):
         earned = oracles.exact_policy_values(mdp, best.policy, ALMOST_ONE)
         assert (truth - earned).max() <= best.error_bound + 1e-30
         return
-    assert np.abs(truth).max() > 1e20 or "cancel" in refusal
+    can_cancel = mdp.R[mdp.available].min() < 0 < mdp.R[mdp.available].max()
+    assert np.abs(truth).max() > 1e20 or (can_cancel and "undefined" in refusal)
 
 
 @quick

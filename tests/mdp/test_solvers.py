@@ -9,6 +9,7 @@ from scipy import sparse
 from benchmarks.solver_models import anywhere, dense_model, nearby, onward, sparse_model
 from robomdp.errors import ConfigError, ModelError
 from robomdp.mdp import FiniteMDP, compiled, evaluate, examples, solve
+from tests.mdp.oracles import random_model
 
 METHODS = pytest.mark.parametrize("method", ["auto", "value_iteration", "policy_iteration"])
 SWAP = [[[0, 1]], [[1, 0]]]
@@ -213,6 +214,11 @@ def test_a_long_cycle_in_shuffled_order_is_solved(successors):
     P = sparse.csr_array((np.full(n * successors, 1 / successors), places))
     R = random.random((n, 1))
     assert_fixed_point(P, R, 0.999, solve(FiniteMDP(P, R), 0.999))
+
+
+def test_absorbing_states_do_not_stall_a_discount_near_one():
+    mdp = random_model(214, n_states=80, n_actions=3)
+    assert solve(mdp, 0.99999).iterations < 100
 
 
 def test_a_warm_start_from_the_answer_takes_one_sweep():
