@@ -15,7 +15,7 @@ from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
 from robomdp.estimation.resolution import LADDER, MOST_AUTOMATIC, affordable, choose_edges
 from robomdp.estimation.survey import Survey, survey
 from robomdp.logs.rows import Dataset
-from robomdp.logs.table import plain
+from robomdp.logs.tables.table import plain
 
 Edges = dict[str, Sequence[float] | None]
 

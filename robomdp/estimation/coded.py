@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from robomdp.estimation.cells import CellIndex
-from robomdp.estimation.coding import cells_of, with_history
 from robomdp.estimation.estimate import open_data
 from robomdp.estimation.features import Features
+from robomdp.estimation.history import cells_of, with_history
 from robomdp.estimation.loops import group
 from robomdp.estimation.model import EstimatedModel
 from robomdp.logs.rows import Columns, Dataset, RowWise

@@ -12,9 +12,9 @@ from robomdp.estimation.grid import Grid
 from robomdp.estimation.model import EstimatedModel, Origin
 from robomdp.estimation.recipe import KnownRow, Recipe
 from robomdp.estimation.tally import count_transitions
-from robomdp.logs.layout import Layout
 from robomdp.logs.rows import Dataset
 from robomdp.logs.sources import open_sources
+from robomdp.logs.tables.layout import Layout
 from robomdp.user_code import UserFunction
 
 _BINNING_KEYWORDS = ("bins", "wrap", "clusters", "history")

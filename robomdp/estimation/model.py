@@ -16,7 +16,7 @@ from robomdp.estimation.recipe import KnownRow
 from robomdp.estimation.tally import Tally
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.logs.header import Header
-from robomdp.logs.layout import Layout
+from robomdp.logs.tables.layout import Layout
 from robomdp.mdp import FiniteMDP
 
 FORMAT_VERSION = 1

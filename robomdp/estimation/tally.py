@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.estimation.coding import cells_of, with_history
 from robomdp.estimation.counts import Counts, RunningCounts
 from robomdp.estimation.discretizer import ABSENT, Discretizer
+from robomdp.estimation.history import cells_of, with_history
 from robomdp.estimation.loops import group
 from robomdp.logs.rows import Dataset, Rows
 from robomdp.logs.threads import threaded_map

@@ -17,7 +17,7 @@ from robomdp.estimation.discretizer import Discretizer
 from robomdp.estimation.estimate import estimate
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
-from robomdp.logs.timing import same_period
+from robomdp.logs.tables.timing import same_period
 from robomdp.mdp.linear import sum_over_time
 
 FEWEST_EPISODES = 5  # five against five can be dealt in 252 ways, enough for a test at 5%

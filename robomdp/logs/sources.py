@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
 from robomdp.files import PathLike
-from robomdp.logs.binary_tables import ArrowTable, ParquetTable
-from robomdp.logs.foreign import Tables
 from robomdp.logs.header import Header
-from robomdp.logs.layout import Layout
 from robomdp.logs.own import LogInMemory, OwnLogs
 from robomdp.logs.reader import LogFile, log_paths
-from robomdp.logs.rl_datasets import MinariTable, minari_folder, open_npz
 from robomdp.logs.rows import Dataset
-from robomdp.logs.table import Table
+from robomdp.logs.tables.binary import ArrowTable, ParquetTable
+from robomdp.logs.tables.dataset import Tables
+from robomdp.logs.tables.layout import Layout
+from robomdp.logs.tables.rl_datasets import MinariTable, minari_folder, open_npz
+from robomdp.logs.tables.table import Table
 from robomdp.logs.transitions import SUFFIX
 from robomdp.user_code import UserFunction
 
@@ -165,6 +165,6 @@ def _open_table(path: Path, expected: Collection[str]) -> Table:
         return open_npz(path)
     if suffix in _NOT_READ:
         raise FileError(f"{path} is a {suffix} file. Save it as CSV, Parquet or npz.")
-    from robomdp.logs.text_tables import CsvTable, JsonLinesTable  # these load Arrow's functions
+    from robomdp.logs.tables.text import CsvTable, JsonLinesTable  # these load Arrow's functions
 
     return JsonLinesTable(path) if suffix in _JSON_LINES else CsvTable(path, expected)

@@ -148,7 +148,7 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
     keywords = {"time": "time", "period": period, "history": history, "bins": {"action": [0]}}
     whole = estimate(table, **keywords)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robomdp.logs.table_reader.batch_rows", lambda columns: chunk)
+        patch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out

@@ -76,7 +76,7 @@ def test_a_bad_cell_is_refused_by_file_row_and_column(saved, old, new, message):
 
 
 def test_a_bad_cell_far_down_is_found_on_its_line(saved, monkeypatch):
-    monkeypatch.setattr("robomdp.logs.table_reader.batch_rows", lambda columns: 10)
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: 10)
     with pytest.raises(DataError, match="row 1002, column 'state'"):
         estimate(saved("state,reward\n" + "1,0\n\n" * 500 + "x,0\n1,0\n"))
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robomdp.errors import ConfigError
-from robomdp.logs.chunk import Chunk, Values
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.layout import Layout, Roles
 from robomdp.logs.rows import Columns, Rows, batch_rows
-from robomdp.logs.series import NO_SUCCESSOR, Readings, Series
-from robomdp.logs.table import ChunkReader, Table
+from robomdp.logs.tables.chunk import Chunk, Values
+from robomdp.logs.tables.layout import Layout, Roles
+from robomdp.logs.tables.series import NO_SUCCESSOR, Readings, Series
+from robomdp.logs.tables.table import ChunkReader, Table
+from robomdp.logs.tables.timing import Clock, same_period
 from robomdp.logs.threads import threaded_map
-from robomdp.logs.timing import Clock, same_period
 
 _FLAGS = ("terminated", "truncated", "done", "late")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from robomdp.errors import ConfigError, DataError, unknown
-from robomdp.logs.chunk import Chunk
+from robomdp.logs.tables.chunk import Chunk
 
 HEAD_ROWS = 10_000
 ChunkReader = Callable[[], Chunk]

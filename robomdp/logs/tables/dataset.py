@@ -8,12 +8,12 @@ import numpy as np
 
 from robomdp.errors import MismatchError
 from robomdp.logs.header import Header, Meaning
-from robomdp.logs.layout import Layout, find_roles
 from robomdp.logs.rewards import user_reward
 from robomdp.logs.rows import Columns, Dataset, Rows, require_poolable
-from robomdp.logs.table import Table, plain
-from robomdp.logs.table_reader import Pass, TableReader, Vocabulary
-from robomdp.logs.timing import common_period, find_clock, same_period
+from robomdp.logs.tables.layout import Layout, find_roles
+from robomdp.logs.tables.reader import Pass, TableReader, Vocabulary
+from robomdp.logs.tables.table import Table, plain
+from robomdp.logs.tables.timing import common_period, find_clock, same_period
 from robomdp.user_code import NamedArrays, UserFunction
 
 

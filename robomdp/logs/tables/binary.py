@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import DataError, FileError
-from robomdp.logs.chunk import Chunk, is_text_type, place_name
-from robomdp.logs.table import HEAD_ROWS, ChunkReader, Table, no_rows
+from robomdp.logs.tables.chunk import Chunk, is_text_type, place_name
+from robomdp.logs.tables.table import HEAD_ROWS, ChunkReader, Table, no_rows
 
 MOST_ENTRIES = 10_000  # in one state or action
 

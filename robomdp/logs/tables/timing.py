@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError, MismatchError
-from robomdp.logs.layout import Layout, Roles
-from robomdp.logs.series import is_about
-from robomdp.logs.table import Table
+from robomdp.logs.tables.layout import Layout, Roles
+from robomdp.logs.tables.series import is_about
+from robomdp.logs.tables.table import Table
 
 SAME_PERIOD = 0.05  # periods within this share of each other are one
 

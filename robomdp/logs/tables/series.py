@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.logs.chunk import missing_value, place_name
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.rows import Columns, Rows, RowWise
+from robomdp.logs.tables.chunk import missing_value, place_name
 
 NO_SUCCESSOR = "rows without a successor"
 

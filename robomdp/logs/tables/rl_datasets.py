@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from robomdp.errors import DataError, FileError
-from robomdp.logs.binary_tables import ArrayTable, array_columns
-from robomdp.logs.chunk import Chunk
 from robomdp.logs.flatten import leaves
-from robomdp.logs.table import ChunkReader, Table, no_rows
+from robomdp.logs.tables.binary import ArrayTable, array_columns
+from robomdp.logs.tables.chunk import Chunk
+from robomdp.logs.tables.table import ChunkReader, Table, no_rows
 
 _D4RL = {
     "observations": "state",

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from robomdp.errors import ConfigError, DataError
-from robomdp.logs.table import Table, plain
+from robomdp.logs.tables.table import Table, plain
 
 USUAL_NAMES = {
     "state": ("state", "state_*", "state.*", "states", "observation", "observations", "obs"),
