@@ -188,7 +188,7 @@ def physical(seeds: range, hexapod_steps: int) -> None:
             found = robomdp.check(folder, bins=POSITIONS_ONLY)
             add("hexapod, fast moves, positions only", seed, found, earned(found, FAST_MOVES, seed))
         with tempfile.TemporaryDirectory() as folder:
-            robomdp.learn(folder, min(hexapod_steps, 3000), seed=seed)
+            robomdp.learn(folder, min(hexapod_steps, 500), seed=seed)
             found = robomdp.check(folder)
             add("hexapod, default, after learn", seed, found, earned(found, None, seed))
     show([rows[0], *sorted(rows[1:])])
@@ -207,7 +207,7 @@ def main() -> None:
     if options.part in (None, "power"):
         power(logs, seed)
     if options.part in (None, "physical"):
-        physical(range(seed, seed + (1 if options.quick else 3)), 200 if options.quick else 10_000)
+        physical(range(seed, seed + (1 if options.quick else 3)), 200 if options.quick else 6000)
 
 
 if __name__ == "__main__":

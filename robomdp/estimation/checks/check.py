@@ -94,9 +94,10 @@ def check(
     # Each test has its own stream, so that a discount does not move the Markov test.
     streams = random.spawn(3)
     covered, markov = coverage(model), markov_test(model, steps, streams[0])
-    drift, late = drift_test(steps, streams[1]), late_test(steps, streams[2])
+    drift = drift_test(steps, markov.verdict == "pass", streams[1])
+    late = late_test(steps, streams[2])
     if drift.verdict == markov.verdict == "fail":
-        notes.append("Drift can pass for memory, and memory under a changing policy for drift.")
+        notes.append("Drift can pass for memory, and long memory for drift.")
     is_binned = any(edges is not None for edges in model.discretizer.actions.edges.values())
     return Check(
         *judge(covered, markov, value, drift, late, is_binned),

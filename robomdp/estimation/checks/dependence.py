@@ -23,6 +23,7 @@ SHUFFLES = 199
 LEAST_EFFECT = 0.01
 MOST_EFFECT_TO_PASS = 0.05
 _MOST_CLASSES = 8
+_BLUR = 0.25  # of the rewards' mean absolute deviation
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Dependence:
 
     @property
     def size(self) -> float:
-        return max(float(self.effect[self.strongest]), 0.0)
+        return max(0.0, float(self.effect[self.strongest]))
 
     def at_most(self, clue: str) -> float | None:
         """A rough upper limit of a clue's effect, or None if it seldom repeats within a pair."""
@@ -72,21 +73,31 @@ def dependence(
     shuffles: int = SHUFFLES,
 ) -> Dependence:
     """Test the rows whose indices are `chosen`. A clue has an integer for each of those."""
-    order = np.argsort(steps.pair[chosen], kind="stable")
-    rows = chosen[order]
-    pairs, context = np.unique(steps.pair[rows], return_inverse=True)
-    outcomes = {"next state": steps.outcome[rows]}
+    outcomes = {"next state": steps.outcome[chosen]}
     if steps.rows.reward is not None:
-        outcomes["reward"] = classes(steps.rows.reward[rows])
-    members = np.empty((len(clues), len(rows)), np.int32)
+        outcomes["reward"] = classes(_blurred(steps.rows.reward[chosen], random))
+    return shuffle_test(steps.pair[chosen], outcomes, clues, random, shuffles)
+
+
+def shuffle_test(
+    given: np.ndarray,
+    outcomes: Mapping[str, np.ndarray],
+    clues: Mapping[str, np.ndarray],
+    random: np.random.Generator,
+    shuffles: int = SHUFFLES,
+) -> Dependence:
+    """Test any outcomes against any clues, among rows that agree in what is `given`."""
+    order, rows = np.argsort(given, kind="stable"), len(given)
+    pairs, context = np.unique(given[order], return_inverse=True)
+    members = np.empty((len(clues), rows), np.int32)
     is_last = np.ones(members.shape, bool)
     repeated = np.empty(len(clues))
     for place, clue in enumerate(clues.values()):
         cell = group([context, clue[order]])[1]
         members[place] = np.argsort(cell, kind="stable")
         is_last[place, :-1] = np.diff(cell[members[place]]) != 0
-        repeated[place] = 1 - (np.bincount(cell) == 1).sum() / len(rows)
-    codes = np.array([group([values])[1] for values in outcomes.values()], np.int32)
+        repeated[place] = 1 - (np.bincount(cell) == 1).sum() / rows
+    codes = np.array([group([values[order]])[1] for values in outcomes.values()], np.int32)
     seed = int(random.integers(1 << 32))
     totals, by_pair = _shuffled(context, codes, members, is_last, shuffles, seed)
 
@@ -96,14 +107,25 @@ def dependence(
     return Dependence(
         clues=tuple(clues),
         outcomes=tuple(outcomes),
-        rows=len(rows),
+        rows=rows,
         p_value=float((surprise >= surprise[0] - 1e-2).mean()),
-        effect=((totals[0] - totals[1:].mean(axis=0)) / len(rows)).round(9),
-        noise=totals[1:].std(axis=0) / len(rows),
+        effect=((totals[0] - totals[1:].mean(axis=0)) / rows).round(9),
+        noise=totals[1:].std(axis=0) / rows,
         repeated=repeated,
         pairs=pairs,
         by_pair=by_pair,
     )
+
+
+def _blurred(rewards: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Drown differences that are slight beside the rewards' spread.
+
+    A steady gait earns nearly the same again and again. Its quartiles would otherwise lie so close
+    together that a trace of friction would decide them.
+    """
+    if len(np.unique(rewards)) <= _MOST_CLASSES:
+        return rewards
+    return rewards + random.normal(0, _BLUR * np.abs(rewards - rewards.mean()).mean(), len(rewards))
 
 
 def classes(values: np.ndarray) -> np.ndarray:

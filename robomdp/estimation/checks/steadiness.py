@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.estimation.checks.dependence import Verdict, dependence
+from robomdp.estimation.checks.dependence import (
+    MOST_EFFECT_TO_PASS,
+    Verdict,
+    dependence,
+    shuffle_test,
+)
 from robomdp.estimation.checks.steps import Steps
 
 LEVEL = 0.01  # stricter than the Markov test's, since their false alarms add up
@@ -28,7 +33,7 @@ class LateSteps:
     terminated_when_punctual: float | None = None
 
 
-def drift_test(steps: Steps, random: np.random.Generator) -> Drift:
+def drift_test(steps: Steps, is_markov: bool, random: np.random.Generator) -> Drift:
     """Compare the outcomes of each pair between the log's halves, and among its fifths."""
     chosen = np.flatnonzero(steps.rows.is_counted)
     place = np.arange(len(chosen))
@@ -39,6 +44,15 @@ def drift_test(steps: Steps, random: np.random.Generator) -> Drift:
     early, later = pair[parts["half"] == 0], pair[parts["half"] == 1]
     if verdict == "pass" and np.isin(later, early).sum() < len(later) / 4:
         verdict = "inconclusive"
+    if verdict == "fail" and not is_markov:
+        actions = {"action": steps.rows.action[chosen]}
+        change = shuffle_test(steps.rows.state[chosen], actions, parts, random)
+        if change.p_value <= LEVEL and change.size > MOST_EFFECT_TO_PASS:
+            summary = (
+                f"Outcomes change over the log ({p_value}), but so does the policy. In a state "
+                "that may not be Markov, that alone can explain it."
+            )
+            return Drift("inconclusive", summary, found.p_value, found.size)
     summary = {
         "pass": f"Outcomes change over the log by only {found.size:.2g} nats a step ({p_value})."
         if found.p_value <= LEVEL

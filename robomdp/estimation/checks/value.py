@@ -12,6 +12,7 @@ from robomdp.mdp import Solution
 
 TOLERANCE = 0.1  # an error matters once it is this share of the return's scale
 WIDEST = 0.25  # and an interval says little once its half-width is this share
+_FEWEST_STEPS = 30  # that can bear a value out
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Value:
         return (
             error is not None
             and error.is_measured
+            and error.steps >= _FEWEST_STEPS
             and not self.is_optimistic
             and abs(error.estimate) + error.margin <= TOLERANCE * self.scale
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from robomdp.estimation.checks.coverage import Coverage
 from robomdp.estimation.checks.dependence import MOST_EFFECT_TO_PASS
-from robomdp.estimation.checks.markov import MarkovTest
+from robomdp.estimation.checks.markov import LEVEL, MarkovTest
 from robomdp.estimation.checks.steadiness import Drift, LateSteps
 from robomdp.estimation.checks.value import Value
 
@@ -39,11 +39,11 @@ def judge(
             "Do not trust this model. Outcomes change over the log, so it averages different "
             "systems. Estimate the log's parts apart."
         )
+    # Within one bin the logger may have steered by what the state leaves out. A policy cannot.
+    may_be_steered = has_binned_actions or _lacks_choice(coverage)
     if memory and not value:
         return "fail", f"Do not trust this model. Its state is not Markov.{remedy}"
     if memory and value:
-        # Within one bin the logger may have steered by what the state leaves out. A policy cannot.
-        may_be_steered = has_binned_actions or _lacks_choice(coverage)
         if value.is_borne_out and not may_be_steered:
             return "qualified", (
                 f"The state is not Markov, but the policy's value of {value.predicted:.3g} is "
@@ -61,6 +61,11 @@ def judge(
         )
     more = "Collect more data, or use fewer bins."
     if markov.verdict == "inconclusive":
+        if value and value.is_borne_out and value.is_precise and not may_be_steered:
+            return "qualified", (
+                "The data cannot tell whether the state is Markov, but the policy's value of "
+                f"{value.predicted:.3g} is borne out where the log follows it."
+            )
         return "inconclusive", "The data cannot tell whether the state is Markov." + (
             f" {more}" if markov.steps else " No step is known to follow another."
         )
@@ -71,7 +76,8 @@ def judge(
         )
     if not value and coverage.steps_in_thin_pairs > MOST_THIN:
         return "inconclusive", f"The state looks Markov, but many probabilities are rough. {more}"
-    sound = "The state looks Markov" + (
+    looks = "is close to" if (markov.p_value or 1) <= LEVEL else "looks"
+    sound = f"The state {looks} Markov" + (
         f", and the policy is worth {value.low:.3g} to {value.high:.3g} on held-out data."
         if value
         else ", and the probabilities rest on enough data."

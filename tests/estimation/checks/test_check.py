@@ -90,6 +90,15 @@ def test_drift_is_found_and_named():
     assert robomdp.check([new, walk(coin, seed=1)]).drift.verdict == "pass"
 
 
+def test_a_change_of_policy_is_not_taken_for_drift():
+    def holding(state, previous, action, random):
+        action[:] = random.random(len(state)) < 0.95
+        return lever(state, previous, action, random)
+
+    drift = robomdp.check([walk(lever), walk(holding)]).drift
+    assert (drift.verdict, drift.p_value) == ("inconclusive", 1 / 200)
+
+
 @pytest.mark.parametrize(("extra", "verdict"), [(0.0, "pass"), (0.5, "fail")])
 def test_late_steps_that_go_with_falls_are_found(extra, verdict):
     log, random = walk(coin), np.random.default_rng(1)
