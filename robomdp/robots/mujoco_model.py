@@ -42,6 +42,7 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE  # stable at any step
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.option.impratio = 2  # at less planted feet creep, and at more sliding feet skip
+    spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
     spec.option.disableflags = _NEEDLESS
     if config.simulation.roughness_m:
         _add_bumps(spec, config.simulation.roughness_m)

@@ -1,0 +1,124 @@
+"""Transitions a second on the default task, under random actions, with robomdp's logging on.
+
+The peers log nothing. Each is timed under `SyncVectorEnv` and `AsyncVectorEnv`, at several sizes,
+and its best counts. The bare engine replays the very calls that the environment made of it.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+import robomdp
+from benchmarks.plain_env import PlainEnv
+from benchmarks.plain_mujoco_env import PlainMujocoEnv
+from benchmarks.rates import best_s, on_cores, print_ratios, random_actions, rate, walk
+from robomdp.cores import usable_cores
+from robomdp.logs.reader import open_log
+from robomdp.logs.transitions import Transitions
+from robomdp.robots.body import Body
+from robomdp.robots.mujoco_engine import MujocoEngine
+from robomdp.robots.simulator import Simulator
+from robomdp.task.stepper import Stepper
+from robomdp.task.task import Task
+
+TRIPOD_M_S = 0.15  # a stride of 6 cm in each stance of 0.4 s
+
+
+def ours(robots: int, log: Path | None, robot: str = "mujoco"):
+    return gymnasium.make_vec("robomdp/Hexapod-v0", robots, robot=robot, log=log)
+
+
+def bare_rate(robots: int, steps: int) -> float:
+    config, calls = robomdp.load_config(), []
+
+    class Taped(MujocoEngine):
+        def place(self, *arguments):
+            calls.append(partial(super().place, *arguments))
+            return calls[-1]()
+
+        def track(self, *arguments):
+            calls.append(partial(super().track, *arguments))
+            return calls[-1]()
+
+    body = Body(config.body)
+    simulator = Simulator(config, body, Taped(config, body, robots), robots)
+    envs = ours(robots, log=None)
+    envs.world.close()
+    envs.world = Stepper(Task(config), simulator)
+    walk(envs, random_actions(steps, robots))
+    return robots * steps / best_s(lambda: [call() and None for call in calls])
+
+
+def require_walking(make) -> None:
+    """A peer that is fast because its robot does not walk would prove nothing."""
+    env, gait = make(), Task(robomdp.load_config()).actions.gaits["tripod"]
+    env.reset(seed=0)
+    speed = np.mean([env.step(action)[4]["speed_m_s"] for action in gait * 10])
+    assert abs(speed / TRIPOD_M_S - 1) < 0.15, f"the peer's tripod gait makes {speed:.3f} m/s"
+    env.close()
+
+
+def peer_rate(make, cores: int, steps: int) -> float:
+    require_walking(make)
+    spawned = partial(AsyncVectorEnv, context="spawn")
+    setups = [(SyncVectorEnv, 8), *((spawned, cores * each) for each in (1, 4) if cores > 1)]
+    return max(rate(vector([make] * size), steps) for vector, size in setups)
+
+
+def engine_rows(folder: Path, robots: int, steps: int) -> list[tuple[str, float, float, str]]:
+    cores, step_s = usable_cores(), robomdp.load_config().simulation.mujoco_step_s
+    same_step = partial(PlainMujocoEnv, step_s)
+    with on_cores(1):
+        one, plain = rate(ours(robots, folder), steps), peer_rate(PlainEnv, 1, steps // 2)
+        single, bullet = rate(ours(1, folder), steps), rate(ours(8, folder, "pybullet"), steps)
+        bare, peer = bare_rate(robots, steps), peer_rate(same_step, 1, steps)
+    every = rate(ours(robots, folder), steps)
+    peers = [peer_rate(make, cores, steps) for make in (same_step, PlainMujocoEnv)]
+    batch = f"MuJoCo, {robots} robots"
+    return [
+        (f"{batch}, against plain pybullet, one core", one, plain, "15"),
+        ("MuJoCo, one robot, against plain pybullet, one core", single, plain, ""),
+        ("pybullet, 8 robots, against plain pybullet, one core", bullet, plain, ""),
+        (f"{batch}, against the bare engine, one core", one, bare, "0.8"),
+        (f"{batch}, against plain MuJoCo at the same step, one core", one, peer, ""),
+        (f"{batch}, against plain MuJoCo at the same step, {cores} cores", every, peers[0], "1"),
+        (f"{batch}, against plain MuJoCo at its defaults, {cores} cores", every, peers[1], "2"),
+    ]
+
+
+def workers_row(folder: Path, engine: str, steps: int) -> tuple[str, float, float, str]:
+    """Whole commands, start-up included."""
+    rates, states = [], []
+    for workers in (2, 1):
+        log = folder / f"{engine}-{workers}"
+        line = f"-m robomdp run --robot {engine} --steps {steps} --workers {workers} --seed 0 --log"
+        command = [sys.executable, *line.split(), log]
+        rates.append(
+            steps / best_s(partial(subprocess.run, command, check=True, capture_output=True))
+        )
+        states.append(Transitions.join(list(open_log(log)[0])).next_state)
+    np.testing.assert_equal(*states)
+    return f"`run --workers 2` against 1, {engine}, {steps:,} steps", *rates, "1.8"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    quick = parser.parse_args().quick
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows = engine_rows(folder / "batches", *((4, 4) if quick else (64, 200)))
+        for engine, steps in {"pybullet": 5000, "mujoco": 25_000}.items():
+            rows.append(workers_row(folder, engine, 5 if quick else steps))
+    print_ratios(rows)
+
+
+if __name__ == "__main__":
+    main()
