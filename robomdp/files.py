@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from robomdp.errors import FileError
+from robomdp.errors import ConfigError, FileError
 
 PathLike = str | os.PathLike[str]
 
@@ -79,6 +79,18 @@ def load_archive(
     if not Path(path).is_file():
         raise FileError(f"There is no {kind} file at {path}. Check the path.")
     return read_archive(path, path, kind, newest_version)
+
+
+def require_replaceable(out: Path, kind: str, newest_version: int) -> None:
+    """`--out` may replace a file of its own kind, but a slip must not cost anyone their data."""
+    try:
+        if out.exists() and (out.is_dir() or out.stat().st_size):
+            load_archive(out, kind, newest_version)
+    except FileError:
+        raise ConfigError(
+            f"{out} exists and is not a {kind} that robomdp can read. "
+            "Give --out another name, or delete it."
+        ) from None
 
 
 def read_archive(

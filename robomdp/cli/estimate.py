@@ -1,14 +1,13 @@
 """`robomdp estimate`: from logs and tables to a model file."""
 
 import tomllib
-import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from robomdp.cli.output import JsonFlag, aligned, show
-from robomdp.errors import ConfigError, FileError
+from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel
@@ -93,9 +92,10 @@ def estimate(
 ) -> None:
     """Estimate transition probabilities and rewards from logs or tables."""
     from robomdp.estimation.estimate import estimate
-    from robomdp.estimation.model import load_model
+    from robomdp.estimation.model import FORMAT_VERSION, load_model
+    from robomdp.files import require_replaceable
 
-    _require_replaceable(out)
+    require_replaceable(out, "model", FORMAT_VERSION)
     keywords = keywords_of(context)
     if update and ray is not None:
         raise ConfigError("--update counts on this machine. Leave out --ray, or estimate anew.")
@@ -167,22 +167,6 @@ def _read_recipe(path: Path) -> dict[str, Any]:
     if isinstance(features := recipe.get("features"), dict):
         recipe["features"] = {name: str(path.parent / str(code)) for name, code in features.items()}
     return recipe
-
-
-def _require_replaceable(out: Path) -> None:
-    """`--out` may replace a model, but a slip must not cost anyone their data."""
-    from robomdp.estimation.model import FORMAT_VERSION
-    from robomdp.files import load_archive
-
-    if not out.is_file() or not out.stat().st_size:
-        return
-    try:
-        load_archive(out, "model", FORMAT_VERSION)
-    except FileError:
-        if out.suffix != ".npz" or zipfile.is_zipfile(out):  # else it is a broken model at best
-            raise ConfigError(
-                f"{out} exists and is not a model. Give --out another name, or delete it."
-            ) from None
 
 
 def _summary(model: "EstimatedModel") -> dict[str, Any]:

@@ -61,9 +61,11 @@ def solve(
 ) -> None:
     """Find the best policy of a model, with a bound on the solver's error."""
     from robomdp import mdp
+    from robomdp.estimation.policy import FORMAT_VERSION, Policy
+    from robomdp.files import require_replaceable
 
     if out:
-        _require_policy_or_nothing(out)
+        require_replaceable(out, "policy", FORMAT_VERSION)
     model = _load(source, min_count, terminal or [], start)
     best = mdp.solve(
         model,
@@ -75,24 +77,10 @@ def solve(
         unknown_value=unknown_value,
     )
     if out:
-        from robomdp.estimation.policy import Policy
-
         Policy.from_solution(model, best).save(out)
     result = _summary(best, STATES_IN_JSON if as_json else STATES_IN_TEXT)
     result["policy"] = out and str(out)
     show(result, as_json, _text(result))
-
-
-def _require_policy_or_nothing(out: Path) -> None:
-    from robomdp.estimation.policy import load_policy
-
-    try:
-        if out.exists() and (out.is_dir() or out.stat().st_size):
-            load_policy(out)
-    except FileError:
-        raise ConfigError(
-            f"{out} exists and is not a policy. Give --out another name, or delete it."
-        ) from None
 
 
 def _load(

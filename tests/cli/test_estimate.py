@@ -49,6 +49,9 @@ def test_out_never_replaces_data(tmp_path):
     with pytest.raises(ConfigError, match="not a model"):
         run(*FLAGS, "--bins", "3", "--out", "swing.csv")
     assert (tmp_path / "swing.csv").read_text() == SWING
+    (tmp_path / "cut.npz").write_bytes(b"PK the first half of a policy")
+    with pytest.raises(ConfigError, match="not a model"):
+        run(*FLAGS, "--bins", "3", "--out", "cut.npz")
 
 
 def test_bins_that_cannot_be_read_are_refused_by_name():
