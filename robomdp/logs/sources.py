@@ -31,6 +31,7 @@ def open_sources(
     source: Any,
     layout: Layout,
     binned: Sequence[str],
+    angles: Sequence[str],
     labels: Mapping[str, Sequence[str]] | None,
     features: Mapping[str, UserFunction],
     reward: UserFunction | None,
@@ -44,7 +45,7 @@ def open_sources(
     if not opened:
         raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
     if not logs:
-        return Tables(tables, layout, binned, labels, features, reward)
+        return Tables(tables, layout, binned, angles, labels, features, reward)
     if tables:
         raise MismatchError(
             f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
@@ -78,7 +79,9 @@ def read_table(
                 chunk.labels if name in labels else chunk.flags if name in flags else chunk.numbers
             )
             array, missing, texts = read(column)
-            chunk.require_whole(column, missing)
+            if missing is not None and missing.any():
+                where = chunk.where(int(missing.argmax()), column)
+                raise DataError(f"{where} is empty or NaN. Fill it in, or remove that row.")
             parts[name].append(array if texts is None else np.array(texts)[array])
     len(table.head)  # refuses a file with no rows
     whole = {name: np.concatenate(arrays) for name, arrays in parts.items()}

@@ -71,6 +71,7 @@ def test_a_table_is_read_as_people_type_it():
         (COMMUTE.replace("0.9", "0.8"), "state 'Home', action 'underground' sum to 0.9"),
         (COMMUTE.replace("0.9", "likely"), "row 6, column 'probability'"),
         (COMMUTE.replace("probability", "step"), "no column 'probability'"),
+        (COMMUTE.replace("0.9,1", "0.9,"), "row 6, column 'reward' is empty.*or remove that row"),
         (HEADER, "no rows"),
     ],
 )
