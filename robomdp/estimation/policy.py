@@ -1,7 +1,7 @@
 """A solved policy that acts on raw states, and its file."""
 
 import io
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from robomdp.errors import DataError, FileError, ModelError, unknown
 from robomdp.estimation.cells import CellIndex
 from robomdp.estimation.discretizer import ABSENT, Discretizer
 from robomdp.files import PathLike, load_archive, read_archive, save_archive, write_archive
-from robomdp.logs.flatten import flat
+from robomdp.logs.flatten import entry_names, flat, leaves, plain
 from robomdp.logs.header import Meaning
 
 if TYPE_CHECKING:
@@ -156,8 +156,8 @@ class Policy:
     def _as_row(self, observation: Any) -> np.ndarray:
         assert self.discretizer
         names = self.discretizer.states.state_names
-        if isinstance(observation, Mapping) and all(name in observation for name in names):
-            observation = tuple(observation[name] for name in names)
+        if hasattr(observation, "keys"):  # a mapping, or a row of a data frame
+            observation = tuple(_by_name(_entries(dict(observation)), names))
         if self.discretizer.labels.keys() & set(names):
             return np.array(observation, object).ravel()
         return flat(observation)
@@ -168,6 +168,10 @@ class Policy:
             if strange := [label for label in labels if label not in self._labels]:
                 raise DataError(unknown("state", strange[0], self._labels))
             return np.array([self._labels[label] for label in labels])[:, None]
+        if hasattr(states, "columns"):  # a data frame
+            columns = {name: states[name] for name in states.columns}
+            chosen = _by_name(columns, self.discretizer.states.state_names)
+            states = list(zip(*chosen, strict=True))
         return self.discretizer.cells(self.discretizer.as_numbers(states))
 
     def _with_history(
@@ -217,6 +221,23 @@ def _rebuilt(name: PathLike, facts: Mapping[str, Any], arrays: Mapping[str, np.n
     except (KeyError, TypeError, ValueError) as error:
         raise FileError(f"{name} is not a whole policy ({error}). Solve it again.") from error
     return policy
+
+
+def _entries(observation: Mapping[Any, Any]) -> dict[str, Any]:
+    """An observation's values, under every name that a source could have given them."""
+    entries = {}
+    for key, leaf in leaves(observation, ""):
+        if leaf.size == 1:
+            entries[key] = leaf.item()
+        entries |= zip(entry_names(key, leaf.shape), leaf.ravel().tolist(), strict=True)
+    return {f"state_{name}": value for name, value in entries.items()} | entries
+
+
+def _by_name(given: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
+    by_plain = {plain(str(key)): value for key, value in given.items()}
+    if lacking := [name for name in names if plain(name) not in by_plain]:
+        raise DataError(f"The state has no '{lacking[0]}'. Give {', '.join(names[:30])}.")
+    return [given[name] if name in given else by_plain[plain(name)] for name in names]
 
 
 def _commands(model: "EstimatedModel") -> list[Any]:

@@ -1,9 +1,14 @@
 """Nested observations and actions as flat, named entries."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+from robomdp.errors import DataError
+
+MOST_ENTRIES = 10_000  # in one state or action
 
 
 def leaves(value: Any, name: str, top: bool = True) -> Iterator[tuple[str, np.ndarray]]:
@@ -25,3 +30,16 @@ def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
 
 def flat(value: Any) -> np.ndarray:
     return np.concatenate([leaf.ravel() for _, leaf in leaves(value, "")])
+
+
+def plain(name: str) -> str:
+    """Spell "Next State" as "next_state"."""
+    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+
+
+def require_few_entries(entries: int, subject: str) -> None:
+    if entries > MOST_ENTRIES:
+        raise DataError(
+            f"{subject} has {entries} entries, and the limit is {MOST_ENTRIES}. Reduce it to a "
+            "few features first."
+        )

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from robomdp import FiniteMDP, estimate, load_model, load_policy, solve
@@ -125,3 +126,14 @@ def test_files_of_format_1_still_open():
     assert (model.reward((1, "dry"), 1), model.reward_variance((1, "dry"), 1)) == (3, 2)
     assert (policy([-3, "wet"]), policy({"floor": "dry", "x": 2})) == (-0.5, 0.5)
     assert policy.predicted_return == pytest.approx(18 / 11)
+
+
+def test_named_states_are_read_by_name_and_never_by_position():
+    table = {"x": [0, 1], "y": [1, 0], "action": ["a", "b"], "reward": [1, 1]}
+    model = estimate(table | {"next_x": [1, 0], "next_y": [0, 1]}, state=["x", "y"])
+    policy = Policy.from_solution(model, solve(model, discount=0.5))
+    swapped = pd.DataFrame({"Y": [1, 0], "X": [0, 1]})
+    assert policy(swapped.iloc[0]) == policy({"Y": 1, "x": 0}) == "a"
+    assert policy.act(swapped)[0].tolist() == ["a", "b"]
+    with pytest.raises(DataError, match="no 'x'"):
+        policy({"p": 0, "q": 1})
