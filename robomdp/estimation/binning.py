@@ -14,8 +14,8 @@ from robomdp.estimation.grid import Grid
 from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
 from robomdp.estimation.resolution import LADDER, MOST_AUTOMATIC, affordable, choose_edges
 from robomdp.estimation.survey import Survey, survey
+from robomdp.logs.flatten import plain
 from robomdp.logs.rows import Dataset
-from robomdp.logs.tables.table import plain
 
 Edges = dict[str, Sequence[float] | None]
 
@@ -54,6 +54,11 @@ def fit_discretizer(dataset: Dataset, recipe: Recipe, own_features: Sequence[str
         elif binning.auto:
             automatic.append(name)
         elif binning.edges is not None:
+            if name in wrap and np.abs(binning.edges).max(initial=0) > 3.15:
+                raise ConfigError(
+                    f"'{name}' is wrapped into [-π, π), and its edges {binning.edges} reach "
+                    "outside. Give them in radians within that range."
+                )
             edges[name] = binning.edges
         else:
             edges[name] = _fitted_edges(name, binning, name in wrap, look()).tolist()
@@ -114,7 +119,10 @@ def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: Survey) -> np.
         edges = np.linspace(low, high, binning.count + 1)[1:-1]
     elif binning.quantiles:
         shares = np.arange(1, binning.quantiles) / binning.quantiles
-        edges = np.quantile(seen.sample.values[name].astype(np.float64), shares)
+        values = seen.sample.values[name].astype(np.float64)
+        edges = np.quantile(values, shares)
+        # A lowest value that fills a bin by itself, such as a force of 0, must not join the next.
+        edges[edges == values.min()] = values[values > values.min()].min(initial=np.inf)
     else:
         width = binning.width or np.inf
         if (high - low) / width > MOST_BINS:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from robomdp import estimate
-from robomdp.errors import DataError
+from robomdp.errors import ConfigError, DataError
 from robomdp.estimation import survey
 from tests.estimation.logs import outcomes
 
@@ -116,3 +116,13 @@ def test_auto_spends_bins_on_what_predicts_and_more_of_them_on_more_data():
 def test_a_vector_column_is_binned_by_its_name():
     model = estimate({"state": np.array([[0.5, -0.5], [-0.5, 0.5]])}, bins={"state": [0]})
     assert outcomes(model) == {((1, 0), 0, (0, 1)): 1}
+
+
+def test_a_commonest_lowest_value_gets_a_quantile_bin_of_its_own():
+    model = estimate({"force": [0] * 20 + [0.5, 0.7, 0.9]}, bins={"force": {"quantiles": 3}})
+    assert model.discretizer.states.edges["force"].tolist() == [0.5]
+
+
+def test_edges_that_a_wrapped_angle_never_reaches_are_refused():
+    with pytest.raises(ConfigError, match="reach outside"):
+        estimate({"x": [0.5, 3.5, 5.0]}, wrap="x", bins={"x": [2, 4, 6]})
