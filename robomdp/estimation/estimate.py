@@ -95,6 +95,7 @@ def open_data(source: Any, keywords: Mapping[str, Any]) -> Data:
         source,
         recipe,
         _binned(discretizer) if discretizer else list(recipe.named_bins),
+        discretizer.actions.wrap if discretizer else recipe.wrap,
         discretizer.labels if discretizer else None,
         {name: UserFunction(function) for name, function in features.items()},
         UserFunction(code["reward"]) if "reward" in code else None,
@@ -122,13 +123,15 @@ def _binned(discretizer: Discretizer) -> list[str]:
 
 
 def _require_fit(discretizer: Discretizer, dataset: Dataset) -> None:
-    ours = [*discretizer.states.state_names, *discretizer.actions.state_names]
-    theirs = [*dataset.header.meaning.state_names, *dataset.action_columns]
-    if odd := [name for name in ours + theirs if name not in ours or name not in theirs]:
-        raise MismatchError(
-            f"The model and the new data differ in their state or action: only one has "
-            f"'{odd[0]}'. Name the same columns, and give the same features."
-        )
+    for part, ours, theirs in [
+        ("state", discretizer.states.state_names, dataset.header.meaning.state_names),
+        ("action", discretizer.actions.state_names, dataset.action_columns),
+    ]:
+        if odd := set(ours) ^ set(theirs):
+            raise MismatchError(
+                f"The model and the new data differ in their {part}: only one has "
+                f"'{min(odd)}'. Name the same columns, and give the same features."
+            )
 
 
 def _add_known_labels(discretizer: Discretizer, known: Sequence[KnownRow]) -> None:

@@ -13,6 +13,7 @@ from robomdp.logs.rows import Rows, RowWise
 @dataclass(frozen=True)
 class _Steps(RowWise):
     cells: np.ndarray  # [row, integer]: the state's cell, then the action's
+    next_cells: np.ndarray
     ended: np.ndarray
 
 
@@ -30,7 +31,8 @@ def with_history(
 ) -> Iterator[tuple[Rows, np.ndarray | None]]:
     """Pair each batch with `past[row, integer]`, the history part of its cells.
 
-    Rows whose history falls into a gap of the log are left out.
+    Rows whose history falls into a gap are left out. It is a gap too where a step does not begin
+    in the cell to which the one before it led, as in a shuffled table.
     """
     depth = discretizer.history
     recent: list[_Steps] = []
@@ -44,6 +46,7 @@ def with_history(
             rows.episode,
             rows.step,
             np.column_stack(cells).astype(np.int64),
+            np.column_stack(discretizer.states.cell_columns(rows.next_state)).astype(np.int64),
             rows.terminated | rows.truncated,
         )
         steps = _Steps.join([*recent, new])
@@ -64,12 +67,15 @@ def _places(steps: RowWise) -> np.ndarray:
 
 def _look_back(steps: _Steps, new: _Steps, depth: int) -> tuple[np.ndarray, np.ndarray]:
     places, is_whole, past = _places(steps), np.ones(len(new), bool), []
+    later, width = new.cells, new.next_cells.shape[1]
     for lag in range(1, depth + 1):
         wanted = _places(new) - lag
         found = np.searchsorted(places, wanted)
         exists = new.step >= lag
-        is_whole &= ~exists | (places[found] == wanted)
-        past.append(np.where(exists[:, None], steps.cells[found], ABSENT))
+        leads_on = (steps.next_cells[found] == later[:, :width]).all(axis=1)
+        is_whole &= ~exists | ((places[found] == wanted) & leads_on)
+        later = steps.cells[found]
+        past.append(np.where(exists[:, None], later, ABSENT))
     return np.hstack(past), is_whole
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from robomdp.exporting.log import Log
+from robomdp.logs.flatten import plain
 from robomdp.logs.tables.layout import USUAL_NAMES
-from robomdp.logs.tables.table import plain
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
 _POSE = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")

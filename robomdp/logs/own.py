@@ -18,7 +18,7 @@ class LogInMemory:
     """A header and its rows, standing in for a `LogFile`."""
 
     path = "the transitions in memory"
-    unread_bytes = 0
+    unread_bytes = discarded_rows = 0
 
     def __init__(self, header: Header, transitions: Transitions) -> None:
         self.header = header
@@ -51,6 +51,8 @@ class OwnLogs(Dataset):
         for log in self._logs:
             for batch in _gathered(log, size):
                 yield self._rows(log, batch, counter)
+            if log.discarded_rows:
+                self.left_out["steps of discarded episodes"] += log.discarded_rows
             if log.unread_bytes:
                 self.left_out["bytes that a stopped writer left unfinished"] += log.unread_bytes
 

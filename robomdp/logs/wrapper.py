@@ -8,10 +8,9 @@ from gymnasium import spaces
 
 from robomdp.errors import ActionError, ConfigError, EpisodeError
 from robomdp.files import PathLike
-from robomdp.logs.flatten import entry_names, flat
+from robomdp.logs.flatten import entry_names, flat, require_few_entries
 from robomdp.logs.header import Header, Meaning
 from robomdp.logs.recorder import Recorder, new_episode_id
-from robomdp.logs.tables.binary import require_few_entries
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)

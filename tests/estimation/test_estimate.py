@@ -204,3 +204,32 @@ def test_what_is_no_source_is_refused(tmp_path):
         estimate(3)
     with pytest.raises(MismatchError, match="is a table"):
         estimate([(HEADER, cart(1)), {"state": [0, 1]}])
+
+
+def test_discarded_episodes_are_reported(tmp_path):
+    rows = cart(3)
+    with Recorder(tmp_path, HEADER) as recorder:
+        recorder.record(rows)
+        recorder.discard([int(rows.episode[0])])
+    model = estimate(tmp_path)
+    assert (model.n_transitions, model.left_out) == (20, {"steps of discarded episodes": 10})
+
+
+def test_no_history_is_made_up_from_rows_that_do_not_follow_each_other():
+    model = estimate({"state": [0, 1, 7, 8], "next_state": [1, 2, 8, 9]}, history=1)
+    assert [state for state, _, _ in outcomes(model)] == [(0, None), (1, 0), (8, 7)]
+    assert model.left_out == {"steps whose history falls into a gap": 1}
+
+
+def test_a_discretizer_does_not_take_its_action_for_part_of_the_state():
+    table = {"x": [0.1, 0.5, 0.9], "u": [0.1, 0.2, 0.3]}
+    model = estimate(table, action="u", bins={"x": 2, "u": 2})
+    with pytest.raises(MismatchError, match="only one has 'u'"):
+        estimate(table, discretizer=model.discretizer)
+
+
+def test_labels_are_named_as_other_columns_are():
+    table = {"state_0": [1, 2], "state_1": [3, 4]}
+    assert estimate(table, labels="state").states == [("1", "3"), ("2", "4")]
+    with pytest.raises(ConfigError, match="'stat'"):
+        estimate(table, labels="stat")

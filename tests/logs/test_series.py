@@ -149,6 +149,7 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
     whole = estimate(table, **keywords)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
+        patch.setattr("robomdp.logs.tables.series.MOST_INTERLEAVED", chunk)
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out
@@ -162,3 +163,44 @@ def test_an_episode_whose_first_row_is_lost_to_a_gap_starts_with_the_next():
 def test_a_bad_cell_does_not_switch_the_clock_off():
     with pytest.raises(DataError, match="row 2, column 'time' is 'n/a'"):
         estimate({"time": ["0.1", "n/a", "0.3"], "state": [0, 1, 2]})
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 100])
+def test_interleaved_episodes_keep_their_final_states(monkeypatch, chunk):
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
+    series = {
+        "episode": [0, 1, 2, 0, 1, 2],
+        "state": [0, 1, 2, 3, 4, 5],
+        "action": [0, 0, 0, None, None, None],
+        "terminated": [1, 0, 0, 0, 0, 0],
+        "truncated": [0, 1, 0, 0, 0, 0],
+    }
+    model = estimate(series)
+    assert moves(model) == [(0, 3), (1, 4), (2, 5)]
+    assert model.ending.sum(axis=1).tolist() == [1, 0, 0, 0, 0, 0]
+
+
+def test_a_clock_that_ticks_unevenly_still_tells_where_a_run_begins():
+    model = estimate({"time": [0, 1, 5, 0, 9, 12], "state": range(6)})
+    assert moves(model) == [(0, 1), (1, 2), (3, 4), (4, 5)]
+
+
+def test_flags_spelled_as_questions_end_episodes():
+    model = estimate({"state": [0, 1, 7, 8], "is_terminal": [0, 1, 0, 0]})
+    assert moves(model) == [(0, 1), (1, "<end>"), (7, 8)]
+
+
+def test_an_action_that_is_an_angle_is_averaged_the_short_way_round():
+    series = {"time": [0, 1, 2], "state": [0, 0, 0], "action": [3.0, -3.1, 0]}
+    model = estimate(series, period=2, wrap="action", bins={"action": [0.0]})
+    assert model.tally.action_sum.item() == pytest.approx((3.0 - 3.1 + 2 * np.pi) / 2)
+
+
+def test_a_period_that_would_mix_short_and_long_steps_is_refused():
+    with pytest.raises(ConfigError, match=r"unequal length.* 0\.04"):
+        estimate({"time": np.arange(9) * 0.02, "state": range(9)}, period=0.03)
+
+
+def test_whole_transitions_have_no_reward_in_the_next_row():
+    with pytest.raises(ConfigError, match="reward_row"):
+        estimate({"state": [0], "next_state": [1], "reward": [1]}, reward_row="next")

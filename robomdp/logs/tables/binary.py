@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import DataError, FileError
+from robomdp.logs.flatten import require_few_entries
 from robomdp.logs.tables.chunk import Chunk, is_text_type, place_name
 from robomdp.logs.tables.table import HEAD_ROWS, ChunkReader, Table, no_rows
-
-MOST_ENTRIES = 10_000  # in one state or action
 
 
 def flat_columns(table: pa.Table, source: str, places: Sequence[int]) -> dict[str, pa.Array]:
@@ -51,14 +50,6 @@ def _without_views(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return pa.DictionaryArray.from_arrays(column.indices, _without_views(column.dictionary))
     return column.cast(pa.large_string())
-
-
-def require_few_entries(entries: int, subject: str) -> None:
-    if entries > MOST_ENTRIES:
-        raise DataError(
-            f"{subject} has {entries} entries, and the limit is {MOST_ENTRIES}. Reduce it to a "
-            "few features first."
-        )
 
 
 def _chunk(table: pa.Table, source: str, names: Sequence[str] | None, before: int) -> Chunk:

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from robomdp.errors import MismatchError
+from robomdp.errors import ConfigError, MismatchError, unknown
+from robomdp.logs.flatten import plain
 from robomdp.logs.header import Header, Meaning
 from robomdp.logs.rewards import user_reward
 from robomdp.logs.rows import Columns, Dataset, Rows, require_poolable
 from robomdp.logs.tables.layout import Layout, find_roles
 from robomdp.logs.tables.reader import Pass, TableReader, Vocabulary
-from robomdp.logs.tables.table import Table, plain
+from robomdp.logs.tables.table import Table
 from robomdp.logs.tables.timing import common_period, find_clock, same_period
 from robomdp.user_code import NamedArrays, UserFunction
 
@@ -27,6 +28,7 @@ class Tables(Dataset):
         tables: Sequence[Table],
         layout: Layout,
         binned: Sequence[str],
+        angles: Sequence[str],
         labels: Mapping[str, Sequence[str]] | None,
         features: Mapping[str, UserFunction],
         reward: UserFunction | None,
@@ -40,11 +42,14 @@ class Tables(Dataset):
         self._clocks = [find_clock(t, r, layout) for t, r in zip(tables, self._roles, strict=True)]
         self._require_same_columns()
         roles = self._roles[0]
+        self._binned = self._entries([name for name in binned if name != "*"])
+        self._angles = self._entries(angles)
         names = [*roles.state, *roles.action]
-        numbers = {plain(own) for name in binned if name != "*" for own in tables[0].expand(name)}
-        self._binned = {name for name in names if plain(name) in numbers}
+        if strange := [name for name in layout.labels if not self._entries([name])]:
+            raise ConfigError(unknown("column of labels", strange[0], names))
         if labels is None:
-            labels = {name: [] for name in names if self._holds_text(name)}
+            texts = self._entries(layout.labels)
+            labels = {name: [] for name in names if name in texts or self._holds_text(name)}
         self.labels = {name: list(texts) for name, texts in labels.items()}
         self.has_reward = bool(reward) or "reward" in roles.single
         meaning = Meaning(
@@ -70,7 +75,7 @@ class Tables(Dataset):
     def _read(self, others: bool) -> Iterator[Rows]:
         labels = {name: Vocabulary(texts) for name, texts in self.labels.items()}
         spare = self._spare_columns() if others else []
-        shared = Pass(self._layout, self._binned, labels, spare, self.left_out)
+        shared = Pass(self._layout, self._binned, self._angles, labels, spare, self.left_out)
         for table, roles, clock in zip(self._tables, self._roles, self._clocks, strict=True):
             for rows in filter(len, TableReader(table, roles, clock, shared)):
                 yield self._rewarded(self._featured(rows))
@@ -84,9 +89,13 @@ class Tables(Dataset):
                     f"'{min(names ^ first)}'. Name the columns that they share."
                 )
 
+    def _entries(self, patterns: Sequence[str]) -> set[str]:
+        """The state's and the action's entries that names, vectors or patterns stand for."""
+        columns = {plain(own) for name in patterns for own in self._tables[0].expand(name)}
+        roles = self._roles[0]
+        return {name for name in (*roles.state, *roles.action) if plain(name) in columns}
+
     def _holds_text(self, name: str) -> bool:
-        if plain(name) in map(plain, self._layout.labels):
-            return True
         return name not in self._binned and any(
             table.holds_text(group[name])
             for table, roles in zip(self._tables, self._roles, strict=True)

@@ -7,16 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from robomdp.errors import ConfigError, DataError
-from robomdp.logs.tables.table import Table, plain
+from robomdp.logs.flatten import plain
+from robomdp.logs.tables.table import Table
 
 USUAL_NAMES = {
     "state": ("state", "state_*", "state.*", "states", "observation", "observations", "obs"),
     "action": ("action", "action_*", "action.*", "actions"),
     "reward": ("reward", "rewards"),
     "episode": ("episode", "episode_id", "episode_index"),
-    "terminated": ("terminated", "terminal", "terminals", "terminations"),
-    "truncated": ("truncated", "timeout", "timeouts", "truncations"),
-    "done": ("done", "dones"),
+    "terminated": ("terminated", "terminal", "terminals", "terminations", "is_terminal"),
+    "truncated": ("truncated", "timeout", "timeouts", "truncations", "is_truncated"),
+    "done": ("done", "dones", "is_done"),
     "time": ("time", "timestamp"),
     "step": ("step",),
     "late": ("late",),

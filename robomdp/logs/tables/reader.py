@@ -46,6 +46,7 @@ class Pass:
 
     layout: Layout
     binned: Collection[str]  # columns that must hold numbers
+    angles: Collection[str]
     labels: Mapping[str, Vocabulary]  # columns of the state and action that hold text
     spare: Collection[str]  # columns outside the state that are wanted too
     left_out: Counter[str]
@@ -67,7 +68,7 @@ class _Decoded:
 
 class TableReader:
     def __init__(self, table: Table, roles: Roles, clock: Clock | None, shared: Pass) -> None:
-        self._table, self._roles, self._clock, self._shared = table, roles, clock, shared
+        self._table, self._roles, self._shared = table, roles, shared
         self._single = {role: name for role, name in roles.single.items() if role != "time"}
         if not roles.next_state:
             self._single.pop("step", None)
@@ -76,9 +77,8 @@ class TableReader:
         self._spare_texts = {name for name, own in self._spare.items() if table.holds_text(own)}
         self._episode_ids = Vocabulary()
         period = shared.layout.period
-        self._period = (
-            period if period and clock and not same_period(period, clock.spacing) else None
-        )
+        self._spacing = clock.spacing if clock else None
+        self._period = None if not period or same_period(period, self._spacing or 0) else period
 
     def __iter__(self) -> Iterator[Rows]:
         roles, shared = self._roles, self._shared
@@ -91,9 +91,10 @@ class TableReader:
             return self._whole_transitions(parts)
         series = Series(
             source=self._table.source,
-            spacing=self._clock.spacing if self._clock else None,
+            spacing=self._spacing,
             period=self._period,
             continuous=shared.binned,
+            angles=shared.angles,
             reward_column=roles.single.get("reward"),
             reward_is_next=shared.layout.reward_row == "next",
             left_out=shared.left_out,
@@ -138,6 +139,11 @@ class TableReader:
             raise ConfigError(
                 f"{self._table.source} holds whole transitions, and only a time series can be "
                 "resampled. Give next_state='' to read it as one, or leave out the period."
+            )
+        if self._shared.layout.reward_row == "next":
+            raise ConfigError(
+                f"{self._table.source} holds whole transitions, each with its own reward. Leave "
+                "out reward_row, or give next_state='' to read it as a time series."
             )
         has_steps = False
         for number, part in enumerate(parts):

@@ -1,7 +1,7 @@
 """From the rows of a time series to transitions, resampled if asked."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from robomdp.logs.rows import Columns, Rows, RowWise
 from robomdp.logs.tables.chunk import missing_value, place_name
 
 NO_SUCCESSOR = "rows without a successor"
+MOST_INTERLEAVED = 10_000  # how many rows later a final state is still waited for
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Series:
     spacing: float | None  # the usual time between rows
     period: float | None  # to resample to
     continuous: Collection[str]  # action columns that are averaged even if they hold whole numbers
+    angles: Collection[str]
     reward_column: str | None
     reward_is_next: bool
     left_out: Counter[str]
@@ -139,6 +141,8 @@ class Series:
         held_for = np.where(goes_on, np.diff(readings.clock, append=0), self.spacing or 1)
         for name, column in readings.action.items():
             change = column.astype(np.float64) - np.repeat(actions[name], sizes)
+            if name in self.angles:  # the short way round
+                change = (change + np.pi) % (2 * np.pi) - np.pi
             if name in self.continuous or (column % 1).any():
                 mean = np.add.reduceat(change * held_for, first) / np.add.reduceat(held_for, first)
                 actions[name] = actions[name] + mean
@@ -168,26 +172,40 @@ def is_about(wait: np.ndarray, spacing: float) -> np.ndarray:
 
 
 def _with_endings(parts: Iterable[Readings]) -> Iterator[tuple[Readings, np.ndarray]]:
-    """Mark the last row of each episode. That takes a look at the next row, so one is held back."""
+    """Mark the last row of each episode. That takes a look ahead, so some rows are held back."""
     held: list[Readings] = []
+    ends = np.zeros(0, bool)
     for part in parts:
         readings = Readings.join([*held, part])
-        same_id = readings.episode[1:] == readings.episode[:-1]
+        after = _next_of_same_id(readings.episode)
         # A final state in a row of its own takes over the flags of the step that led to it.
-        passes_on = np.append(same_id & ~readings.is_arrival[:-1] & readings.is_arrival[1:], False)
-        flags: Mapping[str, np.ndarray] = {
-            name: (flag & ~passes_on) | np.roll(flag & passes_on, 1)
-            for name, flag in [
-                ("terminated", readings.terminated),
-                ("truncated", readings.truncated),
-            ]
-        }
-        readings = replace(readings, terminated=flags["terminated"], truncated=flags["truncated"])
-        ends = (readings.terminated | readings.truncated)[:-1]
+        is_flagged_step = (readings.terminated | readings.truncated) & ~readings.is_arrival
+        givers = np.flatnonzero(is_flagged_step & readings.is_arrival[after])
+        terminated, truncated = readings.terminated.copy(), readings.truncated.copy()
+        for flag in (terminated, truncated):
+            flag[after[givers]] |= flag[givers]
+            flag[givers] = False
+        readings = replace(readings, terminated=terminated, truncated=truncated)
+        ends = terminated | truncated
         if readings.clock is not None:  # a clock that goes back belongs to another run
-            ends |= same_id & (np.diff(readings.clock) < 0)
-        held = [readings[-1:]]
-        if len(ends):
-            yield readings[:-1], ends
+            ends |= readings.clock[after] < readings.clock
+        waiting = np.flatnonzero(is_flagged_step)
+        waiting = waiting[(after[waiting] == waiting) & (waiting >= len(ends) - MOST_INTERLEAVED)]
+        cut = waiting.min(initial=len(ends) - 1)
+        if cut:
+            yield readings[:cut], ends[:cut]
+        held, ends = [readings[cut:]], ends[cut:]
     for readings in held:
-        yield readings, np.ones(1, bool)
+        yield readings, np.append(ends[:-1], True)
+
+
+def _next_of_same_id(ids: np.ndarray) -> np.ndarray:
+    """The index of the next row that has each row's id, or its own if there is none."""
+    after = np.arange(len(ids))
+    if (ids[1:] >= ids[:-1]).all():
+        after[:-1] += ids[1:] == ids[:-1]
+    else:
+        order = np.argsort(ids, kind="stable")
+        is_same = ids[order[1:]] == ids[order[:-1]]
+        after[order[:-1][is_same]] = order[1:][is_same]
+    return after

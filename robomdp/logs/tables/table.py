@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from robomdp.errors import ConfigError, DataError, unknown
+from robomdp.logs.flatten import plain
 from robomdp.logs.tables.chunk import Chunk
 
 HEAD_ROWS = 10_000
@@ -65,11 +66,6 @@ class Table(ABC):
         for name in self.names:
             by_plain.setdefault(plain(name), []).append(name)
         return by_plain
-
-
-def plain(name: str) -> str:
-    """Spell "Next State" as "next_state"."""
-    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 
 
 def no_rows(source: str) -> DataError:

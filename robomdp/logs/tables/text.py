@@ -18,9 +18,10 @@ import pyarrow.csv
 import pyarrow.json
 
 from robomdp.errors import DataError, FileError
+from robomdp.logs.flatten import plain
 from robomdp.logs.tables.binary import flat_columns
 from robomdp.logs.tables.chunk import Chunk
-from robomdp.logs.tables.table import ChunkReader, Table, no_rows, plain
+from robomdp.logs.tables.table import ChunkReader, Table, no_rows
 
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 200

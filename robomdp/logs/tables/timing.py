@@ -11,18 +11,22 @@ from robomdp.logs.tables.series import is_about
 from robomdp.logs.tables.table import Table
 
 SAME_PERIOD = 0.05  # periods within this share of each other are one
+_FEW_ROWS = 4  # in a step of fewer, one row more or less makes it another kind of step
 
 
 @dataclass(frozen=True)
 class Clock:
     column: str
-    spacing: float  # the usual difference between rows
+    spacing: float | None  # the usual difference between rows; None if it ticks unevenly
     is_time: bool  # or else a count of steps
 
 
 def find_clock(table: Table, roles: Roles, layout: Layout) -> Clock | None:
-    """The column that was named as the time, or a `time` or `step` column that ticks evenly."""
-    is_series = not roles.next_state
+    """The column that was named as the time, or a `time` or `step` column that ticks evenly.
+
+    Failing those, one that ticks unevenly still tells where a run begins.
+    """
+    is_series, uneven = not roles.next_state, None
     for role in ("time", "step") if is_series else ("time",):
         if not (column := roles.single.get(role)):
             continue
@@ -56,7 +60,8 @@ def find_clock(table: Table, roles: Roles, layout: Layout) -> Clock | None:
                 f"{table.source}: '{column}' does not tick evenly. Resample it with a period "
                 "(--period), or give time='' to take every row as one step."
             )
-    return None
+        uneven = uneven or Clock(column, None, is_time=False)
+    return uneven
 
 
 def common_period(
@@ -64,7 +69,7 @@ def common_period(
 ) -> float | None:
     timed = []
     for table, clock in zip(tables, clocks, strict=True):
-        if clock and clock.is_time:
+        if clock and clock.spacing and clock.is_time:
             timed.append((clock.spacing, table.source))
         elif period:
             raise ConfigError(
@@ -85,6 +90,13 @@ def common_period(
             f"{slowest} has a row every {longest:.3g}, which is longer than the period of "
             f"{period:g}. Give a period of at least that."
         )
+    for spacing, source in timed if period else ():
+        rows = (period or 0) / spacing
+        if rows < _FEW_ROWS and not same_period(rows, round(rows)):
+            raise ConfigError(
+                f"{source} has a row every {spacing:.3g}, so a period of {period:g} would make "
+                f"steps of unequal length. Give a multiple, such as {np.ceil(rows) * spacing:.3g}."
+            )
     return period or float(f"{shortest:.3g}")
 
 
