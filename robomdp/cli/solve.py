@@ -42,7 +42,13 @@ def solve(
     method: Annotated[
         str, typer.Option(metavar="NAME", help="auto, value-iteration or policy-iteration.")
     ] = "auto",
-    tolerance: Annotated[float, typer.Option(help="The largest error bound to accept.")] = 1e-6,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            help="The largest error bound to accept.",
+            show_default="1e-6, or 8 digits of very large values",
+        ),
+    ] = None,
     min_count: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Prefer actions tried N times in their state."),

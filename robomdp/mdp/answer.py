@@ -10,11 +10,12 @@ from robomdp.errors import ModelError
 class Request(NamedTuple):
     discount: float
     tolerance: float
+    is_default_tolerance: bool
     method: str
     max_iterations: int
+    horizon: int | None
+    final_values: np.ndarray | None
     initial_values: np.ndarray | None = None
-    horizon: int | None = None
-    final_values: np.ndarray | None = None
 
 
 class Answer(NamedTuple):

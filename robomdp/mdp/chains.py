@@ -173,7 +173,7 @@ class MarkovRewardProcess(MarkovChain):
         return np.where(self.mdp.available, self.mdp.table().rewards, 0.0)[:, 0]
 
     def evaluate(
-        self, discount: float | None = None, tolerance: float = 1e-6, **keywords: Any
+        self, discount: float | None = None, tolerance: float | None = None, **keywords: Any
     ) -> Evaluation:
         """The values of the states. Takes the keywords of `robomdp.evaluate`."""
         return evaluate(self.mdp, "uniform", discount, tolerance, **keywords)

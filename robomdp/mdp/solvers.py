@@ -20,12 +20,15 @@ from robomdp.mdp.table import Table
 CRITERIA = ("discounted", "finite_horizon", "total", "average")
 METHODS = ("auto", "value_iteration", "policy_iteration")
 MAX_ITERATIONS = 1_000_000
+DEFAULT_TOLERANCE = 1e-6
+# With no tolerance given, rounding may leave this share of a typical value, up to an error of 1.
+DEFAULT_SHARE = 1e-8
 
 
 def solve(
     mdp: FiniteMDP,
     discount: float | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     *,
     horizon: int | None = None,
     criterion: str | None = None,
@@ -40,6 +43,7 @@ def solve(
     Args:
         discount: below 1 for the discounted criterion, or 1 for the total reward until
             termination. By default the model's own, or 1 with a horizon.
+        tolerance: by default 1e-6, or 8 digits if the values are too large to round so finely.
         horizon: the number of decisions, for the finite-horizon criterion.
         criterion: "average" for the long-run reward a step. The others follow from the above.
         method: "auto", "value_iteration" or "policy_iteration".
@@ -63,7 +67,7 @@ def evaluate(
     mdp: FiniteMDP,
     policy: Any,
     discount: float | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     *,
     horizon: int | None = None,
     criterion: str | None = None,
@@ -122,12 +126,14 @@ def _criterion(
 def _request(
     mdp: FiniteMDP,
     discount: float,
-    tolerance: float,
+    tolerance: float | None,
     method: str,
     max_iterations: int,
     horizon: int | None,
     final_values: Any,
 ) -> Request:
+    is_default = tolerance is None
+    tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
     if not (isinstance(tolerance, inputs.NUMBERS) and 0 < tolerance < math.inf):
         raise ConfigError(f"The tolerance must be a number above 0, not {tolerance!r}.")
     if method not in METHODS:
@@ -139,7 +145,9 @@ def _request(
             raise ConfigError("final_values are paid at the horizon. Give a horizon too.")
         final_values = inputs.per_state("final_values", final_values, mdp.state_labels)
     max_iterations = inputs.whole_number("max_iterations", max_iterations, least=1)
-    return Request(discount, float(tolerance), method, max_iterations, None, horizon, final_values)
+    return Request(
+        discount, float(tolerance), is_default, method, max_iterations, horizon, final_values
+    )
 
 
 def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) -> Table:
@@ -210,6 +218,10 @@ def _within_tolerance(answer: Answer, request: Request) -> Answer:
             "Some policies take so long to end that rounding leaves no bound on the error. "
             "Use a discount below 1."
         )
+    sizes = np.abs(np.atleast_2d(answer.values)[0] if answer.gains is None else answer.gains)
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
+    if request.is_default_tolerance and answer.error_bound <= min(DEFAULT_SHARE * typical, 1):
+        return answer
     raise ModelError(
         f"Rounding leaves an error bound of {reached}, with values as large as "
         f"{np.abs(answer.values).max():.3g}. Raise the tolerance, or scale the rewards down."

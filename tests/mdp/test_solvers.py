@@ -233,3 +233,23 @@ def test_small_models_load_no_compiler_and_get_the_compiled_answer():
     import numba  # noqa: F401  # from here on, loops are compiled
 
     assert printed == f"{[solve(examples.forest(n), 0.9).values.tolist() for n in (5, 70)]} False\n"
+
+
+@pytest.mark.parametrize(
+    ("reward", "keywords", "truth"),
+    [
+        (1e6, {"discount": 1 - 2**-14}, 1e6 * 2**14),
+        (1e3, {"horizon": 2_000}, 2e6),
+    ],
+)
+def test_large_values_are_refused_only_if_a_tolerance_was_asked_for(reward, keywords, truth):
+    mdp = FiniteMDP(SWAP, [[reward], [reward]])
+    for found in (solve(mdp, **keywords), evaluate(mdp, "uniform", **keywords)):
+        assert abs(found.value(0) - truth) <= found.error_bound <= 1e-8 * truth
+    with pytest.raises(ModelError, match="Raise the tolerance"):
+        solve(mdp, tolerance=1e-6, **keywords)
+
+
+def test_one_huge_value_does_not_excuse_an_error_in_the_others():
+    with pytest.raises(ModelError, match="Raise the tolerance"):
+        solve(FiniteMDP(np.eye(3)[:, None], [[1], [1], [-1e11]]), 0.9)
