@@ -23,7 +23,7 @@ class FiniteMDP:
         P: P[s, a, s'], or a scipy.sparse matrix with row s * A + a. Rows that miss a sum of 1 by
             rounding alone are rescaled. A very large table is not copied: do not change it later.
         R: R[s, a], the expected reward. Give this, one of the three forms below, or no reward.
-        terminal: states that have no actions and are worth 0. Kept as a mask [s].
+        terminal: states that have no actions and are worth 0, as labels or a mask [s].
         available: mask [s, a] of the actions that each state offers. Other rows are ignored.
         start: the distribution of the first state, as an array or as {label: probability}.
         state_reward: R(s), paid on leaving s. An array, or {label: reward}.
@@ -104,13 +104,15 @@ class FiniteMDP:
         available = (np.bincount(listed.pairs, minlength=S * A) > 0).reshape(S, A)
         ends = listed.terminated
         ended = np.setdiff1d(listed.successors[ends], listed.successors[~ends])
-        named = [] if terminal is None else inputs.listed(terminal)
+        closed = np.isin(np.arange(S), ended) & ~available.any(axis=1)
+        if terminal is not None:
+            closed |= inputs.state_set("terminal", terminal, Labels("state", states, S))
         mdp = FiniteMDP(
             listed.matrix(listed.probabilities, (S * A, S)),
             (earned / np.where(totals > 0, totals, 1)).reshape(S, A),
             states,
             actions,
-            [*named, *(states[s] for s in ended if not available[s].any())],
+            closed,
             available,
             start,
             ending=listed.matrix(listed.probabilities * ends, (S * A, S)) if ends.any() else None,
@@ -207,14 +209,8 @@ class FiniteMDP:
         return f"state {self.states[s]!r}{action}"
 
     def _close_states(self, terminal: Any, unknown: Any) -> None:
-        if getattr(terminal, "dtype", None) == np.bool_:
-            self.terminal = inputs.mask("terminal[s]", terminal, self.terminal.shape)
-        elif terminal is not None:
-            named = inputs.listed(terminal)
-            if len(named) == self.n_states and all(isinstance(name, bool) for name in named):
-                self.terminal[:] = named
-            else:
-                self.terminal[[self.state_index(state) for state in named]] = True
+        if terminal is not None:
+            self.terminal = inputs.state_set("terminal", terminal, self.state_labels)
         if unknown is not None:
             self.unknown = inputs.mask("unknown[s]", unknown, self.unknown.shape) & ~self.terminal
         self.available[self.terminal | self.unknown] = False

@@ -42,10 +42,19 @@ def mask(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
     return array.astype(bool)
 
 
-def listed(labels: Any) -> list[Any]:
-    """Take several labels, or one by itself."""
-    several = isinstance(labels, Iterable) and not isinstance(labels, str)
-    return list(labels) if several else [labels]
+def state_set(name: str, given: Any, states: Labels) -> np.ndarray:
+    """Take several labels, one by itself, or a mask [s]. Returns the mask."""
+    chosen = np.zeros(len(states.names), bool)
+    if getattr(given, "dtype", None) == np.bool_:
+        return mask(f"{name}[s]", given, chosen.shape)
+    named = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if len(named) == len(chosen):
+        # Three or more zeros and ones would repeat themselves as labels.
+        flags = (bool, np.bool_, *(NUMBERS if len(named) > 2 else ()))
+        if all(isinstance(flag, flags) and flag in (0, 1) for flag in named):
+            return np.array(named, bool)
+    chosen[[states.index(state) for state in named]] = True
+    return chosen
 
 
 def per_state(name: str, given: Any, states: Labels) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from robomdp.errors import ModelError
+from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import Labels
 
 
@@ -60,7 +61,7 @@ def number_outcomes(
     states: Sequence[Hashable] | None,
     actions: Sequence[Hashable] | None,
 ) -> tuple[Outcomes, list[Hashable], list[Hashable]]:
-    """Give named outcomes their positions. Labels not given are listed as they first appear."""
+    """Give named outcomes their positions."""
     outcomes = [_checked(line) for line in lines]
     if not outcomes:
         raise ModelError("There are no outcomes. Give at least one.")
@@ -92,13 +93,17 @@ def _checked(line: Sequence[Any]) -> Outcome:
             f"An outcome of state {outcome.state!r}, action {outcome.action!r} has probability "
             f"{probability} and reward {reward}. Both must be finite, and the first not negative."
         )
+    if outcome.terminated not in (False, True):
+        raise ModelError(f"The outcome {line!r} must end in True or False, for terminated.")
     return outcome
 
 
 def _positions(
     kind: str, used: Sequence[Hashable], given: Sequence[Hashable] | None
 ) -> tuple[list[Hashable], np.ndarray]:
-    names = list(dict.fromkeys(used) if given is None else given)
+    names: list[Any] = list(dict.fromkeys(used) if given is None else given)
+    if given is None and all(isinstance(name, WHOLE_NUMBERS) for name in names):
+        names.sort()  # so that values[3] belongs to state 3
     labels = Labels(kind, names, len(names))
     return names, np.array([labels.index(name) for name in used])
 

@@ -171,3 +171,22 @@ def test_bad_outcomes_are_refused_by_name(outcomes, words):
 def test_a_solution_can_be_sent_to_another_process():
     best = pickle.loads(pickle.dumps(solve(examples.student(), 1)))
     assert best.action_value("Class 3", "Pub") == pytest.approx(9.4)
+
+
+@pytest.mark.parametrize(
+    "terminal", [[0, 0, 1], list(np.arange(3) == 2), np.arange(3) == 2, [2], 2]
+)
+def test_a_mask_of_terminal_states_is_never_read_as_the_labels_0_and_1(terminal):
+    arrays = FiniteMDP(np.eye(3)[:, None], np.ones((3, 1)), terminal=terminal)
+    lines = FiniteMDP.from_outcomes([(s, "stay", s, 1, 1) for s in range(3)], terminal=terminal)
+    assert arrays.terminal.tolist() == lines.terminal.tolist() == [False, False, True]
+
+
+def test_numbered_outcomes_give_arrays_in_the_order_of_their_numbers():
+    best = solve(FiniteMDP.from_outcomes([(1, 1, 1, 1, 5), (0, 0, 0, 1, 2)]), 0.5)
+    assert (best.values.tolist(), best.policy.tolist()) == ([4, 10], [0, 1])
+
+
+def test_the_text_false_does_not_end_an_episode():
+    with pytest.raises(ModelError, match="True or False"):
+        FiniteMDP.from_outcomes([("in", "stay", "in", 1, 1, "False")])
