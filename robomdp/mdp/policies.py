@@ -1,6 +1,6 @@
 """Policies as users write them, and the chain that is left once one is fixed."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from robomdp.errors import ModelError
 from robomdp.mdp import inputs
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.kernels import ROW_SUM_TOLERANCE
+from robomdp.mdp.labels import Labels
 from robomdp.mdp.table import EPSILON
 
 
@@ -19,7 +20,7 @@ def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:
     The forms are policy[s] of action indices, probabilities[s, a], {state: action},
     {state: {action: probability}}, "uniform", and what `solve` returned.
     """
-    policy, acting = getattr(policy, "policy", policy), mdp.acting
+    policy, acting = unwrapped(mdp, policy), mdp.acting
     if isinstance(policy, str) and policy == "uniform":
         return mdp.available / np.maximum(mdp.available.sum(axis=1, keepdims=True), 1)
     if isinstance(policy, Mapping):
@@ -42,6 +43,35 @@ def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:
             f"only {mdp.available_actions(mdp.states[s])}."
         )
     return weights / sums[:, None]
+
+
+def unwrapped(mdp: FiniteMDP, policy: Any) -> Any:
+    """Take the policy out of a result. That of another model is put in this model's order."""
+    source, table = getattr(policy, "mdp", mdp), getattr(policy, "policy", policy)
+    if source is mdp or not isinstance(table, np.ndarray):
+        return table
+    states = _places("state", source.states, mdp.state_labels)
+    actions = _places("action", source.actions, mdp.action_labels)
+    if table.dtype.kind == "f":
+        moved = np.zeros(mdp.available.shape)
+        moved[np.ix_(states, actions)] = table
+    else:
+        moved = np.full((*table.shape[:-1], mdp.n_states), -1)
+        moved[..., states] = np.where(table < 0, -1, actions[table])
+    return moved
+
+
+def _places(kind: str, names: Sequence[Hashable], labels: Labels) -> np.ndarray:
+    """Match by label or, as for a model estimated from logged indices, by position."""
+    try:
+        return np.array([labels.index(name) for name in names])
+    except ModelError as error:
+        if len(names) == len(labels.names):
+            return np.arange(len(names))
+        raise ModelError(
+            f"The policy comes from a model with other {kind}s. {error} "
+            "Give the policy as {state: action}, in this model's labels."
+        ) from None
 
 
 def _from_labels(mdp: FiniteMDP, policy: Mapping[Any, Any]) -> np.ndarray:

@@ -13,7 +13,7 @@ from robomdp.mdp.discounted import solve_discounted
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.horizon import follow_schedule, solve_horizon
 from robomdp.mdp.kernels import LARGEST_REWARD
-from robomdp.mdp.policies import action_probabilities, with_policy_fixed
+from robomdp.mdp.policies import action_probabilities, unwrapped, with_policy_fixed
 from robomdp.mdp.solution import Evaluation, Solution
 from robomdp.mdp.table import Table
 
@@ -171,8 +171,7 @@ def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) 
 
 def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | None:
     """The checked policy[t, s], if that is the form of the policy."""
-    given = getattr(policy, "policy", policy)
-    if horizon is None or not isinstance(given, np.ndarray | list):
+    if horizon is None or not isinstance(given := unwrapped(mdp, policy), np.ndarray | list):
         return None
     shape = inputs.numbers("The policy", given).shape
     if shape != (horizon, mdp.n_states) or (schedule := np.array(given)).dtype.kind not in "iu":

@@ -253,3 +253,14 @@ def test_large_values_are_refused_only_if_a_tolerance_was_asked_for(reward, keyw
 def test_one_huge_value_does_not_excuse_an_error_in_the_others():
     with pytest.raises(ModelError, match="Raise the tolerance"):
         solve(FiniteMDP(np.eye(3)[:, None], [[1], [1], [-1e11]]), 0.9)
+
+
+@pytest.mark.parametrize("keywords", [{"discount": 0.9}, {"horizon": 4}])
+def test_the_solution_of_another_model_is_matched_by_label(keywords):
+    lines = [("a", "go", "b", 1, 0), ("a", "stay", "a", 1, 1), ("b", "go", "b", 1, 3)]
+    mdp = FiniteMDP.from_outcomes(lines)
+    turned = FiniteMDP.from_outcomes(lines, states=["b", "a"], actions=["stay", "go"])
+    for found in (solve(turned, **keywords), evaluate(turned, "uniform", **keywords)):
+        assert evaluate(mdp, found, **keywords).values == pytest.approx(found.values[..., ::-1])
+    with pytest.raises(ModelError, match="a model with other states"):
+        evaluate(examples.forest(), solve(mdp, **keywords), **keywords)
