@@ -1,7 +1,8 @@
 """How many steps `learn` needs, beside Stable-Baselines3, and how good its walk is.
 
 These are counts and not timings. Every run is cached, so the script can be stopped and started.
-`best-known` repeats the long runs behind BEST_KNOWN, and is not among the default parts.
+A task's best known return comes from long runs of every method, before any steps are counted, and
+then stays fixed in the cache. A run counts as there at the first checkpoint that reaches the share.
 """
 
 import argparse
@@ -21,8 +22,7 @@ LEGS = tuple(robomdp.load_config().body.legs)
 TASKS = {name: {"extends": name} for name in ("hexapod", "pairs")} | {
     leg: {"simulation": {"disabled_legs": [leg]}} for leg in LEGS
 }
-# The highest discounted return that `best-known` saw, on MuJoCo.
-BEST_KNOWN = {"hexapod": 3.42}
+BEST_KNOWN = {("mujoco", "hexapod"): 3.42}  # where all of `long_runs` agree, so they need no repeat
 SHARE = 0.9
 BUDGETS = {
     "hexapod": {OURS: 1000, "DQN": 2500, "PPO": 10_000},
@@ -56,7 +56,22 @@ class Plan:
         return Run(method, self.robot, config, seed, 20 if self.quick else budget, None, settings)
 
     def aimed(self, method: str, task: str, budget: int, **settings) -> Run:
-        return replace(self.run(method, task, budget, **settings), target=SHARE * BEST_KNOWN[task])
+        return replace(self.run(method, task, budget, **settings), target=SHARE * self.best(task))
+
+    def best(self, task: str) -> float:
+        return BEST_KNOWN.get((self.robot, task)) or max(self.long_runs(task))
+
+    def long_runs(self, task: str) -> list[float]:
+        """The highest return of the cycle search and of each method."""
+
+        def work() -> list[float]:
+            returns = [self.cycle_return(task, self.cycle(task, 1), 3)]
+            for method, (budget, settings) in LONG_RUNS.items():
+                curve = self.bench.curve(self.run(method, task, budget, 1000, **settings))
+                returns.append(max(point["return"] for point in curve))
+            return returns
+
+        return self.bench.remembered(["long runs", self.robot, task, self.quick], work)
 
     def needed(self, run: Run, seeds=None) -> list[float]:
         return [self.bench.steps_needed(replace(run, seed=s)) for s in seeds or range(self.seeds)]
@@ -91,7 +106,7 @@ def tuned(plan: Plan, peer: str, task: str) -> Run:
 
 
 def steps(plan: Plan, task: str) -> None:
-    table(f"{task}: steps to {SHARE:.0%} of {BEST_KNOWN[task]}", "Median", "By seed", "Settings")
+    table(f"{task}: steps to {SHARE:.0%} of {plan.best(task):.3f}", "Median", "By seed", "Settings")
     for method in plan.methods:
         if method == OURS:
             budget = BUDGETS[task][OURS]
@@ -137,7 +152,7 @@ def damage(plan: Plan) -> None:
         for settings in ({"prior": TASKS["hexapod"]}, {}):
             run = plan.aimed(OURS, leg, 1000, **settings)
             cells += counts(plan.needed(run), run.budget)
-        row(leg, BEST_KNOWN[leg], *cells)
+        row(leg, f"{plan.best(leg):.3f}", *cells)
 
 
 def wrong_prior(plan: Plan) -> None:
@@ -148,14 +163,9 @@ def wrong_prior(plan: Plan) -> None:
 
 
 def best_known(plan: Plan) -> None:
-    table("Task", "Cycle search", *plan.methods)
+    table("Task", "Cycle search", *LONG_RUNS)
     for task in TASKS:
-        returns = [plan.cycle_return(task, plan.cycle(task, 1), 3)]
-        for method in plan.methods:
-            budget, settings = LONG_RUNS[method]
-            curve = plan.bench.curve(plan.run(method, task, budget, JUDGE_SEED + 1, **settings))
-            returns.append(max(point["return"] for point in curve))
-        row(task, *(f"{value:.3f}" for value in returns))
+        row(task, *(f"{value:.3f}" for value in plan.long_runs(task)))
 
 
 def counts(needed: list[float], budget: int) -> list[str]:
