@@ -27,6 +27,7 @@ LEVEL = 0.05  # the chance of any false finding at all
 FEWEST_MATCHED_STEPS = 30
 LEAST_OVERLAP = 0.25  # of each log's steps, before "no difference" is said
 LEAST_COVERED = 0.5  # of a policy's time, before its value is given
+LEAST_ALONE = 0.01  # of all the legs' gaps, before one leg is named
 MOST_PLACES = 20
 # Another policy enters a cell elsewhere. That can move the cell's mean by about its own scatter.
 CLEAR_SCATTERS, CLEAR_SPREAD = 2.0, 0.01
@@ -116,7 +117,7 @@ def compare(
     if confounders := list(_confounders(logs, policies_differ)):
         found, doubtful = [*filter(_is_clear, found)], [g for g in found if not _is_clear(g)]
     legs = _legs_of_entries(logs.model.origin.header)
-    leg = _odd_leg(found, legs)
+    leg = _odd_leg(tested, legs)
 
     def described(gap: Gap) -> Difference:
         name, unit = gap.outcome.name, gap.outcome.unit
@@ -222,22 +223,23 @@ def _legs_of_entries(header: Header) -> dict[str, str]:
     return dict(zip(header.meaning.state_names, owners, strict=False))
 
 
-def _odd_leg(found: Sequence[Gap], legs: dict[str, str]) -> str | None:
-    """The leg that differs where the others do not.
+def _odd_leg(tested: Sequence[Gap], legs: dict[str, str]) -> str | None:
+    """The leg that differs in pairs where the others do not.
 
     Size alone would mislead: a body that sags onto a dead leg grounds both of its neighbours,
-    whose contacts then change as much as its own. But they change together.
+    whose contacts then change more than its own. But they change together.
     """
-    own = {leg: [g for g in found if legs.get(g.outcome.name) == leg] for leg in legs.values()}
-    own = {leg: its for leg, its in own.items() if its}
-    if not own:
+    found = [gap for gap in tested if gap.p_value <= LEVEL and gap.outcome.name in legs]
+    if not any(map(_is_clear, found)):
         return None
-    sizes = np.array([sum(gap.by_pair / gap.spread**2 for gap in its) for its in own.values()])
-    second = np.sort(np.vstack([sizes, np.zeros(sizes.shape[1])]), axis=0)[-2]
-    lead = (sizes - second).clip(0).sum(axis=1)
-    leg = list(own)[lead.argmax()]
-    stands_out = lead.max() > max(2 * (lead.sum() - lead.max()), sizes.sum() / 6)
-    return leg if stands_out and any(map(_is_clear, own[leg])) else None
+    names = list(dict.fromkeys(legs.values()))
+    sizes = np.zeros((len(names) + 1, len(found[0].by_pair)))  # a lone leg is set against zeros
+    for gap in found:
+        sizes[names.index(legs[gap.outcome.name])] += gap.by_pair / gap.spread**2
+    # These are squares: a leg is alone where its gap is twice that of any other.
+    alone = (sizes - 4 * np.sort(sizes, axis=0)[-2]).clip(0).sum(axis=1)
+    stands_out = alone.max() > max(2 * (alone.sum() - alone.max()), LEAST_ALONE * sizes.sum())
+    return names[alone.argmax()] if stands_out else None
 
 
 def _places(logs: TwoLogs, pairs: np.ndarray, found: Sequence[Gap]) -> Iterator[Place]:
