@@ -69,7 +69,7 @@ class Recorder:
         self._batches_written = 0
         self._failure: FileError | None = None
         self._writing = threading.Lock()
-        self._closing = threading.Event()
+        self._closing, self._finished = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._flush_on_timer, name="recorder", daemon=True)
         self._thread.start()
         atexit.register(self.close)
@@ -93,10 +93,13 @@ class Recorder:
         self._raise_failure()
 
     def close(self) -> None:
-        if not self._closing.is_set():
-            self._closing.set()
-            self._thread.join()  # it writes the tail, out of reach of a second Ctrl-C
-            atexit.unregister(self.close)
+        was_open = not self._closing.is_set()
+        self._closing.set()
+        # The thread writes the tail. If Ctrl-C cuts this wait short, it is taken up again at exit.
+        if self._thread.is_alive():
+            self._finished.wait()
+        atexit.unregister(self.close)
+        if was_open:
             self._raise_failure()
 
     def __enter__(self) -> Self:
@@ -110,9 +113,12 @@ class Recorder:
             raise self._failure
 
     def _flush_on_timer(self) -> None:
-        while not self._closing.wait(FLUSH_PERIOD_S):
-            self._write_pending()
-        self._write_pending(last=True)
+        try:
+            while not self._closing.wait(FLUSH_PERIOD_S):
+                self._write_pending()
+            self._write_pending(last=True)
+        finally:
+            self._finished.set()
 
     def _write_pending(self, last: bool = False) -> None:
         with self._writing:
@@ -128,6 +134,8 @@ class Recorder:
                 self._failure = write_failure(self.path, error)
             except FileError as error:
                 self._failure = error
+            except Exception as error:  # or the thread would die, and the run go on unlogged
+                self._failure = FileError(f"Writing {self.path} failed with {error!r}.")
 
     def _write_batch(self, transitions: Transitions) -> None:
         columns = transitions.columns()

@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -141,3 +142,31 @@ def test_rows_outlive_their_writer(tmp_path, signal_number):
             time.sleep(0.05)
         child.send_signal(signal_number)
     assert read(tmp_path).step.tolist() == [0, 1, 2, 3]
+
+
+IMPATIENT_WRITER = """
+import os, signal, sys, time
+from tests.logs.test_recorder import HEADER, Recorder, rows
+def slow_disk(_):
+    os.kill(os.getpid(), signal.SIGINT)
+    os.fsync = lambda _: None
+    time.sleep(1)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = slow_disk
+with Recorder(sys.argv[1], HEADER) as recorder:
+    recorder.record(rows(0, 4))
+"""
+
+
+def test_ctrl_c_while_the_tail_is_written_loses_nothing(tmp_path):
+    child = subprocess.run([sys.executable, "-c", IMPATIENT_WRITER, tmp_path], capture_output=True)
+    assert b"KeyboardInterrupt" in child.stderr
+    assert read(tmp_path).step.tolist() == [0, 1, 2, 3]
+
+
+def test_rows_that_cannot_be_encoded_are_not_dropped_in_silence(tmp_path):
+    recorder = Recorder(tmp_path, HEADER)
+    recorder.record(rows(0, 1))
+    recorder.record(replace(rows(1, 1), state=np.zeros((1, 3), np.float32)))
+    with pytest.raises(FileError, match="failed"):
+        recorder.close()
