@@ -1,6 +1,7 @@
 """Single key presses, read without waiting for Enter."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ else:
     import termios
     import tty
 
+    _SPECIAL_KEY = re.compile(r"\x1b[\[O][\d;]*.")  # the left arrow, for one, ends in D
+
     @contextmanager
     def single_keys() -> Iterator[None]:
         settings = termios.tcgetattr(sys.stdin)
@@ -33,4 +36,4 @@ else:
         """The keys pressed since the last call."""
         if not select.select([sys.stdin], [], [], 0)[0]:
             return ""
-        return os.read(sys.stdin.fileno(), 1024).decode(errors="replace")
+        return _SPECIAL_KEY.sub("", os.read(sys.stdin.fileno(), 1024).decode(errors="replace"))

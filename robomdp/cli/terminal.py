@@ -43,11 +43,10 @@ class Terminal(Audience):
         return self._has_keys and "d" in keyboard.pressed().lower()
 
     def carries_back(self, reason: str) -> bool:
-        if self._has_keys:
-            keyboard.pressed()  # an Enter from before the request must not start the robot
+        if not self._has_keys:  # a line in a pipe is no sign that anyone has carried the robot
+            return False
+        keyboard.pressed()  # an Enter from before the request must not start the robot
         remark(f"{reason}. Carry it back to its start, let go, and press Enter.")
-        if not self._has_keys:
-            return bool(sys.stdin.readline())
         while not {"\n", "\r"} & set(keyboard.pressed()):
             time.sleep(0.05)
         return True
