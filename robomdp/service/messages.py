@@ -35,7 +35,16 @@ _STATUS: dict[type, grpc.StatusCode] = {
 
 
 def status_of(error: errors.RobomdpError) -> grpc.StatusCode:
-    return _STATUS.get(type(error), grpc.StatusCode.FAILED_PRECONDITION)
+    return _STATUS.get(_public_type(error), grpc.StatusCode.FAILED_PRECONDITION)
+
+
+def name_of(error: errors.RobomdpError) -> str:
+    return _public_type(error).__name__
+
+
+def _public_type(error: errors.RobomdpError) -> type:
+    """Clients know the errors of `robomdp.errors`, not the finer ones that drivers raise."""
+    return next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
 
 
 def error_named(type_name: str, message: str) -> errors.RobomdpError:

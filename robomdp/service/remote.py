@@ -13,28 +13,22 @@ from robomdp.errors import MismatchError, ServiceError
 from robomdp.service import messages
 from robomdp.service.client import Client
 from robomdp.service.v1 import robomdp_pb2 as pb
+from robomdp.task.description import Description
 from robomdp.task.world import Outcome, World
 
 
 class RemoteWorld(World):
     def __init__(self, url: str, action_set: str, count: int, config: Config | None) -> None:
         self._client = Client(url)
-        self._requests: queue.SimpleQueue[pb.ControlRequest | None] = queue.SimpleQueue()
-        self._replies = self._client.stub.Control(iter(self._requests.get, None))
-        self._awaiting_reply = False
         try:
-            opened = self._ask(open=pb.Open(action_set=action_set, robots=count)).opened
-            description = messages.read_description(opened.description)
-            if config and (conflict := _conflict(config.portable(), description.header.config)):
-                raise MismatchError(
-                    f"Your config conflicts with the server's in {conflict}. The server's rules: "
-                    "leave yours out, or start the server with it."
-                )
+            description = self._open_stream(action_set, count)
+            if config:
+                _require_no_conflict(config.portable(), description.header.config)
         except BaseException:
             self._hang_up()
+            self._client.close()
             raise
         super().__init__(description, count)
-        self._world_id = opened.world
 
     def discard(self) -> None:
         self._ask(discard=pb.Empty())
@@ -46,6 +40,8 @@ class RemoteWorld(World):
     def _begin(
         self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool
     ) -> tuple[np.ndarray, np.ndarray]:
+        if self._has_hung_up:
+            self._reopen_stream()
         reset = pb.Reset(seeds=seeds.tolist(), mask=mask.tolist(), unless_stopped=unless_stopped)
         started = self._ask(reset=reset).started
         states = np.array(started.states, np.float32).reshape(self.count, -1)
@@ -65,26 +61,48 @@ class RemoteWorld(World):
         self._client.stop(reason, self._world_id)
 
     def _release(self) -> None:
-        try:
-            if not self._awaiting_reply:  # let the server park the robot and close its log
-                self._requests.put(None)
+        with self._client:
+            self._requests.put(None)
+            if not self._has_hung_up:  # let the server park the robot and close its log
                 with suppress(grpc.RpcError):
                     list(self._replies)
-        finally:
+
+    def _open_stream(self, action_set: str, count: int) -> Description:
+        self._requests: queue.SimpleQueue[pb.ControlRequest | None] = queue.SimpleQueue()
+        self._replies = self._client.stub.Control(iter(self._requests.get, None))
+        opened = self._exchange(open=pb.Open(action_set=action_set, robots=count)).opened
+        self._world_id, self._has_hung_up = opened.world, False
+        return messages.read_description(opened.description)
+
+    def _reopen_stream(self) -> None:
+        try:
+            if self._open_stream(self.description.action_set, self.count) != self.description:
+                raise MismatchError(f"{self._client.url} now serves another task. Connect again.")
+        except BaseException:
             self._hang_up()
+            raise
 
     def _hang_up(self) -> None:
+        self._has_hung_up = True
+        self._replies.cancel()
         self._requests.put(None)
-        self._client.close()
 
     def _ask(self, **request: Any) -> pb.ControlReply:
         try:
-            if self._awaiting_reply:  # to a request that Ctrl-C interrupted
-                next(self._replies)
-            self._awaiting_reply = True
+            return self._exchange(**request)
+        except (KeyboardInterrupt, SystemExit):
+            # gRPC cannot resume a read that was interrupted, so the next reset opens a new stream.
+            try:
+                with suppress(ServiceError):
+                    self.stop("it was interrupted")
+            finally:
+                self._hang_up()
+            raise
+
+    def _exchange(self, **request: Any) -> pb.ControlReply:
+        try:
             self._requests.put(pb.ControlRequest(**request))
             reply = next(self._replies)
-            self._awaiting_reply = False
         except grpc.RpcError as error:
             raise self._client.explain(error) from None
         except StopIteration:
@@ -94,13 +112,13 @@ class RemoteWorld(World):
         return reply
 
 
-def _conflict(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
-    """The first setting that differs."""
+def _require_no_conflict(ours: Mapping[str, Any], theirs: Mapping[str, Any], at: str = "") -> None:
     for key in {**ours, **theirs}:
         here, there = ours.get(key), theirs.get(key)
         if isinstance(here, dict) and isinstance(there, dict):
-            if inner := _conflict(here, there):
-                return f"{key}.{inner}"
+            _require_no_conflict(here, there, f"{at}{key}.")
         elif here != there:
-            return f"{key} ({here} against {there})"
-    return None
+            raise MismatchError(
+                f"Your config conflicts with the server's in {at}{key} ({here} against {there}). "
+                "The server's rules: leave yours out, or start the server with it."
+            )

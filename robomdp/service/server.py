@@ -32,7 +32,7 @@ class Server:
     """Serves from the moment it is made. Port 0 picks a free one, which `url` tells."""
 
     def __init__(self, worlds: WorldFactory, listen: str, log: PathLike | None) -> None:
-        host = _loopback_host(listen)
+        host, port = _loopback_address(listen)
         self._leases = Leases(worlds, None if log is None else Path(log))
         # Each open stream occupies a thread, so there are always more threads than streams.
         self._threads = ThreadPoolExecutor(MAX_STREAMS + 16, "grpc")
@@ -46,7 +46,7 @@ class Server:
         names = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, self._server)
         try:
-            self.url = f"grpc://{host}:{self._server.add_insecure_port(listen)}"
+            self.url = f"grpc://{host}:{self._server.add_insecure_port(f'{host}:{port}')}"
         except RuntimeError as error:
             raise ServiceError(
                 f"Cannot listen on {listen}, which is probably in use. "
@@ -72,12 +72,14 @@ class Server:
         self.close()
 
 
-def _loopback_host(listen: str) -> str:
+def _loopback_address(listen: str) -> tuple[str, str]:
     host, _, port = listen.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise ConfigError(f"Cannot listen on '{listen}'. Give HOST:PORT, such as 127.0.0.1:50051.")
+    if host == "localhost":  # it has two addresses, and gRPC would settle for the one that is free
+        host = "127.0.0.1"
     try:
-        is_loopback = host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+        is_loopback = ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         is_loopback = False
     if not is_loopback:
@@ -85,4 +87,4 @@ def _loopback_host(listen: str) -> str:
             f"Listening on {host} would let anyone on the network move the robot. Listen on "
             f"127.0.0.1, and reach it through `ssh -L {port}:127.0.0.1:{port} HOST`."
         )
-    return host
+    return host, port

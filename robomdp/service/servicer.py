@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import grpc
 import numpy as np
 
-from robomdp.errors import ActionError, ConfigError, DataError, RobomdpError
+from robomdp.errors import ActionError, ConfigError, DataError, RobomdpError, ServiceError
 from robomdp.estimation.policy import Policy
 from robomdp.logs.reader import log_paths
 from robomdp.service import messages
@@ -48,7 +48,7 @@ class RobotServicer:
                     yield _answer(request, world)
                 except RobomdpError as error:
                     yield pb.ControlReply(
-                        error=pb.Error(type=type(error).__name__, message=str(error))
+                        error=pb.Error(type=messages.name_of(error), message=str(error))
                     )
 
     def Rollout(self, request: pb.RolloutRequest, context: Context) -> Iterator[pb.RolloutReply]:
@@ -102,7 +102,8 @@ class RobotServicer:
     ) -> Iterator[tuple[pb.Opened, World]]:
         with self._leases.lease(action_set, count) as (world_id, world):
             # By its id, so that a late callback cannot stop the robot under its next client.
-            context.add_callback(lambda: self._stop_quietly(world_id))
+            if not context.add_callback(lambda: self._stop_quietly(world_id)):
+                raise ServiceError("The client left while it waited for the robot.")
             yield (
                 pb.Opened(
                     world=world_id, description=messages.write_description(world.description)
@@ -120,7 +121,7 @@ def _errors_as_status(context: Context) -> Iterator[None]:
     try:
         yield
     except RobomdpError as error:
-        context.set_trailing_metadata(((messages.ERROR_KEY, type(error).__name__),))
+        context.set_trailing_metadata(((messages.ERROR_KEY, messages.name_of(error)),))
         context.abort(messages.status_of(error), str(error)[:1500])  # gRPC caps metadata
 
 

@@ -1,4 +1,6 @@
+import signal
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -14,6 +16,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 import robomdp
 from robomdp import errors
 from robomdp.estimation.policy import Policy
+from robomdp.robots.hardware.link import NoReplyError
+from robomdp.robots.simulator import Simulator
 from robomdp.service import leases, tables
 from robomdp.service.server import MAX_STREAMS, SERVICE_NAME, Server
 from robomdp.service.v1 import robomdp_pb2 as pb
@@ -182,9 +186,10 @@ def test_a_conflicting_config_is_refused(server):
         open_world(server.url, "hexapod")
 
 
-def test_a_second_server_on_the_port_refuses_to_start(server):
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_second_server_on_the_port_refuses_to_start(server, host):
     with closing(ServedWorlds()) as worlds, pytest.raises(errors.ServiceError, match="in use"):
-        Server(worlds, server.url.removeprefix("grpc://"), None)
+        Server(worlds, server.url.replace("grpc://127.0.0.1", host), None)
 
 
 @pytest.mark.parametrize("listen", ["0.0.0.0:0", "[::]:0", "50051"])
@@ -203,3 +208,64 @@ def test_a_server_that_has_gone_is_named(server, tmp_path):
             world.step([0])
     with pytest.raises(errors.ServiceError, match="No server answers"):
         open_world(server.url)
+
+
+def test_ctrl_c_during_a_step_stops_the_robot_and_a_reset_goes_on(server, monkeypatch):
+    stopped, move = threading.Event(), Simulator.move
+
+    def interrupted_move(robot, targets_rad):
+        time.sleep(0.1)  # until the client waits for the reply
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        stopped.wait(30)
+        return move(robot, targets_rad)
+
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGUSR1, handler)
+        world = stack.enter_context(open_world(server.url))
+        world.reset([0])
+        before = world.step([6])
+        with monkeypatch.context() as patch:
+            patch.setattr(Simulator, "move", interrupted_move)
+            patch.setattr(Simulator, "stop", lambda _: stopped.set())
+            with pytest.raises(KeyboardInterrupt):
+                world.step([0])
+            assert stopped.is_set()
+        with pytest.raises(errors.RobotError, match="interrupted"):
+            world.step([0])
+        world.reset([0])
+        assert_same_trajectory(world.step([6]), before)
+
+
+def test_a_drivers_own_error_arrives_as_a_robot_error(server, client, monkeypatch):
+    def no_reply(*_):
+        raise NoReplyError("No answer.")
+
+    monkeypatch.setattr(Simulator, "reset", no_reply)
+    with open_world(server.url) as world, pytest.raises(errors.RobotError, match="No answer"):
+        world.reset([0])
+    with pytest.raises(errors.RobotError, match="No answer"):
+        client.rollout()
+
+
+def test_a_client_that_left_while_it_waited_moves_nothing(server, channel, monkeypatch):
+    waiting, gone, done = threading.Event(), threading.Event(), threading.Event()
+    open_at_once, resets = ServedWorlds.open, []
+
+    def open_late(*arguments):
+        waiting.set()
+        gone.wait(30)
+        return open_at_once(*arguments)
+
+    monkeypatch.setattr(ServedWorlds, "open", open_late)
+    monkeypatch.setattr(Simulator, "reset", lambda *arguments: resets.append(arguments))
+    monkeypatch.setattr(Simulator, "close", lambda _: done.set())
+    stub = rpc.RobotStub(channel)
+    call = stub.Control(iter([pb.ControlRequest(reset=pb.Reset())]))
+    waiting.wait(30)
+    call.cancel()
+    time.sleep(0.5)
+    stub.Describe(pb.DescribeRequest())  # on the same connection, so the server has heard
+    gone.set()
+    assert done.wait(30)
+    assert not resets
