@@ -91,8 +91,8 @@ class VirtualRobot:
         self.device, self.host = device, open_hardware(device.port, config, body)
         self.info = self.host.info
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
-        return self.host.reset(seeds, mask)
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
+        return self.host.reset(seeds, mask, unless_stopped)
 
     def move(self, targets_rad: np.ndarray) -> Motion:
         return self.host.move(targets_rad)

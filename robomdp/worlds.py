@@ -70,7 +70,7 @@ def show_window(world: World) -> None:
 def film(world: World, path: PathLike) -> None:
     """Film the start of the run. The file is written when the world closes."""
     simulator, task = _simulation(world)
-    Film.require_format(path)
+    Film.require_writable(path)
     stage = open_stage(simulator.info.name, task.body)
     simulator.watchers.append(Film(stage, task.config.timing.tick_s, path))
 

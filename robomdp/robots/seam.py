@@ -32,8 +32,11 @@ class Robot(Protocol):
 
     info: RobotInfo
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
-        """Bring the robots in `mask` to standing, and return one tick of readings for those."""
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
+        """Bring the robots in `mask` to standing, and return one tick of readings for those.
+
+        With `unless_stopped`, a fault that came since the last move is raised instead.
+        """
 
     def move(self, targets_rad: np.ndarray) -> Motion:
         """Follow `targets_rad[robot, tick, joint]`, clamped to the joint limits."""

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.errors import RobotError
 from robomdp.robots.body import Body
 from robomdp.robots.ground import PATTERN_M
 from robomdp.robots.seam import Motion, RobotInfo
@@ -81,7 +82,7 @@ class Simulator:
         self._torques_nm = config.servo.max_torque_nm * np.where(self._limp, _GEAR_FRICTION, 1)
         self._random = [np.random.default_rng(0)] * count  # replaced at each reset
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
         robots = np.flatnonzero(mask)
         for robot in robots.tolist():
             self._random[robot] = random = np.random.default_rng(seeds[robot])
@@ -120,6 +121,11 @@ class Simulator:
         )
 
     def _read(self, robots: np.ndarray, truth: Truth) -> Motion:
+        if not np.isfinite(truth.pose).all():
+            raise RobotError(
+                "The physics has diverged. Look for an extreme value in the URDF, [servo] or "
+                "[simulation]."
+            )
         for watcher in self.watchers if robots[0] == 0 else ():
             watcher.see(truth.pose[0], truth.angles_rad[0])
         _, ticks, joints = truth.angles_rad.shape

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Protocol
@@ -10,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from robomdp.errors import ConfigError
-from robomdp.files import PathLike, replacing
+from robomdp.files import PathLike, replacing, write_failure
 
 FRAME_SIZE = (480, 270)
 FILM_SUFFIXES = (".gif", ".webp", ".png")
@@ -80,9 +81,15 @@ class Film:
         self._ticks: list[tuple[np.ndarray, np.ndarray]] = []
 
     @staticmethod
-    def require_format(path: PathLike) -> None:
+    def require_writable(path: PathLike) -> None:
+        """The film is written last, and a bad path must not cost the run."""
         if Path(path).suffix.lower() not in FILM_SUFFIXES:
             raise ConfigError(f"Cannot film to {path}. End the name in {', '.join(FILM_SUFFIXES)}.")
+        try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=Path(path).parent).close()
+        except OSError as error:
+            raise write_failure(path, error) from error
 
     def see(self, poses: np.ndarray, angles_rad: np.ndarray) -> None:
         if len(self._ticks) * self._tick_s < MAX_FILM_S:

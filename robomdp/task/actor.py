@@ -86,9 +86,9 @@ class Actor:
         choice = self._choose(states, step)
         explore = self._epsilon > 0 and random.random() < self._epsilon
         if not self._description.meaning.finite_actions:
-            return random.uniform(*self._description.action_limits_rad)[
-                None
-            ] if explore else choice, None
+            if explore:
+                choice = random.uniform(*self._description.action_limits_rad)[None]
+            return choice, None
         if choice.ndim == 2:
             chances = self._checked_chances(choice)
             action = (

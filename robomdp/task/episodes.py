@@ -28,8 +28,8 @@ def episode_seeds(seed: int, count: int | None = None, first: int = 0) -> Iterat
 def episode_count(episodes: int | None, steps: int | None, max_steps: int | None) -> int | None:
     """Check a run's length, which is one episode unless episodes or steps say otherwise."""
     for name, value in {"episodes": episodes, "steps": steps}.items():
-        if value is not None and value < 1:
-            raise ConfigError(f"The number of {name} is {value}. Give 1 or more.")
+        if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+            raise ConfigError(f"The number of {name} is {value!r}. Give an integer, 1 or more.")
     if episodes and steps:
         raise ConfigError("Give a number of episodes or a number of steps, not both.")
     if max_steps is None and steps is None:

@@ -28,17 +28,13 @@ class Tally:
 
     def __init__(self, description: Description, seed: int) -> None:
         header = description.header
-        self._seed, self._discount, self._max_steps = (
-            seed,
-            header.discount or 0,
-            description.max_steps,
-        )
+        self._seed, self._discount = seed, header.discount or 0
+        self._step_s, self._max_steps = description.step_s, description.max_steps
         self._few_feet = (
             header.term_names.index("few_feet") if "few_feet" in header.term_names else None
         )
         self.steps = self._late_steps = self._unknown_steps = 0
         self._duration_s = self._distance_m = self._return = self._supported_steps = 0.0
-        self._step_s = description.step_s
         self._fell = False
 
     def add(self, row: Transitions, unknown_steps: int) -> None:

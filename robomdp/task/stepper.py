@@ -29,7 +29,7 @@ class Stepper(World):
             self._trail.append(
                 np.linspace(self._trail[-1][:, -1], self.task.body.stand_rad, ticks, axis=1)
             )
-        sensed = self._senses.begin(self.robot.reset(seeds, mask), mask)
+        sensed = self._senses.begin(self.robot.reset(seeds, mask, unless_stopped), mask)
         self._previous_actions[mask] = self.task.actions.standing
         states = self.task.layout.first(sensed, self._previous_actions[mask])
         return states, np.array([new_episode_id() for _ in states])

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from robomdp.errors import ConfigError, EpisodeError, RobotError
+from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError
 from robomdp.files import PathLike
 from robomdp.logs.recorder import Recorder
 from robomdp.logs.transitions import Transitions
@@ -53,7 +53,7 @@ class World(ABC):
     ) -> np.ndarray:
         """Start an episode on each robot, or on those in `mask`. Returns every robot's state.
 
-        A reset recovers from a stop. Loops pass `unless_stopped`, so that a stop which falls
+        A reset recovers from a stop. Loops pass `unless_stopped`, so that a stop or a fault
         between two episodes still ends them.
         """
         if self._closed:
@@ -69,6 +69,9 @@ class World(ABC):
         self._running = self._running & ~mask
         self._states, self._episodes = self._states.copy(), self._episodes.copy()
         self._states[mask], self._episodes[mask] = self._begin(self._seeds, mask, unless_stopped)
+        if self._stop_message:  # a stop overtook this reset, and found nothing to halt yet
+            self._halt("it was asked to stop")
+            self._require_not_stopped()
         self._steps = self._steps * ~mask
         self._running = self._running | mask
         return self._states.copy()
@@ -86,21 +89,24 @@ class World(ABC):
             probabilities = self._unknown_probabilities
         self._running = np.zeros(self.count, bool)  # an interrupted step ends the episode
         try:
-            outcome = self._advance(actions, probabilities, last)
+            row = Transitions(
+                episode=self._episodes,
+                step=self._steps,
+                seed=self._seeds,
+                state=self._states,
+                action=actions,
+                action_probability=probabilities,
+                **self._advance(actions, probabilities, last),
+            )
+            if self.recorder:
+                self.recorder.record(row)
         except RobotError as error:
             self._stop_message = self._stop_message or str(error)
             raise RobotError(self._stop_message) from error
-        row = Transitions(
-            episode=self._episodes,
-            step=self._steps,
-            seed=self._seeds,
-            state=self._states,
-            action=actions,
-            action_probability=probabilities,
-            **outcome,
-        )
-        if self.recorder:
-            self.recorder.record(row)
+        except (UserCodeError, FileError):
+            if self.description.real_time:  # the caller may live on, as a notebook does
+                self._halt("a step failed")
+            raise
         self._states, self._steps = row.next_state, self._steps + 1
         self._running = ~(row.terminated | row.truncated)
         return row

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 import robomdp
-from robomdp.errors import ActionError, ConfigError, MismatchError, RobotError, UserCodeError
+from robomdp.errors import (
+    ActionError,
+    ConfigError,
+    FileError,
+    MismatchError,
+    RobotError,
+    UserCodeError,
+)
 from robomdp.estimation.policy import Policy
 from robomdp.task.actor import Actor
 from robomdp.task.audience import Audience
@@ -54,6 +61,7 @@ def test_an_own_policy_may_give_joint_targets(tmp_path):
         ("tripd", {}, ConfigError, "Did you mean 'tripod'"),
         ("random", {"epsilon": 2}, ConfigError, "epsilon is 2"),
         ("random", {"steps": 0}, ConfigError, "steps is 0"),
+        ("random", {"steps": 2.5}, ConfigError, "steps is 2.5"),
         ("random", {"steps": 1, "episodes": 1}, ConfigError, "not both"),
         ("random", {"seed": -1}, ConfigError, "seed is -1"),
         ("random", {"robot": "pybulet"}, ConfigError, "Did you mean 'pybullet'"),
@@ -102,3 +110,33 @@ def test_ctrl_c_keeps_the_steps_so_far(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         robomdp.run(episodes=9, config=SHORT, log=tmp_path, audience=(audience := Impatient()))
     assert audience.summary.steps == len(read_log(tmp_path)) == 7
+
+
+def test_a_stop_that_overtakes_a_reset_still_halts_the_robot(monkeypatch):
+    with open_world() as world:
+        calls, reset = [], world.robot.reset
+
+        def overtaken_reset(*arguments):
+            world.stop("the cat came in")
+            calls.append("reset")
+            return reset(*arguments)
+
+        monkeypatch.setattr(world.robot, "reset", overtaken_reset)
+        monkeypatch.setattr(world.robot, "stop", lambda: calls.append("stop"))
+        with pytest.raises(RobotError, match="the cat came in"):
+            world.reset([0], unless_stopped=True)
+        assert calls[-1] == "stop"
+
+
+def test_a_film_that_cannot_be_written_is_refused_before_the_run(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(FileError, match="Cannot write"):
+        robomdp.run(steps=1, video=tmp_path / "file" / "walk.gif", log=tmp_path / "log")
+    assert not (tmp_path / "log").exists()
+
+
+def test_physics_that_diverges_gives_an_error_and_no_rows(tmp_path):
+    config = {"simulation": {"mass_scale": 1e300}}
+    with pytest.raises(RobotError, match="diverged"):
+        robomdp.run(robot="pybullet", config=config, steps=2, log=tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import robomdp
-from robomdp.errors import RobotError, ServiceError
+from robomdp.errors import RobotError, ServiceError, UserCodeError
 from robomdp.task.actor import Actor
 from robomdp.task.audience import Audience
 from robomdp.task.episodes import EpisodeLoop, episode_seeds
@@ -91,3 +91,14 @@ def test_at_a_terminal_d_discards_and_enter_goes_on(tmp_path):
     assert run.returncode == 0
     assert len(list(tmp_path.glob("log/*.discarded"))) == 1
     assert read_log(tmp_path / "log").step.tolist() == [0, 1]
+
+
+def test_a_reward_that_fails_lays_the_robot_down_at_once(tmp_path):
+    (tmp_path / "mine.py").write_text("def reward(*_): return 1 / 0")
+    config = SMALL_ROOM | {"reward": {"function": f"{tmp_path / 'mine.py'}:reward"}}
+    with open_world("virtual", config) as world:
+        world.reset([0])
+        standing_m = world.robot.device.snapshot().pose[2]
+        with pytest.raises(UserCodeError, match="ZeroDivisionError"):
+            world.step([0])
+        assert world.robot.device.snapshot().pose[2] < 0.6 * standing_m

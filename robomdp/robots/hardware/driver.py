@@ -22,6 +22,10 @@ _BUILT_IN = {"robomdp": "robomdp.robots.hardware.own_firmware:OwnFirmware"}
 _TIMED_READS = 25
 
 
+class SilenceError(RobotError):
+    """The device lay down because the host fell silent. Nothing is wrong with the robot."""
+
+
 @dataclass(frozen=True)
 class Device:
     name: str

@@ -23,6 +23,7 @@ from robomdp.robots.hardware.driver import (
     Device,
     Driver,
     Reading,
+    SilenceError,
     connect,
     hardware_of,
     timed_round_trip_s,
@@ -97,12 +98,13 @@ class HardwareRobot:
         self._clock = TickClock(self._tick_s)
         self._armed = self._powered = False  # powered: all servos are
         self._why_down = "The robot is at rest."
+        self._fault: str | None = None  # one that came between two jobs
         self._active_at_s = 0.0
         self._stops = self._stops_before_job = 0
         self._keeper = Keeper(self._heartbeat, self._finish)
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray) -> Motion:
-        return self._run(self._stand_up)
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
+        return self._run(lambda: self._stand_up(unless_stopped))
 
     def move(self, targets_rad: np.ndarray) -> Motion:
         if not np.isfinite(targets_rad).all():
@@ -114,7 +116,7 @@ class HardwareRobot:
         """Returns once the body is down and the servos are released."""
         self._stops += 1
         with suppress(RobotError):  # closed already
-            self._keeper.run(lambda: self._lie_down(_ASKED))
+            self._keeper.run(self._stop)
 
     def close(self) -> None:
         self._stops += 1
@@ -138,8 +140,15 @@ class HardwareRobot:
         finally:
             self._active_at_s = time.perf_counter()
 
-    def _stand_up(self) -> Motion:
-        self._check_on_it()  # a fault that came just now must not fail this reset
+    def _stop(self) -> None:
+        self._lie_down(_ASKED)
+        self._fault = None  # whoever comes next starts afresh
+
+    def _stand_up(self, unless_stopped: bool) -> Motion:
+        self._check_on_it()
+        if unless_stopped and self._fault:
+            raise RobotError(f"{self._fault} Nothing moves until the next reset.")
+        self._fault = None
         if not self._powered:
             self._power_up()
         path = self._gentle_path(self._body.stand_rad)
@@ -211,6 +220,7 @@ class HardwareRobot:
             if self._powered:
                 self._exchange({})
         except Exception as error:
+            self._fault = None if isinstance(error, SilenceError) else str(error)
             self._lie_down(str(error))
 
     def _lie_down(self, reason: str) -> None:

@@ -228,3 +228,28 @@ def test_the_doctor_suggests_flashing_a_silent_board(board):
     port, handshake = examine(board.port, quick_config())
     assert (port.passed, handshake.passed) == (True, False)
     assert "robomdp robot flash" in handshake.detail
+
+
+@pytest.mark.parametrize("then_stop", [False, True])
+def test_a_loop_does_not_get_up_after_a_jam_between_episodes(board, connect, then_stop):
+    robot = connect()
+    robot.reset(*ONE)
+    board.power = [7400, 20_000]
+    eventually(lambda: board.pulses == OFF)
+    board.power, sent = [7400, 1000], len(board.history)
+    with pytest.raises(RobotError, match="jammed leg"):
+        robot.reset(*ONE, unless_stopped=True)
+    assert len(board.history) == sent
+    if then_stop:  # as when a served robot changes hands
+        robot.stop()
+    robot.reset(*ONE, unless_stopped=then_stop)
+    assert board.pulses == STANDING
+
+
+def test_a_loop_gets_up_after_its_own_silence(board, connect):
+    robot = connect()
+    robot.reset(*ONE)
+    board.firmware._lower(codec.SILENCE)
+    eventually(lambda: board.pulses == OFF)
+    robot.reset(*ONE, unless_stopped=True)
+    assert board.pulses == STANDING
