@@ -215,6 +215,10 @@ def _experience(
     env: Any, choose: Chooser, steps: int, random: np.random.Generator
 ) -> Iterator[_Step]:
     """Run episodes for `steps` steps in all. The last one is cut off where it stands."""
+    if not hasattr(env, "action_space"):
+        raise ConfigError(
+            f"A {type(env).__name__} is not an environment. Wrap a model in robomdp.FiniteEnv."
+        )
     if not hasattr(space := env.action_space, "n") or space.shape or space.start:
         raise ConfigError(f"The actions are {space}. Tabular methods need Discrete(n), from 0.")
     everything = np.ones(space.n, bool)

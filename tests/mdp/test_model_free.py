@@ -76,3 +76,8 @@ def test_what_no_table_can_hold_is_refused():
         sarsa(gymnasium.make("Pendulum-v1"), discount=0.9, steps=1)
     with pytest.raises(ModelError, match="No episode terminated"):
         monte_carlo(FiniteEnv(FiniteMDP([[[1]]], [[1]]), 5), [0], discount=1, steps=20)
+
+
+def test_a_model_in_place_of_an_environment_is_told_to_be_wrapped():
+    with pytest.raises(ConfigError, match="FiniteEnv"):
+        q_learning(examples.student(), discount=1, steps=10)
