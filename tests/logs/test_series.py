@@ -204,3 +204,11 @@ def test_a_period_that_would_mix_short_and_long_steps_is_refused():
 def test_whole_transitions_have_no_reward_in_the_next_row():
     with pytest.raises(ConfigError, match="reward_row"):
         estimate({"state": [0], "next_state": [1], "reward": [1]}, reward_row="next")
+
+
+def test_a_reward_function_is_never_given_a_next_state_that_was_not_logged():
+    series = {"state": [0, 1], "action": [0, 0], "terminated": [0, 1]}
+    model = estimate(series, reward=lambda state, action, after: after["state"] == 1)
+    assert solve(model, discount=0.9).value(0) == pytest.approx(1)
+    with pytest.raises(DataError, match="needs the next state"):
+        estimate(series, reward=lambda state, action, after: after["state"] - state["state"])

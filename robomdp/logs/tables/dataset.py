@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robomdp.errors import ConfigError, MismatchError, unknown
+from robomdp.errors import ConfigError, DataError, MismatchError, UserCodeError, unknown
 from robomdp.logs.flatten import plain
 from robomdp.logs.header import Header, Meaning
 from robomdp.logs.rewards import user_reward
@@ -133,6 +133,17 @@ class Tables(Dataset):
             action = self._matrix(rows.action, self.action_columns)
         action = action[:, 0] if action.shape[1] == 1 else action
         reward = user_reward(self._reward, names, (), state, action, next_state, None)
+        if (ended := rows.next_missing).any():
+            state, action, reward = state[ended], action[ended], reward.copy()
+            nowhere = np.full(state.shape, np.nan)
+            try:
+                reward[ended] = user_reward(self._reward, names, (), state, action, nowhere, None)
+            except UserCodeError as error:
+                raise DataError(
+                    "The reward function needs the next state, and the table does not say where "
+                    "its terminated steps led. Add each final state as a row with no action, or "
+                    "let the function handle a next state of NaN."
+                ) from error
         return replace(rows, reward=reward)
 
     def _matrix(self, columns: Columns, names: Sequence[str]) -> np.ndarray:
