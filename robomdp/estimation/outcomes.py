@@ -7,7 +7,7 @@ import numpy as np
 
 from robomdp.errors import DataError, ModelError, unknown
 from robomdp.files import PathLike
-from robomdp.logs.sources import read_table
+from robomdp.logs.tables.files import read_table
 from robomdp.mdp import FiniteMDP
 
 _LABELS = ("state", "action", "next_state")
@@ -51,26 +51,33 @@ def read_outcomes(
             "lead to it in a column 'terminated'."
         )
     rest = (landings, columns["probability"], columns["reward"], ends)
-    return FiniteMDP.from_outcomes(
-        zip(origins.tolist(), actions, *(column.tolist() for column in rest), strict=True),
-        terminal=terminal,
-        start=None if start is None else {state_named(start): 1.0},
-    )
+    lines = zip(origins.tolist(), actions, *(column.tolist() for column in rest), strict=True)
+    first = None if start is None else {state_named(start): 1.0}
+    try:
+        return FiniteMDP.from_outcomes(lines, terminal=terminal, start=first)
+    except ModelError as error:
+        hint = "" if "action" in columns else " If there are actions, name their column 'action'."
+        raise ModelError(f"{path}: {error}{hint}") from None
 
 
 def _read_columns(path: PathLike) -> dict[str, np.ndarray]:
     try:
         return read_table(path, _LABELS, ["probability", "reward"], _ENDINGS)
-    except DataError as refusal:
+    except DataError:
         columns = read_table(path, [*_LABELS, "probability"], ["reward"], _ENDINGS)
-        try:
-            return columns | {"probability": np.array([*map(_share, columns["probability"])])}
-        except (ValueError, ZeroDivisionError, OverflowError):
-            raise refusal from None
+        cells = columns["probability"].astype(str).tolist()
+        if not any("/" in cell or "%" in cell for cell in cells):
+            raise
+        return columns | {"probability": np.array([_share(path, cell) for cell in cells])}
 
 
-def _share(cell: object) -> float:
-    text = str(cell).replace(" ", "").replace(",", ".")
-    if text.endswith("%"):
-        return float(text[:-1]) / 100
-    return float(Fraction(text) if "/" in text else text)
+def _share(path: PathLike, cell: str) -> float:
+    text = cell.replace(" ", "").replace(",", ".")
+    try:
+        if text.endswith("%"):
+            return float(text[:-1]) / 100
+        return float(Fraction(text) if "/" in text else text)
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise DataError(
+            f"{path} has the probability {cell!r}. Write it as 0.25, 1/4 or 25%."
+        ) from None

@@ -75,7 +75,7 @@ class Recipe(Layout, frozen=True):
         if strange := [key for key in keywords if key not in cls.model_fields]:
             raise ConfigError(unknown("keyword", strange[0], [*cls.model_fields, "features"]))
         try:
-            return cls(**{key: value for key, value in keywords.items() if value is not None})
+            return cls(**keywords)
         except ValidationError as error:
             fault = error.errors()[0]
             key = ".".join(map(str, fault["loc"]))

@@ -9,22 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
-from robomdp.files import PathLike
 from robomdp.logs.header import Header
 from robomdp.logs.own import LogInMemory, OwnLogs
 from robomdp.logs.reader import LogFile, log_paths
 from robomdp.logs.rows import Dataset
-from robomdp.logs.tables.binary import ArrowTable, ParquetTable
+from robomdp.logs.tables.binary import ArrowTable
 from robomdp.logs.tables.dataset import Tables
+from robomdp.logs.tables.files import is_table_file, open_table
 from robomdp.logs.tables.layout import Layout
-from robomdp.logs.tables.rl_datasets import MinariTable, minari_folder, open_npz
+from robomdp.logs.tables.rl_datasets import MinariTable, minari_folder
 from robomdp.logs.tables.table import Table
 from robomdp.logs.transitions import SUFFIX
 from robomdp.user_code import UserFunction
-
-_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson", ".json")
-_IN_A_FOLDER = (".csv", ".tsv", ".jsonl", ".ndjson", *_PARQUET)
-_NOT_READ = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".npy", ".pkl", ".mat", ".zip", ".feather")
 
 
 def open_sources(
@@ -60,37 +56,6 @@ def open_sources(
     return OwnLogs(logs, features, reward)
 
 
-def read_table(
-    path: PathLike, labels: Sequence[str], numbers: Sequence[str], flags: Sequence[str] = ()
-) -> dict[str, np.ndarray]:
-    """Read some columns of a small table file whole, as tolerantly as `estimate` does.
-
-    Columns that the file lacks are left out. A column of `labels` comes back as integers if all
-    its cells are, and otherwise as strings. An empty cell is refused, except among `flags`.
-    """
-    if not Path(path).is_file():
-        raise FileError(f"There is no file {path}. Check the path.")
-    table = _open_table(Path(path), [*labels, *numbers, *flags])
-    columns = {name: column for name in (*labels, *numbers, *flags) if (column := table.find(name))}
-    parts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
-    for chunk in (read() for read in table.chunks(list(columns.values()) or table.names, 1 << 20)):
-        for name, column in columns.items() if len(chunk) else ():
-            read = (
-                chunk.labels if name in labels else chunk.flags if name in flags else chunk.numbers
-            )
-            array, missing, texts = read(column)
-            if missing is not None and missing.any():
-                where = chunk.where(int(missing.argmax()), column)
-                raise DataError(f"{where} is empty or NaN. Fill it in, or remove that row.")
-            parts[name].append(array if texts is None else np.array(texts)[array])
-    len(table.head)  # refuses a file with no rows
-    whole = {name: np.concatenate(arrays) for name, arrays in parts.items()}
-    for name in whole.keys() & set(labels):
-        if np.strings.isdecimal(np.strings.lstrip(whole[name], "-")).all():
-            whole[name] = whole[name].astype(np.int64)
-    return whole
-
-
 def _items(source: Any) -> Iterator[Any]:
     """Unpack lists and folders."""
     first = source[0] if isinstance(source, list | tuple) and source else None
@@ -118,7 +83,7 @@ def _paths(path: Path) -> list[Path]:
             return logs
         if folder := minari_folder(path):
             return [folder]
-        files = [file for file in sorted(path.glob("[!.]*")) if _suffix(file) in _IN_A_FOLDER]
+        files = [file for file in sorted(path.glob("[!.]*")) if is_table_file(file)]
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if not files:
@@ -135,13 +100,9 @@ def _identity(item: Any) -> object:
     return id(item[1] if isinstance(item, tuple) else item)
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def _open(item: Any, expected: Collection[str]) -> Table | LogFile | LogInMemory:
     if isinstance(item, Path):
-        return LogFile(item) if item.suffix == SUFFIX else _open_table(item, expected)
+        return LogFile(item) if item.suffix == SUFFIX else open_table(item, expected)
     if isinstance(item, tuple):
         return LogInMemory(*item)
     if hasattr(item, "iterate_episodes"):
@@ -156,18 +117,3 @@ def _open(item: Any, expected: Collection[str]) -> Table | LogFile | LogInMemory
         return ArrowTable(item, "the table")
     except (pa.ArrowException, TypeError, AttributeError) as error:
         raise DataError(f"The table cannot be read ({error}). Give plain columns.") from error
-
-
-def _open_table(path: Path, expected: Collection[str]) -> Table:
-    suffix = _suffix(path)
-    if path.is_dir():
-        return MinariTable(path)
-    if suffix in _PARQUET:
-        return ParquetTable(path)
-    if suffix == ".npz":
-        return open_npz(path)
-    if suffix in _NOT_READ:
-        raise FileError(f"{path} is a {suffix} file. Save it as CSV, Parquet or npz.")
-    from robomdp.logs.tables.text import CsvTable, JsonLinesTable  # these load Arrow's functions
-
-    return JsonLinesTable(path) if suffix in _JSON_LINES else CsvTable(path, expected)

@@ -6,7 +6,7 @@ import pytest
 
 from robomdp import estimate
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
-from robomdp.logs.sources import read_table
+from robomdp.logs.tables.files import read_table
 from tests.estimation.logs import assert_same, outcomes
 
 CLEAN = """\

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import DataError, FileError
-from robomdp.logs.flatten import require_few_entries
+from robomdp.logs.flatten import entry_names, require_few_entries
+from robomdp.logs.rows import by_name
 from robomdp.logs.tables.chunk import Chunk, is_text_type, place_name
 from robomdp.logs.tables.table import HEAD_ROWS, ChunkReader, Table, no_rows
 
@@ -224,6 +225,5 @@ def array_columns(arrays: Mapping[str, np.ndarray], source: str) -> dict[str, np
             columns[name] = array
         else:
             require_few_entries(entries := int(np.prod(array.shape[1:])), f"{source}: '{name}'")
-            flat = array.reshape(len(array), entries)
-            columns |= {f"{name}_{place}": flat[:, place] for place in range(entries)}
+            columns |= by_name(entry_names(name, (entries,)), array.reshape(len(array), entries))
     return columns

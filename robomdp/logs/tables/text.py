@@ -80,7 +80,7 @@ class CsvTable(Table):
         if not any(line.strip() for line in lines):
             raise no_rows(self.source)
         cells, self._separator, self._header_line = max(candidates, key=lambda c: likeness(c[0]))
-        if not likeness(cells)[1] or "\0" in lines[0]:
+        if not likeness(cells)[1]:
             raise DataError(
                 f"{path} has no header. Put the names of the columns on its first line."
             )
