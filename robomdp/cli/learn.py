@@ -69,11 +69,17 @@ def learn(
         result, outcome = asdict(trial), f"In a trial:\n{summary_text(trial)}"
     files = {"out": str(out), "report": str(report)}
     again = ["robomdp", "run", "--policy", str(policy), *(["--config", config] if config else [])]
+    for cause, count in model.left_out.items():
+        remark(f"Left out: {count} {cause}.")
     text = (
         f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}\n"
         f"Report: {report}\nWatch it: {shlex.join(again)} --view"
     )
-    size = {"transitions": model.n_transitions, "states": model.n_states}
+    size = {
+        "transitions": model.n_transitions,
+        "states": model.n_states,
+        "left_out": model.left_out,
+    }
     show(result | size | files, as_json, text)
 
 
