@@ -127,7 +127,7 @@ class Reward(Section):
 
 
 class Episode(Section):
-    max_steps: Count | Literal["unlimited"]
+    max_steps: Annotated[Count, Field(lt=2**31)] | Literal["unlimited"]  # steps count in int32
     fall_tilt_rad: Positive
     discount: Annotated[Number, Field(ge=0, lt=1)]
 

@@ -67,6 +67,7 @@ def test_an_own_policy_may_give_joint_targets(tmp_path):
         ("random", {"robot": "pybulet"}, ConfigError, "Did you mean 'pybullet'"),
         ("random", {"video": "walk.mp4"}, ConfigError, ".gif"),
         ("random", {"config": {"episode": {"max_steps": "unlimited"}}}, ConfigError, "of steps"),
+        ("random", {"config": {"episode": {"max_steps": 2**40}}}, ConfigError, "less than"),
         (lambda state: [16], {}, ActionError, "no action 16"),
         (lambda state: [[0.5] * 16], {}, UserCodeError, "sum to 1"),
     ],
