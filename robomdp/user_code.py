@@ -13,6 +13,7 @@ import numpy as np
 from robomdp.errors import UserCodeError, unknown
 
 FunctionLike = str | Callable[..., Any]  # a function, or "file.py:function"
+_LARGEST = np.finfo(np.float32).max  # states are float32
 
 
 class NamedArrays(Mapping[str, np.ndarray]):
@@ -62,9 +63,9 @@ class UserFunction:
             result = np.asarray(self._function(*arguments))
         except Exception as error:
             raise UserCodeError(f"Your function '{self.name}' raised {error!r}.") from error
-        if result.dtype.kind not in "biuf" or not np.isfinite(result).all():
+        if result.dtype.kind not in "biuf" or not (np.abs(result) <= _LARGEST).all():
             raise UserCodeError(
-                f"Your function '{self.name}' returned {result!r}. Return finite numbers only."
+                f"Your function '{self.name}' returned {result!r}. Return finite numbers below 1e38."
             )
         return result
 
