@@ -72,6 +72,8 @@ def test_a_table_is_read_as_people_type_it():
         (COMMUTE.replace("0.9", "likely"), "row 6, column 'probability'"),
         (COMMUTE.replace("probability", "step"), "no column 'probability'"),
         (COMMUTE.replace("0.9,1", "0.9,"), "row 6, column 'reward' is empty.*or remove that row"),
+        (HEADER + "a,x,a,1/2,1\na,x,a,half,1\n", "the probability 'half'"),
+        (COMMUTE.replace("action", "move"), "name their column 'action'"),
         (HEADER, "no rows"),
     ],
 )
@@ -106,3 +108,9 @@ def test_a_small_table_is_solved_without_loading_the_compiler():
     done = subprocess.run([sys.executable, *line], capture_output=True, text=True, check=True)
     assert "scipy.sparse" in done.stderr
     assert "numba" not in done.stderr
+
+
+@pytest.mark.parametrize("names", [["1", "01", "001"], ["1" * 25, "2" * 25]])
+def test_states_named_by_strings_of_digits_keep_their_names(names):
+    table = HEADER + "".join(f"{name},stay,{name},1,1\n" for name in names)
+    assert column(solved(table, "--discount", "0.5", "--start", names[1]), "state") == names
