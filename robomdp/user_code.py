@@ -65,7 +65,7 @@ class UserFunction:
             raise UserCodeError(f"Your function '{self.name}' raised {error!r}.") from error
         if result.dtype.kind not in "biuf" or not (np.abs(result) <= _LARGEST).all():
             raise UserCodeError(
-                f"Your function '{self.name}' returned {result!r}. Return finite numbers below 1e38."
+                f"Your function '{self.name}' returned {result!r}. Return numbers within ±1e38."
             )
         return result
 

@@ -9,7 +9,7 @@ from robomdp.files import PathLike
 from robomdp.robots.engines import ENGINES, default_engine, open_simulator, open_stage
 from robomdp.robots.seam import Robot
 from robomdp.robots.simulator import Simulator
-from robomdp.robots.watching import Camera, Film, Window, has_screen
+from robomdp.robots.watching import Camera, Film, Stage, Window, has_screen
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.stepper import Stepper
@@ -63,7 +63,7 @@ def show_window(world: World) -> None:
     simulator, task = _simulation(world)
     if not has_screen():
         raise ConfigError("There is no screen (DISPLAY is not set). Use --video FILE.gif instead.")
-    stage = open_stage(simulator.info.name, task.body, window=True)
+    stage = _stage(simulator, task, window=True)
     simulator.watchers.append(Window(stage, task.config.timing.tick_s))
 
 
@@ -71,14 +71,18 @@ def film(world: World, path: PathLike) -> None:
     """Film the start of the run. The file is written when the world closes."""
     simulator, task = _simulation(world)
     Film.require_writable(path)
-    stage = open_stage(simulator.info.name, task.body)
+    stage = _stage(simulator, task)
     simulator.watchers.append(Film(stage, task.config.timing.tick_s, path))
 
 
 def mount_camera(world: World) -> Camera:
     simulator, task = _simulation(world)
-    simulator.watchers.append(camera := Camera(open_stage(simulator.info.name, task.body)))
+    simulator.watchers.append(camera := Camera(_stage(simulator, task)))
     return camera
+
+
+def _stage(simulator: Simulator, task: Task, window: bool = False) -> Stage:
+    return open_stage(simulator.info.name, task.body, task.config.simulation.roughness_m, window)
 
 
 def _simulation(world: World) -> tuple[Simulator, Task]:

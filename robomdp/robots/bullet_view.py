@@ -2,39 +2,50 @@
 
 import numpy as np
 
+from robomdp.robots import ground
 from robomdp.robots.body import Body
 from robomdp.robots.bullet_body import BulletBody, pybullet
-from robomdp.robots.watching import FRAME_SIZE
+from robomdp.robots.watching import FRAME_SIZE, TILE_COLOURS
 
 _YAW_DEG, _PITCH_DEG, _FIELD_DEG = 25, -34, 38
-_TILES_PER_SIDE = 18
+_PATTERNS = 4
+_SQUARE = np.array([[[0, 1, 0, 1, 1, 0]], [[0, 0, 1, 0, 1, 1]]])  # x and y of its two triangles
 
 
 class BulletStage:
-    def __init__(self, body: Body, window: bool) -> None:
+    def __init__(self, body: Body, roughness_m: float, window: bool) -> None:
         self._client = client = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
         pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, physicsClientId=client)
         self._robot = BulletBody(body, client)
         span_m = np.linalg.norm(body.stand_feet_m, axis=1).max()
-        self._distance_m, self._tile_m = 2.7 * span_m, 0.8 * span_m
-        self._floors = [self._tiles(0, (0.93, 0.93, 0.9, 1)), self._tiles(1, (0.78, 0.8, 0.8, 1))]
+        self._distance_m = 2.7 * span_m
+        self._floors = [
+            self._tiles(i, (*rgb, 1), roughness_m) for i, rgb in enumerate(TILE_COLOURS)
+        ]
         self.pose(np.array([0, 0, -body.stand_feet_m[:, 2].min(), 0, 0, 0]), body.stand_rad)
         self._aim = [0.0, 0.0, 0.15 * span_m]
         pybullet.resetDebugVisualizerCamera(
             self._distance_m, _YAW_DEG, _PITCH_DEG, self._aim, client
         )
 
-    def _tiles(self, parity: int, colour: tuple[float, ...]) -> int:
-        """Every other square of a chessboard, as one mesh."""
-        places = range(-_TILES_PER_SIDE // 2, _TILES_PER_SIDE // 2)
-        squares = np.array([(x, y, 0) for x in places for y in places if (x + y) % 2 == parity])
-        triangles = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 0, 0), (1, 1, 0), (0, 1, 0)])
-        vertices = ((squares[:, None] + triangles) * self._tile_m).reshape(-1, 3).tolist()
+    def _tiles(self, parity: int, colour: tuple[float, ...], roughness_m: float) -> int:
+        """Every other tile of a chessboard, as one mesh."""
+        stride = 1 if roughness_m else ground.TILE_BUMPS  # a flat tile needs only its corners
+        heights_m = ground.heights_m(roughness_m, _PATTERNS)
+        rows, columns = np.mgrid[: len(heights_m) - 1 : stride, : len(heights_m) - 1 : stride]
+        ours = (rows // ground.TILE_BUMPS + columns // ground.TILE_BUMPS) % 2 == parity
+        x, y = (np.stack([columns[ours], rows[ours]])[:, :, None] + stride * _SQUARE).reshape(2, -1)
+        middle = len(heights_m) // 2
+        vertices = np.c_[
+            (x - middle) * ground.BUMP_M, (y - middle) * ground.BUMP_M, heights_m[y, x]
+        ]
+        normals = np.cross(vertices[1::3] - vertices[::3], vertices[2::3] - vertices[::3])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         shape = pybullet.createVisualShape(
             pybullet.GEOM_MESH,
-            vertices=vertices,
+            vertices=vertices.tolist(),
             indices=list(range(len(vertices))),
-            normals=[(0, 0, 1)] * len(vertices),
+            normals=normals.repeat(3, axis=0).tolist(),
             rgbaColor=colour,
             specularColor=(0, 0, 0),
             physicsClientId=self._client,
@@ -48,7 +59,7 @@ class BulletStage:
     def pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
         """The floor slides under the body, which leaves a window's camera to the mouse."""
         self._robot.put(pose * (0, 0, 1, 1, 1, 1), angles_rad)
-        corner = [*(-pose[:2] % (2 * self._tile_m) - self._tile_m), 0]  # pairs of tiles look alike
+        corner = [*((ground.PATTERN_M / 2 - pose[:2]) % ground.PATTERN_M - ground.PATTERN_M / 2), 0]
         for floor in self._floors:
             pybullet.resetBasePositionAndOrientation(floor, corner, (0, 0, 0, 1), self._client)
 

@@ -27,11 +27,11 @@ def open_simulator(engine: str, config: Config, body: Body, count: int = 1) -> S
     return Simulator(config, body, BulletEngine(config, body, count), count)
 
 
-def open_stage(engine: str, body: Body, window: bool = False) -> Stage:
+def open_stage(engine: str, body: Body, roughness_m: float, window: bool = False) -> Stage:
     if engine == "mujoco":
         from robomdp.robots.mujoco_view import MujocoStage
 
-        return MujocoStage(body, window)
+        return MujocoStage(body, roughness_m, window)
     from robomdp.robots.bullet_view import BulletStage
 
-    return BulletStage(body, window)
+    return BulletStage(body, roughness_m, window)

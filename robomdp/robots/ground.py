@@ -5,6 +5,7 @@ import numpy as np
 BUMP_M = 0.05  # the distance between two heights
 PATTERN_BUMPS = 24
 PATTERN_M = PATTERN_BUMPS * BUMP_M
+TILE_BUMPS = 4  # pictures show a chessboard of 20 cm tiles, which repeats with the pattern
 FIELD_PATTERNS = 10  # the bumps cover a square of 12 m around the origin. Beyond, the floor is flat
 
 

@@ -45,7 +45,7 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
     spec.option.disableflags = _NEEDLESS
     if config.simulation.roughness_m:
-        _add_bumps(spec, config.simulation.roughness_m)
+        add_bumps(spec, config.simulation.roughness_m)
     _add_servos(spec, config)
     for joint in body.last_joints:
         name = body.joint_names[joint]
@@ -58,7 +58,7 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     return model, order
 
 
-def _add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
+def add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
     heights_m = ground.heights_m(roughness_m)
     reach_m = (len(heights_m) - 1) * ground.BUMP_M / 2
     field = spec.add_hfield(

@@ -7,22 +7,26 @@ import numpy as np
 
 from robomdp.errors import ConfigError
 from robomdp.robots.body import Body
-from robomdp.robots.mujoco_body import FLOOR, body_spec, compiled, free_position
-from robomdp.robots.watching import FRAME_SIZE
+from robomdp.robots.ground import BUMP_M, TILE_BUMPS
+from robomdp.robots.mujoco_body import body_spec, compiled, free_position
+from robomdp.robots.mujoco_model import add_bumps
+from robomdp.robots.watching import FRAME_SIZE, TILE_COLOURS
 
 _AZIMUTH_DEG, _ELEVATION_DEG, _FIELD_DEG = 115, -28, 40
-_TILES = np.array([(0.93, 0.93, 0.9), (0.78, 0.8, 0.8)])
+_TILES, _TILE_M = np.array(TILE_COLOURS), TILE_BUMPS * BUMP_M
 _TO_SUN = np.array([0.4, -0.6, 1]) / np.linalg.norm([0.4, -0.6, 1])
 _AMBIENT, _SHADOW = 0.6, 0.78
 
 
 class MujocoStage:
-    def __init__(self, body: Body, window: bool) -> None:
+    def __init__(self, body: Body, roughness_m: float, window: bool) -> None:
         self._span_m = span_m = float(np.linalg.norm(body.stand_feet_m, axis=1).max())
-        self._distance_m, self._tile_m = 2.7 * span_m, 0.8 * span_m
+        self._distance_m = 2.7 * span_m
         spec = body_spec(body, looks=True)
+        if roughness_m:
+            add_bumps(spec, roughness_m)
         if window:
-            _furnish(spec, self._tile_m)
+            _furnish(spec)
         self._model, self._order = compiled(spec, body)
         self._data = mujoco.MjData(self._model)
         forward, self._rays = _camera_rays()
@@ -47,15 +51,15 @@ class MujocoStage:
         below_torso = self._data.qpos[:3] * (1, 1, 0)
         eye = below_torso + self._eye
         ground = eye - self._rays * (eye[2] / self._rays[:, 2:])  # every ray points downward
-        colours = _TILES[np.floor(ground[:, :2] / self._tile_m).astype(int).sum(axis=1) % 2]
+        colours = _TILES[np.floor(ground[:, :2] / _TILE_M).astype(int).sum(axis=1) % 2]
         near = np.flatnonzero(np.linalg.norm(ground - below_torso, axis=1) < 1.7 * self._span_m)
         sun = below_torso + 20 * self._span_m * _TO_SUN
         blockers, _ = self._cast(sun, ground[near] - sun)
-        colours[near[blockers > FLOOR]] *= _SHADOW
+        on_robot = np.append(self._model.geom_bodyid > 0, False)  # by geom, and -1 is none
+        colours[near[on_robot[blockers]]] *= _SHADOW
         geoms, normals = self._cast(eye, self._rays)
-        seen = geoms > FLOOR
-        light = _AMBIENT + (1 - _AMBIENT) * np.maximum(normals[seen] @ _TO_SUN, 0)
-        colours[seen] = self._model.geom_rgba[geoms[seen], :3] * light[:, None]
+        colours[on_robot[geoms]] = self._model.geom_rgba[geoms[on_robot[geoms]], :3]
+        colours *= _AMBIENT + (1 - _AMBIENT) * np.maximum(normals @ _TO_SUN, 0)[:, None]
         return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(*FRAME_SIZE[::-1], 3)
 
     def close(self) -> None:
@@ -106,7 +110,7 @@ def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     return forward, forward + pixel * offsets
 
 
-def _furnish(spec: mujoco.MjSpec, tile_m: float) -> None:
+def _furnish(spec: mujoco.MjSpec) -> None:
     """Give the viewer the pictures' tiles and sun."""
     spec.add_texture(
         name="tiles",
@@ -117,9 +121,10 @@ def _furnish(spec: mujoco.MjSpec, tile_m: float) -> None:
         width=256,
         height=256,
     )
-    tiles = spec.add_material(name="robomdp tiles", texuniform=True, texrepeat=[1 / tile_m] * 2)
+    tiles = spec.add_material(name="robomdp tiles", texuniform=True, texrepeat=[1 / _TILE_M] * 2)
     tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
-    spec.worldbody.first_geom().material = tiles.name
+    for floor in spec.worldbody.geoms:
+        floor.material = tiles.name
     spec.worldbody.first_body().add_light(
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
         mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,

@@ -14,6 +14,7 @@ from robomdp.errors import ConfigError
 from robomdp.files import PathLike, replacing, write_failure
 
 FRAME_SIZE = (480, 270)
+TILE_COLOURS = ((0.93, 0.93, 0.9), (0.78, 0.8, 0.8))
 FILM_SUFFIXES = (".gif", ".webp", ".png")
 MAX_FILM_S = 20.0
 _FRAME_PERIOD_S = 0.06
