@@ -19,7 +19,8 @@ def solve_linear(matrix: Any, right: np.ndarray) -> np.ndarray:
     """
     if not (size := np.abs(right).max(initial=0.0)):
         return np.zeros(len(right))
-    if len(right) > ALWAYS_FACTORIZED:
+    # With one successor a state, beside itself, nothing fills in.
+    if len(right) > ALWAYS_FACTORIZED and np.diff(sparse.csr_array(matrix).indptr).max() > 2:
         # From zero, a right side with few non-zeros makes the iteration break down.
         guess = np.random.default_rng(0).random(len(right))
         with np.errstate(all="ignore"):

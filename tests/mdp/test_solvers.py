@@ -264,3 +264,9 @@ def test_the_solution_of_another_model_is_matched_by_label(keywords):
         assert evaluate(mdp, found, **keywords).values == pytest.approx(found.values[..., ::-1])
     with pytest.raises(ModelError, match="a model with other states"):
         evaluate(examples.forest(), solve(mdp, **keywords), **keywords)
+
+
+def test_a_long_deterministic_corridor_is_factorized_without_iterating_first(monkeypatch):
+    monkeypatch.delattr("robomdp.mdp.linear.bicgstab")
+    corridor = FiniteMDP.from_outcomes([(s, 0, s + 1, 1, -1) for s in range(600)], terminal=[600])
+    assert solve(corridor, 1).values == pytest.approx(np.arange(-600, 1))
