@@ -36,7 +36,13 @@ class Guesses:
     def _successors(self, action: int, gaps: np.ndarray) -> sparse.csr_array:
         tried = np.flatnonzero(self._counted.visits[:, action])
         similarity = np.exp(gaps[:, tried].min(axis=1, keepdims=True) - gaps[:, tried])
-        shares = similarity @ self._counted.N[tried * self._counted.n_actions + action]
+        counts = self._counted.N[tried * self._counted.n_actions + action]
+        shares = similarity @ counts
+        # Where the action leads, the feet are at its targets already, so taking it again is
+        # standing still. A plan that hoped for a better cell from it would stand there for ever.
+        arrived = np.unique(counts.indices)
+        shares[arrived] = 0
+        shares[arrived, arrived] = 1
         shares[shares < _LEAST_SHARE * shares.max(axis=1, keepdims=True)] = 0
         return sparse.csr_array(shares / shares.sum(axis=1, keepdims=True))
 

@@ -77,6 +77,15 @@ def test_the_saved_counts_are_those_of_the_log_alone(walked):
     assert model.available.sum() > plain.available.sum()
 
 
+def test_repeating_an_action_is_guessed_to_stand_still(walked):
+    model = walked[1].model
+    pairs, reached = model.N.nonzero()
+    again = reached * model.n_actions + pairs % model.n_actions
+    untried = model.visits.flat[again] == 0
+    assert untried.any()
+    np.testing.assert_allclose(model.P[again[untried], reached[untried]], 1)
+
+
 def test_solving_the_saved_model_gives_the_saved_forecast(walked):
     model, policy = robomdp.load_model(walked[0] / "model.npz"), walked[0] / "policy.npz"
     forecast = robomdp.load_policy(policy).predicted_return
