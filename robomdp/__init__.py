@@ -1,11 +1,10 @@
 """Turn a hexapod into a Markov decision process: log it, estimate it, solve it."""
 
-import importlib
-from typing import Any
-
 import gymnasium
+import lazy_loader
 
-from robomdp.errors import RobomdpError as RobomdpError
+# The names in __init__.pyi load on first use, so importing costs no Numba and no physics engine.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # Without Gymnasium's guards, a step before reset and a bad action raise our own errors.
 for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
@@ -17,32 +16,3 @@ for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
         order_enforce=False,
         disable_env_checker=True,
     )
-
-# Public names load on first use, which keeps `import robomdp` free of Numba and physics engines.
-_HOMES: dict[str, str] = {
-    "Client": "service.client",
-    "CellObservation": "envs",
-    "compare": "learning.compare",
-    "learn": "learning.loop",
-    "load_config": "config",
-    "run": "running",
-    "FiniteEnv": "mdp",
-    "FiniteMDP": "mdp",
-    "MarkovChain": "mdp",
-    "MarkovRewardProcess": "mdp",
-    "LogTransitions": "logs.wrapper",
-    "check": "estimation.checks.check",
-    "estimate": "estimation.estimate",
-    "export": "exporting.formats",
-    "load_model": "estimation.model",
-    "load_policy": "estimation.policy",
-    "Policy": "estimation.policy",
-    "evaluate": "mdp",
-    "solve": "mdp",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'robomdp' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"robomdp.{_HOMES[name]}"), name)

@@ -2,12 +2,12 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robomdp.cli import estimate as flags
 from robomdp.cli.output import JsonFlag, show
+from robomdp.cli.recipe import Sources, with_recipe
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 _WIDTH = 100
 
 
+@with_recipe
 def check(
-    context: typer.Context,
-    sources: flags.Sources,
+    keywords: dict[str, Any],
+    sources: Sources,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with figures.")
     ] = None,
@@ -28,28 +29,6 @@ def check(
     min_count: Annotated[
         int, typer.Option(metavar="N", help="Judge the policy that solve gives with this option.")
     ] = 1,
-    recipe: flags.RecipeFile = None,
-    state: flags.State = None,
-    action: flags.Action = None,
-    next_state: flags.NextState = None,
-    reward: flags.Reward = None,
-    episode: flags.Episode = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    done: flags.Done = None,
-    reward_row: flags.RewardRow = None,
-    labels: flags.Labels = None,
-    time: flags.Time = None,
-    period: flags.Period = None,
-    bins: flags.Bins = None,
-    wrap: flags.Wrap = None,
-    clusters: flags.Clusters = None,
-    history: flags.History = None,
-    feature: flags.Feature = None,
-    prior: flags.Prior = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For the tests' random draws.", show_default="0")
-    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say whether the model that estimate would make can be trusted, and why."""
@@ -57,7 +36,7 @@ def check(
 
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{html} exists and is not a page. Give --html a name ending in .html.")
-    found = check(sources, discount=discount, min_count=min_count, **flags.keywords_of(context))
+    found = check(sources, discount=discount, min_count=min_count, **keywords)
     text = _text(found)
     if html:
         from robomdp.report.check_page import write_page

@@ -3,12 +3,12 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robomdp.cli import estimate as flags
 from robomdp.cli.output import JsonFlag, aligned, show
+from robomdp.cli.recipe import with_recipe
 
 if TYPE_CHECKING:
     from robomdp.learning.compare import Comparison, Difference, Place
@@ -17,8 +17,9 @@ _WIDTH = 100
 _SHOWN_DIFFERENCES, _SHOWN_PLACES = 10, 3
 
 
+@with_recipe
 def compare(
-    context: typer.Context,
+    keywords: dict[str, Any],
     a: Annotated[Path, typer.Argument(metavar="A", help="Any source that estimate takes.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="Another, with the same columns.")],
     policy: Annotated[
@@ -28,33 +29,12 @@ def compare(
     discount: Annotated[
         float | None, typer.Option(help="For that value.", show_default="the policy's or the log's")
     ] = None,
-    recipe: flags.RecipeFile = None,
-    state: flags.State = None,
-    action: flags.Action = None,
-    next_state: flags.NextState = None,
-    reward: flags.Reward = None,
-    episode: flags.Episode = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    done: flags.Done = None,
-    reward_row: flags.RewardRow = None,
-    labels: flags.Labels = None,
-    time: flags.Time = None,
-    period: flags.Period = None,
-    bins: flags.Bins = None,
-    wrap: flags.Wrap = None,
-    clusters: flags.Clusters = None,
-    history: flags.History = None,
-    feature: flags.Feature = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For the test's random draws.", show_default="0")
-    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say where the dynamics of two logs differ, and what that costs a policy."""
     from robomdp.learning.compare import compare
 
-    found = compare(a, b, policy=policy, discount=discount, **flags.keywords_of(context))
+    found = compare(a, b, policy=policy, discount=discount, **keywords)
     show(found.as_dict(), as_json, _text(found, (a, b), policy))
 
 

@@ -166,3 +166,10 @@ def test_read_table_gives_whole_columns(saved):
         "reward": [0.5, -1.25, 1.5],
         "terminated": [False, True, False],
     }
+
+
+def test_a_table_of_outcomes_is_not_counted_as_steps():
+    table = {"state": [0, 0], "next_state": [0, 1], "probability": [0.9, 0.1]}
+    with pytest.raises(DataError, match="robomdp solve"):
+        estimate(table)
+    assert estimate(table, state="state").n_transitions == 2

@@ -84,6 +84,11 @@ def find_roles(table: Table, layout: Layout, binned: Sequence[str]) -> Roles:
     if twice := state.keys() & action.keys():
         raise ConfigError(f"'{twice.pop()}' is in both the state and the action. Choose one.")
     next_state = _next_state(table, layout, state)
+    if next_state and layout.state is None and (chances := table.find("probability")):
+        raise DataError(
+            f"{table.source} has a column '{chances}', so its rows look like outcomes and not "
+            "steps. Give it to `robomdp solve` or, if they are steps, name the state (--state)."
+        )
     taken = {*state.values(), *action.values(), *next_state.values()}
     given = {role: getattr(layout, role, None) for role in USUAL_NAMES if role != "done"}
     single = {
