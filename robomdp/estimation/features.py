@@ -32,6 +32,10 @@ class Features:
         self.summaries = {
             name: dict(summaries[name]) for name in self.feature_names if name in summaries
         }
+        self._terms = {
+            name: [(entry, np.float64(weight)) for entry, weight in sorted(weights.items())]
+            for name, weights in self.summaries.items()
+        }
         self.wrap = tuple(name for name in self.feature_names if name in wrap)
         needed = [entry for name in self.feature_names for entry in summaries.get(name, [name])]
         places = {name: place for place, name in enumerate(self.state_names)}
@@ -59,8 +63,9 @@ class Features:
         value: Any
         if name in self.summaries:
             # Term by term and in a fixed order: a matrix product rounds by the size of its batch.
-            terms = sorted(self.summaries[name].items())
-            value = sum(columns[entry] * np.float64(weight) for entry, weight in terms)
+            value = 0
+            for entry, weight in self._terms[name]:
+                value = value + columns[entry] * weight
         else:
             value = columns[name]
         if name in self.wrap:

@@ -1,5 +1,6 @@
 """The grid: a cell is one bin of each feature."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ class Grid(Features):
         self.edges = {
             name: None if inner is None else _checked(name, inner) for name, inner in edges.items()
         }
+        lists = [inner.tolist() for inner in self.edges.values() if inner is not None]
+        self._edge_lists = lists if len(lists) == len(self.edges) else None
 
     @property
     def width(self) -> int:
@@ -39,6 +42,10 @@ class Grid(Features):
 
     def cells(self, states: np.ndarray) -> np.ndarray:
         """Turn `states[row, entry]` into bin indices `[row, feature]`."""
+        if np.shape(states) == (1, len(self.state_names)) and self._edge_lists:
+            # A robot asks at every step, and arrays of one row cost ten times what numbers do.
+            values = self.values(dict(zip(self.state_names, np.ravel(states).tolist(), strict=True)))
+            return np.array([list(map(bisect_right, self._edge_lists, values.values()))])
         bins = self.cell_columns(self.columns_of(states))
         return np.array(bins, np.int64).reshape(self.width, len(states)).T
 

@@ -126,12 +126,12 @@ def read_step(message: pb.Stepped, description: Description, count: int) -> Outc
     contacts = np.frombuffer(message.contacts, bool).reshape(count, description.ticks_per_step, -1)
     return {
         "next_state": np.array(message.states, np.float32).reshape(count, -1),
-        "reward": np.array(message.rewards),
-        "terminated": np.array(message.terminated),
-        "truncated": np.array(message.truncated),
-        "duration_s": np.array(message.durations_s),
-        "late": np.array(message.late),
-        "speed_m_s": np.array(message.speeds_m_s),
+        "reward": np.array(message.rewards[:]),
+        "terminated": np.array(message.terminated[:]),
+        "truncated": np.array(message.truncated[:]),
+        "duration_s": np.array(message.durations_s[:]),
+        "late": np.array(message.late[:]),
+        "speed_m_s": np.array(message.speeds_m_s[:]),
         "reward_terms": np.array(message.reward_terms).reshape(count, -1),
         "contacts": contacts if contacts.size else None,
         "pose": np.array(message.poses).reshape(count, 6) if message.poses else None,
