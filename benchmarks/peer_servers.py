@@ -4,8 +4,10 @@
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import grpc
+import gymnasium
 import numpy as np
 from dm_env_rpc.v1 import dm_env_rpc_pb2 as pb
 from dm_env_rpc.v1 import dm_env_rpc_pb2_grpc as rpc
@@ -14,7 +16,7 @@ from dm_env_rpc.v1.tensor_utils import pack_tensor, unpack_tensor
 
 from robomdp.worlds import open_world
 
-ECHO = "/bench.Echo/Echo"
+ECHO, STEPPING_ECHO = "/bench.Echo/Echo", "/bench.Echo/Step"
 _ACTION, _STATE, _REWARD = 1, 1, 2  # the ids of the tensors
 
 
@@ -62,11 +64,21 @@ class DmEnvRpcClient:
         self._channel.close()
 
 
+def stepping_echo(requests, _):
+    random = np.random.default_rng(0)
+    with closing(gymnasium.make_vec("robomdp/Hexapod-v0", 1, robot="mujoco")) as envs:
+        envs.reset(seed=0)
+        for request in requests:
+            envs.step(random.integers(16, size=1))
+            yield request
+
+
 def main() -> None:
     server = grpc.server(ThreadPoolExecutor(8))
     rpc.add_EnvironmentServicer_to_server(Servicer(), server)
     echo = grpc.stream_stream_rpc_method_handler(lambda requests, _: requests)
-    service = grpc.method_handlers_generic_handler("bench.Echo", {"Echo": echo})
+    step = grpc.stream_stream_rpc_method_handler(stepping_echo)
+    service = grpc.method_handlers_generic_handler("bench.Echo", {"Echo": echo, "Step": step})
     server.add_generic_rpc_handlers([service])
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()

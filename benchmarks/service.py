@@ -1,7 +1,8 @@
 """What gRPC costs, with MuJoCo behind it, each server in a process of its own, and logging on.
 
 A single step is compared with the same step in this process, plus a round trip of 8 bytes on a
-bare stream. The usual dm_env_rpc connection steps one robot. A second one is given whole batches.
+bare stream, and also with a bare stream whose handler takes that step: a process that has slept
+wakes slowly. The usual dm_env_rpc connection steps one robot. A second one is given whole batches.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import gymnasium
 import numpy as np
 
 import robomdp
-from benchmarks.peer_servers import ECHO, DmEnvRpcClient
+from benchmarks.peer_servers import ECHO, STEPPING_ECHO, DmEnvRpcClient
 from benchmarks.rates import best_s, print_ratios, print_table, random_actions, rate, walk
 
 
@@ -38,10 +39,10 @@ def make(robot: str, robots: int, log: Path | None = None):
     return gymnasium.make_vec("robomdp/Hexapod-v0", robots, robot=robot, log=log)
 
 
-def echo_s(address: str, trips: int) -> float:
+def echo_s(address: str, method: str, trips: int) -> float:
     requests = queue.SimpleQueue()
     with grpc.insecure_channel(address) as channel:
-        replies = channel.stream_stream(ECHO)(iter(requests.get, None))
+        replies = channel.stream_stream(method)(iter(requests.get, None))
         total_s = best_s(lambda: [requests.put(bytes(8)) or next(replies) for _ in range(trips)])
         requests.put(None)
     return total_s / trips
@@ -49,8 +50,9 @@ def echo_s(address: str, trips: int) -> float:
 
 def single_step_row(url: str, peer: str, log: Path, steps: int) -> list[str]:
     local_s, remote_s = 1 / rate(make("mujoco", 1, log), steps), 1 / rate(make(url, 1), steps)
-    extra_s, trip_s = remote_s - local_s, echo_s(peer, steps)
-    times = (f"{1e6 * time_s:,.0f}" for time_s in (local_s, remote_s, extra_s, trip_s))
+    extra_s, trip_s = remote_s - local_s, echo_s(peer, ECHO, steps)
+    floor_s = echo_s(peer, STEPPING_ECHO, steps)
+    times = (f"{1e6 * time_s:,.0f}" for time_s in (local_s, remote_s, floor_s, extra_s, trip_s))
     return [*times, f"{extra_s / trip_s:.2f}", "at most 1.2"]
 
 
@@ -88,7 +90,15 @@ def main() -> None:
             peer = f"127.0.0.1:{int(next(theirs))}"
             single = single_step_row(url, peer, log, 15 * steps)
             rows = [*batch_rows(url, peer, robots, steps), rollout_row(url, log, 15 * steps)]
-    heads = ["A local step, µs", "A remote step", "Difference", "Bare echo", "Ratio", "Target"]
+    heads = [
+        "A local step, µs",
+        "A remote step",
+        "A step in a bare stream",
+        "Remote less local",
+        "Bare echo",
+        "Ratio",
+        "Target",
+    ]
     print_table(heads, [single])
     print_ratios(rows)
 

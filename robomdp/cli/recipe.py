@@ -43,8 +43,8 @@ _FLAGS = {
         list[str] | None,
         option(
             "[NAME=]BINS",
-            "A count (12), inner edges (-1,0,1), width:0.5, quantiles:8 or auto. Repeat it for each "
-            "column; with no name it covers the other continuous ones.",
+            "A count (12), inner edges (-1,0,1), width:0.5, quantiles:8 or auto. Repeat it for "
+            "each column; with no name it covers the other continuous ones.",
         ),
     ],
     "wrap": Annotated[list[str] | None, option("NAMES", "Columns that are angles in radians.")],

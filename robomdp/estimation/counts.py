@@ -28,12 +28,20 @@ class Counts:
         values = np.zeros(len(groups)) if values is None else np.asarray(values, np.float64)
         centres = values[first]  # squares taken about a member lose no digits to a large mean
         count, offsets, squares = moments(groups, values, centres)
-        return cls(
-            [key[first] for key in keys],
-            count.astype(np.int64),
-            count * centres + offsets,
-            np.maximum(squares - offsets**2 / count, 0),
-        )
+        return cls.about_centres([key[first] for key in keys], count, centres, offsets, squares)
+
+    @classmethod
+    def about_centres(
+        cls,
+        keys: Sequence[np.ndarray],
+        count: np.ndarray,
+        centres: np.ndarray,
+        offsets: np.ndarray,
+        squares: np.ndarray,
+    ) -> Self:
+        """From each group's sums of (value - centre) and of that squared."""
+        spread = np.maximum(squares - offsets**2 / count, 0)
+        return cls(keys, count.astype(np.int64), count * centres + offsets, spread)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

@@ -1,7 +1,12 @@
-"""Compiled twins of the loops in `loops.py`. They release the GIL."""
+"""Compiled twins of the loops in `loops.py`, and the ledger's. They release the GIL."""
+
+from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 _BLOCK = 2048  # values that stay in the first-level cache while every edge passes over them
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing
@@ -23,9 +28,67 @@ def bin_indices(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def append_digit(keys: np.ndarray, column: np.ndarray, low: int, size: int) -> None:
+def append_digit(keys: np.ndarray, column: np.ndarray, low: int, size: int) -> bool:
+    """Returns whether every digit lay in its range."""
+    largest = np.uint64(0)
     for row in range(len(keys)):
-        keys[row] = keys[row] * size + (np.int64(column[row]) - low)
+        digit = np.int64(column[row]) - low
+        keys[row] = keys[row] * size + digit
+        largest = max(largest, np.uint64(digit))
+    return bool(largest < np.uint64(size))
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        operands = [address, *map(cgutils.int32_t, (0, 3, 1))]  # to read, soon, as data
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), operands
+        )
+
+    return types.void(array, index), emit
+
+
+@njit(inline="always")
+def _home(key: int, mask: np.uint64) -> np.uint64:
+    return (np.uint64(key) * _GOLDEN) >> np.uint64(40) & mask
+
+
+@njit(cache=True, nogil=True)
+def enter(
+    keys: np.ndarray,
+    values: np.ndarray,
+    start: int,
+    slots: np.ndarray,
+    entries: np.ndarray,
+    size: int,
+) -> tuple[int, int]:
+    """Add rows to a ledger until it is full. Returns the next row and the ledger's size."""
+    mask, last = np.uint64(len(slots) - 1), np.uint64(len(keys) - 1)
+    for row in range(np.uint64(start), np.uint64(len(keys))):
+        # Memory is the cost, so ask early for the slot and then the entry of rows to come.
+        _prefetch(slots, _home(keys[min(row + np.uint64(32), last)], mask))
+        _prefetch(entries, slots[_home(keys[min(row + np.uint64(16), last)], mask)])
+        key = keys[row]
+        slot = _home(key, mask)
+        while slots[slot] and entries[slots[slot]].key != key:
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            if size + 1 == len(entries):
+                return int(np.int64(row)), size
+            slots[slot] = size = size + 1
+            entry = entries[size]
+            entry.key, entry.centre = key, values[row]
+            entry.count, entry["sum"], entry.squares = 0, 0.0, 0.0
+        entry = entries[slots[slot]]
+        offset = values[row] - entry.centre
+        entry.count += 1
+        entry["sum"] += offset
+        entry.squares += offset * offset
+    return len(keys), size
 
 
 @njit(cache=True, nogil=True)

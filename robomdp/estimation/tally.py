@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from robomdp.estimation.discretizer import ABSENT, Discretizer
 from robomdp.estimation.history import cells_of, with_history
 from robomdp.estimation.loops import group
 from robomdp.logs.rows import Dataset, Rows
-from robomdp.logs.threads import threaded_map
+from robomdp.logs.threads import THREADS, threaded_map
+
+if TYPE_CHECKING:
+    from robomdp.estimation.ledger import Ledger
+
+LEDGER_ROWS = 400_000  # batches this long come from a source that is worth loading Numba for
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Tally:
 class _Part:
     """A tally in the making, with every cell spelled out."""
 
-    transitions: Counts  # keyed by state, action, next state, terminated and late
+    transitions: list[Counts]  # keyed by state, action, next state, terminated and late
     starts: Counts  # keyed by state
     actions: list[Counts]  # keyed by action; one for each binned column, whose values it sums
 
@@ -55,7 +61,8 @@ def count_transitions(
     actions = [RunningCounts() for _ in _binned(discretizer)]
 
     def add(part: _Part) -> None:
-        transitions.add(part.transitions)
+        for counts in part.transitions:
+            transitions.add(counts)
         starts.add(part.starts)
         for running, counts in zip(actions, part.actions, strict=True):
             running.add(counts)
@@ -64,12 +71,28 @@ def count_transitions(
         add(_spelled_out(earlier, discretizer))
     is_empty = earlier is None
     with_past = with_history(dataset.read(), discretizer, dataset.left_out)
-    for part in threaded_map(lambda batch: _count(*batch, discretizer), with_past):
+    ledgers: dict[int, Ledger] = {}
+
+    def count(numbered: tuple[int, tuple[Rows, np.ndarray | None]]) -> _Part:
+        number, (rows, past) = numbered
+        # Batches that are under way together get different ledgers, and always the same ones.
+        if (turn := number % THREADS) not in ledgers and len(rows) >= LEDGER_ROWS:
+            from robomdp.estimation.ledger import Ledger
+
+            ledgers[turn] = Ledger()
+        return _count(rows, past, discretizer, ledgers.get(turn))
+
+    for part in threaded_map(count, enumerate(with_past)):
         add(part)
         is_empty = False
+    for left in threaded_map(lambda turn: ledgers[turn].emptied(), sorted(ledgers)):
+        for counts in left:
+            transitions.add(counts)
     if is_empty:
         raise no_transitions(dataset)
-    whole = _Part(transitions.merged(), starts.merged(), [running.merged() for running in actions])
+    whole = _Part(
+        [transitions.merged()], starts.merged(), [running.merged() for running in actions]
+    )
     if dataset.labels:
         as_read = replace(discretizer, labels=dataset.labels)
         labels = {name: sorted(texts) for name, texts in dataset.labels.items()}
@@ -92,13 +115,16 @@ def _binned(discretizer: Discretizer) -> list[int]:
     return [place for place, inner in enumerate(edges) if inner is not None]
 
 
-def _count(rows: Rows, past: np.ndarray | None, discretizer: Discretizer) -> _Part:
+def _count(
+    rows: Rows, past: np.ndarray | None, discretizer: Discretizer, ledger: "Ledger | None"
+) -> _Part:
     cells = cells_of(rows, past, discretizer)
     flags = [rows.terminated, rows.late & ~rows.terminated]
     first = np.flatnonzero(rows.step == 0)
     values = list(discretizer.actions.values(rows.action).values())
+    keys = [*cells.state, *cells.action, *cells.next_state, *flags]
     return _Part(
-        Counts.of([*cells.state, *cells.action, *cells.next_state, *flags], rows.reward),
+        ledger.add(keys, rows.reward) if ledger else [Counts.of(keys, rows.reward)],
         Counts.of([column[first] for column in cells.state]),
         [Counts.of(cells.action, values[place]) for place in _binned(discretizer)],
     )
@@ -110,7 +136,7 @@ def _spelled_out(tally: Tally, discretizer: Discretizer) -> _Part:
     began = np.flatnonzero(tally.start_count)
     uses = np.bincount(tally.action, tally.count)
     return _Part(
-        Counts(keys, tally.count, tally.reward_sum, tally.reward_spread),
+        [Counts(keys, tally.count, tally.reward_sum, tally.reward_spread)],
         Counts([*tally.cells[began].T], tally.start_count[began], *np.zeros((2, len(began)))),
         [
             Counts([*tally.action_cells.T], uses, tally.action_sum[:, place], 0 * uses)
@@ -133,15 +159,16 @@ def _in_label_order(part: _Part, as_read: Discretizer) -> _Part:
 
     state, action = as_read.state_texts, as_read.action_texts
     return _Part(
-        renumbered(part.transitions, state + action + state),
+        [renumbered(counts, state + action + state) for counts in part.transitions],
         renumbered(part.starts, state),
         [renumbered(counts, action) for counts in part.actions],
     )
 
 
 def _indexed(part: _Part, discretizer: Discretizer) -> Tally:
-    *keys, terminated, late = part.transitions.keys
-    width, size = discretizer.width, len(part.transitions)
+    (transitions,) = part.transitions
+    *keys, terminated, late = transitions.keys
+    width, size = discretizer.width, len(transitions)
     sides = zip(keys[:width], keys[-width:], part.starts.keys, strict=True)
     cells, places = distinct_cells([np.concatenate(side) for side in sides], 2 * size)
     action_cells, action = distinct_cells(keys[width:-width], size)
@@ -158,11 +185,11 @@ def _indexed(part: _Part, discretizer: Discretizer) -> Tally:
         state=places[:size],
         action=action,
         next_state=places[size : 2 * size],
-        terminated=terminated,
-        late=late,
-        count=part.transitions.count,
-        reward_sum=part.transitions.total,
-        reward_spread=part.transitions.spread,
+        terminated=terminated.astype(bool),
+        late=late.astype(bool),
+        count=transitions.count,
+        reward_sum=transitions.total,
+        reward_spread=transitions.spread,
     )
 
 

@@ -105,4 +105,4 @@ def by_name(names: Sequence[str], array: np.ndarray) -> dict[str, np.ndarray]:
 
 def batch_rows(columns: int) -> int:
     """How many rows to handle at once: enough to repay the overheads, in some tens of MB."""
-    return min(1 << 20, max(1 << 10, (6 << 20) // max(columns, 1)))
+    return min(1 << 20, max(1 << 10, (11 << 20) // max(columns, 1)))

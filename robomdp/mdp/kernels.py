@@ -212,6 +212,7 @@ def sweep(
     held: PolicyRows,
     policy: np.ndarray,
     rivals: np.ndarray,
+    bounds: np.ndarray,
     drift: float,
     ceiling: float,
     noise: float,
@@ -222,8 +223,8 @@ def sweep(
     """Back up every state, reading only the rows of actions that could be the best.
 
     No other action than policy[s] is worth more than rivals[s] + drift, and none is worth more
-    than its reward + ceiling. Returns the least and greatest change, the least and greatest new
-    value, and the number of actions changed.
+    than bounds[s, a] + drift, or its reward + ceiling. Returns the least and greatest change, the
+    least and greatest new value, and the number of actions changed.
     """
     starts, columns, probabilities = rows
     n_actions = available.shape[1]
@@ -244,11 +245,12 @@ def sweep(
                 for a in range(n_actions):
                     if a == incumbent or not available[s, a]:
                         continue
-                    q = rewards[s, a] + ceiling
+                    q = min(rewards[s, a] + ceiling, bounds[s, a] + drift)
                     if q >= best:
                         start, end = starts[row + a], starts[row + a + 1]
                         mean = _mean(columns, probabilities, start, end, values)
                         q = rewards[s, a] + discount * mean
+                        bounds[s, a] = q - drift
                         # A held row is summed in another order, which must not decide a tie.
                         if is_held and action == incumbent and abs(q - best) <= noise:
                             start, end = starts[row + action], starts[row + action + 1]

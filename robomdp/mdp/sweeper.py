@@ -33,6 +33,7 @@ class Sweeper:
         self._n_states = n = len(table.available)
         self.policy = np.empty(n, np.int64)
         self._rivals = np.empty(n)
+        self._bounds = table.rewards.copy()  # what each action is worth at values of zero
         self._drift = 0.0
         best = table.resting.copy()
         kernels.choose_by_reward.over_states(
@@ -94,6 +95,7 @@ class Sweeper:
             self._held,
             self.policy,
             self._rivals,
+            self._bounds,
             self._drift,
             self._discount * greatest + margin,
             margin,

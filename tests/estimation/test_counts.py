@@ -7,12 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomdp import estimate
-from robomdp.estimation import loops
+from robomdp.estimation import ledger, loops, tally
 from robomdp.estimation.counts import Counts
 from tests.estimation.logs import HEADER, cart
 
 KEY = st.sampled_from([-(2**63), -(2**31), -1, 0, 1, 200, 2**30, 2**40, 2**63 - 1])
 ROWS = st.lists(st.tuples(st.tuples(*[KEY] * 4), st.floats(-9, 9)), min_size=2, max_size=40)
+SMALL_ROWS = st.lists(
+    st.tuples(st.tuples(*[st.integers(-1, 2)] * 4), st.floats(-9, 9)), min_size=1, max_size=40
+)
 
 
 def use_numba(patch):
@@ -37,6 +40,34 @@ def test_merged_counts_match_a_dictionary_for_keys_of_any_size(compiled, rows):
     assert counts.total == pytest.approx([sum(group) for group in expected.values()], abs=1e-9)
     variances = [statistics.pvariance(group) for group in expected.values()]
     assert counts.spread / counts.count == pytest.approx(variances, abs=1e-9)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.one_of(ROWS, SMALL_ROWS), min_size=1, max_size=4))
+def test_a_ledger_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
+    def columns(rows):
+        return [*np.array([key for key, _ in rows]).T], np.array([value for _, value in rows])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ledger, "CAPACITY", 8)
+        book = ledger.Ledger()
+    parts = [part for rows in batches for part in book.add(*columns(rows))] + book.emptied()
+    found = Counts.merge(parts)
+    expected = Counts.merge([Counts.of(*columns([row for rows in batches for row in rows]))])
+    np.testing.assert_equal([*found.keys, found.count], [*expected.keys, expected.count])
+    np.testing.assert_allclose(
+        [found.total, found.spread], [expected.total, expected.spread], atol=1e-9
+    )
+
+
+def test_ledgers_give_the_same_model(monkeypatch):
+    logs = [(HEADER, cart(rows)) for rows in (300, 200, 100)]
+    plain = estimate(logs, bins=9)
+    monkeypatch.setattr(tally, "LEDGER_ROWS", 150)
+    counted = estimate(logs, bins=9)
+    assert list(counted.states) == list(plain.states)
+    assert (counted.N != plain.N).nnz == 0
+    np.testing.assert_allclose(counted.R_variance, plain.R_variance, atol=1e-12)
 
 
 def test_compiled_loops_give_the_same_model_bit_for_bit(monkeypatch):
