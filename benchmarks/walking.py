@@ -1,11 +1,13 @@
-"""The simulator's speed and accuracy, and how soon the command line answers."""
+"""The simulator's speed and accuracy, what the demo learns, and how soon the command line answers."""
 
 import argparse
+import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import gymnasium
@@ -29,15 +31,14 @@ def steps_per_second(env: gymnasium.Env, actions: list[int]) -> float:
     return len(actions) / (time.perf_counter() - began)
 
 
-def command_s(*arguments: str, repeats: int) -> float:
-    def once() -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            began = time.perf_counter()
-            line = [Path(sys.executable).with_name("robomdp"), *arguments]
-            subprocess.run(line, cwd=folder, capture_output=True, check=True)
-            return time.perf_counter() - began
+def command(*arguments: str) -> bytes:
+    line = [Path(sys.executable).with_name("robomdp"), *arguments]
+    with tempfile.TemporaryDirectory() as folder:
+        return subprocess.run(line, cwd=folder, capture_output=True, check=True).stdout
 
-    return statistics.median(once() for _ in range(repeats))
+
+def command_s(*arguments: str, repeats: int) -> float:
+    return statistics.median(timeit.repeat(lambda: command(*arguments), number=1, repeat=repeats))
 
 
 def main() -> None:
@@ -66,6 +67,17 @@ def main() -> None:
             for config in (None, FINE)
         )
         print(f"| {gait} | {speed:.4f} | {fine:.4f} | {speed / fine - 1:+.1%} |")
+
+    print("\n| Demo's seed | Learned, m/s | Tripod | Supported | Measured over predicted return |")
+    print("|---|---|---|---|---|")
+    for seed in range(2 * repeats):
+        shown = json.loads(command("demo", "--seed", str(seed), "--json"))
+        ours, tripod = shown["learned"], shown["scripted"]
+        kept = ours["discounted_return"] / ours["predicted_return"]
+        print(
+            f"| {seed} | {ours['speed']:.3f} | {tripod['speed']:.3f} | {ours['supported']:.1%} "
+            f"| {kept:.3f} |"
+        )
 
     print("\n| Command | Seconds |\n|---|---|")
     print(f"| robomdp --help | {command_s('--help', repeats=3 * repeats):.3f} |")

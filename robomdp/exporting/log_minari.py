@@ -22,7 +22,7 @@ def write_minari(folder: Path, log: Log, name: str) -> str:
         import minari
         from minari.dataset.minari_storage import MinariStorage
     except ImportError as error:
-        raise FileError("To write a Minari data set, run: pip install 'robomdp[minari]'") from error
+        raise FileError("To write this, run: pip install 'minari[hdf5,arrow]'") from error
 
     meaning, storage = log.header.meaning, None
     state_shape = () if log.state_names == ["state"] else (len(log.state_names),)

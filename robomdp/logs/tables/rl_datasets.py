@@ -114,7 +114,7 @@ def _load(folder: Path) -> Any:
         return MinariDataset(folder)
     except ImportError as error:
         raise FileError(
-            f"{folder} is a Minari data set. To read it, run: pip install 'robomdp[minari]'"
+            f"{folder} is a Minari data set. To read it, run: pip install 'minari[hdf5,arrow]'"
         ) from error
     except (OSError, KeyError, TypeError, ValueError, AssertionError) as error:
         raise _unreadable(str(folder), error) from error

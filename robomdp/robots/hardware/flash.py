@@ -42,7 +42,7 @@ with open('main.py', 'w') as file:
 def flash(port: str, config: Config, board_file: Path | None = None) -> Device:
     """Copy the firmware, restart the board and shake hands. Another main.py is kept as .old."""
     if importlib.util.find_spec("mpremote") is None:
-        raise ConfigError("Flashing needs mpremote. Install it with `pip install robomdp[flash]`.")
+        raise ConfigError("Flashing needs mpremote. Install it with `pip install mpremote`.")
     if board_file and not board_file.is_file():
         raise FileError(f"There is no board file at {board_file}. Check the path.")
     _reach_prompt(port, config)
