@@ -1,4 +1,4 @@
-"""The simulator's speed and accuracy, what the demo learns, and how soon the command line answers."""
+"""The simulator's speed and accuracy, what the demo learns, and how soon commands answer."""
 
 import argparse
 import json
