@@ -28,6 +28,7 @@ from robomdp.task.description import Description
 MOST_ACTIONS = 1024
 CELLS = 200, 400  # two for each action, within this range
 CURIOSITY = 2.0  # standard errors added to a reward while exploring
+_DOUBTING_STEPS = 80  # from here on that grows, or an early good gait would hide a better one
 CAUTION = 0.5  # and taken from a guessed one in the result
 FIRST_EPSILON = 0.2  # while following a prior's policy
 _TOLERANCE = 1e-4
@@ -87,7 +88,7 @@ class Learner:
         # Where an action that was never taken leads, no cell may be: it is only there to explore.
         model = guesses.model(reward - CAUTION * error, guesses.was_taken)
         everything = guesses.model(reward, np.ones(counted.n_actions, bool))
-        bonus = CURIOSITY * error
+        bonus = CURIOSITY * (1 + np.log(max(1, len(rows) / _DOUBTING_STEPS))) * error
         assert everything.R is not None
         hopeful = FiniteMDP(everything.P, everything.R + bonus, ending=everything.ending)
         solutions = {
