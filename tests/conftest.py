@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -10,6 +11,8 @@ from robomdp.worlds import ServedWorlds
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell starts background jobs deaf to Ctrl-C, and the commands that tests interrupt inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
