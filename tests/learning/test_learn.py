@@ -158,8 +158,10 @@ def test_counts_overrule_a_prior_that_wants_the_opposite(tmp_path, walked):
 
 
 def test_a_model_on_a_grid_serves_as_a_prior(tmp_path, walked):
-    learned = learn(tmp_path, 30, prior=robomdp.estimate(walked[0] / "log"))
-    assert earned(learned.policy) > 0.9 * TRIPOD_RETURN
+    """Its thin rows make any one run of 30 steps a matter of luck."""
+    prior = robomdp.estimate(walked[0] / "log")
+    runs = [learn(tmp_path / str(seed), 30, prior=prior, seed=seed) for seed in range(5)]
+    assert np.median([earned(run.policy) for run in runs]) > TRIPOD_RETURN
 
 
 def test_another_robot_does_not_add_to_a_folder(walked):
