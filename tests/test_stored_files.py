@@ -1,0 +1,35 @@
+"""Files that a release has written must open in every later one. Never regenerate these."""
+
+from pathlib import Path
+
+import pytest
+
+import robomdp
+from robomdp.robots.hardware.calibration import load_calibration
+from robomdp.robots.hardware.driver import Device
+from tests.reading import read_log
+
+VERSION_1 = Path(__file__).parent / "stored" / "version_1"
+
+
+def test_a_log_opens_whole_and_gives_the_stored_model():
+    rows = read_log(VERSION_1 / "log")
+    assert rows.action.tolist() == [3, 6, 12, 9] * 2
+    assert rows.reward.sum() == pytest.approx(0.76477018)
+    stored, fresh = robomdp.load_model(VERSION_1 / "model.npz"), robomdp.estimate(VERSION_1 / "log")
+    assert (list(stored.states), stored.n_transitions) == (list(fresh.states), 8)
+    assert (stored.N != fresh.N).nnz == 0
+
+
+def test_a_policy_acts_as_it_did_and_still_fits_the_task_of_its_config():
+    policy, rows = robomdp.load_policy(VERSION_1 / "policy.npz"), read_log(VERSION_1 / "log")
+    assert policy.act(rows.state)[0].tolist() == rows.action.tolist()
+    summary = robomdp.run(policy, config=VERSION_1 / "config.toml")
+    assert (summary.steps, summary.predicted_return) == (4, policy.predicted_return)
+
+
+def test_a_calibration_opens_whole():
+    board = Device("board", "stored", tuple(range(1, 19)), (500, 2500), switches=6, watchdog=True)
+    calibration = load_calibration(VERSION_1 / "calibration.toml", board)
+    assert [joint.channel for joint in calibration.joints.values()] == list(board.channels)
+    assert len(calibration.feet) == 6
