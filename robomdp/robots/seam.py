@@ -11,6 +11,7 @@ class RobotInfo:
     name: str
     count: int  # robots stepped together; hardware is a batch of one
     real_time: bool  # hardware: it moves on the wall clock, in a room of limited size
+    device: str | None = None  # hardware: its driver and serial number, such as "chica-E661"
 
 
 @dataclass(frozen=True)

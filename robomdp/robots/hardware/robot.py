@@ -101,7 +101,8 @@ class HardwareRobot:
         body: Body,
         read_s: float = 0,
     ) -> None:
-        self.info = RobotInfo("virtual" if link.virtual else link.name, 1, real_time=True)
+        name, driver_name = "virtual" if link.virtual else link.name, hardware_of(config).driver
+        self.info = RobotInfo(name, 1, real_time=True, device=f"{driver_name}-{device.serial}")
         self.link, self._driver, self._device, self._wiring = link, driver, device, wiring
         self._hardware, self._body = hardware_of(config), body
         self._tick_s, self._virtual = config.timing.tick_s, link.virtual
