@@ -1,9 +1,10 @@
 """Requests and replies over a serial port that may lose, delay or garble either."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware.port import adapter_serial, is_virtual, open_port
@@ -17,6 +18,14 @@ class NoReplyError(RobotError):
     """The port is there, but the device does not answer."""
 
 
+class Transfer(NamedTuple):
+    """One write or one read. A read may hold part of a frame, or several."""
+
+    time_s: float  # by `time.perf_counter`
+    direction: Literal["sent", "received"]
+    data: bytes
+
+
 class Link:
     """One thread at a time may use it."""
 
@@ -24,7 +33,12 @@ class Link:
         self.name, self.baud, self._retry_s = name, baud, retry_s
         self.requests = self.retries = 0
         self.sent_at_s = 0.0
+        self.trace: deque[Transfer] | None = None
         self._open()
+
+    def start_trace(self, max_transfers: int = 1000) -> None:
+        """From now on, keep the latest transfers in `trace`."""
+        self.trace = deque(maxlen=max_transfers)
 
     def _open(self) -> None:
         self._port = open_port(self.name, self.baud)
@@ -55,6 +69,8 @@ class Link:
         except OSError as error:
             raise self._lost() from error
         self.sent_at_s = time.perf_counter()
+        if self.trace is not None:
+            self.trace.append(Transfer(self.sent_at_s, "sent", request))
 
     def ask(
         self,
@@ -112,9 +128,12 @@ class Link:
                 raise self._lost()
             first = self._port.read(1)  # only this one is waited for
             waiting = self._port.in_waiting if first else 0  # type: ignore[attr-defined]
-            return first + self._port.read(waiting) if waiting else first
+            data = first + self._port.read(waiting) if waiting else first
         except OSError as error:
             raise self._lost() from error
+        if data and self.trace is not None:
+            self.trace.append(Transfer(time.perf_counter(), "received", data))
+        return data
 
     def _lost(self) -> RobotError:
         self.close()  # or Linux would give the board another name when it comes back
