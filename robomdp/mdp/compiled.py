@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -25,6 +25,16 @@ LEAST_WORK_PER_THREAD = 600_000
 _interpreted_so_far = 0
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _compiling = threading.Lock()
+
+
+def jit(loop: Function, **options: Any) -> Function:
+    """Have Numba compile a loop without the GIL, and cache it if there is a folder to write to."""
+    import numba
+
+    try:
+        return cast(Function, numba.njit(loop, cache=True, nogil=True, **options))
+    except RuntimeError:  # the installation and the home folder are both read-only
+        return cast(Function, numba.njit(loop, nogil=True, **options))
 
 
 def part_of_kernel(**options: Any) -> Callable[[Function], Function]:
@@ -78,5 +88,5 @@ class Kernel:
                 function, options = _unregistered.pop()
                 numba.extending.register_jitable(error_model="numpy", **options)(function)
             if self._compiled is None:
-                self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self._loop)
+                self._compiled = jit(self._loop, error_model="numpy")
             return self._compiled
