@@ -1,6 +1,6 @@
 """Each driver on its virtual device: walking, read rate beside the maker's SDK, and faults.
 
-python -m benchmarks.drivers [--quick] [walking] [reading] [faults]
+python -m benchmarks.drivers [--quick] [walking] [loopback] [reading] [faults]
 """
 
 import statistics
@@ -18,6 +18,7 @@ import scservo_sdk as scs
 from benchmarks.hardware import FALSE_RAD, LASTING, episode
 from benchmarks.rates import print_table, run_parts
 from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
+from firmware_sim.ports import HAS_PTY
 from robomdp.config import Config, load_config
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
@@ -41,10 +42,12 @@ class Trial:
     powered: bool = False  # whether any servo still is, once the robot is stopped
 
 
-def tripod(config: Config, steps: int, fault: str = "", value: float | None = None) -> Trial:
+def tripod(
+    config: Config, steps: int, fault: str = "", value: float | None = None, pty: bool = HAS_PTY
+) -> Trial:
     """A fault comes in the middle of the third step."""
     task, trial = Task(config), Trial()
-    with VirtualDevice(config) as device, warnings.catch_warnings(action="ignore"):
+    with VirtualDevice(config, pty=pty) as device, warnings.catch_warnings(action="ignore"):
         timer = threading.Timer(0.5, device.inject, [fault, value] if fault else ["lost", 0])
         with Stepper(task, VirtualRobot(device, config, task.body)) as world:
             try:
@@ -73,6 +76,16 @@ def walking(quick: bool) -> None:
         table.append([name, *figures, f"{done.late.sum()} of {len(done)}"])
     heads = ["Simulated, m/s", "Virtual, m/s", "Share (aim: 85%)", "Odometry error", "Steps late"]
     print_table(["Tripod", *heads], table)
+
+
+def loopback(quick: bool) -> None:
+    """Over the socket that stands in for a pty on macOS and Windows."""
+    steps, table = 8 if quick else 100, []
+    for name in CONFIGS:
+        trial = tripod(load_config(name), steps, pty=False)
+        late = sum(row.late.sum() for row in trial.rows)
+        table.append([name, f"{len(trial.rows)} of {steps}", late])
+    print_table(["Tripod over pty=False", "Steps taken", "Steps late (aim: 0)"], table)
 
 
 @contextmanager
@@ -166,4 +179,4 @@ def faults(quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, walking, reading, faults)
+    run_parts(__doc__, walking, loopback, reading, faults)

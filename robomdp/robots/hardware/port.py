@@ -2,11 +2,15 @@
 
 import errno
 import os
+import socket
+import struct
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 import serial
 from serial.tools import list_ports
+from serial.urlhandler import protocol_socket
 
 from robomdp.errors import RobotError
 
@@ -15,11 +19,18 @@ from robomdp.errors import RobotError
 VIRTUAL_WINDOW = (0x726F, 0x626F)
 VIRTUAL_FRAGMENT = "#virtual"
 
-LATENCY_REMEDY = (
-    "Set the USB adapter's latency timer to 1 ms (Linux: "
-    "/sys/bus/usb-serial/devices/*/latency_timer; Windows: the port's advanced settings)"
+_LATENCY_REMEDIES = {
+    "linux": "Set the USB adapter's latency timer to 1 ms, in "
+    "/sys/bus/usb-serial/devices/*/latency_timer",
+    "win32": "Set the USB adapter's latency timer to 1 ms, in Device Manager under the port's "
+    "advanced settings",
+}
+# macOS has no such setting for its users. `open_port` has asked the driver already.
+LATENCY_REMEDY = _LATENCY_REMEDIES.get(
+    sys.platform, "Plug in without a hub, try an adapter that has no latency timer (CH343)"
 )
 
+_IOSSDATALAT = 0x80085400  # the request of macOS that sets a serial port's receive latency
 _READ_TIMEOUT_S = 0.002
 _WRITE_TIMEOUT_S = 0.5
 _MAKERS = {
@@ -59,13 +70,50 @@ def adapter_serial(name: str) -> str | None:
     return next((p.serial_number for p in list_ports.comports() if p.device in names), None)
 
 
+class SocketPort(protocol_socket.Serial):
+    """pyserial's own holds small writes back, reads two bytes at a time and sleeps on closing."""
+
+    _socket: socket.socket
+
+    def open(self) -> None:
+        super().open()
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._socket.close()
+
+    @property
+    def in_waiting(self) -> int:
+        try:
+            return len(self._socket.recv(4096, socket.MSG_PEEK))
+        except BlockingIOError:
+            return 0
+
+
 def open_port(name: str, baud: int) -> serial.SerialBase:
+    make_port = SocketPort if name.startswith("socket://") else serial.serial_for_url
     try:
-        return serial.serial_for_url(
+        port = make_port(
             name, baud, timeout=_READ_TIMEOUT_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
         )
     except (OSError, ValueError) as error:
         raise RobotError(explain_refusal(name, error)) from error
+    if isinstance(port, serial.Serial):
+        shorten_latency(port)
+    return port
+
+
+def shorten_latency(port: serial.Serial, system: str = sys.platform) -> None:
+    """An FTDI chip holds a short reply back for 16 ms, unless its driver is asked for 1 ms."""
+    with suppress(OSError, ValueError):  # other ports have no such timer
+        if system == "linux":
+            port.set_low_latency_mode(True)
+        elif system == "darwin":
+            import fcntl
+
+            fcntl.ioctl(port.fileno(), _IOSSDATALAT, struct.pack("L", 1))
 
 
 def explain_refusal(name: str, error: Exception, system: str = sys.platform) -> str:
