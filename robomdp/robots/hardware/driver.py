@@ -34,6 +34,10 @@ class SilenceError(RobotError):
     """The device stopped because the host fell silent. Nothing is wrong with the robot."""
 
 
+class PowerLossError(RobotError):
+    """The servos went limp where they were, without being lowered first."""
+
+
 class SlowLinkError(RobotError):
     """The config asks for a rate that the link cannot hold."""
 

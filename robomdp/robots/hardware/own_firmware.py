@@ -8,13 +8,25 @@ from contextlib import suppress
 from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
-from robomdp.robots.hardware.driver import Device, Reading, SilenceError, Span, hardware_of
+from robomdp.robots.hardware.driver import (
+    Device,
+    PowerLossError,
+    Reading,
+    SilenceError,
+    Span,
+    hardware_of,
+)
 from robomdp.robots.hardware.link import Link, NoReplyError
 
 _BOOT_S = 2.0  # some boards restart when their port is opened
 _QUIT_S = 0.3
 _LARGEST_WORD = 0x7FFF
 _FLASH = "Run `robomdp robot flash`."
+_ERRORS = {
+    codec.SILENCE: SilenceError,
+    codec.BOOTED: PowerLossError,
+    codec.HIGH_CURRENT: PowerLossError,
+}
 
 
 class OwnFirmware:
@@ -63,7 +75,7 @@ class OwnFirmware:
         pulses = [goals.get(channel + 1, 0) for channel in range(self._channels)] if goals else []
         state, cause, bits, *words = self._status(codec.MOVE if goals else codec.READ, pulses)
         if state != codec.ARMED and (self._armed or goals):
-            raise (SilenceError if cause == codec.SILENCE else RobotError)(self._explain(cause))
+            raise _ERRORS.get(cause, RobotError)(self._explain(cause))
         voltage_v = current_a = tilt_rad = None
         if self._senses & codec.POWER:
             voltage_v, current_a = words.pop(0) / 1000, words.pop(0) / 1000
