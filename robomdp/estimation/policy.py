@@ -1,7 +1,9 @@
 """A solved policy that acts on raw states, and its file."""
 
 import io
+import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -225,7 +227,31 @@ class Policy:
 
 def load_policy(path: PathLike) -> Policy:
     """Load a policy that `Policy.save` wrote. It runs no code."""
+    if Path(path).is_file() and _is_another_format(Path(path)):
+        raise FileError(
+            f"{path} is not a policy that robomdp saved. To run another library's policy, load it "
+            "in a Python function that takes states and returns actions, and give that as "
+            "file.py:function."
+        )
     return _rebuilt(path, *load_archive(path, "policy", FORMAT_VERSION))
+
+
+def _is_another_format(path: Path) -> bool:
+    """Whether it is a file such as a network's weights, and not a damaged one of ours."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)  # a zip file begins with its first member's name
+    except OSError:  # for the loader to explain
+        return False
+    if b"robomdp.npy" in start or not start:
+        return False
+    if path.suffix != ".npz":
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "robomdp.npy" not in archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
 
 
 def _rebuilt(name: PathLike, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Policy:

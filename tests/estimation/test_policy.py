@@ -1,5 +1,7 @@
+import pickle
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from robomdp import FiniteMDP, estimate, load_model, load_policy, solve
 from robomdp.errors import DataError, FileError
 from robomdp.estimation.policy import Policy
+from robomdp.task.actor import load_behaviour
 from tests.estimation.logs import HEADER, MEANING, cart, write
 
 
@@ -108,6 +111,28 @@ def test_a_model_or_damaged_bytes_are_no_policy(tmp_path):
         load_policy(tmp_path / "model.npz")
     with pytest.raises(FileError, match="damaged"):
         Policy.from_bytes(solved(model)[0].to_bytes()[:-9])
+
+
+@pytest.mark.parametrize("name", ["net.onnx", "net.pt", "ppo.zip", "net.pkl", "net.npz", "net"])
+def test_another_librarys_file_points_to_a_function(tmp_path, name):
+    path = tmp_path / name
+    if path.suffix in (".pt", ".zip", ".npz"):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("weights", bytes(100))
+    else:
+        path.write_bytes(pickle.dumps([0.5] * 100))
+    with pytest.raises(FileError, match=r"not a policy that robomdp saved.*file\.py:function"):
+        load_behaviour(path)
+
+
+@pytest.mark.parametrize("name", ["policy.npz", "policy.pkl"])
+def test_our_own_file_loads_under_any_name_and_is_called_damaged_when_cut(tmp_path, name):
+    policy = solved(estimate((HEADER, cart(3))))[0]
+    policy.save(path := tmp_path / name)
+    assert np.array_equal(load_policy(path).table, policy.table)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(FileError, match="damaged"):
+        load_policy(path)
 
 
 SMALL_JOBS = """
