@@ -29,6 +29,7 @@ class BodyConfig(Section):
 class Servo(Section):
     lag_s: NotNegative
     max_speed_rad_s: Positive
+    max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = None
     max_torque_nm: Positive
     rotor_inertia_kg_m2: NotNegative
 
@@ -188,6 +189,8 @@ class Config(Section):
         data = self.model_dump(mode="json")
         if self.timing.ticks_per_reading == 1:  # as in logs from before the key existed
             del data["timing"]["ticks_per_reading"]
+        if self.servo.max_acceleration_rad_s2 is None:  # likewise
+            del data["servo"]["max_acceleration_rad_s2"]
         urdf = self.body.urdf
         data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(b''.join(urdf.read_bytes().split())):08x}"
         data["features"] = {name: Path(code).name for name, code in self.features.items()}

@@ -77,7 +77,7 @@ class Senses:
     def begin(self, motion: Motion, mask: np.ndarray) -> np.ndarray:
         """The first state of the robots that were just reset."""
         self._require_sensors(motion)
-        self._servos.angles_rad[mask] = self._body.stand_rad
+        self._servos.place(mask, self._body.stand_rad)
         measured = self._sensing.angles == "measured"
         self._angles[mask] = motion.angles_rad if measured else self._body.stand_rad
         angles = self._angles[mask].repeat(2, axis=1)

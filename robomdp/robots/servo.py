@@ -1,27 +1,54 @@
 """The servo model that every engine follows and that stands in for absent angle sensors."""
 
+from typing import Any
+
 import numpy as np
 
 from robomdp.config.schema import Servo
 
 
 class ServoModel:
-    """A first-order lag under a speed limit. The torque limit is left to the physics."""
+    """A first-order lag under a speed limit and, if there is one, an acceleration limit.
+
+    The torque limit is left to the physics.
+    """
 
     def __init__(self, servo: Servo, tick_s: float, angles_rad: np.ndarray) -> None:
         self.angles_rad = angles_rad.astype(float)  # [robot, joint]
         self.lag_s = np.full((len(angles_rad), 1), servo.lag_s, float)
+        # One for all joints, or one for each.
+        self.max_acceleration_rad_s2: float | np.ndarray | None = servo.max_acceleration_rad_s2
         self._tick_s, self._max_move_rad = tick_s, servo.max_speed_rad_s * tick_s
+        self._last_move_rad = np.zeros_like(self.angles_rad)
+
+    def place(self, index: Any, angles_rad: np.ndarray) -> None:
+        """Put the servos at `index`, into [robot, joint], at rest at these angles."""
+        self.angles_rad[index] = angles_rad
+        self._last_move_rad[index] = 0
 
     def follow(self, targets_rad: np.ndarray) -> np.ndarray:
         """Where an unloaded servo is after each tick of `targets_rad[robot, tick, joint]`."""
         gain = 1 - np.exp(-self._tick_s / np.maximum(self.lag_s, 1e-9))
         path = np.empty(targets_rad.shape)
         for tick in range(targets_rad.shape[1]):
-            move = gain * (targets_rad[:, tick] - self.angles_rad)
-            self.angles_rad += np.minimum(np.maximum(move, -self._max_move_rad), self._max_move_rad)
+            error = targets_rad[:, tick] - self.angles_rad
+            move = np.minimum(np.maximum(gain * error, -self._max_move_rad), self._max_move_rad)
+            if self.max_acceleration_rad_s2 is not None:
+                move = self._ramped(move, error, self.max_acceleration_rad_s2 * self._tick_s**2)
+            self.angles_rad += move
             path[:, tick] = self.angles_rad
         return path
+
+    def _ramped(
+        self, move_rad: np.ndarray, error_rad: np.ndarray, max_change_rad: float | np.ndarray
+    ) -> np.ndarray:
+        """A trapezoidal profile: moves differ by a limited amount, and it brakes in time."""
+        # Moves of m, m - c, m - 2c, ... add up to m (m + c) / 2c, which must not pass the target.
+        half = max_change_rad / 2
+        stoppable_rad = np.sqrt(half**2 + 2 * max_change_rad * np.abs(error_rad)) - half
+        change = move_rad.clip(-stoppable_rad, stoppable_rad) - self._last_move_rad
+        self._last_move_rad += change.clip(-max_change_rad, max_change_rad)
+        return self._last_move_rad
 
 
 class Delay:
