@@ -15,6 +15,7 @@ import numpy as np
 from robomdp.errors import ConfigError, FileError
 
 PathLike = str | os.PathLike[str]
+_LEARNED = ("model.npz", "policy.npz")  # what `learn` keeps beside its curve.npz
 
 
 def configs_folder() -> Path:
@@ -99,6 +100,12 @@ def load_archive(
 def require_replaceable(out: Path, kind: str, newest_version: int) -> None:
     """`--out` may replace a file of its own kind, but a slip must not cost anyone their data."""
     try:
+        target = Path(os.path.realpath(out))
+        if target.name.lower() in _LEARNED and target.with_name("curve.npz").exists():
+            raise ConfigError(
+                f"{out} belongs to a folder that `learn` made, and holds what was learned there. "
+                "Give --out another name."
+            )
         if out.exists() and (out.is_dir() or out.stat().st_size):
             load_archive(out, kind, newest_version)
     except OSError as error:

@@ -27,6 +27,12 @@ _FLAGS = {
     "recipe": Annotated[
         Path | None, option("FILE", "The options below as TOML. Flags override it.")
     ],
+    "robot": Annotated[
+        list[str] | None, option("NAME", "Where logs come from several robots, the one to use.")
+    ],
+    "pool": Annotated[
+        bool | None, typer.Option("--pool", help="Count different robots' logs together.")
+    ],
     "state": Annotated[list[str] | None, option("NAMES", "The state's columns: a,b or a pattern.")],
     "action": Annotated[list[str] | None, option("NAMES", "The action's columns; '' for a chain.")],
     "next_state": Annotated[
@@ -64,7 +70,7 @@ _KEYS = [
     "features",
     "known",
 ]
-_LISTS = ("state", "action", "next_state", "labels", "wrap")
+_LISTS = ("robot", "state", "action", "next_state", "labels", "wrap")
 
 
 def with_recipe(command: Callable[..., None]) -> Callable[..., None]:

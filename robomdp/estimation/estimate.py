@@ -45,6 +45,8 @@ def estimate(source: Any, **keywords: Any) -> EstimatedModel:
         known: Outcomes known in advance, as mappings with `state`, `action`, `next_state` and
             optionally `probability`, `reward` and `terminated`. They replace their pairs' data.
         seed: For clustering, and for the sample behind quantiles and "auto".
+        robot: Where logs come from several robots, the name of one, or the beginning of it.
+        pool: Count the logs of different robots together.
     """
     return open_data(source, keywords).estimate()
 
@@ -79,7 +81,7 @@ class Data:
 
 
 def open_data(source: Any, keywords: Mapping[str, Any], any_settings: bool = False) -> Data:
-    """With `any_settings`, logs of one Gymnasium environment need not share its settings."""
+    """With `any_settings`, robots may differ, and so may a Gymnasium environment's settings."""
     keywords = {key: value for key, value in keywords.items() if value is not None}
     keywords = _exported_defaults(source, keywords) | keywords
     discretizer, code = keywords.pop("discretizer", None), {}
@@ -106,7 +108,10 @@ def open_data(source: Any, keywords: Mapping[str, Any], any_settings: bool = Fal
         {name: UserFunction(function) for name, function in features.items()},
         UserFunction(code["reward"]) if "reward" in code else None,
         any_settings,
+        recipe.robot,
     )
+    if not (recipe.pool or any_settings):
+        dataset.require_one_robot()
     if discretizer:
         _require_fit(discretizer, dataset)
     return Data(dataset, recipe, code, discretizer)

@@ -8,11 +8,13 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from robomdp.mdp.compiled import jit
+
 _BLOCK = 2048  # values that stay in the first-level cache while every edge passes over them
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing
 
 
-@njit(cache=True, nogil=True)
+@jit
 def bin_indices(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     bins = np.empty(len(values), np.uint8)
     below = np.empty(_BLOCK, np.int64)  # as wide as a comparison's result, so that it vectorizes
@@ -27,7 +29,7 @@ def bin_indices(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return bins
 
 
-@njit(cache=True, nogil=True)
+@jit
 def append_digit(keys: np.ndarray, column: np.ndarray, low: int, size: int) -> bool:
     """Returns whether every digit lay in its range."""
     largest = np.uint64(0)
@@ -57,7 +59,7 @@ def _home(key: int, mask: np.uint64) -> np.uint64:
     return (np.uint64(key) * _GOLDEN) >> np.uint64(40) & mask
 
 
-@njit(cache=True, nogil=True)
+@jit
 def enter(
     keys: np.ndarray,
     values: np.ndarray,
@@ -91,7 +93,7 @@ def enter(
     return len(keys), size
 
 
-@njit(cache=True, nogil=True)
+@jit
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the keys in order of appearance, through a hash table that is at most half full."""
     bits = 1
@@ -115,7 +117,7 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first[:size].copy(), groups.view(np.int32)
 
 
-@njit(cache=True, nogil=True)
+@jit
 def moments(groups: np.ndarray, values: np.ndarray, centres: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(centres), 4))  # the centre sits beside the sums, in one cache line
     sums[:, 3] = centres

@@ -69,6 +69,8 @@ class Recipe(Layout, frozen=True):
     prior: Annotated[float, Field(ge=0)] = 0.0
     known: tuple[KnownRow, ...] = ()
     seed: Annotated[int, Field(ge=0)] = 0
+    robot: Names = ()  # keep only the logs of robots whose names begin so
+    pool: bool = False  # count different robots together
 
     @classmethod
     def parse(cls, keywords: Mapping[str, Any]) -> Self:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from robomdp.errors import ConfigError, MismatchError
+from robomdp.logs.identity import Identity
 from robomdp.user_code import UserFunction
 
 SETTING = "setting "  # begins the details that hold a Gymnasium environment's arguments
@@ -105,3 +106,8 @@ class Header(BaseModel, frozen=True):
     summaries: dict[str, dict[str, float]] = {}  # features that are weighted sums of state entries
     grid: dict[str, list[float]] = {}  # the default bins: inner edges by entry or summary
     config: dict[str, Any] = {}  # for people to read; nothing named in it is ever run
+    identity: Identity | None = None  # older logs store none, so read `robot_identity`
+
+    @property
+    def robot_identity(self) -> Identity:
+        return self.identity or Identity.inferred(self.robot, self.config)

@@ -8,6 +8,8 @@ import numpy as np
 from robomdp.errors import DataError
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.header import Header
+from robomdp.logs.identity import Identity
+from robomdp.logs.pooling import choose_robots, require_one_robot
 from robomdp.logs.reader import LogFile
 from robomdp.logs.rewards import user_reward
 from robomdp.logs.rows import Dataset, Rows, batch_rows, by_name, require_poolable
@@ -38,8 +40,13 @@ class OwnLogs(Dataset):
         features: Mapping[str, UserFunction],
         reward: UserFunction | None,
         any_settings: bool = False,
+        robots: Sequence[str] = (),
     ) -> None:
         super().__init__()
+        logs, self._of_other_robots = choose_robots(logs, robots)
+        self.robots = tuple(
+            {log.header.robot_identity.name: log.header.robot_identity for log in logs}.values()
+        )
         self._logs, self._features, self._reward = logs, features, reward
         override = {"reward": reward.signature} if reward else {}
         headers = [log.header.model_copy(update=override) for log in logs]
@@ -52,7 +59,11 @@ class OwnLogs(Dataset):
             require_poolable(first, header, f"{logs[0].path} and {log.path}")
         self.header = first.model_copy(update={"meaning": first.meaning.with_features(features)})
 
+    def require_one_robot(self, in_model: Sequence[Identity] = ()) -> None:
+        require_one_robot(self._logs, in_model)
+
     def _read(self, others: bool) -> Iterator[Rows]:
+        self.left_out += self._of_other_robots
         counter = EpisodeCounter()
         size = batch_rows(4 * len(self.header.meaning.state_names))
         for log in self._logs:

@@ -10,6 +10,7 @@ import numpy as np
 
 from robomdp.errors import MismatchError
 from robomdp.logs.header import Header
+from robomdp.logs.identity import Identity
 
 Columns = Mapping[str, np.ndarray]
 
@@ -65,6 +66,7 @@ class Dataset(ABC):
     """Sources that have been opened and found fit to pool. It can be read many times."""
 
     header: Header
+    robots: tuple[Identity, ...] = ()  # that made the logs. A table names none
     has_reward = True
     offers_a_choice = True  # its state has entries to choose among; a table's was chosen already
 
@@ -84,6 +86,9 @@ class Dataset(ABC):
 
     def require_like(self, other: Header, subject: str) -> None:
         require_poolable(other, self.header, subject)
+
+    def require_one_robot(self, in_model: Sequence[Identity] = ()) -> None:  # noqa: B027
+        """Only logs can tell."""
 
     @abstractmethod
     def _read(self, others: bool) -> Iterator[Rows]: ...

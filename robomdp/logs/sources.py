@@ -35,6 +35,7 @@ def open_sources(
     features: Mapping[str, UserFunction],
     reward: UserFunction | None,
     any_settings: bool = False,
+    robots: Sequence[str] = (),
 ) -> Dataset:
     """Open one source or a list of them. Whatever is named twice is read once."""
     items = {_identity(item): item for item in _items(source)}
@@ -48,6 +49,8 @@ def open_sources(
     if not opened:
         raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
     if not logs:
+        if robots:
+            raise ConfigError("`robot` chooses among logs, and a table names none. Leave it out.")
         return Tables(tables, layout, binned, angles, labels, features, reward)
     if tables:
         raise MismatchError(
@@ -60,7 +63,7 @@ def open_sources(
             f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."
             + (" A reward function is written as file.py:function." if "reward" in given else "")
         )
-    return OwnLogs(logs, features, reward, any_settings)
+    return OwnLogs(logs, features, reward, any_settings, robots)
 
 
 def recipe_path(export: Path) -> Path:

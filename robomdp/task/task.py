@@ -10,6 +10,7 @@ from robomdp.robots.body import Body
 from robomdp.robots.seam import RobotInfo
 from robomdp.task.actions import FEET, FootActions, build_actions
 from robomdp.task.description import Description
+from robomdp.task.identity import identify
 from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
@@ -43,6 +44,7 @@ class Task:
                 summaries=self._grid.summaries,
                 grid=self._grid.edges,
                 config=config.portable(),
+                identity=identify(config, robot),
             ),
             entries=tuple(self.layout.entries),
             action_set=self.actions.name,

@@ -1,0 +1,110 @@
+"""Which robot made a log.
+
+A simulated robot is its body and its physics. A real one is its device and its kinematics, and
+never a mass, a lag or a limit: those are guesses, which a better config may correct.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+HARDWARE, VIRTUAL = "hardware", "virtual"
+_ENGINE_KEYS = {
+    "pybullet": ("physics_steps_per_tick", "solver_iterations"),
+    "mujoco": ("mujoco_step_s",),
+}
+_START_KEYS = ("start_angle_rad", "start_heading_rad")  # where episodes begin is not physics
+
+
+class Identity(BaseModel, frozen=True):
+    """None stands for what is unknown or does not apply, and differs from nothing."""
+
+    kind: str  # an engine, "hardware", "virtual", or the name of a Gymnasium environment
+    driver: str | None = None
+    device: str | None = None  # the driver and the serial number
+    kinematics: str | None = None  # a digest of the legs' joint origins and axes
+    body: str | None = None  # a digest of all that the physics reads from the URDF
+    urdf: str | None = None  # the CRC-32 of its text, which stands in where `body` is unknown
+    physics: dict[str, Any] | None = None  # by config key. One that is absent has its default
+
+    @classmethod
+    def from_config(cls, robot: str, config: Mapping[str, Any], simulated: bool) -> Self:
+        """As much as a robot's name and `Config.portable` tell."""
+        is_engine = robot in _ENGINE_KEYS
+        return cls(
+            kind=robot if is_engine or robot == VIRTUAL else HARDWARE,  # a port may be renamed
+            driver=None if is_engine else (config.get("hardware") or {}).get("driver"),
+            urdf=config["body"]["urdf"].rpartition("#")[2] if simulated else None,
+            physics=_physics(robot, config) if simulated else None,
+        )
+
+    @classmethod
+    def inferred(cls, robot: str, config: Mapping[str, Any]) -> Self:
+        """For a header that stores no identity."""
+        if not config.keys() >= {"body", "servo", "simulation", "timing"}:
+            return cls(kind=robot)
+        return cls.from_config(robot, config, simulated=robot in (*_ENGINE_KEYS, VIRTUAL))
+
+    @property
+    def name(self) -> str:
+        """Such as "mujoco-3fa9c2" or "chica-E661-07be41"."""
+        text = json.dumps(self.model_dump(exclude_none=True), sort_keys=True)
+        return f"{self.device or self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+    @property
+    def is_engine(self) -> bool:
+        return self.kind in _ENGINE_KEYS
+
+    def difference(self, other: "Identity") -> str | None:
+        """Say how two robots differ, such as "body (3fa9c2 against 07be41)", if they do."""
+        differences = self.differences(other).items()
+        parts = [f"{aspect} ({ours} against {theirs})" for aspect, (ours, theirs) in differences]
+        return ", ".join(parts) or None
+
+    def differences(self, other: "Identity") -> dict[str, tuple[Any, Any]]:
+        """Our value and theirs, by aspect."""
+        if self.kind != other.kind:
+            return {"kind": (self.kind, other.kind)}
+        pairs = {
+            "driver": (self.driver, other.driver),
+            "device": (self.device, other.device),
+            "kinematics": (self.kinematics, other.kinematics),
+            "body": (self.body, other.body)
+            if self.body and other.body
+            else (self.urdf, other.urdf),
+        }
+        if self.physics and other.physics:
+            for key in self.physics | other.physics:
+                pairs[key] = self.physics.get(key, "default"), other.physics.get(key, "default")
+        return {key: pair for key, pair in pairs.items() if None not in pair and pair[0] != pair[1]}
+
+
+def group_by_robot(identities: Iterable[Identity]) -> list[list[Identity]]:
+    """One list for each robot, beginning with the identity that says the most about it.
+
+    An older identity says less. If it fits several robots, it is taken for none of them.
+    """
+    distinct = {identity.name: identity for identity in identities}.values()
+    groups: list[list[Identity]] = []
+    for identity in sorted(distinct, key=lambda one: -len(one.model_dump(exclude_none=True))):
+        fitting = [group for group in groups if not any(map(identity.differences, group))]
+        if len(fitting) == 1:
+            fitting[0].append(identity)
+        else:
+            groups.append([identity])
+    return groups
+
+
+def _physics(robot: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    others = [keys for engine, keys in _ENGINE_KEYS.items() if robot not in (engine, VIRTUAL)]
+    unused = set(_START_KEYS).union(*others)
+    simulation = {key: value for key, value in config["simulation"].items() if key not in unused}
+    simulation["disabled_legs"] = sorted(set(simulation.get("disabled_legs", ())))
+    return {
+        **{f"simulation.{key}": value for key, value in simulation.items()},
+        **{f"servo.{key}": value for key, value in config["servo"].items()},
+        "timing.tick_s": config["timing"]["tick_s"],
+    }

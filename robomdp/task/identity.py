@@ -1,0 +1,61 @@
+"""The identity of the robot that a task runs on."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.logs.identity import VIRTUAL, Identity
+from robomdp.robots.meshes import find_mesh
+from robomdp.robots.seam import RobotInfo
+from robomdp.robots.urdf import JointTree
+
+
+def identify(config: Config, robot: RobotInfo) -> Identity:
+    # Keys at their defaults are left out, so that a new optional key changes no identity.
+    physics = config.model_dump(mode="json", include={"servo", "simulation"}, exclude_defaults=True)
+    simulated = not robot.real_time or robot.name == VIRTUAL
+    identity = Identity.from_config(robot.name, config.portable() | physics, simulated)
+    return identity.model_copy(
+        update={
+            "device": robot.device,
+            "kinematics": _kinematics_digest(config) if robot.real_time else None,
+            "body": _body_digest(config.body.urdf) if simulated else None,
+        }
+    )
+
+
+def _kinematics_digest(config: Config) -> str:
+    """Rounded to a micrometre, so that it is the same on every machine."""
+    tree = JointTree(config.body.urdf)
+    joints = [joint for leg in config.body.legs.values() for joint in tree.chain(leg.link)]
+    numbers = np.array([[*joint.origin.ravel(), *joint.axis] for joint in joints])
+    return _digest(np.rint(numbers * 1e6).astype("<i8").tobytes())
+
+
+def _body_digest(urdf: Path) -> str:
+    """Of the links and joints, with their collision meshes. Looks and layout do not count."""
+
+    def contents(element: ElementTree.Element) -> str:
+        attributes = {key: _numbers_or_text(text) for key, text in element.attrib.items()}
+        if element.tag == "mesh" and (mesh := find_mesh(urdf, element.get("filename", ""))):
+            attributes["filename"] = _digest(mesh.read_bytes())
+        children = [contents(child) for child in element if child.tag != "visual"]
+        return repr((element.tag, sorted(attributes.items()))) + f"[{''.join(sorted(children))}]"
+
+    robot = ElementTree.parse(urdf).getroot()
+    parts = [contents(part) for part in robot if part.tag in ("link", "joint")]
+    return _digest("".join(sorted(parts)).encode())
+
+
+def _numbers_or_text(text: str) -> list[float] | str:
+    with suppress(ValueError):
+        return [float(word) + 0.0 for word in text.split()]  # adding zero turns -0.0 into 0.0
+    return text
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:8]
