@@ -1,10 +1,13 @@
 """Emulated bus servos. They share no table and no codec with the drivers, so as to test them."""
 
+import math
 from functools import partial
 
 from firmware_sim.bus.adapter import Bus
-from firmware_sim.bus.servos import AX12A, STS3215, XL430
+from firmware_sim.bus.dynamixel import AX12A, XL330, XL430
+from firmware_sim.bus.sts import STS3215, STS3215For12V
 
-feetech = partial(Bus, STS3215)
-dynamixel_ax = partial(Bus, AX12A)
-dynamixel_x = partial(Bus, XL430)
+# Each kind of servo, by the highest supply voltage for which an owner would choose it.
+feetech = partial(Bus, {8: STS3215, math.inf: STS3215For12V})
+dynamixel_ax = partial(Bus, {math.inf: AX12A})
+dynamixel_x = partial(Bus, {6: XL330, math.inf: XL430})

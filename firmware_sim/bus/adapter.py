@@ -2,7 +2,9 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 
 from firmware_sim.bus.packets import DAMAGED, Instruction
 from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, SYNC_WRITE, WRITE, Servo, Shaft
@@ -18,14 +20,16 @@ _TO_ADAPTER_S = 0.000125  # a USB microframe
 _GAP_S = 0.008  # after which servos give up on half a packet
 _REBOOT_S = 0.1
 _JAMMED_JOINT = 1
+_UNLIMITED_RAD_S2 = 1e6
 
 
 class Bus:
     """A servo is centred where its joint stands. Packets queue for the line, and never collide."""
 
     def __init__(
-        self, kind: type[Servo], cable: Cable, rig: Rig, config: Config, body: Body
+        self, kinds: Mapping[float, type[Servo]], cable: Cable, rig: Rig, config: Config, body: Body
     ) -> None:
+        kind = next(kind for highest_v, kind in kinds.items() if rig.voltage_v <= highest_v)
         self._kind, self._cable, self._rig, self._centres_rad = kind, cable, rig, body.stand_rad
         hardware = hardware_of(config)
         ids = hardware.ids or range(1, len(body.joint_names) + 1)
@@ -36,6 +40,14 @@ class Bus:
         self._heard = bytearray()
         self._heard_at_s = self._instructed_at_s = self._free_at_s = self._flushed_at_s = 0.0
         self._watched_at_s = 0.0
+        # The motor has a limit of its own, whatever the servo's ramp.
+        self._motor_rad_s2 = config.servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2
+        self._ramps_rad_s2 = np.full(len(body.joint_names), self._motor_rad_s2)
+        rig.max_acceleration_rad_s2 = self._ramps_rad_s2
+
+    def tune(self) -> None:
+        for servo in self.servos:
+            servo.tune()
 
     def poll(self) -> None:
         cable, now_s = self._cable, self._cable.now_s()
@@ -162,10 +174,12 @@ class Bus:
         rig, servo = self._rig, self.servos[joint]
         angle_rad = rig.angles_rad.item(joint) - self._centres_rad.item(joint)
         jammed = rig.stall_a > 0 and joint == _JAMMED_JOINT
-        servo.shaft = Shaft(angle_rad, rig.velocities_rad_s.item(joint), rig.voltage_v, jammed)
+        voltage_v = rig.voltage_v + self._cable.faults.get("overvoltage", 0)
+        servo.shaft = Shaft(angle_rad, rig.velocities_rad_s.item(joint), voltage_v, jammed)
         servo.feel()
 
     def _drive(self, joint: int) -> None:
         servo = self.servos[joint]
         self._rig.goals_rad[joint] = self._centres_rad[joint] + servo.goal_rad
+        self._ramps_rad_s2[joint] = min(servo.max_acceleration_rad_s2, self._motor_rad_s2)
         self._rig.powered[joint] = servo.driving and joint + 1 != self._cable.faults.get("missing")

@@ -179,7 +179,7 @@ def test_feetechs_sdk_drives_the_emulated_bus(plugged):
     sdk.write1ByteTxRx(4, 13, 60)
     sdk.unLockEprom(5)
     sdk.write1ByteTxRx(5, 13, 60)
-    assert [servo.eeprom[13] for servo in bus.servos[3:5]] == [0, 60]
+    assert [servo.eeprom[13] for servo in bus.servos[3:5]] == [70, 60]
 
 
 @pytest.mark.parametrize("plugged", ["dynamixel-ax"], indirect=True)
