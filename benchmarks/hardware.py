@@ -89,7 +89,7 @@ def loss(quick: bool) -> None:
     with plugged("tripod") as (world, robot):
         robot.device.inject("lost", 0.01)
         lengths = [len(list(episode(world, "tripod", steps))) - 1 for _ in range(episodes)]
-    link = robot.host.link
+        link = robot.host.link_counts()
     print("| Frames lost | Episodes finished | Requests | Repeated |\n" + "|---" * 4 + "|")
     print(f"| 1% | {lengths.count(steps)} of {episodes} | {link.requests:,} | {link.retries} |")
 

@@ -1,3 +1,3 @@
-from robomdp.cli.app import main
+from robomdp_launcher import main
 
 main()

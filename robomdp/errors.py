@@ -48,6 +48,11 @@ class ServiceError(RobomdpError):
     """The gRPC service cannot start, cannot be reached, or is full."""
 
 
+def public_type(error: RobomdpError) -> type[RobomdpError]:
+    """Other processes know the errors of this module, not the finer ones that drivers raise."""
+    return next(kind for kind in type(error).__mro__ if kind.__module__ == __name__)
+
+
 def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
     """Word the refusal of a name, offering the nearest valid one and the first few others."""
     names = [str(choice) for choice in choices]

@@ -15,6 +15,13 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _own_home_and_folder(tmp_path_factory, monkeypatch):
+    """Hardware makes keys in the home folder, and logs in the current one."""
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
 @pytest.fixture
 def serve():
     """Start real servers on free loopback ports, for as long as the test lasts."""

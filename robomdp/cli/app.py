@@ -1,13 +1,13 @@
 """The `robomdp` command."""
 
 import os
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from robomdp.cli import check, compare, estimate, export, init, learn, robot, run, serve, solve
+from robomdp.cli.interrupts import orderly_interrupts
 from robomdp.cli.output import WIDTH, remark
 from robomdp.errors import RobomdpError
 
@@ -53,13 +53,9 @@ def main() -> None:
     )
     os.dup2(2, 1)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our errors
-    # SIGTERM unwinds like Ctrl-C, so the robot is parked and the log is closed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # So does a dropped ssh session, unless under nohup.
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
-    try:
-        app()
-    except (RobomdpError, OSError) as error:  # a library, too, may meet a full disk
-        remark(f"Error: {error}")
-        sys.exit(1)
+    with orderly_interrupts():
+        try:
+            app()
+        except (RobomdpError, OSError) as error:  # a library, too, may meet a full disk
+            remark(f"Error: {error}")
+            sys.exit(1)

@@ -107,7 +107,7 @@ def test_an_episode_survives_a_cable_that_does_everything_wrong(device, task):
         world.reset([0])
         device.inject("noise")
         assert not any(row.terminated[0] for row in walk(world, 4))
-        assert robot.link.retries > 0
+        assert robot.link_counts().retries > 0
 
 
 def test_a_link_that_turns_slow_marks_steps_late(world, device):

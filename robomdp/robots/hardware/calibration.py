@@ -10,14 +10,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, StrictBool, StrictInt, ValidationError
 
+from robomdp.config import Config
 from robomdp.config.hardware import Hardware
 from robomdp.config.loading import explain
 from robomdp.config.section import Count, Number, Section
 from robomdp.errors import ConfigError, FileError
 from robomdp.files import replacing, require_readable_version
 from robomdp.robots.body import Body
-from robomdp.robots.hardware.driver import Device, Reading, Span
-from robomdp.robots.hardware.link import VIRTUAL_SERIAL
+from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
+from robomdp.robots.hardware.link import VIRTUAL_SERIAL, Link
 
 VERSION = 1
 _REMEDY = "Run `robomdp robot calibrate`"
@@ -196,3 +197,26 @@ class Wiring:
                     f"In the calibration, foot {leg} has switch {switch}, which is taken or "
                     f"absent. {_REMEDY} with --redo {leg}."
                 )
+
+
+def find_wiring(link: Link, device: Device, config: Config, body: Body) -> Wiring:
+    hardware, feet = hardware_of(config), config.sensing.contacts == "measured"
+    require_room(device, body, feet)
+    if link.virtual:
+        calibration = nominal_calibration(body, device, hardware.counts_per_rad)
+    else:
+        calibration = load_calibration(calibration_path(hardware, device), device)
+    return Wiring(calibration, body, device, feet)
+
+
+def require_room(device: Device, body: Body, feet: bool) -> None:
+    if len(device.channels) < len(body.joint_names):
+        raise ConfigError(
+            f"The body has {len(body.joint_names)} joints, and {device.name} has "
+            f"{len(device.channels)} servos. Use the config of this robot."
+        )
+    if feet and device.switches < len(body.leg_names):
+        raise ConfigError(
+            f"The body has {len(body.leg_names)} feet, and {device.name} reads "
+            f'{device.switches} switches. Set sensing.contacts = "estimated".'
+        )

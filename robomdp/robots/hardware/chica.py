@@ -15,7 +15,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
+from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, Span, hardware_of
 from robomdp.robots.hardware.link import Link, NoReplyError
 from robomdp.robots.hardware.poses import ramp
 
@@ -82,10 +82,11 @@ class Chica:
         name, serial = "Servo 2040 with Chica firmware", self._link.usb_serial() or "unknown"
         return Device(name, serial, _CHANNELS, (_LOW_US, _HIGH_US), _SWITCHES, watchdog=False)
 
-    def arm(self, spans: Mapping[int, Span]) -> None:
+    def arm(self, spans: Mapping[int, Span]) -> bool:
         self._lower_if_left_standing(spans)
         self.release()
         self._spans = spans
+        return False
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
         if goals and not self._spans:
@@ -157,7 +158,7 @@ class Chica:
         """Send the new pulses, or else the last ones again if the board has others."""
         if not any(stored):
             self._spans, self._pulses = {}, []
-            raise RobotError(
+            raise PowerLossError(
                 "The board restarted. Check that the servos do not starve it of power."
             )
         strays, self._stored = self._strays(stored), stored
@@ -185,7 +186,7 @@ class Chica:
             self._current_fine_at_s = now_s
         if now_s - self._current_fine_at_s > _CUT_OFF_S:
             self.release()  # where they are, since lowering would strain a jammed leg further
-            raise RobotError(
+            raise PowerLossError(
                 f"The current stayed above {hardware.max_current_a:g} A. Look for a jammed leg."
             )
         if now_s - self._voltage_fine_at_s > _CUT_OFF_S:  # goals still go out, to lower the body

@@ -21,7 +21,7 @@ from robomdp.robots.hardware.calibration import (
     load_calibration,
 )
 from robomdp.robots.hardware.chica_file import CALIBRATED_RAD, ChicaFile, ChicaLeg, read_chica_file
-from robomdp.robots.hardware.driver import connect, hardware_of
+from robomdp.robots.hardware.driver import hardware_of
 from robomdp.robots.hardware.interview import Ask, Say, agrees
 from robomdp.robots.hardware.jog import Jog
 
@@ -77,10 +77,9 @@ def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, sa
         )
     _require_cut_offs(robot, config)
     joints = imported_joints(robot, body)
-    link, driver = connect(port, config)
-    with closing(link):
-        path = calibration_path(hardware, device := driver.identify())
-        known = load_calibration(path, device)
+    with closing(Jog(port, config)) as jog:
+        path = calibration_path(hardware, jog.device)
+        known = load_calibration(path, jog.device)
         for leg in robot.legs:
             if leg.switch and leg.name not in known.feet:
                 known.feet[leg.name] = FootWiring(
@@ -91,17 +90,16 @@ def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, sa
             say(f"{len(known.joints)} joints are kept as they are. To import all, delete {path}.")
         if not joints.keys() <= known.joints.keys():
             ask("Put the robot on a stand, legs free. One servo at a time will move. Press Enter")
-        with closing(Jog(driver, device, config)) as jog:
-            for index, (name, joint) in enumerate(joints.items()):
-                if name in known.joints:
-                    continue
-                say(f"\n{name}, joint {index + 1} of {len(joints)}")
-                if _confirmed(jog, joint, body.leg_names[index // 3], index % 3, ask):
-                    known.joints[name] = joint
-                    known.save(path)
-                else:
-                    say("It is left out, to be calibrated by hand after the others.")
-                jog.release()
+        for index, (name, joint) in enumerate(joints.items()):
+            if name in known.joints:
+                continue
+            say(f"\n{name}, joint {index + 1} of {len(joints)}")
+            if _confirmed(jog, joint, body.leg_names[index // 3], index % 3, ask):
+                known.joints[name] = joint
+                known.save(path)
+            else:
+                say("It is left out, to be calibrated by hand after the others.")
+            jog.release()
     return path
 
 

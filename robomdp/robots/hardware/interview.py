@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,11 @@ from robomdp.robots.hardware.calibration import (
     Wiring,
     calibration_path,
     load_calibration,
+    require_room,
 )
-from robomdp.robots.hardware.driver import Device, connect, hardware_of
+from robomdp.robots.hardware.driver import connect, hardware_of
 from robomdp.robots.hardware.jog import Jog
 from robomdp.robots.hardware.posing import Posing, inward
-from robomdp.robots.hardware.robot import require_room
 
 Ask = Callable[[str], str]
 Say = Callable[[str], None]
@@ -32,74 +32,84 @@ _MAX_NUDGE_DEG = 30
 
 def calibrate(port: str, config: Config, ask: Ask, say: Say, redo: Sequence[str] = ()) -> Path:
     """Go through the joints and feet that are missing or in `redo`, saving after each."""
-    body = Body(config.body)
+    body, hardware = Body(config.body), hardware_of(config)
     for name in redo:
         if name not in (names := [*body.joint_names, *body.leg_names]):
             raise ConfigError(unknown("joint or foot", name, names))
-    link, driver = connect(port, config)
-    feet = config.sensing.contacts == "measured" and not link.virtual  # nobody can press those
-    with closing(link):
-        require_room(device := driver.identify(), body, feet)
-        path = calibration_path(hardware_of(config), device)
+    with ExitStack() as stack:
+        link, driver = connect(port, config)
+        stack.enter_context(closing(link))
+        feet = config.sensing.contacts == "measured" and not link.virtual  # nobody can press those
+        device = driver.identify()
+        require_room(device, body, feet)
+        path = calibration_path(hardware, device)
         known = load_calibration(path, device)
         known.save(path)  # fail now, not after the first joint
         say(f"Each joint is saved to {path} when it is done. Ctrl-C keeps those.")
-        posing = None
         if isinstance(driver, BusDriver) and not link.virtual:  # no hand reaches a virtual leg
-            posing = Posing(driver, body, hardware_of(config).counts_per_rad, ask, say)
-        with closing(Jog(driver, device, config)) as jog:
-            interview = Interview(jog, device, config, body, ask, say, posing)
-            interview.fill_in(known, path, list(redo), body.leg_names if feet else ())
-        Wiring(known, body, device, feet)
+            posing = Posing(driver, body, hardware.counts_per_rad, ask, say)
+            _fill_in_joints(posing, body, known, path, list(redo), say)
+        else:
+            link.close()  # only the device process powers servos
+            jog = stack.enter_context(closing(Jog(port, config)))
+            jogging = Jogging(jog, body, hardware.counts_per_rad, known, ask, say)
+            _fill_in_joints(jogging, body, known, path, list(redo), say)
+            _fill_in_feet(jogging, body.leg_names if feet else (), known, path, list(redo))
+    Wiring(known, body, device, feet)
     return path
 
 
-class Interview:
+def _fill_in_joints(
+    method: "Posing | Jogging",
+    body: Body,
+    known: Calibration,
+    path: Path,
+    redo: list[str],
+    say: Say,
+) -> None:
+    """A channel that turns out to be another joint's sends that joint back to be done."""
+    names = body.joint_names
+    if any(name in redo or name not in known.joints for name in names):
+        method.begin()
+    while todo := [name for name in names if name in redo or name not in known.joints]:
+        name, index = todo[0], names.index(todo[0])
+        say(f"\n{name}, joint {index + 1} of {len(names)}")
+        joint = method.joint(index, *_directions(body, index))
+        owners = {wiring.channel: owner for owner, wiring in known.joints.items()}
+        known.joints.pop(owners.get(joint.channel, ""), None)
+        known.joints[name] = joint
+        known.save(path)
+        redo = [other for other in redo if other != name]
+
+
+def _fill_in_feet(
+    jogging: "Jogging", legs: Sequence[str], known: Calibration, path: Path, redo: list[str]
+) -> None:
+    """A switch that turns out to be another foot's sends that foot back to be done."""
+    while todo := [leg for leg in legs if leg in redo or leg not in known.feet]:
+        foot = jogging.foot(todo[0])
+        owners = {wiring.switch: leg for leg, wiring in known.feet.items()}
+        known.feet.pop(owners.get(foot.switch, ""), None)
+        known.feet[todo[0]] = foot
+        known.save(path)
+        redo = [other for other in redo if other != todo[0]]
+
+
+class Jogging:
+    """Calibrating servos that cannot be posed by hand: each is powered, and turned on request."""
+
     def __init__(
-        self,
-        jog: Jog,
-        device: Device,
-        config: Config,
-        body: Body,
-        ask: Ask,
-        say: Say,
-        posing: Posing | None = None,
+        self, jog: Jog, body: Body, counts_per_rad: float, known: Calibration, ask: Ask, say: Say
     ) -> None:
-        self._jog, self._device, self._body, self._ask, self._say = jog, device, body, ask, say
-        self._counts_per_rad, self._posing = hardware_of(config).counts_per_rad, posing
+        self._jog, self._body, self._counts_per_rad = jog, body, counts_per_rad
+        self._known, self._ask, self._say = known, ask, say
 
-    def fill_in(self, known: Calibration, path: Path, redo: list[str], feet: Sequence[str]) -> None:
-        """A channel or switch that turns out to be another's sends that one back to be done."""
-        joints = self._body.joint_names
-        if any(name in redo or name not in known.joints for name in joints):
-            self._begin()
-        while todo := [name for name in joints if name in redo or name not in known.joints]:
-            taken = {wiring.channel: name for name, wiring in known.joints.items()}
-            free = [c for c in self._device.channels if taken.get(c, todo[0]) == todo[0]]
-            joint = self._joint(todo[0], (free or self._device.channels)[0])
-            known.joints.pop(taken.get(joint.channel, ""), None)
-            known.joints[todo[0]], redo = joint, [name for name in redo if name != todo[0]]
-            known.save(path)
-        while todo := [leg for leg in feet if leg in redo or leg not in known.feet]:
-            taken = {wiring.switch: leg for leg, wiring in known.feet.items()}
-            foot = self._foot(todo[0])
-            known.feet.pop(taken.get(foot.switch, ""), None)
-            known.feet[todo[0]], redo = foot, [name for name in redo if name != todo[0]]
-            known.save(path)
+    def begin(self) -> None:
+        self._ask("Put the robot on a stand, legs free. Servos will move. Press Enter")
 
-    def _begin(self) -> None:
-        if self._posing:
-            self._posing.begin()
-        else:
-            self._ask("Put the robot on a stand, legs free. Servos will move. Press Enter")
-
-    def _joint(self, name: str, likely_channel: int) -> JointWiring:
-        joint = self._body.joint_names.index(name)
-        self._say(f"\n{name}, joint {joint + 1} of {len(self._body.joint_names)}")
-        onward, back = _directions(self._body, joint)
-        if self._posing:
-            return self._posing.joint(joint, onward, back)
-        channel, count = self._channel(name, likely_channel)
+    def joint(self, joint: int, onward: str, back: str) -> JointWiring:
+        name = self._body.joint_names[joint]
+        channel, count = self._channel(name)
         count = self._jog.go(count + _WIGGLE_RAD * self._counts_per_rad)
         forward = agrees(self._ask, f"It has just turned once more. Did the foot move {onward}?")
         scale = self._counts_per_rad if forward else -self._counts_per_rad
@@ -124,8 +134,10 @@ class Interview:
             limits_rad=inward(lower, upper),
         )
 
-    def _channel(self, name: str, likely: int) -> tuple[int, float]:
-        channels = self._device.channels
+    def _channel(self, name: str) -> tuple[int, float]:
+        channels = self._jog.device.channels
+        taken = {wiring.channel for other, wiring in self._known.joints.items() if other != name}
+        likely = next((channel for channel in channels if channel not in taken), channels[0])
         while True:
             answer = self._ask(f"Channel of {name} (Enter for {likely})").strip() or str(likely)
             if answer not in map(str, channels):
@@ -155,7 +167,7 @@ class Interview:
             if (count := self._jog.go(wanted)) != wanted:
                 self._say("That is the end of the servo's range.")
 
-    def _foot(self, leg: str) -> FootWiring:
+    def foot(self, leg: str) -> FootWiring:
         while True:
             self._ask("\nLet go of all feet, and press Enter")
             free = self._jog.read().switches

@@ -1,82 +1,126 @@
 """One servo at a time, moved by a person who takes their time."""
 
 import time
-from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.clock import TickClock
-from robomdp.robots.hardware.driver import Device, Driver, Reading, Span, hardware_of
-from robomdp.robots.hardware.keeper import Keeper
+from robomdp.robots.hardware.driver import Device, Reading, Span, connect, hardware_of
 from robomdp.robots.hardware.poses import ramp
-from robomdp.robots.hardware.robot import require_supply
+from robomdp.robots.hardware.process.loop import Supervisor
+from robomdp.robots.hardware.process.parent import DeviceProcess
+from robomdp.robots.hardware.process.safety import Event
+from robomdp.robots.hardware.supply import require_supply
 
 _SPEED_SHARE = 0.5  # of the gentle speed, since nobody knows yet where the leg may go
+
+
+class StepResponse(NamedTuple):
+    times_s: np.ndarray  # since the goal was sent
+    positions: np.ndarray  # counts
 
 
 class Jog:
     """A servo that is left alone for the idle limit is released, and powered again when moved."""
 
-    def __init__(self, driver: Driver, device: Device, config: Config) -> None:
-        self._driver, self._device, self._hardware = driver, device, hardware_of(config)
-        self._clock = TickClock(config.timing.tick_s)
-        speed = _SPEED_SHARE * self._hardware.gentle_speed_rad_s * self._hardware.counts_per_rad
-        self._counts_a_tick = speed * config.timing.tick_s
+    def __init__(self, port: str, config: Config) -> None:
+        hardware = hardware_of(config)
+        speed_counts_s = _SPEED_SHARE * hardware.gentle_speed_rad_s * hardware.counts_per_rad
+        self._process = DeviceProcess(partial(JogController, port, config, speed_counts_s))
+        self.device: Device = self._process.info
         self._channel, self._count = 0, 0.0
-        self._armed, self._moved_at_s = False, 0.0
-        self._keeper = Keeper(self._heartbeat, self._release)
 
     def select(self, channel: int) -> float:
         """Let go of the previous servo. Returns where this one is, or else its centre."""
         self.release()
         positions = self.read().positions
         self._channel = channel
-        self._count = positions[channel] if positions else sum(self._device.count_range) / 2
+        self._count = positions[channel] if positions else sum(self.device.count_range) / 2
         return self._count
 
     def go(self, count: float) -> float:
         """Move the selected servo, and return how far it was allowed to go."""
-        end = float(np.clip(count, *self._device.count_range))
-        self._keeper.run(lambda: self._go(end))
+        end = self._within_range(count)
+        self._process.call(Event.RESET, "go", self._channel, self._count, end)
+        self._count = end
         return end
 
+    def step_response(self, counts: float, duration_s: float) -> StepResponse:
+        """Move the goal of a servo that `go` has powered all at once, and read how it follows."""
+        self._count = self._within_range(self._count + counts)
+        return self._process.call(
+            Event.STEP, "step_response", self._channel, self._count, duration_s
+        )
+
     def read(self) -> Reading:
-        return self._keeper.run(lambda: self._driver.exchange({}))
+        return self._process.call(None, "read")
 
     def release(self) -> None:
-        self._keeper.run(self._release)
+        self._process.stop()
 
     def close(self) -> None:
-        self._keeper.close()
+        self._process.close()
 
-    def _go(self, end: float) -> None:
+    def _within_range(self, count: float) -> float:
+        return float(np.clip(count, *self.device.count_range))
+
+
+class JogController:
+    """The `Controller` behind `Jog`. The robot is on a stand, so there is nothing to lower."""
+
+    def __init__(
+        self, port: str, config: Config, speed_counts_s: float, supervisor: Supervisor
+    ) -> None:
+        self._link, self._driver = connect(port, config)
+        self._hardware, self._supervisor = hardware_of(config), supervisor
+        self._clock = TickClock(config.timing.tick_s)
+        self._counts_a_tick = speed_counts_s * config.timing.tick_s
+        self._armed = False
+        self.idle_limit_s = self._hardware.idle_limit_s
+        self.info = self._driver.identify()
+
+    def go(self, channel: int, start: float, end: float) -> None:
         if not self._armed:
-            require_supply(reading := self._driver.exchange({}), self._hardware)
+            reading = self.read()
+            require_supply(reading, self._hardware)
             if reading.positions:  # it may have sagged since it was released
-                self._count = reading.positions[self._channel]
+                start = reading.positions[channel]
             self._armed = True
-            low, high = self._device.count_range
-            self._driver.arm({self._channel: Span(f"servo {self._channel}", low, high, rest=None)})
-        for [count] in ramp(np.array([self._count]), np.array([end]), self._counts_a_tick):
+            self._driver.arm({channel: Span(f"servo {channel}", *self.info.count_range, rest=None)})
+        for [count] in ramp(np.array([start]), np.array([end]), self._counts_a_tick):
+            self._supervisor.check()
             self._clock.await_tick()
-            if self._keeper.closed:
-                return
-            self._driver.exchange({self._channel: round(count)})
-        self._count, self._moved_at_s = end, time.perf_counter()
+            self._driver.exchange({channel: round(count)})
 
-    def _heartbeat(self) -> None:
-        if time.perf_counter() - self._moved_at_s > self._hardware.idle_limit_s:
-            self._release()
-        try:
-            if self._armed:
-                self._driver.exchange({})
-        except RobotError:
-            self._release()  # if the fault lasts, the next move reports it
+    def step_response(self, channel: int, goal: float, duration_s: float) -> StepResponse:
+        start_s, samples = time.perf_counter(), list[tuple[float, float]]()
+        goals = {channel: round(goal)}
+        while not samples or samples[-1][0] < duration_s:
+            self._supervisor.check()
+            positions = self._driver.exchange(goals).positions
+            if not positions:
+                raise RobotError(f"{self.info.name} does not measure its servos' positions.")
+            samples.append((time.perf_counter() - start_s, positions[channel]))
+            goals = {}
+        return StepResponse(*np.array(samples).T)
 
-    def _release(self) -> None:
+    def read(self) -> Reading:
+        return self._driver.exchange({})
+
+    def heartbeat(self) -> None:
+        self.read()
+
+    def take_over(self, angles_rad: np.ndarray | None) -> None:
+        self._armed = True
+
+    def lower_and_release(self, cause: Exception | None) -> None:
         if self._armed:
             self._armed = False
-            with suppress(RobotError):
-                self._driver.release()
+            self._driver.release()
+
+    def close(self) -> None:
+        self._link.close()

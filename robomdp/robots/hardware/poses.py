@@ -12,7 +12,20 @@ _NEWTON_STEPS = 30
 def rest_pose(body: Body, crouch: float, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Standing, but lower by the share `crouch`. Feet slide only as far as the limits demand."""
     feet_m = body.stand_feet_m * [1, 1, 1 - crouch]
-    angles = body.reach(feet_m).clip(lower, upper)
+    return _at_height(body, feet_m, body.reach(feet_m).clip(lower, upper), lower, upper)
+
+
+def collapsed_pose(body: Body, last_rad: np.ndarray, rest_rad: np.ndarray) -> np.ndarray:
+    """Where the joints probably lie after going limp: the body has sunk between its feet."""
+    feet_m = body.feet(last_rad)
+    feet_m[:, 2] = body.feet(rest_rad)[:, 2]
+    return _at_height(body, feet_m, body.reach(feet_m, last_rad), body.lower_rad, body.upper_rad)
+
+
+def _at_height(
+    body: Body, feet_m: np.ndarray, angles: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> np.ndarray:
+    """The least change of `angles`, within limits, that puts each foot at its height."""
     for _ in range(_NEWTON_STEPS):
         rises = body.jacobian(angles)[:, 2]
         misses = feet_m[:, 2] - body.feet(angles)[:, 2]

@@ -11,10 +11,10 @@ from firmware_sim import FAULTS, VirtualDevice
 from robomdp.errors import RobotError
 from robomdp.robots.body import Body
 from robomdp.robots.hardware import open_hardware
-from robomdp.robots.hardware.calibration import calibration_path
+from robomdp.robots.hardware.calibration import calibration_path, find_wiring
 from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import Span, connect
-from robomdp.robots.hardware.robot import find_wiring, require_supply
+from robomdp.robots.hardware.supply import require_supply
 from robomdp.task.stepper import Stepper
 from robomdp.task.task import Task
 from robomdp.worlds import open_world

@@ -143,7 +143,7 @@ def test_each_reading_is_of_the_end_of_its_tick_despite_lost_and_stale_replies(b
     board.tamper = each_first_reply_comes_a_request_late
     motion = robot.move(np.arange(6)[None, :, None] * hold(0.01, 6))
     assert (motion.contacts[0] == np.eye(6)).all()
-    assert robot.link.retries >= 7
+    assert robot.link_counts().retries >= 7
 
 
 def test_thinking_is_covered_by_heartbeats_and_counts_as_elapsed(board, connect):

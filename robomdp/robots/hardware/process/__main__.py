@@ -1,0 +1,126 @@
+"""The device process. Its argument is its parent's ID, and its messages use standard I/O."""
+
+import gc
+import os
+import signal
+import sys
+import time
+from contextlib import closing, suppress
+from queue import SimpleQueue
+
+import psutil
+
+from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
+from robomdp.robots.hardware.process.messages import (
+    OPENING,
+    Closed,
+    MessagePipe,
+    Open,
+    Reply,
+    Request,
+    StillPowered,
+    portable_error,
+)
+from robomdp.robots.hardware.process.safety import Event
+
+_TERMINAL_SIGNALS = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGBREAK")
+_SHORTEST_SLEEP_S = 2.0
+_LAST_MESSAGES_S = 1.0
+
+_PARENT_ENDED = Cause(Event.EXIT, "The program has ended.")
+_TERMINATED = Cause(Event.EXIT, "The process that drives the robot was told to end (SIGTERM).")
+_SUSPENDED = Cause(Event.FAULT, "The program was suspended, so the robot was lowered.")
+_SLEPT = Cause(Event.FAULT, "The computer slept, or its clock was set, so the robot was lowered.")
+
+
+class ParentWatch:
+    """Asks the operating system, since a silent parent may only be busy.
+
+    A closed pipe is not enough either: the parent's forked children keep it open.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._clock_offset_s = _clock_offset_s()
+        self.ending: Cause | None = None
+
+    def __call__(self) -> Cause | None:
+        status = self._status()
+        if self.ending or status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
+            return self.ending or _PARENT_ENDED
+        if status == psutil.STATUS_STOPPED:
+            return _SUSPENDED
+        earlier_s, self._clock_offset_s = self._clock_offset_s, _clock_offset_s()
+        return _SLEPT if self._clock_offset_s - earlier_s > _SHORTEST_SLEEP_S else None
+
+    def _status(self) -> str:
+        try:
+            return psutil.Process(self._pid).status()
+        except psutil.NoSuchProcess:
+            return psutil.STATUS_DEAD
+
+
+def _clock_offset_s() -> float:
+    """The monotonic clock stands still while the computer sleeps, and the wall clock does not."""
+    return time.time() - time.monotonic()
+
+
+class Child:
+    def __init__(self, parent_pid: int) -> None:
+        incoming = os.fdopen(os.dup(0), "rb", buffering=0)
+        outgoing = os.fdopen(os.dup(1), "wb", buffering=0)
+        os.dup2(2, 1)  # a driver may print
+        self._pipe = MessagePipe(incoming, outgoing, self._receive)
+        self._watch = ParentWatch(parent_pid)
+        self._loop = DeviceLoop(self._send, self._watch)
+        self._orders: SimpleQueue[Open | None] = SimpleQueue()
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, self._terminate)
+        self._pipe.start()
+        if order := self._orders.get():
+            self._serve(order)
+        self._pipe.close(_LAST_MESSAGES_S)
+
+    def _serve(self, order: Open) -> None:
+        try:
+            self._loop.controller = order.make_controller(self._loop)
+        except Exception as error:
+            self._send(Reply(OPENING, error=portable_error(error)))
+            return
+        with closing(self._loop.controller) as controller:
+            if order.left_at:
+                self._loop.take_over(order.left_at)
+            gc.freeze()  # or a full collection would delay a tick
+            self._send(Reply(OPENING, controller.info))
+            self._loop.run()
+        self._send(Closed(self._loop.reason))
+
+    def _receive(self, message: Open | Request | None) -> None:
+        if isinstance(message, Request):
+            self._loop.submit(message)
+            return
+        if message is None:
+            self._watch.ending = _PARENT_ENDED
+        self._orders.put(message)
+
+    def _terminate(self, *_: object) -> None:
+        self._watch.ending = _TERMINATED
+
+    def _send(self, message: object) -> None:
+        if isinstance(message, StillPowered) and self._watch():  # the parent may never tell it
+            with suppress(OSError):
+                print(message.warning, file=sys.stderr, flush=True)
+        else:
+            self._pipe.send(message)
+
+
+def main() -> None:
+    for name in _TERMINAL_SIGNALS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    Child(parent_pid=int(sys.argv[1])).run()
+
+
+if __name__ == "__main__":
+    main()

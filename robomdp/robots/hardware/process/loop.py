@@ -1,0 +1,200 @@
+"""The device loop: it turns requests, faults and the program's fate into events, and obeys them."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from robomdp.errors import RobotError
+from robomdp.robots.hardware.driver import SilenceError
+from robomdp.robots.hardware.process.messages import (
+    Pose,
+    Reply,
+    Request,
+    StillPowered,
+    portable_error,
+)
+from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, State
+
+HEARTBEAT_S = 0.04
+ASKED_TO_STOP = "The robot was asked to stop."
+PROCESS_DIED = "The process that drives the robot was killed, or crashed."
+
+
+class Supervisor(Protocol):
+    """The device loop, as a controller sees it."""
+
+    def check(self) -> None:
+        """Call this before each tick of a reset or a step. It raises if the motion must end."""
+
+    def report(self, angles_rad: np.ndarray | None) -> None:
+        """Tell the program the latest targets, in case this process dies."""
+
+
+class Controller(Protocol):
+    """Moves one device. Besides these methods it has those that requests name."""
+
+    info: Any  # the program gets this once the device is open
+    idle_limit_s: float
+
+    def heartbeat(self) -> None:
+        """Feed the device's watchdog, and raise its fault if it has one."""
+
+    def lower_and_release(self, cause: Exception | None) -> None:
+        """Raises only if the servos may still be powered."""
+
+    def take_over(self, angles_rad: np.ndarray | None) -> None:
+        """Prepare to lower a robot that a dead device process has left at these targets."""
+
+    def close(self) -> None: ...
+
+
+class Cause(NamedTuple):
+    event: Event
+    reason: str
+
+
+class _InterruptionError(RobotError):
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause.reason)
+        self.event = cause.event
+
+
+class DeviceLoop:
+    """`submit` may be called from any thread, and all else from one.
+
+    `watch_parent` tells why the program can no longer be in charge, or gives None.
+    """
+
+    controller: Controller
+
+    def __init__(
+        self,
+        send: Callable[[object], None],
+        watch_parent: Callable[[], Cause | None],
+        now_s: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self._send = send
+        self._watch_parent = watch_parent
+        self._now_s = now_s
+        self.state = State.RELEASED
+        self.reason = "The robot is at rest."  # why it is not powered
+        self._requests: SimpleQueue[Request] = SimpleQueue()
+        self._stops_submitted = self._stops_served = 0
+        self._moved_at_s = now_s()
+
+    def submit(self, request: Request) -> None:
+        if request.event in (Event.STOP, Event.EXIT):  # these overtake what is under way or waiting
+            self._stops_submitted += 1
+        self._requests.put(request)
+
+    def check(self) -> None:
+        if cause := self._watch_parent():
+            raise _InterruptionError(cause)
+        if self._stops_submitted > self._stops_served:
+            raise _InterruptionError(Cause(Event.STOP, ASKED_TO_STOP))
+
+    def report(self, angles_rad: np.ndarray | None) -> None:
+        self._send(Pose(angles_rad))
+
+    def take_over(self, pose: Pose) -> None:
+        """Lower a robot that a dead device process has left holding."""
+        self.state = State.HOLDING
+        with suppress(Exception):  # it is released all the same
+            self.controller.take_over(pose.angles_rad)
+        self._handle(Event.FAULT, PROCESS_DIED)
+
+    def run(self) -> None:
+        try:
+            while self.state is not State.CLOSED:
+                self.turn()
+        finally:
+            self._handle(Event.EXIT, PROCESS_DIED)
+
+    def turn(self, wait_s: float = HEARTBEAT_S) -> None:
+        """Serve one request or, if none comes in time, look after the robot."""
+        try:
+            request = self._requests.get(timeout=wait_s)
+        except Empty:
+            request = None
+        if cause := self._watch_parent():
+            self._handle(*cause)
+        if request:
+            self._serve(request)
+        elif self.state is State.HOLDING:
+            self._hold()
+
+    def _serve(self, request: Request) -> None:
+        try:
+            reply = Reply(request.number, self._obey(request))
+        except Exception as error:
+            reply = Reply(request.number, error=portable_error(error))
+        self._send(reply)
+
+    def _obey(self, request: Request) -> Any:
+        event = request.event
+        if event is Event.STOP or event is Event.EXIT:
+            self._stops_served += 1
+            return self._handle(event, ASKED_TO_STOP)
+        if event is not None:
+            self._start_moving(event)
+        try:
+            value = getattr(self.controller, request.method)(*request.arguments)
+        except Exception as error:
+            self._fail(error)
+            raise
+        if event is not None:
+            self._handle(Event.DONE)
+            self._moved_at_s = self._now_s()
+        return value
+
+    def _start_moving(self, event: Event) -> None:
+        if event is not Event.STEP and self.state is State.HOLDING:
+            self._heartbeat()  # a reset must know whether the servos are still powered
+        if event not in TRANSITIONS[self.state]:
+            raise RobotError(f"{self.reason} Nothing moves until the next reset.")
+        try:
+            self.check()
+        except _InterruptionError as error:
+            self._fail(error)
+            raise
+        self._handle(event)
+
+    def _hold(self) -> None:
+        limit_s = self.controller.idle_limit_s
+        if self._now_s() - self._moved_at_s > limit_s:
+            reason = f"No action came for {limit_s:g} s, which is hardware.idle_limit_s."
+            self._handle(Event.TIMEOUT, reason)
+        else:
+            self._heartbeat()
+
+    def _heartbeat(self) -> None:
+        try:
+            self.controller.heartbeat()
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        event = Event.FAULT
+        if isinstance(error, _InterruptionError):
+            event = error.event
+        elif isinstance(error, SilenceError):
+            event = Event.TIMEOUT
+        self._handle(event, str(portable_error(error)), error)
+
+    def _handle(self, event: Event, reason: str = "", cause: Exception | None = None) -> None:
+        """The one place where the state changes."""
+        before = self.state
+        self.state = TRANSITIONS[before].get(event, before)
+        if self.state is before or self.state in POWERED:
+            return
+        self.reason = reason
+        if before in POWERED:
+            try:
+                self.controller.lower_and_release(cause)
+            except Exception as error:
+                self.reason += f" The servos may still be powered: switch them off. {error}"
+                self._send(StillPowered(self.reason))
