@@ -12,7 +12,7 @@ from robomdp.files import PathLike
 from robomdp.logs.transitions import Transitions
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
-from robomdp.task.world import SEED_LIMIT, checked_seed
+from robomdp.task.world import SEED_LIMIT, World, checked_seed
 from robomdp.worlds import mount_camera, open_world, render_modes, show_window
 
 
@@ -22,6 +22,17 @@ def spaces_of(description: Description) -> tuple[spaces.Box, spaces.Space]:
     if description.meaning.finite_actions:
         return spaces.Box(low, high), spaces.Discrete(len(description.meaning.action_names))
     return spaces.Box(low, high), spaces.Box(*description.action_limits_rad)
+
+
+def bring_back(world: World, options: dict[str, Any] | None) -> bool:
+    """Follow a reset's options at the distance limit. True if the robot was carried back."""
+    asked = {name: (options or {}).get(name, False) for name in ("brought_back", "retrace")}
+    for name, value in asked.items():
+        if not isinstance(value, bool | np.bool_):
+            raise ConfigError(f"The option {name} is {value!r}. Give True or False.")
+    if asked["retrace"] and not asked["brought_back"] and world.at_distance_limit:
+        world.retrace()
+    return bool(asked["brought_back"])
 
 
 class HexapodEnv(gymnasium.Env):
@@ -60,10 +71,10 @@ class HexapodEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Hardware at its distance limit needs the option `brought_back` or `retrace`."""
         super().reset(seed=None if seed is None else checked_seed(seed))
-        states = self.world.reset(
-            [int(self.np_random.integers(SEED_LIMIT)) if seed is None else seed]
-        )
+        seeds = [int(self.np_random.integers(SEED_LIMIT)) if seed is None else seed]
+        states = self.world.reset(seeds, brought_back=bring_back(self.world, options))
         return states[0], {"cell": self._cell(states)}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -92,6 +103,7 @@ class HexapodEnv(gymnasium.Env):
             "reward_terms": dict(terms),
             "duration_s": row.duration_s.item(),
             "late": row.late.item(),
+            "at_distance_limit": self.world.at_distance_limit,
         }
 
 

@@ -30,6 +30,7 @@ def run(
     view: bool = False,
     video: PathLike | None = None,
     retrace: bool = False,
+    brought_back: bool = False,
     workers: int = 1,
     ray: str | None = None,
     audience: Audience | None = None,
@@ -37,8 +38,11 @@ def run(
     """Run a policy: "random", a gait, a policy or its file, a function or "file.py:function".
 
     `actions="joints"` gives random and your own policies continuous actions. With no seed one is
-    drawn, and the summary tells it. `retrace` lets hardware walk back by itself. `workers`
-    processes, or the Ray cluster at `ray`, play the same simulated episodes sooner.
+    drawn, and the summary tells it. `workers` processes, or the Ray cluster at `ray`, play the same
+    simulated episodes sooner.
+
+    `retrace` lets hardware walk back by itself at its distance limit. `brought_back` tells a server
+    that its robot has been carried back to its start.
     """
     behaviour, seed = load_behaviour(policy), seed_or_random(seed)
     audience, config = audience or Audience(), None if config is None else load_config(config)
@@ -74,7 +78,7 @@ def run(
             if is_spread:
                 done += Schedule(crew, world, seeds, steps, at_once(crew.size)).run(audience)
             else:
-                done += EpisodeLoop(world, audience, retrace).run(actor, seeds, steps)
+                done += EpisodeLoop(world, audience, retrace, brought_back).run(actor, seeds, steps)
         finally:
             if done:
                 summary = summarize(done, description, actor.name, seed, actor.predicted_return)

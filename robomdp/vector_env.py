@@ -9,11 +9,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from robomdp.config import ConfigLike
-from robomdp.envs import spaces_of
-from robomdp.errors import ConfigError, EpisodeError
+from robomdp.envs import bring_back, spaces_of
+from robomdp.errors import ConfigError, EpisodeError, RobotError
 from robomdp.files import PathLike
 from robomdp.logs.transitions import Transitions
 from robomdp.task.actions import FEET
+from robomdp.task.distance import REFUSAL
 from robomdp.task.world import SEED_LIMIT, checked_seed
 from robomdp.worlds import open_world
 
@@ -25,7 +26,8 @@ class HexapodVectorEnv(VectorEnv):
     """Robot i under the seed s behaves exactly as one `HexapodEnv` does under s + i.
 
     Every step is a real transition for every robot. One whose episode ends is reset within that
-    step, and its last observation is in `info["final_obs"]`.
+    step, and its last observation is in `info["final_obs"]`. Hardware at its distance limit is
+    not: it waits for a `reset` with the option `brought_back` or `retrace`.
     """
 
     def __init__(
@@ -74,16 +76,21 @@ class HexapodVectorEnv(VectorEnv):
             raise ConfigError(f"Give one seed or {self.num_envs}, and a reset_mask as long.")
         if not (mask | (self.world.episodes != 0)).all():
             raise EpisodeError("Some robots have not started. Reset all of them first.")
-        states = self._restart(mask, seeds)
+        states = self._restart(mask, seeds, brought_back=bring_back(self.world, options))
         return states, _marked({"cell": self.description.grid.cells(states)}, mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        if self.world.at_distance_limit:
+            raise RobotError(REFUSAL)
         row = self.world.step(actions)
         results = row.reward.copy(), row.terminated.copy(), row.truncated.copy()
         ended = row.terminated | row.truncated
         if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED or not ended.any():
             return row.next_state.copy(), *results, self._info(row, np.ones(self.num_envs, bool))
-        states = self._restart(ended, [None] * self.num_envs, unless_stopped=True)
+        if self.world.at_distance_limit:  # a refused reset would cost the caller this step
+            states = row.next_state.copy()
+        else:
+            states = self._restart(ended, [None] * self.num_envs, unless_stopped=True)
         final_obs = np.full(self.num_envs, None)
         for robot in np.flatnonzero(ended):
             final_obs[robot] = row.next_state[robot].copy()
@@ -96,7 +103,11 @@ class HexapodVectorEnv(VectorEnv):
         self.world.close()
 
     def _restart(
-        self, mask: np.ndarray, seeds: Sequence[int | None], unless_stopped: bool = False
+        self,
+        mask: np.ndarray,
+        seeds: Sequence[int | None],
+        unless_stopped: bool = False,
+        brought_back: bool = False,
     ) -> np.ndarray:
         """A robot that is given no seed draws one, as the single environment does."""
         chosen = [0] * self.num_envs
@@ -105,7 +116,7 @@ class HexapodVectorEnv(VectorEnv):
                 chosen[robot] = int(self._random[robot].integers(SEED_LIMIT))
             else:
                 chosen[robot], self._random[robot] = seed, seeding.np_random(seed)[0]
-        return self.world.reset(chosen, mask, unless_stopped)
+        return self.world.reset(chosen, mask, unless_stopped, brought_back)
 
     def _info(self, row: Transitions, robots: np.ndarray) -> Info:
         assert row.speed_m_s is not None
@@ -117,6 +128,7 @@ class HexapodVectorEnv(VectorEnv):
             "reward_terms": _marked(dict(terms), robots),
             "duration_s": row.duration_s.copy(),
             "late": row.late.copy(),
+            "at_distance_limit": np.full(self.num_envs, self.world.at_distance_limit),
         }
         return _marked(info, robots)
 

@@ -16,7 +16,7 @@ from robomdp.robots.watching import Camera, Film, Stage, Window, has_screen
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.episodes import episode_count
-from robomdp.task.stepper import Stepper
+from robomdp.task.stepper import Stepper, distance_limit
 from robomdp.task.task import Task
 from robomdp.task.world import World
 
@@ -132,6 +132,7 @@ class ServedWorlds:
         self._task = cache(lambda action_set: Task(loaded, action_set))
         # Opened now to fail early, and kept so that nobody else takes a real robot's port.
         self._robot = _open_robot(self.name, self._task(FEET), 1)
+        self._limit = distance_limit(self._task(FEET), self._robot)  # outlives every client
 
     def describe(self, action_set: str) -> Description:
         return self._task(action_set).describe(self._robot.info)
@@ -139,7 +140,7 @@ class ServedWorlds:
     def open(self, action_set: str, count: int) -> World:
         task = self._task(action_set)
         if self._robot.info.real_time and count == 1:
-            return Stepper(task, self._robot, borrowed=True)
+            return Stepper(task, self._robot, borrowed=True, limit=self._limit)
         return Stepper(task, _open_robot(self.name, task, count, MAX_SERVED_ON_PYBULLET))
 
     def batch_size(self, episodes: int | None, steps: int | None) -> int:

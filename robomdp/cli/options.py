@@ -22,6 +22,9 @@ Retrace = Annotated[
     bool,
     typer.Option("--retrace", help="Let hardware walk back at its distance limit, unattended."),
 ]
+BroughtBack = Annotated[
+    bool, typer.Option("--brought-back", help="Tell a server that its robot is back at its start.")
+]
 
 
 def require_archive_name(out: Path, for_a_table: str) -> None:

@@ -30,6 +30,7 @@ def run(
     view: Annotated[bool, typer.Option("--view", help="Watch in a window.")] = False,
     video: Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")] = None,
     retrace: options.Retrace = False,
+    brought_back: options.BroughtBack = False,
     seed: options.Seed = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -52,6 +53,7 @@ def run(
                 view=view,
                 video=video,
                 retrace=retrace,
+                brought_back=brought_back,
                 workers=workers,
                 ray=ray,
                 audience=terminal,

@@ -59,6 +59,13 @@ class Terminal(Audience):
             self._bar.close()
 
 
+def _turning_text(summary: Summary) -> str | None:
+    if summary.turning_rate is None:
+        return None
+    side = "left" if summary.turning_rate >= 0 else "right"
+    return f"{abs(summary.turning_rate):.3f} rad/s to the {side} ({summary.turning_source})"
+
+
 def summary_text(summary: Summary) -> str:
     predicted = summary.predicted_return
     forecast = "" if predicted is None else f", predicted {predicted:.3f}"
@@ -69,6 +76,7 @@ def summary_text(summary: Summary) -> str:
             "Seed": summary.seed,
             "Episodes": f"{summary.episodes} ({summary.steps} steps, {summary.falls} falls)",
             "Speed": f"{summary.speed:.3f} m/s forward ({summary.speed_source})",
+            "Turning": _turning_text(summary),
             "Return": f"{summary.discounted_return:.3f}{forecast} (discount {summary.discount})",
             "Supported": None if summary.supported is None else f"{summary.supported:.1%} of ticks",
             "Late steps": summary.late_steps or None,

@@ -45,6 +45,7 @@ class Client:
         steps: int | None = None,
         seed: int | None = None,
         retrace: bool = False,
+        brought_back: bool = False,
     ) -> Summary:
         """Like `robomdp.run`, but inside the server, with no round trip for each step."""
         behaviour = load_behaviour(policy)
@@ -63,6 +64,7 @@ class Client:
             steps=steps,
             seed=None if seed is None else checked_seed(seed),
             retrace=retrace,
+            brought_back=brought_back,
         )
         replies, done = Replies(self.call("Rollout", request), self.url), list[Episode]()
         try:

@@ -16,7 +16,7 @@ from robomdp.task.description import Description
 from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import Mirror
 from robomdp.task.results import Episode
-from robomdp.task.world import Outcome
+from robomdp.task.world import Outcome, World
 
 ERROR_KEY = "robomdp-error"
 PING_PERIOD_S, PING_LIMIT_S = 5.0, 10.0
@@ -120,10 +120,10 @@ def flat(array: np.ndarray | None) -> list:
     return [] if array is None else array.ravel().tolist()
 
 
-def write_step(row: Transitions, description: Description) -> pb.Stepped:
+def write_step(row: Transitions, world: World) -> pb.Stepped:
     return pb.Stepped(
         states=flat(row.next_state),
-        cells=flat(description.grid.cells(row.next_state)),
+        cells=flat(world.description.grid.cells(row.next_state)),
         rewards=row.reward.tolist(),
         terminated=row.terminated.tolist(),
         truncated=row.truncated.tolist(),
@@ -133,6 +133,7 @@ def write_step(row: Transitions, description: Description) -> pb.Stepped:
         reward_terms=flat(row.reward_terms),
         contacts=None if row.contacts is None else row.contacts.tobytes(),
         poses=flat(row.pose),
+        at_distance_limit=world.at_distance_limit,
     )
 
 
@@ -157,4 +158,7 @@ def write_episode(episode: Episode) -> pb.Episode:
 
 
 def read_episode(message: pb.Episode) -> Episode:
-    return Episode(**{field.name: getattr(message, field.name) for field in fields(Episode)})
+    values = {field.name: getattr(message, field.name) for field in fields(Episode)}
+    if not message.HasField("turned_rad"):  # from an older server
+        del values["turned_rad"]
+    return Episode(**values)

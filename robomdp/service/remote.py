@@ -35,6 +35,10 @@ class RemoteWorld(World):
             raise
         super().__init__(description, count)
 
+    @property
+    def at_distance_limit(self) -> bool:
+        return self._at_distance_limit
+
     def discard(self) -> None:
         self._ask(discard=pb.Empty())
         super().discard()
@@ -42,14 +46,21 @@ class RemoteWorld(World):
     def retrace(self) -> None:
         self._ask(self._trail_s, retrace=pb.Empty())
         self._trail_s = 0.0
+        self._at_distance_limit = False
 
     def _begin(
-        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool
+        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         if self._has_hung_up:
             self._reopen_stream()
-        reset = pb.Reset(seeds=seeds.tolist(), mask=mask.tolist(), unless_stopped=unless_stopped)
+        reset = pb.Reset(
+            seeds=seeds.tolist(),
+            mask=mask.tolist(),
+            unless_stopped=unless_stopped,
+            brought_back=brought_back,
+        )
         started = self._move(reset=reset).started
+        self._at_distance_limit = False
         states = np.array(started.states, np.float32).reshape(self.count, -1)
         return states[mask], np.array(started.episodes)[mask]
 
@@ -61,7 +72,9 @@ class RemoteWorld(World):
             probabilities=None if np.isnan(probabilities[0]) else probabilities.tolist(),
             last=last,
         )
-        return messages.read_step(self._move(step=step).stepped, self.description, self.count)
+        stepped = self._move(step=step).stepped
+        self._at_distance_limit = stepped.at_distance_limit
+        return messages.read_step(stepped, self.description, self.count)
 
     def _halt(self, reason: str) -> None:
         self._client.stop(reason, self._world_id)
@@ -81,7 +94,13 @@ class RemoteWorld(World):
         weakref.finalize(self._replies, self._requests.put, None).atexit = False
         wanted = pb.Open(action_set=action_set, robots=count)
         opened = self._exchange(count * _OPENING_S, open=wanted).opened
+        if opened.description.real_time and not opened.HasField("at_distance_limit"):
+            raise ServiceError(
+                f"{self._client.url} does not keep its robot within hardware.max_distance_m. "
+                "Upgrade robomdp there."
+            )
         self._world_id, self._has_hung_up = opened.world, False
+        self._at_distance_limit = opened.at_distance_limit
         return messages.read_description(opened.description)
 
     def _reopen_stream(self) -> None:

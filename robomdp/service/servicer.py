@@ -79,7 +79,9 @@ class RobotServicer:
                     predicted_return=actor.predicted_return,
                 )
                 yield pb.RolloutReply(start=start)
-                loop = EpisodeLoop(world, retrace=request.retrace)
+                loop = EpisodeLoop(
+                    world, retrace=request.retrace, brought_back=request.brought_back
+                )
                 for episode in loop.run(actor, episode_seeds(seed, count), steps):
                     yield pb.RolloutReply(episode=messages.write_episode(episode))
 
@@ -121,7 +123,14 @@ class RobotServicer:
             if not context.add_callback(lambda: self._stop_quietly(world_id)):
                 raise ServiceError("The client left while it waited for the robot.")
             description = messages.write_description(world.description)
-            yield pb.Opened(world=world_id, description=description), world
+            yield (
+                pb.Opened(
+                    world=world_id,
+                    description=description,
+                    at_distance_limit=world.at_distance_limit,
+                ),
+                world,
+            )
 
     def _stop_quietly(self, world_id: int) -> None:
         # Callbacks run on the thread that serves every call, and lowering a robot takes time.
@@ -151,7 +160,7 @@ class RobotServicer:
         match request.WhichOneof("request"):
             case "step":
                 row = world.step(*_actions(request.step, world), request.step.last)
-                return pb.ControlReply(stepped=messages.write_step(row, world.description))
+                return pb.ControlReply(stepped=messages.write_step(row, world))
             case "reset":
                 return pb.ControlReply(started=_reset(request.reset, world))
             case "discard":
@@ -167,7 +176,8 @@ class RobotServicer:
 
 def _reset(reset: pb.Reset, world: World) -> pb.Started:
     seeds = list(reset.seeds) or [seed_or_random(None) for _ in range(world.count)]
-    states = world.reset(seeds, np.array(reset.mask) if reset.mask else None, reset.unless_stopped)
+    mask = np.array(reset.mask) if reset.mask else None
+    states = world.reset(seeds, mask, reset.unless_stopped, reset.brought_back)
     cells = messages.flat(world.description.grid.cells(states))
     return pb.Started(states=messages.flat(states), cells=cells, episodes=world.episodes.tolist())
 

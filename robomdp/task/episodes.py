@@ -39,13 +39,23 @@ def episode_count(episodes: int | None, steps: int | None, max_steps: int | None
 
 
 class EpisodeLoop:
-    """Runs episodes in order, on one robot or a batch. With `retrace`, hardware walks back."""
+    """Runs episodes in order, on one robot or a batch.
+
+    With `retrace`, hardware walks back at its distance limit. `brought_back` says that it is at its
+    start now, wherever an earlier client of its server left it.
+    """
 
     def __init__(
-        self, world: World, audience: Audience | None = None, retrace: bool = False
+        self,
+        world: World,
+        audience: Audience | None = None,
+        retrace: bool = False,
+        brought_back: bool = False,
     ) -> None:
         self._world, self._audience = world, audience or Audience()
-        self._room = Room(world, self._audience, retrace) if world.description.real_time else None
+        self._room: Room | None = None
+        if world.description.real_time:
+            self._room = Room(world, self._audience, retrace, brought_back)
 
     def run(
         self, actor: Actor, seeds: Iterable[int], steps: int | None = None
@@ -72,10 +82,9 @@ class EpisodeLoop:
     def _play(self, lanes: Lanes, steps: float, tally: Tally) -> bool:
         """Play one episode into the tally. False if the audience discarded it."""
         room = self._room
-        was_carried = bool(room and room.make_ready())
-        lanes.start(unless_stopped=not was_carried)
+        lanes.start(brought_back=bool(room and room.make_ready()))
         while True:
-            row, is_unknown = lanes.step(tally.steps + 1 == steps or bool(room and room.at_limit))
+            row, is_unknown = lanes.step(tally.steps + 1 == steps)
             tally.add(row, is_unknown)
             self._audience.advance(1)
             if room and not room.keeps(row):

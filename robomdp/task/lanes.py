@@ -40,11 +40,13 @@ class Lanes:
             yield self._queue[0].seed
             self._queue.popleft().is_over = True
 
-    def start(self, unless_stopped: bool = True) -> None:
-        """Reset the robots that have a new episode."""
+    def start(self, brought_back: bool = False) -> None:
+        """Reset the robots that have a new episode. Only being brought back undoes a stop."""
         if self._unstarted.any():
             seeds = [play.seed for play in self._plays.values()]
-            self._states = self._world.reset(seeds, self._unstarted, unless_stopped)
+            self._states = self._world.reset(
+                seeds, self._unstarted, unless_stopped=not brought_back, brought_back=brought_back
+            )
             self._unstarted = np.zeros(self._world.count, bool)
 
     def step(self, last: bool) -> tuple[Transitions, bool]:

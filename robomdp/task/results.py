@@ -21,6 +21,7 @@ class Episode:
     late_steps: int
     unknown_steps: int
     supported_steps: float  # ticks with enough feet down, counted in steps
+    turned_rad: float | None = None  # to the left
 
 
 class Tally:
@@ -33,6 +34,8 @@ class Tally:
         self._few_feet = (
             header.term_names.index("few_feet") if "few_feet" in header.term_names else None
         )
+        self._turn = header.term_names.index("turn")
+        self._turned_rad = 0.0
         self.steps = self._late_steps = self._unknown_steps = 0
         self._duration_s = self._distance_m = self._return = self._supported_steps = 0.0
         self._fell = False
@@ -43,6 +46,7 @@ class Tally:
         self._return += self._discount**self.steps * row.reward.item()
         self._duration_s += row.duration_s.item()
         self._distance_m += row.speed_m_s.item() * self._step_s
+        self._turned_rad += row.reward_terms.item(self._turn) * self._step_s
         if self._few_feet is not None:
             self._supported_steps += 1 - row.reward_terms.item(self._few_feet)
         self._late_steps += row.late.item()
@@ -62,6 +66,7 @@ class Tally:
             late_steps=self._late_steps,
             unknown_steps=self._unknown_steps,
             supported_steps=self._supported_steps,
+            turned_rad=self._turned_rad,
         )
 
 
@@ -75,6 +80,8 @@ class Summary:
     falls: int
     speed: float  # m/s forward
     speed_source: str  # "true" in simulation, "estimated" by leg odometry on hardware
+    turning_rate: float | None  # rad/s to the left
+    turning_source: str  # "true" in a simulation whose sensing.speed is measured, else "estimated"
     supported: float | None  # the share of ticks with at least `reward.min_feet_down` feet down
     discount: float | None
     discounted_return: float  # the mean over episodes, less one cut short if there are others
@@ -95,6 +102,8 @@ def summarize(
 
     whole = [episode for episode in episodes if not episode.cut_short] or episodes
     senses_feet = "few_feet" in description.header.term_names
+    knows_turning = all(episode.turned_rad is not None for episode in episodes)
+    turning_is_true = description.header.config["sensing"]["speed"] == "measured"
     return Summary(
         robot=description.header.robot,
         policy=policy,
@@ -104,6 +113,8 @@ def summarize(
         falls=total("fell"),
         speed=total("distance_m") / total("duration_s"),
         speed_source="estimated" if description.real_time else "true",
+        turning_rate=total("turned_rad") / total("duration_s") if knows_turning else None,
+        turning_source="true" if turning_is_true else "estimated",
         supported=total("supported_steps") / total("steps") if senses_feet else None,
         discount=description.header.discount,
         discounted_return=fmean(episode.discounted_return for episode in whole),

@@ -1,43 +1,29 @@
-"""Keeping a real robot inside its room. Odometry cannot see a wall, so it counts distance."""
-
-import cmath
+"""Between the episodes of a run: having a real robot brought back to its start."""
 
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
 from robomdp.task.audience import Audience
+from robomdp.task.distance import AT_LIMIT
 from robomdp.task.world import World
 
-_TERMS = ("forward", "sideways", "turn")
-_FAR = "The robot has walked as far as hardware.max_distance_m allows"
+_ADVICE = (
+    "Carry it back to its start and run again. Tell a server so with --brought-back "
+    "(brought_back=True). To run unattended, add --retrace (retrace=True)."
+)
 
 
 class Room:
-    def __init__(self, world: World, audience: Audience, retrace: bool) -> None:
+    def __init__(self, world: World, audience: Audience, retrace: bool, brought_back: bool) -> None:
         self._world, self._audience, self._retrace = world, audience, retrace
-        self._limit_m = world.description.max_distance_m or float("inf")
-        self._columns = [world.description.header.term_names.index(term) for term in _TERMS]
-        self._come_home()
-
-    def _come_home(self) -> None:
-        self._place_m, self._heading_rad, self._stride_m = 0j, 0.0, 0.0
+        self._brought_back = brought_back  # before the run, so it holds for the first reset only
+        self._has_walked = False  # only the steps of this run can be retraced
         self._trouble: str | None = None
-
-    @property
-    def at_limit(self) -> bool:
-        """Whether the next step may reach the limit, and so should be the last."""
-        return abs(self._place_m) + self._stride_m >= self._limit_m
 
     def keeps(self, row: Transitions) -> bool:
         """Follow the robot through a step. False if the audience has discarded the episode."""
-        assert row.reward_terms is not None
+        self._has_walked = True
         if row.terminated[0]:
             self._trouble = "The robot has fallen"
-        elif self.at_limit:
-            self._trouble = _FAR
-        forward, left, turn = row.reward_terms[0, self._columns] * self._world.description.step_s
-        self._place_m += complex(forward, left) * cmath.exp(1j * (self._heading_rad + turn / 2))
-        self._heading_rad += turn
-        self._stride_m = max(self._stride_m, abs(complex(forward, left)))
         if not self._audience.discards():
             return True
         self._world.discard()
@@ -46,15 +32,22 @@ class Room:
 
     def make_ready(self) -> bool:
         """Have the robot brought back if it is far out, fallen or disturbed. True if by hand."""
-        trouble = self._trouble or (_FAR if self.at_limit else None)
-        if trouble is None:
+        if self._brought_back:
+            self._brought_back = False
+            return True
+        if self._trouble:
+            self._await_carrying(self._trouble, "Carry it back to its start and run again.")
+            self._trouble = None
+            return True
+        if not self._world.at_distance_limit:
             return False
-        if by_hand := trouble != _FAR or not self._retrace:
-            self._world.stop("it waits to be carried back")
-            if not self._audience.carries_back(trouble):
-                advice = " To run unattended, ask it to retrace." if trouble == _FAR else ""
-                raise RobotError(f"{trouble}. Carry it back to its start and run again.{advice}")
-        else:
+        if self._retrace and self._has_walked:
             self._world.retrace()
-        self._come_home()
-        return by_hand
+            return False
+        self._await_carrying(AT_LIMIT, _ADVICE)
+        return True
+
+    def _await_carrying(self, reason: str, advice: str) -> None:
+        self._world.stop("it waits to be carried back")
+        if not self._audience.carries_back(reason):
+            raise RobotError(f"{reason}. {advice}")

@@ -54,13 +54,23 @@ class World(ABC):
     def episodes(self) -> np.ndarray:
         return self._episodes
 
+    @property
+    @abstractmethod
+    def at_distance_limit(self) -> bool:
+        """Whether this is hardware that has to be brought back before its next episode."""
+
     def reset(
-        self, seeds: Sequence[int], mask: np.ndarray | None = None, unless_stopped: bool = False
+        self,
+        seeds: Sequence[int],
+        mask: np.ndarray | None = None,
+        unless_stopped: bool = False,
+        brought_back: bool = False,
     ) -> np.ndarray:
         """Start an episode on each robot, or on those in `mask`. Returns every robot's state.
 
         A reset recovers from a stop. Loops pass `unless_stopped`, so that a stop or a fault
-        between two episodes still ends them.
+        between two episodes still ends them. Hardware at its distance limit refuses, unless the
+        caller says that it has been `brought_back` to its start.
         """
         self._require_open()
         mask = np.ones(self.count, bool) if mask is None else np.asarray(mask, bool)
@@ -76,7 +86,7 @@ class World(ABC):
         try:
             if self.recorder:  # a robot whose steps could not be logged does not get up
                 self.recorder.require_room()
-            begun = self._begin(self._seeds, mask, unless_stopped)
+            begun = self._begin(self._seeds, mask, unless_stopped, brought_back)
         except (UserCodeError, FileError):
             self._lower_hardware()
             raise
@@ -182,7 +192,7 @@ class World(ABC):
 
     @abstractmethod
     def _begin(
-        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool
+        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Reset the robots in `mask`, and return their first states and new episode ids."""
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import robomdp
+from robomdp.cli.terminal import summary_text
 from robomdp.errors import (
     ActionError,
     ConfigError,
@@ -143,3 +144,11 @@ def test_physics_that_diverges_gives_an_error_and_no_rows(tmp_path):
     with pytest.raises(RobotError, match="diverged"):
         robomdp.run(robot="pybullet", config=config, steps=2, log=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_turning_rate_is_that_of_the_logged_heading(tmp_path):
+    summary = robomdp.run("tripod", robot="mujoco", config="turn", seed=0, log=tmp_path)
+    headings_rad = np.unwrap(read_log(tmp_path).pose[:, 5])
+    assert summary.turning_rate > 0.3
+    assert summary.turning_rate == pytest.approx(np.diff(headings_rad).mean() / 0.2, rel=0.02)
+    assert f"{summary.turning_rate:.3f} rad/s to the left (true)" in summary_text(summary)

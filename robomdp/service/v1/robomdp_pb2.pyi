@@ -163,22 +163,26 @@ class Open(_message.Message):
     def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("world", "description")
+    __slots__ = ("world", "description", "at_distance_limit")
     WORLD_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
     world: int
     description: Description
-    def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ...) -> None: ...
+    at_distance_limit: bool
+    def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Reset(_message.Message):
-    __slots__ = ("seeds", "mask", "unless_stopped")
+    __slots__ = ("seeds", "mask", "unless_stopped", "brought_back")
     SEEDS_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     UNLESS_STOPPED_FIELD_NUMBER: _ClassVar[int]
+    BROUGHT_BACK_FIELD_NUMBER: _ClassVar[int]
     seeds: _containers.RepeatedScalarFieldContainer[int]
     mask: _containers.RepeatedScalarFieldContainer[bool]
     unless_stopped: bool
-    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ...) -> None: ...
+    brought_back: bool
+    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ..., brought_back: bool = ...) -> None: ...
 
 class Started(_message.Message):
     __slots__ = ("states", "cells", "episodes")
@@ -203,7 +207,7 @@ class Step(_message.Message):
     def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ...) -> None: ...
 
 class Stepped(_message.Message):
-    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses")
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit")
     STATES_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
     REWARDS_FIELD_NUMBER: _ClassVar[int]
@@ -215,6 +219,7 @@ class Stepped(_message.Message):
     REWARD_TERMS_FIELD_NUMBER: _ClassVar[int]
     CONTACTS_FIELD_NUMBER: _ClassVar[int]
     POSES_FIELD_NUMBER: _ClassVar[int]
+    AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
@@ -226,7 +231,8 @@ class Stepped(_message.Message):
     reward_terms: _containers.RepeatedScalarFieldContainer[float]
     contacts: bytes
     poses: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ...) -> None: ...
+    at_distance_limit: bool
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("type", "message")
@@ -237,7 +243,7 @@ class Error(_message.Message):
     def __init__(self, type: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class RolloutRequest(_message.Message):
-    __slots__ = ("name", "file", "epsilon", "episodes", "steps", "seed", "retrace")
+    __slots__ = ("name", "file", "epsilon", "episodes", "steps", "seed", "retrace", "brought_back")
     NAME_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
@@ -245,6 +251,7 @@ class RolloutRequest(_message.Message):
     STEPS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     RETRACE_FIELD_NUMBER: _ClassVar[int]
+    BROUGHT_BACK_FIELD_NUMBER: _ClassVar[int]
     name: str
     file: bytes
     epsilon: float
@@ -252,7 +259,8 @@ class RolloutRequest(_message.Message):
     steps: int
     seed: int
     retrace: bool
-    def __init__(self, name: _Optional[str] = ..., file: _Optional[bytes] = ..., epsilon: _Optional[float] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., seed: _Optional[int] = ..., retrace: bool = ...) -> None: ...
+    brought_back: bool
+    def __init__(self, name: _Optional[str] = ..., file: _Optional[bytes] = ..., epsilon: _Optional[float] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., seed: _Optional[int] = ..., retrace: bool = ..., brought_back: bool = ...) -> None: ...
 
 class RolloutReply(_message.Message):
     __slots__ = ("start", "episode")
@@ -275,7 +283,7 @@ class RolloutStart(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., policy: _Optional[str] = ..., seed: _Optional[int] = ..., predicted_return: _Optional[float] = ...) -> None: ...
 
 class Episode(_message.Message):
-    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps")
+    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad")
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
@@ -286,6 +294,7 @@ class Episode(_message.Message):
     LATE_STEPS_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_STEPS_FIELD_NUMBER: _ClassVar[int]
     SUPPORTED_STEPS_FIELD_NUMBER: _ClassVar[int]
+    TURNED_RAD_FIELD_NUMBER: _ClassVar[int]
     seed: int
     steps: int
     duration_s: float
@@ -296,7 +305,8 @@ class Episode(_message.Message):
     late_steps: int
     unknown_steps: int
     supported_steps: float
-    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ...) -> None: ...
+    turned_rad: float
+    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ("world", "reason")

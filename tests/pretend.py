@@ -1,0 +1,59 @@
+"""A simulator that passes for a real robot, without waiting for the clock."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from robomdp.errors import RobotError
+from robomdp.robots.engines import open_simulator
+from robomdp.robots.seam import RobotInfo
+
+PORT = "/dev/pretend"
+
+
+class PretendRobot:
+    """Like hardware, it stays where it is at a reset, and does not know where that is."""
+
+    def __init__(self, port, config, body):
+        self.info = RobotInfo(port, 1, real_time=True, device="pretend-1")
+        self._simulator = open_simulator("mujoco", config, body)
+        self._stand_rad, self.is_up = body.stand_rad, False
+        self.carry_back()
+
+    def carry_back(self):
+        self._simulator.reset(np.zeros(1, int), np.ones(1, bool))
+        self._targets_rad, self.distance_m = self._stand_rad, 0.0
+
+    def reset(self, seeds, mask, unless_stopped=False):
+        self.is_up = True
+        self.move(np.linspace(self._targets_rad, self._stand_rad, 20)[None])
+        self.move(np.tile(self._stand_rad, (1, 9, 1)))
+        return self.move(self._stand_rad[None, None])
+
+    def move(self, targets_rad):
+        if not self.is_up:
+            raise RobotError("The robot is at rest.")
+        motion = self._simulator.move(targets_rad)
+        self._targets_rad = targets_rad[0, -1]
+        self.distance_m = np.hypot(*motion.pose[0, -1, :2])
+        return replace(motion, pose=None)
+
+    def stop(self):
+        self.is_up = False
+
+    def close(self):
+        self._simulator.close()
+
+
+def pretend_hardware(monkeypatch, folder):
+    """Make every port open such a robot, with `folder` for home. Returns a list of them."""
+    robots = []
+
+    def open_hardware(*arguments):
+        robots.append(PretendRobot(*arguments))
+        return robots[-1]
+
+    monkeypatch.setattr("robomdp.robots.hardware.open_hardware", open_hardware)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.chdir(folder)
+    return robots
