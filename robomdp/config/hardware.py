@@ -10,8 +10,9 @@ from robomdp.config.section import Count, NotNegative, Number, Positive, Section
 
 class Hardware(Section):
     driver: str
-    baud: Annotated[Count, Field(ge=9600)] = 115_200  # an RP2040 enters its bootloader at 1200
-    counts_per_rad: Positive
+    # An RP2040 enters its bootloader at 1200.
+    baud: Annotated[Count, Field(ge=9600, le=100_000_000)] = 115_200
+    counts_per_rad: Annotated[Number, Field(ge=0.001, le=1e9)]
     # A path of one machine, so it stays out of logs.
     calibration: Path | None = Field(default=None, exclude=True)
     # Of the joints' bus servos. Without them, the lowest that answer are taken.

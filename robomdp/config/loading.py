@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from robomdp.config.inherited_grid import adapted_edges
 from robomdp.config.schema import VERSION, Config
 from robomdp.errors import ConfigError, unknown
 from robomdp.files import PathLike, configs_folder, require_readable_version
@@ -19,6 +20,8 @@ _IN_TOML_TERMS = {
     **dict.fromkeys(["tuple_type", "list_type"], "Write a list, in [ ]"),
     **dict.fromkeys(["model_type", "dict_type"], "Write a table of keys and values"),
     "int_type": "Write a whole number",
+    "greater_than_equal": "Give at least {ge:g}",
+    "less_than_equal": "Give at most {le:g}",
 }
 
 
@@ -59,7 +62,7 @@ def explain(error: ValidationError) -> str:
     value = fault["input"]
     if fault["type"] == "path_not_file":
         return f"{key} is {value}, which is no file. Paths count from the config's folder."
-    remedy = _IN_TOML_TERMS.get(fault["type"], fault["msg"])
+    remedy = _IN_TOML_TERMS.get(fault["type"], "").format(**fault.get("ctx", {})) or fault["msg"]
     return f"{key} is {f'the text {value!r}' if isinstance(value, str) else value}. {remedy}."
 
 
@@ -90,10 +93,24 @@ def _extended(table: Table, folder: Path, chain: tuple[Path, ...]) -> Table:
     if chain and chain[-1] == (configs_folder() / f"{DEFAULT}.toml").resolve():
         return table
     merged = _read(str(table.pop("extends", DEFAULT)), folder, chain)
+    old_groups = _inner_table(merged, "actions", "groups")
     for name, section in table.items():
         both_tables = isinstance(section, dict) and isinstance(merged.get(name), dict)
         merged[name] = merged[name] | section if both_tables else section
+    edges = _inner_table(merged, "grid", "edges")
+    if edges and not _inner_table(table, "grid", "edges"):
+        groups = _inner_table(merged, "actions", "groups")
+        sensing = _inner_table(merged, "sensing")
+        merged["grid"]["edges"] = adapted_edges(edges, old_groups, groups, sensing)
     return merged
+
+
+def _inner_table(table: Table, *keys: str) -> Table:
+    """Empty where there is none. Validation comes later, and names what is there instead."""
+    for key in keys:
+        inner = table.get(key)
+        table = inner if isinstance(inner, dict) else {}
+    return table
 
 
 def _anchor_paths(table: Table, folder: Path) -> None:

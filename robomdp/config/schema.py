@@ -14,11 +14,15 @@ from robomdp.errors import unknown
 VERSION = 1
 MAX_ACTIONS = 65_536
 
+Length = Annotated[Number, Field(ge=-1000, le=1000)]
+Angle = Annotated[Number, Field(ge=-1000, le=1000)]
+Spread = Annotated[NotNegative, Field(le=1000)]
+
 
 class Leg(Section):
     link: str
-    foot_m: tuple[Number, Number, Number] = (0, 0, 0)
-    stand_rad: tuple[Number, ...]
+    foot_m: tuple[Length, Length, Length] = (0, 0, 0)
+    stand_rad: tuple[Angle, ...]
 
 
 class BodyConfig(Section):
@@ -27,11 +31,11 @@ class BodyConfig(Section):
 
 
 class Servo(Section):
-    lag_s: NotNegative
+    lag_s: Annotated[NotNegative, Field(le=1000)]
     max_speed_rad_s: Positive
     max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = None
     max_torque_nm: Positive
-    rotor_inertia_kg_m2: NotNegative
+    rotor_inertia_kg_m2: Annotated[NotNegative, Field(le=1000)]
 
 
 class Timing(Section):
@@ -55,28 +59,28 @@ class Sensing(Section):
 class Simulation(Section):
     physics_steps_per_tick: Annotated[Count, Field(le=1000)]
     solver_iterations: Annotated[Count, Field(le=10_000)]
-    mujoco_step_s: Annotated[Number, Field(ge=1e-5)]
-    friction: Range[NotNegative]
-    mass_scale: Range[Positive]
-    lag_scale: Range[NotNegative]
+    mujoco_step_s: Annotated[Number, Field(ge=1e-5, le=100)]
+    friction: Range[Annotated[NotNegative, Field(le=10_000)]]
+    mass_scale: Range[Annotated[Number, Field(ge=1e-4, le=10_000)]]
+    lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]]
     latency_s: Range[Annotated[NotNegative, Field(le=1)]]
     roughness_m: Annotated[NotNegative, Field(le=0.1)]
     foot_stiffness_n_m: Positive
     foot_damping_n_s_m: Positive
     contact_force_n: NotNegative
-    start_angle_rad: NotNegative
-    start_heading_rad: NotNegative
-    angle_noise_rad: NotNegative
-    velocity_noise_rad_s: NotNegative
-    tilt_noise_rad: NotNegative
+    start_angle_rad: Spread
+    start_heading_rad: Spread
+    angle_noise_rad: Spread
+    velocity_noise_rad_s: Spread
+    tilt_noise_rad: Spread
     disabled_legs: tuple[str, ...]
 
 
 class Position(Section):
-    forward_m: Number = 0
-    left_m: Number = 0
-    up_m: Number = 0
-    turn_rad: Number = 0
+    forward_m: Length = 0
+    left_m: Length = 0
+    up_m: Length = 0
+    turn_rad: Angle = 0
 
 
 class Actions(Section):
@@ -129,7 +133,7 @@ class Reward(Section):
 
 
 class Episode(Section):
-    max_steps: Annotated[Count, Field(lt=2**31)] | Literal["unlimited"]  # steps count in int32
+    max_steps: Count | Literal["unlimited"]
     fall_tilt_rad: Positive
     discount: Annotated[Number, Field(ge=0, lt=1)]
 

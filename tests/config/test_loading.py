@@ -75,3 +75,36 @@ def test_a_newer_config_says_so(tmp_path):
     (tmp_path / "mine.toml").write_text("version = 99")
     with pytest.raises(FileError, match="Upgrade"):
         load_config(tmp_path / "mine.toml")
+
+
+LEFT, RIGHT = (
+    [f"{side}_{leg}" for leg in ("front", "middle", "rear")] for side in ("left", "right")
+)
+
+
+def test_new_groups_take_over_the_bins_of_those_that_they_replace():
+    config = load_config({"actions": {"groups": {"left": LEFT, "right": RIGHT}}})
+    default = load_config().grid.edges
+    renamed = {re.sub("^b_", "right_", re.sub("^a_", "left_", k)): v for k, v in default.items()}
+    assert config.grid.edges == renamed
+    assert Task(config).meaning.action_names[0] == "left:front_down right:front_down"
+
+
+@pytest.mark.parametrize(
+    ("changes", "gone"),
+    [
+        ({"actions": {"groups": {"a": LEFT}}}, {"b_swing", "b_lift", "b_swing_speed"}),
+        ({"actions": {"groups": {"a": LEFT, "b": RIGHT[:1], "c": RIGHT[1:]}}}, set()),
+        ({"sensing": {"velocities": "absent"}}, {"a_swing_speed", "b_swing_speed"}),
+        ({"sensing": {"contacts": "absent"}, "reward": {"few_feet": 0}}, {"feet_down"}),
+    ],
+)
+def test_an_inherited_grid_loses_only_what_cannot_be_computed(changes, gone):
+    kept = [name for name in load_config().grid.edges if name not in gone]
+    assert list(Task(load_config(changes)).config.grid.edges) == kept
+
+
+def test_a_grid_of_ones_own_is_never_adapted():
+    changes = {"actions": {"groups": {"left": LEFT}}, "grid": {"edges": {"a_swing": [0]}}}
+    with pytest.raises(ConfigError, match="Unknown feature 'a_swing'"):
+        Task(load_config(changes))
