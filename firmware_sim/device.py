@@ -104,9 +104,14 @@ class Bench:
         elif fault == "unplug":
             self.port.unplug()
 
+    def tune(self) -> None:
+        """Set bus servos as `robomdp robot doctor` would."""
+        if isinstance(self._emulator, Bus):
+            self._emulator.tune()
+
     def snapshot(self) -> Snapshot:
         rig = self._rig
-        return Snapshot(rig.pose, rig.angles_rad, rig.goals_rad, rig.powered)
+        return Snapshot(rig.pose, rig.true_angles_rad, rig.goals_rad, rig.powered)
 
 
 def _listen(orders: SimpleQueue[Any]) -> None:

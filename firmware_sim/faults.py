@@ -30,6 +30,7 @@ FAULTS = {
 }
 BUS_FAULTS = {
     "missing": Fault("the servo of this joint, counting from 1, is cut off", 5, 253),
+    "overvoltage": Fault("the supply rises by this many volts", 1, 30),
     "factory": Fault("the servos go back to their factory settings, but keep their IDs", 1, 1),
 }
 

@@ -39,7 +39,7 @@ class VirtualBoard(Board):
 
     def read_tilt(self) -> list[int]:
         has_imu = self._sensing.orientation == "measured"
-        return [round(1000 * angle) for angle in self._rig.pose[3:5]] if has_imu else []
+        return [round(1000 * angle) for angle in self._rig.tilt_rad] if has_imu else []
 
     def read_positions(self) -> list[int]:
         has_feedback = self._sensing.angles == "measured"

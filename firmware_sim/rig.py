@@ -7,8 +7,6 @@ from robomdp.robots.body import Body
 from robomdp.robots.engines import default_engine, open_simulator
 from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.poses import rest_pose
-from robomdp.robots.servo import ServoModel
-from robomdp.robots.simulator import GEAR_FRICTION, Start
 
 _CHARGED = 1.23  # times the lowest voltage: 7.4 V over 6 V
 _COLLAPSED = 0.4
@@ -17,7 +15,11 @@ _ONLY_ROBOT = np.array([0])
 
 
 class Rig:
-    """It starts lying on the floor, limp. Time advances by one physics step in each `advance`."""
+    """A simulated robot that starts lying on the floor, limp. Its conditions are drawn once.
+
+    Each `advance` takes one physics step. `pose` and `true_angles_rad` are exact. `angles_rad`,
+    `velocities_rad_s`, `tilt_rad` and `feet_down` are what its sensors read.
+    """
 
     def __init__(self, config: Config, body: Body, seed: int) -> None:
         simulation, self._hardware = config.simulation, hardware_of(config)
@@ -27,15 +29,12 @@ class Rig:
             "timing": config.timing.model_copy(update={"tick_s": self.step_s}),
             "simulation": simulation.model_copy(update={"physics_steps_per_tick": 1}),
         }
-        self._engine = open_simulator(default_engine(), config.model_copy(update=fine), body).engine
+        self._simulator = open_simulator(default_engine(), config.model_copy(update=fine), body)
         rest_rad = rest_pose(body, self._hardware.crouch, body.lower_rad, body.upper_rad)
-        friction = np.random.default_rng(seed).uniform(*simulation.friction)
-        self._engine.place(0, Start(rest_rad, heading_rad=0, friction=friction))
-        self._servos = ServoModel(config.servo, self.step_s, rest_rad[None])
-        self._torque_nm, self._contact_n = config.servo.max_torque_nm, simulation.contact_force_n
-        legs = np.array(body.leg_names)[body.leg_of_joint]
-        self._working = ~np.isin(legs, simulation.disabled_legs)
-        self.goals_rad, self.angles_rad = rest_rad.copy(), rest_rad
+        self._simulator.place(0, seed, rest_rad)
+        self.true_angles_rad = self._simulator.servos.angles_rad[0].copy()
+        self.goals_rad = rest_rad
+        self.max_acceleration_rad_s2: np.ndarray | None = None  # if servos have ramps of their own
         self.powered = np.zeros(len(rest_rad), bool)
         self.browned_out, self.sag_v, self.stall_a = False, 0.0, 0.0
         self.eeproms: list[bytearray] = []  # of bus servos: what a restart does not wipe
@@ -52,11 +51,17 @@ class Rig:
         return float(draws_a.sum()) + self.stall_a * bool(self.powered.any())
 
     def advance(self) -> None:
-        driven = self.powered & self._working & (not self.browned_out)
-        self._servos.angles_rad[0, ~driven] = self.angles_rad[~driven]
-        path = self._servos.follow(np.where(driven, self.goals_rad, self.angles_rad)[None, None])
-        torques_nm = self._torque_nm * np.where(driven, 1, GEAR_FRICTION)
-        truth = self._engine.track(_ONLY_ROBOT, path, torques_nm)
-        self.angles_rad, self.pose = truth.angles_rad[0, 0], truth.pose[0, 0]
-        self.velocities_rad_s = truth.velocities_rad_s[0, 0]
-        self.feet_down = truth.foot_forces_n[0, 0] > self._contact_n
+        servos = self._simulator.servos
+        if self.max_acceleration_rad_s2 is not None:
+            servos.max_acceleration_rad_s2 = self.max_acceleration_rad_s2
+        driven = self.powered & (not self.browned_out)
+        servos.place((0, ~driven), self.true_angles_rad[~driven])
+        targets_rad = np.where(driven, self.goals_rad, self.true_angles_rad)
+        truth = self._simulator.drive(targets_rad[None, None], driven)
+        self.true_angles_rad = truth.angles_rad[0, 0]
+        self.pose = truth.pose[0, 0]
+        sensed = vars(self._simulator.read(_ONLY_ROBOT, truth))
+        self.angles_rad = sensed["angles_rad"][0, 0]
+        self.velocities_rad_s = sensed["velocities_rad_s"][0, 0]
+        self.tilt_rad = sensed["tilt_rad"][0, 0]
+        self.feet_down = sensed["contacts"][0, 0]

@@ -68,59 +68,52 @@ class Simulator:
         self.info = RobotInfo(engine.name, count, real_time=False)
         self.watchers: list[Watcher] = []
         self._config, self._body, self.engine = config.simulation, body, engine
-        self._servos = ServoModel(
+        self.servos = ServoModel(
             config.servo, config.timing.tick_s, np.tile(body.stand_rad, (count, 1))
         )
         self._lag_s = config.servo.lag_s
-        self._delay = Delay(
-            self._config.latency_s[1], config.timing.tick_s, self._servos.angles_rad
-        )
+        self._delay = Delay(self._config.latency_s[1], config.timing.tick_s, self.servos.angles_rad)
         self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
         self._limp = np.isin(
             np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs
         )
-        self._torques_nm = config.servo.max_torque_nm * np.where(self._limp, GEAR_FRICTION, 1)
+        self._friction_nm = GEAR_FRICTION * config.servo.max_torque_nm
+        self._torques_nm = np.where(self._limp, self._friction_nm, config.servo.max_torque_nm)
+        self._all_robots = np.arange(count)
         self._random = [np.random.default_rng(0)] * count  # replaced at each reset
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
         robots = np.flatnonzero(mask)
         for robot in robots.tolist():
-            self._random[robot] = random = np.random.default_rng(seeds[robot])
-            start = self._draw_start(random)
-            self._servos.angles_rad[robot] = self._delay.earlier_rad[robot] = start.angles_rad
-            self._servos.lag_s[robot] = self._lag_s * random.uniform(*self._config.lag_scale)
-            self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
-            self.engine.place(robot, start)
-        hold = self._servos.angles_rad[robots, None].repeat(self._settling_ticks, axis=1)
+            self.place(robot, seeds[robot], self._body.stand_rad)
+        hold = self.servos.angles_rad[robots, None].repeat(self._settling_ticks, axis=1)
         settling = self.engine.track(robots, hold, self._torques_nm)
-        return self._read(robots, Truth(*(field[:, -1:] for field in vars(settling).values())))
+        return self.read(robots, Truth(*(field[:, -1:] for field in vars(settling).values())))
 
     def move(self, targets_rad: np.ndarray) -> Motion:
-        robots = np.arange(self.info.count)
+        return self.read(self._all_robots, self.drive(targets_rad))
+
+    def place(self, robot: int, seed: int, angles_rad: np.ndarray) -> None:
+        """Draw this robot's conditions, and set it on the floor with about these joint angles."""
+        self._random[robot] = random = np.random.default_rng(seed)
+        start = self._draw_start(random, angles_rad)
+        self.servos.place(robot, start.angles_rad)
+        self.servos.lag_s[robot] = self._lag_s * random.uniform(*self._config.lag_scale)
+        self._delay.earlier_rad[robot] = start.angles_rad
+        self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
+        self.engine.place(robot, start)
+
+    def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None = None) -> Truth:
+        """Move every robot. `powered[joint]` says which servos have torque: by default, all."""
         obeyed = np.where(self._limp, self._body.stand_rad, self._body.clamp(targets_rad))
-        path = self._servos.follow(self._delay.pass_on(obeyed))
-        return self._read(robots, self.engine.track(robots, path, self._torques_nm))
+        path = self.servos.follow(self._delay.pass_on(obeyed))
+        torques_nm = self._torques_nm
+        if powered is not None:
+            torques_nm = np.where(powered, torques_nm, self._friction_nm)
+        return self.engine.track(self._all_robots, path, torques_nm)
 
-    def stop(self) -> None:
-        """Simulated time passes only during a move, so there is nothing to halt."""
-
-    def close(self) -> None:
-        self.engine.close()
-        while self.watchers:
-            self.watchers.pop().close()
-
-    def _draw_start(self, random: np.random.Generator) -> Start:
-        offsets = random.uniform(-1, 1, len(self._body.stand_rad)) * self._config.start_angle_rad
-        x, y = random.uniform(-0.5, 0.5, 2) * PATTERN_M * bool(self._config.roughness_m)
-        return Start(
-            angles_rad=self._body.clamp(self._body.stand_rad + offsets),
-            place_m=(x, y),
-            heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
-            friction=random.uniform(*self._config.friction),
-            mass_scale=random.uniform(*self._config.mass_scale),
-        )
-
-    def _read(self, robots: np.ndarray, truth: Truth) -> Motion:
+    def read(self, robots: np.ndarray, truth: Truth) -> Motion:
+        """What these robots' sensors make of the truth."""
         if not np.isfinite(truth.pose).all():
             raise RobotError(
                 "The physics has diverged. Look for an extreme value in the URDF, [servo] or "
@@ -139,4 +132,23 @@ class Simulator:
             contacts=truth.foot_forces_n > self._config.contact_force_n,
             tilt_rad=truth.pose[..., 3:5] + noise[..., -2:] * self._config.tilt_noise_rad,
             pose=truth.pose,
+        )
+
+    def stop(self) -> None:
+        """Simulated time passes only during a move, so there is nothing to halt."""
+
+    def close(self) -> None:
+        self.engine.close()
+        while self.watchers:
+            self.watchers.pop().close()
+
+    def _draw_start(self, random: np.random.Generator, angles_rad: np.ndarray) -> Start:
+        offsets = random.uniform(-1, 1, len(angles_rad)) * self._config.start_angle_rad
+        x, y = random.uniform(-0.5, 0.5, 2) * PATTERN_M * bool(self._config.roughness_m)
+        return Start(
+            angles_rad=self._body.clamp(angles_rad + offsets),
+            place_m=(x, y),
+            heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
+            friction=random.uniform(*self._config.friction),
+            mass_scale=random.uniform(*self._config.mass_scale),
         )

@@ -51,6 +51,7 @@ class Device:
     switches: int
     watchdog: bool  # whether it stops by itself when the host dies
     halts_only: bool = False  # whether its watchdog leaves the servos powered
+    warning: str = ""  # about a setting that spoils the walk, with its remedy
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Reading:
     tilt_rad: tuple[float, float] | None = None
     voltage_v: float | None = None
     current_a: float | None = None
+    # The cut-off and the most that the servos take, if they tell. It replaces the config's cut-off.
+    voltage_limits_v: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
