@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from robomdp import estimate
+from robomdp import check, estimate, solve
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
 from tests.estimation.logs import assert_same, outcomes
 
@@ -168,3 +168,66 @@ def test_a_table_of_outcomes_is_not_counted_as_steps():
     with pytest.raises(DataError, match="robomdp solve"):
         estimate(table)
     assert estimate(table, state="state").n_transitions == 2
+
+
+COUNTS = """\
+state,action,next_state,count,reward
+ok,run,ok,90,1
+ok,run,broken,10,0
+ok,run,lost,0,-9
+broken,fix,ok,30,-1
+broken,fix,broken,70,-1
+"""
+
+
+def test_a_count_weighs_its_row(saved, monkeypatch):
+    monkeypatch.setattr("robomdp.logs.tables.counted.batch_rows", lambda columns: 7)
+    model = estimate(saved(COUNTS))
+    assert model.successors("ok", "run") == {"ok": 0.9, "broken": 0.1}
+    assert (model.count("ok", "run"), model.reward("ok", "run")) == (100, 0.9)
+    assert model.reward_variance("ok", "run") == pytest.approx(9 / 99)
+    assert (model.states, model.start.tolist()) == (["broken", "ok"], [0.5, 0.5])
+    assert estimate(saved(COUNTS), count="").n_transitions == 5
+
+
+@pytest.mark.parametrize("count", ["-1", "0.5", "", "1e30"])
+def test_a_count_must_be_a_whole_number(saved, count):
+    with pytest.raises(DataError, match="row 3, column 'count'"):
+        estimate(saved(COUNTS.replace("10", count)))
+
+
+@pytest.mark.parametrize(("name", "beside"), [("n", {}), ("count", {"episode": [0, 0]})])
+def test_a_column_that_may_hold_counts_is_asked_about(name, beside):
+    table = {"state": [0, 0], "next_state": [0, 1], name: [3, 1]} | beside
+    with pytest.raises(DataError, match=f"count='{name}'.*count=''"):
+        estimate(table)
+    assert estimate(table, count=name).successors(0) == {0: 0.75, 1: 0.25}
+
+
+def test_counts_have_no_order_to_check(saved):
+    with pytest.raises(DataError, match="holds counts"):
+        check(saved(COUNTS))
+    with pytest.raises(ConfigError, match="is a time series"):
+        estimate({"state": [0, 1], "count": [3, 1]}, count="count")
+
+
+@pytest.mark.parametrize("beside", [{}, {"done": [False] * 6}])
+def test_the_done_of_the_next_row_is_a_done_column(beside):
+    table = {"state": [0, 1, 2] * 2, "next.reward": [0, 0, 1] * 2, "next.done": [0, 0, 1] * 2}
+    with pytest.raises(DataError, match="does 'next.done' mean"):
+        estimate(table | beside, reward="next.reward")
+    model = estimate(table | beside, reward="next.reward", done="terminated")
+    assert solve(model, discount=0.9).value(0) == pytest.approx(0.81)
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("state_0,state_1,status\n0,1,ok\n1,0,done\n0,0,ok\n", None),
+        ("state,note,remark\nhome,a,b\nlate,done,time\nwork,a,b\n", None),
+        ("q0,q1,status\n0,1,ok\n1,0,done\n0,0,ok\n", "q"),
+        ("hip_angle,status\n0,ok\n1,timeout\n0,ok\n", "*_angle"),
+    ],
+)
+def test_a_cell_that_holds_a_usual_name_makes_no_header(saved, text, state):
+    assert estimate(saved(text), state=state).n_transitions == 2

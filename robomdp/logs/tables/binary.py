@@ -116,7 +116,9 @@ class ArrowTable(_ArrowSchema):
 
 def _as_arrow(frame: Any, source: str) -> pa.Table:
     if hasattr(frame, "iloc"):
-        if any(name is not None and name not in frame.columns for name in frame.index.names):
+        is_named = any(n is not None and n not in frame.columns for n in frame.index.names)
+        holds_times = frame.index.name is None and frame.index.dtype.kind in "mM"
+        if is_named or holds_times:
             frame = frame.reset_index()
     elif isinstance(frame, Mapping):
         arrays = {k: v for k, v in frame.items() if isinstance(v, np.ndarray) and v.ndim > 1}

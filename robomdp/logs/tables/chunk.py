@@ -18,6 +18,8 @@ _BLANKS = ("", "nan", "NaN", "<NA>")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 DATE_OR_TIME = re.compile(r"\d[:/.-]\d|\d{4}")
+_DATE = r"\d{4}([/.-]\d\d?){2}|(\d\d?[/.-]){2}\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
+_WHOLE_DATE_OR_TIME = re.compile(rf"{_DATE}|(.*\d,?[ T])?\d\d?:\d\d:\d\d([.,]\d+)?([ Z+-].*)?")
 _MINUTES_AND_SECONDS = re.compile(r"\d\d:\d\d[.,]\d+")  # as Excel saves a time with a fraction
 _ISO_DATES = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 _EPOCH = datetime(1970, 1, 1)
@@ -56,6 +58,14 @@ class Chunk:
         if not self.from_text and not any(isinstance(number, float) for number in numbers):
             return True  # its maker chose strings for "1" and "2"
         return bool(np.array([number is None for number in numbers])[codes].mean() > 0.5)
+
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column holds dates or times of day, going by its type or its first cell."""
+        column = self.columns[name]
+        if is_text_type(column.type):
+            return bool(_WHOLE_DATE_OR_TIME.fullmatch(column[0].as_py() or ""))
+        kinds = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time)
+        return any(is_kind(column.type) for is_kind in kinds)
 
     def labels(self, name: str) -> Values:
         column = self.columns[name].dictionary_encode()
@@ -139,6 +149,8 @@ class Chunk:
             column = column.dictionary_decode()
         if pa.types.is_date(column.type):
             column = column.cast(pa.timestamp("ms"))
+        elif pa.types.is_time(column.type):
+            column = column.cast(pa.time64("ns")).view(pa.duration("ns"))
         kind = column.type
         if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
             ticks, missing = from_arrow(column.view(pa.int64()))
@@ -225,11 +237,17 @@ def _spelled_moment(text: str) -> datetime | None:
     from dateutil.parser import parse
 
     orders = [False] if text[:4].isdigit() else [True] if "." in text[:3] else [False, True]
+    text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would take GMT+2 to lie west
     try:
-        moments = {parse(text, default=_EPOCH, ignoretz=True, dayfirst=first) for first in orders}
+        moments = {parse(text, default=_EPOCH, tzinfos=_zone, dayfirst=first) for first in orders}
     except (ValueError, OverflowError):
         return None
     return moments.pop() if len(moments) == 1 else None
+
+
+def _zone(name: str | None, offset_s: int | None) -> int | None:
+    """Only an offset counts. A name such as CST stands for several zones."""
+    return offset_s
 
 
 def is_text_type(kind: pa.DataType) -> bool:

@@ -12,11 +12,12 @@ from robomdp.logs.flatten import plain
 from robomdp.logs.header import Header, Meaning
 from robomdp.logs.rewards import user_reward
 from robomdp.logs.rows import Columns, Dataset, Rows, require_poolable
+from robomdp.logs.tables.clocks import find_clocks
 from robomdp.logs.tables.layout import Layout
 from robomdp.logs.tables.reader import Pass, TableReader, Vocabulary
 from robomdp.logs.tables.roles import find_roles
 from robomdp.logs.tables.table import Table
-from robomdp.logs.tables.timing import common_period, find_clock
+from robomdp.logs.tables.timing import common_period
 from robomdp.user_code import NamedArrays, UserFunction
 
 
@@ -41,7 +42,7 @@ class Tables(Dataset):
         self._tables, self._layout, self._features, self._reward = tables, layout, features, reward
         binned = [name for name in binned if name not in features]
         self._roles = [find_roles(table, layout, binned) for table in tables]
-        self._clocks = [find_clock(t, r, layout) for t, r in zip(tables, self._roles, strict=True)]
+        self._clocks = [find_clocks(t, r, layout) for t, r in zip(tables, self._roles, strict=True)]
         self._require_same_columns()
         roles = self._roles[0]
         self._binned = self._entries([name for name in binned if name != "*"])
@@ -73,13 +74,23 @@ class Tables(Dataset):
 
     def _read(self, others: bool) -> Iterator[Rows]:
         labels = {name: Vocabulary(texts) for name, texts in self.labels.items()}
+        if others:
+            self._require_steps()
         spare = self._spare_columns() if others else []
         shared = Pass(self._layout, self._binned, self._angles, labels, spare, self.left_out)
-        for table, roles, clock in zip(self._tables, self._roles, self._clocks, strict=True):
-            for rows in filter(len, TableReader(table, roles, clock, shared)):
+        for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
+            for rows in filter(len, TableReader(table, roles, clocks, shared)):
                 yield self._rewarded(self._featured(rows))
         for name in sorted(self.labels.keys() - self._entries(self._layout.labels)):
             _require_one_spelling(name, self.labels[name])
+
+    def _require_steps(self) -> None:
+        for table, roles in zip(self._tables, self._roles, strict=True):
+            if "count" in roles.single:
+                raise DataError(
+                    f"{table.source} holds counts, and checks and comparisons need single steps "
+                    "in their order. Give the log that was counted."
+                )
 
     def _require_same_columns(self) -> None:
         first, *rest = ({*r.state, *r.action, *r.single.keys() & {"reward"}} for r in self._roles)
@@ -107,9 +118,10 @@ class Tables(Dataset):
     def _spare_columns(self) -> list[str]:
         """Columns that all tables have, and that neither play a role nor tell the future."""
         spare = []
-        for table, roles in zip(self._tables, self._roles, strict=True):
+        for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
             names = Counter(map(plain, table.names))
             used = {plain(name) for name in roles.columns()}
+            used |= {plain(n) for own in clocks if own.kind != "suspected" for n in own.columns}
             used |= {form for name in names for form in (f"next_{name}", f"{name}_next")}
             spare.append([name for name in names if name not in used and names[name] == 1])
         return [name for name in spare[0] if all(name in names for names in spare)]

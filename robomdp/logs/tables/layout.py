@@ -4,14 +4,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+
+def _or_next(flag: str, *others: str) -> tuple[str, ...]:
+    """LeRobot and TorchRL call a step's flag `next.done`. A `done` beside it is one step old."""
+    return (f"next.{flag}", f"next/{flag}", flag, *others, f"next_{flag}")
+
+
 USUAL_NAMES = {
     "state": ("state", "state_*", "state.*", "states", "observation", "observations", "obs"),
     "action": ("action", "action_*", "action.*", "actions"),
     "reward": ("reward", "rewards"),
     "episode": ("episode", "episode_id", "episode_index"),
-    "terminated": ("terminated", "terminal", "terminals", "terminations", "is_terminal"),
-    "truncated": ("truncated", "timeout", "timeouts", "truncations", "is_truncated"),
-    "done": ("done", "dones", "is_done"),
+    "terminated": _or_next("terminated", "terminal", "terminals", "terminations", "is_terminal"),
+    "truncated": _or_next("truncated", "timeout", "timeouts", "truncations", "is_truncated"),
+    "done": _or_next("done", "dones", "is_done", "episode_done"),
     "time": ("time", "timestamp"),
     "step": ("step",),
     "late": ("late",),
@@ -36,6 +42,7 @@ class Layout(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     terminated: str | None = None
     truncated: str | None = None
     time: str | None = None
+    count: str | None = None  # how many transitions a row stands for
     labels: Names = ()  # columns to read as text, even where they look like numbers
     done: Literal["terminated", "truncated"] | None = None  # what a lone `done` column means
     reward_row: Literal["same", "next"] = "same"  # in a time series: the action's row, or the next

@@ -1,21 +1,23 @@
 """From one table's chunks to transitions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from robomdp.errors import ConfigError
+from robomdp.errors import ConfigError, DataError
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.header import same_period
 from robomdp.logs.rows import Columns, Rows, batch_rows
 from robomdp.logs.tables.chunk import Chunk, Values
+from robomdp.logs.tables.clocks import Clock
+from robomdp.logs.tables.counted import read_counts, repeated
 from robomdp.logs.tables.layout import Layout
 from robomdp.logs.tables.roles import Roles
 from robomdp.logs.tables.series import NO_SUCCESSOR, Readings, Series
 from robomdp.logs.tables.table import ChunkReader, Table
-from robomdp.logs.tables.timing import Clock
 from robomdp.logs.threads import threaded_map
 
 _FLAGS = ("terminated", "truncated", "done", "late")
@@ -66,25 +68,28 @@ class _Decoded:
     next_state: Mapping[str, Values]
     single: Mapping[str, Values]
     others: Mapping[str, Values]
+    clocks: Columns
 
 
 class TableReader:
-    def __init__(self, table: Table, roles: Roles, clock: Clock | None, shared: Pass) -> None:
+    def __init__(self, table: Table, roles: Roles, clocks: Sequence[Clock], shared: Pass) -> None:
         self._table, self._roles, self._shared = table, roles, shared
         self._single = {role: name for role, name in roles.single.items() if role != "time"}
-        if clock and not roles.next_state:
-            self._single["time"] = clock.column
+        self._clocks = clocks
         self._spare = {name: table.require(name) for name in shared.spare}
         self._spare_texts = {name for name, own in self._spare.items() if table.holds_text(own)}
         self._episode_ids = Vocabulary()
         period = shared.layout.period
-        self._spacing = clock.spacing if clock else None
+        self._pace = clocks[0] if clocks and clocks[0].kind != "suspected" else None
+        self._spacing = self._pace.spacing if self._pace else None
         self._period = None if not period or same_period(period, self._spacing or 0) else period
 
     def __iter__(self) -> Iterator[Rows]:
         roles, shared = self._roles, self._shared
         groups = (roles.state, roles.action, roles.next_state, self._single, self._spare)
-        names = list(dict.fromkeys(name for group in groups for name in group.values()))
+        names = [name for group in groups for name in group.values()]
+        names += [name for clock in self._clocks for name in clock.columns]
+        names = list(dict.fromkeys(names))
         readers = self._table.chunks(names, batch_rows(len(names)))
         parts = (part for part in threaded_map(self._decode, readers) if len(part.chunk))
         shared.episodes.forget()
@@ -92,6 +97,7 @@ class TableReader:
             return self._whole_transitions(parts)
         series = Series(
             source=self._table.source,
+            clocks=self._clocks,
             spacing=self._spacing,
             period=self._period,
             continuous=shared.binned,
@@ -109,7 +115,7 @@ class TableReader:
             **dict.fromkeys(_FLAGS, chunk.flags),
             "reward": chunk.numbers,
             "episode": chunk.ids,
-            "time": chunk.times,
+            "count": partial(read_counts, chunk),
             "step": chunk.whatever,
         }
         state, action, next_state = (
@@ -119,13 +125,27 @@ class TableReader:
         single = {role: readers[role](column) for role, column in self._single.items()}
         for name, values in state.items():
             chunk.require_whole(roles.state[name], values.missing)
-        for role in sorted(single.keys() & {"episode", "time"}):
-            chunk.require_whole(self._single[role], single[role].missing)
+        if "episode" in single:
+            chunk.require_whole(self._single["episode"], single["episode"].missing)
         others = {
             name: chunk.labels(column) if name in self._spare_texts else chunk.whatever(column)
             for name, column in self._spare.items()
         }
-        return _Decoded(chunk, state, action, next_state, single, others)
+        clocks = {clock.column: self._times(chunk, clock) for clock in self._clocks}
+        return _Decoded(chunk, state, action, next_state, single, others, clocks)
+
+    def _times(self, chunk: Chunk, clock: Clock) -> np.ndarray:
+        """A series needs every cell of a clock that shows its gaps. Other clocks may have holes."""
+        is_needed = clock.kind == "time" or (clock is self._pace and clock.spacing)
+        try:
+            times, missing, _ = clock.read(chunk)
+        except DataError:
+            if is_needed and not self._roles.next_state:
+                raise
+            return chunk.whatever(clock.column).array.astype(np.float64)
+        if is_needed and not self._roles.next_state and np.isfinite(clock.longest_wait):
+            chunk.require_whole(clock.column, missing)
+        return times
 
     def _entry(self, chunk: Chunk, name: str, column: str) -> Values:
         if name in self._shared.labels:
@@ -147,6 +167,7 @@ class TableReader:
                 "out reward_row, or give next_state='' to read it as a time series."
             )
         has_steps = False
+        runs = _Runs(self._pace) if self._pace and "episode" not in self._single else None
         for number, part in enumerate(parts):
             for column, missing in self._missing_choices(part).items():
                 part.chunk.require_whole(column, missing)
@@ -156,7 +177,8 @@ class TableReader:
                 if values.missing is not None:
                     part.chunk.require_whole(self._roles.next_state[name], values.missing & ~ends)
                     next_missing |= values.missing
-            episode, step = self._shared.episodes.number(self._ids(part), ends)
+            ids = runs.number(part.clocks) if runs else self._ids(part)
+            episode, step = self._shared.episodes.number(ids, ends)
             if logged := part.single.get("step"):
                 # Steps that begin at 0 again and again tell the starts even of shuffled rows.
                 has_steps |= number == 0 and bool(np.count_nonzero(logged.array == 0) > 1)
@@ -178,10 +200,12 @@ class TableReader:
                 next_missing=next_missing,
                 others=self._others(part),
             )
-            if is_incomplete and (is_cut := next_missing & ~terminated).any():
-                self._shared.left_out[NO_SUCCESSOR] += int(is_cut.sum())
-                rows = rows[~is_cut]
-            yield rows
+            counts = part.single.get("count")
+            for batch in repeated(rows, counts.array) if counts else [rows]:
+                if is_incomplete and (is_cut := batch.next_missing & ~batch.terminated).any():
+                    self._shared.left_out[NO_SUCCESSOR] += int(is_cut.sum())
+                    batch = batch[~is_cut]
+                yield batch
 
     def _readings(self, part: _Decoded) -> Readings:
         rows = len(part.chunk)
@@ -201,8 +225,8 @@ class TableReader:
             others=self._others(part),
             missing=missing,
             is_arrival=np.all(signs or [nowhere], 0) | (self._shared.layout.reward_row == "next"),
-            clock=part.single["time"].array if "time" in part.single else None,
-            logged_step=part.single["step"].array if "step" in part.single else None,
+            clock=part.clocks[self._pace.column] if self._pace else None,
+            clocks=part.clocks,
             origin=np.full(rows, np.nan),
             place=np.asarray(part.chunk.places),
         )
@@ -225,6 +249,23 @@ class TableReader:
 
     def _others(self, part: _Decoded) -> Columns:
         return {name: self._shared.spare_labels[name].codes(v) for name, v in part.others.items()}
+
+
+class _Runs:
+    """Numbers the runs of whole transitions between the jumps of their clock."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._last_time = np.nan
+        self._last_run = 0
+
+    def number(self, clocks: Columns) -> np.ndarray:
+        times = clocks[self._clock.column]
+        jumps = self._clock.jumps(np.diff(times, prepend=self._last_time))
+        runs = self._last_run + np.cumsum(jumps)
+        self._last_time = times[-1]
+        self._last_run = runs[-1]
+        return runs
 
 
 def _reward(part: _Decoded) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """Which columns of a table mean what."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from robomdp.errors import ConfigError, DataError
 from robomdp.logs.flatten import plain
@@ -9,6 +9,8 @@ from robomdp.logs.tables.layout import USUAL_NAMES, Layout
 from robomdp.logs.tables.table import Table
 
 _ENDINGS = ("terminated", "truncated", "done")
+_COUNTS = ("count", "counts")
+_PERHAPS_COUNTS = ("n", "weight", "freq", "frequency", "visits", "occurrences")
 _NO_ACTIONS = ("action_probability", "action_prob")
 
 
@@ -19,7 +21,7 @@ class Roles:
     state: Mapping[str, str]
     action: Mapping[str, str]
     next_state: Mapping[str, str]  # empty for a time series
-    single: Mapping[str, str]  # by role: reward, episode, the flags, time and step
+    single: Mapping[str, str]  # by role: reward, episode, the flags, time, step and count
 
     def columns(self) -> list[str]:
         groups = (self.state, self.action, self.next_state, self.single)
@@ -41,11 +43,6 @@ def find_roles(table: Table, layout: Layout, binned: Sequence[str]) -> Roles:
     if twice := state.keys() & action.keys():
         raise ConfigError(f"'{twice.pop()}' is in both the state and the action. Choose one.")
     next_state = _next_state(table, layout, state)
-    if next_state and layout.state is None and (chances := table.find("probability")):
-        raise DataError(
-            f"{table.source} has a column '{chances}', so its rows look like outcomes and not "
-            "steps. Give it to `robomdp solve` or, if they are steps, name the state (--state)."
-        )
     taken = {*state.values(), *action.values(), *next_state.values()}
     given = {role: getattr(layout, role, None) for role in USUAL_NAMES if role != "done"}
     single = {
@@ -54,11 +51,9 @@ def find_roles(table: Table, layout: Layout, binned: Sequence[str]) -> Roles:
     taken |= set(single.values())
     for role, names in USUAL_NAMES.items():
         if role not in ("state", "action") and given.get(role) is None:
-            found = [column for column in map(table.find, names) if column]
             # A state may well hold the clock or a flag, but only flags still end episodes.
-            if found and (
-                found[0] not in taken or (role in _ENDINGS and found[0] in state.values())
-            ):
+            barred = taken - set(state.values()) if role in _ENDINGS else taken
+            if found := [name for name in map(table.find, names) if name and name not in barred]:
                 single[role] = found[0]
     if "done" in single and not single.keys() & {"terminated", "truncated"}:
         if layout.done is None:
@@ -68,7 +63,38 @@ def find_roles(table: Table, layout: Layout, binned: Sequence[str]) -> Roles:
                 "such as a fall or a goal, or done='truncated' (--done truncated) for a time limit."
             )
         single[layout.done] = single.pop("done")
-    return Roles(state, action, next_state, single)
+    roles = Roles(state, action, next_state, single)
+    if count := _count_column(table, layout, roles):
+        return replace(roles, single={**single, "count": count})
+    if next_state and layout.state is None and (chances := table.find("probability")):
+        raise DataError(
+            f"{table.source} has a column '{chances}', so its rows look like outcomes and not "
+            "steps. Give it to `robomdp solve` or, if they are steps, name the state (--state)."
+        )
+    return roles
+
+
+def _count_column(table: Table, layout: Layout, roles: Roles) -> str | None:
+    if layout.count and not roles.next_state:
+        raise ConfigError(
+            f"A count needs the next state in its own row, and {table.source} is a time series. "
+            "Name the next state with next_state=[...] (--next-state), or leave out the count."
+        )
+    if layout.count:
+        return table.require(layout.count)
+    if layout.count == "" or not roles.next_state:
+        return None
+    # In a log of steps, `count` may well number the rows, and `weight` be the robot's.
+    is_log = bool(roles.single.keys() & {"episode", "time", "step"})
+    names = _COUNTS if is_log else _COUNTS + _PERHAPS_COUNTS
+    found = [name for name in map(table.find, names) if name and name not in roles.columns()]
+    if found and (is_log or plain(found[0]) not in _COUNTS):
+        raise DataError(
+            f"{table.source}: does '{found[0]}' say how many transitions each row stands for? "
+            f"If so, say count='{found[0]}' (--count {found[0]}). If each row is one step, say "
+            "count='' (--count '')."
+        )
+    return found[0] if found else None
 
 
 def _several(table: Table, role: str, names: Sequence[str] | None) -> dict[str, str]:

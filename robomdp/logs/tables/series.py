@@ -1,7 +1,7 @@
 """From the rows of a time series to transitions, resampled if asked."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from robomdp.errors import DataError
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.rows import Columns, Rows, RowWise
 from robomdp.logs.tables.chunk import missing_value, place_name
+from robomdp.logs.tables.clocks import Clock, is_about
 
 NO_SUCCESSOR = "rows without a successor"
 MOST_INTERLEAVED = 10_000  # how many rows later a final state is still waited for
@@ -28,8 +29,8 @@ class Readings(RowWise):
     others: Columns
     missing: Columns  # for the action's columns and the reward's, by name in the source
     is_arrival: np.ndarray  # it only shows where the step before led, and how that ended
-    clock: np.ndarray | None
-    logged_step: np.ndarray | None
+    clock: np.ndarray | None  # the one that sets the pace
+    clocks: Columns  # all of them, by column
     origin: np.ndarray  # where the clock stood when this unbroken stretch began; NaN if unknown
     place: np.ndarray
 
@@ -39,6 +40,7 @@ class Series:
     """How to read one file as a time series."""
 
     source: str
+    clocks: Sequence[Clock]
     spacing: float | None  # the usual time between rows
     period: float | None  # to resample to
     continuous: Collection[str]  # action columns that are averaged even if they hold whole numbers
@@ -51,7 +53,7 @@ class Series:
         pending: list[Readings] = []
         first_steps = np.zeros(0, np.int64)  # by episode; -1 until it has a transition
         turns = _Turns()
-        for readings, ends in _with_endings(parts):
+        for readings, ends in _with_endings(parts, self.clocks):
             episode, step = counter.number(readings.episode, ends)
             if self.spacing is None and len(overdue := turns.overdue(episode, step)):
                 raise DataError(
@@ -77,7 +79,7 @@ class Series:
     def _pair(self, readings: Readings) -> tuple[Rows, Readings]:
         """Give the transitions, and the rows that later ones of their episodes may yet follow."""
         is_last = np.append(readings.episode[1:] != readings.episode[:-1], True)
-        goes_on = ~is_last & self._is_steady(readings)
+        goes_on = self._without_long_gaps(readings, ~is_last & self._is_steady(readings))
         readings, step, is_first = self._steps(readings, goes_on)
 
         # Each step covers the rows from its first to its last, and leads to the row after that.
@@ -120,6 +122,22 @@ class Series:
         if self.period is None:
             return is_about(wait, self.spacing)
         return (wait >= 0) & (wait <= max(1.5 * self.spacing, self.period / 4))
+
+    def _without_long_gaps(self, readings: Readings, goes_on: np.ndarray) -> np.ndarray:
+        """Ask the clocks that do not set the pace. The suspected ones come last."""
+        for clock in self.clocks[1:] if self.spacing else self.clocks:
+            jumps = goes_on & clock.jumps(np.diff(readings.clocks[clock.column], append=np.nan))
+            if clock.kind == "suspected" and jumps.any():
+                where = place_name(self.source, readings.place[jumps.argmax() + 1], clock.column)
+                remedy = "sort the rows by it, and split the table at its gaps"
+                if clock.spacing:
+                    remedy = f"say time='{clock.column}' (--time)"
+                raise DataError(
+                    f"{where} goes backward or skips far ahead. If it is the clock, {remedy}. "
+                    "If not, name the clock, or say time='' (--time '') to use none."
+                )
+            goes_on = goes_on & ~jumps
+        return goes_on
 
     def _steps(
         self, readings: Readings, goes_on: np.ndarray
@@ -201,12 +219,9 @@ class _Turns:
         return np.append(0, last[:-1] + 1)[going > then]
 
 
-def is_about(wait: np.ndarray, spacing: float) -> np.ndarray:
-    """Nearer to one spacing than to none or two."""
-    return np.abs(wait - spacing) <= spacing / 2
-
-
-def _with_endings(parts: Iterable[Readings]) -> Iterator[tuple[Readings, np.ndarray]]:
+def _with_endings(
+    parts: Iterable[Readings], clocks: Sequence[Clock]
+) -> Iterator[tuple[Readings, np.ndarray]]:
     """Mark the last row of each episode. That takes a look ahead, so some rows are held back."""
     held: list[Readings] = []
     ends = np.zeros(0, bool)
@@ -222,9 +237,10 @@ def _with_endings(parts: Iterable[Readings]) -> Iterator[tuple[Readings, np.ndar
             flag[givers] = False
         readings = replace(readings, terminated=terminated, truncated=truncated)
         ends = terminated | truncated
-        for count in (readings.clock, readings.logged_step):
-            if count is not None:  # one that goes back belongs to another run
-                ends |= count[after] < count
+        for clock in clocks:
+            if clock.kind != "suspected":  # one that goes back belongs to another run
+                times = readings.clocks[clock.column]
+                ends |= times[after] < times
         waiting = np.flatnonzero(is_flagged_step)
         waiting = waiting[(after[waiting] == waiting) & (waiting >= len(ends) - MOST_INTERLEAVED)]
         cut = waiting.min(initial=len(ends) - 1)

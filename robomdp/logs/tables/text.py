@@ -1,9 +1,11 @@
 """CSV, TSV and JSON Lines, as people and spreadsheets save them."""
 
 import csv
+import fnmatch
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,11 +25,14 @@ from robomdp.logs.arrow import to_numpy
 from robomdp.logs.flatten import plain
 from robomdp.logs.tables.binary import flat_columns
 from robomdp.logs.tables.chunk import Chunk
+from robomdp.logs.tables.layout import USUAL_NAMES
 from robomdp.logs.tables.table import ChunkReader, Table, no_rows
 
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 200
 _PADDING = ' \t\xa0"'  # a quote after a space is not one to the parser, and stays in the cell
+_ENTRY_NUMBER = re.compile(r"[_.\[]?\d+\]?$")
+_OPTIONAL_NAMES = {name for role, names in USUAL_NAMES.items() if role != "state" for name in names}
 _CHARACTERS_PER_ROW = 16  # turns a number of rows into a block size; no more than a guess
 
 
@@ -66,11 +71,14 @@ class CsvTable(Table):
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         self._path, self.source = path, str(path)
-        wanted = {plain(name) for name in expected}
+        wanted = {plain(name) for name in expected} - {"*"}
 
         def likeness(cells: list[str]) -> tuple[int, int]:
-            words = {plain(cell) for cell in cells if cell[:1].isalpha()}
-            return len(words & wanted), len(words)
+            words = {plain(cell) for cell in cells if cell.lstrip("%_/")[:1].isalpha()}
+            found = wanted & (words | {_ENTRY_NUMBER.sub("", word) for word in words})
+            found |= {name for name in wanted if "*" in name and fnmatch.filter(words, name)}
+            # Words such as "done" and "late" turn up in cells too, so alone they show no header.
+            return (0 if found <= _OPTIONAL_NAMES else len(found)), len(words)
 
         with _opened(path) as file:
             lines = [*islice(file, LINES_ABOVE_HEADER)]

@@ -1,0 +1,132 @@
+"""A time column is never ignored in silence, however it is spelled."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from robomdp import estimate
+from robomdp.errors import ConfigError, DataError, MismatchError
+from tests.estimation.logs import outcomes
+
+WITH_A_GAP = np.r_[0:20, 500:520]
+STATES = np.arange(40)
+
+
+def assert_split_at_the_gap(model):
+    moves = [(state, after) for state, _, after in outcomes(model)]
+    assert moves == [(row, row + 1) for row in range(39) if row != 19]
+    assert model.left_out["rows before a gap in time"] == 1
+
+
+NAMES = """t; %time; __time; Time (s); time_ms; Time [µs]; timestamp_ns; TimeStamp; simTime; stamp;
+    field.header.stamp; /imu/header/stamp; elapsed; secs; millis; Zeit; timestep; frame_index"""
+
+
+@pytest.mark.parametrize("name", [name.strip() for name in NAMES.split(";")])
+def test_a_clock_is_known_by_its_name(name):
+    assert_split_at_the_gap(estimate({"state": STATES, name: WITH_A_GAP}))
+    with pytest.raises(DataError, match=f"runs backward in its column '{re.escape(name)}'"):
+        estimate({"state": STATES, name: WITH_A_GAP[::-1]})
+    assert estimate({"state": STATES, name: WITH_A_GAP}, time="").n_transitions == 39
+
+
+def test_a_clock_is_known_by_its_dates():
+    dates = pd.Timestamp("2024-05-17 09:30") + pd.to_timedelta(WITH_A_GAP, "s")
+    for column in (dates, dates.time, dates.astype(str), dates.strftime("%d.%m.%Y %H:%M:%S")):
+        assert_split_at_the_gap(estimate({"state": STATES, "when": list(column)}))
+    assert_split_at_the_gap(estimate(pd.DataFrame({"state": STATES}, index=dates)))
+
+
+def test_a_dropout_splits_what_rostopic_wrote(tmp_path):
+    rows = [f"{17 * 10**17 + tick * 10_037_000},{row},hip" for row, tick in enumerate(WITH_A_GAP)]
+    (tmp_path / "log.csv").write_text("\n".join(["%time,field.position0,field.name0", *rows]))
+    assert_split_at_the_gap(estimate(tmp_path / "log.csv", state="field.position0"))
+
+
+def test_seconds_and_nanoseconds_make_one_clock():
+    seconds, tenths = np.divmod(np.r_[0:20, 23:43], 10)
+    stamps = {"header.stamp.sec": 17 * 10**8 + seconds, "header.stamp.nanosec": tenths * 10**8}
+    model = estimate(stamps | {"state": STATES})
+    assert_split_at_the_gap(model)
+    assert model.meaning.period_s == 0.1
+
+
+@pytest.mark.parametrize("beside", [{}, {"step": STATES}])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_gap_splits_an_uneven_clock_and_its_other_waits_do_not(seed, beside):
+    waits = np.random.default_rng(seed).exponential(0.5, 40)
+    waits[20] = 86_400
+    assert_split_at_the_gap(estimate({"time": waits.cumsum(), "state": STATES} | beside))
+
+
+def test_a_clock_that_is_coarser_than_the_rows_shows_gaps_and_order():
+    seconds = np.repeat([0, 1, 6, 7], 10)
+    assert_split_at_the_gap(estimate({"time": seconds, "state": STATES}))
+    with pytest.raises(DataError, match="runs backward"):
+        estimate({"time": seconds[::-1], "state": STATES})
+
+
+def test_dates_with_the_newest_first_are_refused():
+    table = {"date": [f"2024-01-0{day}" for day in (6, 5, 4, 3)], "state": list("cbac")}
+    with pytest.raises(DataError, match="runs backward in its column 'date'.*earliest first"):
+        estimate(table)
+
+
+def test_a_date_beside_the_time_of_day_leaves_the_pace_to_that():
+    times = [f"09:{tick // 60:02}:{tick % 60:02}" for tick in WITH_A_GAP]
+    assert_split_at_the_gap(estimate({"Date": ["5/6/2024"] * 40, "Time": times, "state": STATES}))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["27.10.2024 {} +0{}00", "2024/10/27 {}+0{}:00", "Sun Oct 27 2024 {} GMT+0{}00"],
+)
+def test_offsets_carry_dates_across_a_clock_change(spelling):
+    moments = [("02:59:58", 2), ("02:59:59", 2), ("02:00:00", 1), ("02:00:01", 1)]
+    model = estimate({"time": [spelling.format(*at) for at in moments], "state": range(4)})
+    assert (model.n_transitions, model.meaning.period_s) == (3, 1)
+
+
+@pytest.mark.parametrize("name", ["aika", "motor_time", "T"])
+def test_a_suspected_clock_is_asked_about_only_where_it_jumps(name):
+    assert estimate({"state": STATES, name: STATES / 10}).n_transitions == 39
+    table = {"state": STATES, name: WITH_A_GAP / 10}
+    with pytest.raises(DataError, match=f"row 21, column '{name}'.*time='{name}'.*time=''"):
+        estimate(table)
+    assert_split_at_the_gap(estimate(table, time=name))
+    assert estimate(table, time="").n_transitions == 39
+
+
+def test_a_second_clock_is_asked_about_only_where_the_first_shows_no_gap():
+    assert_split_at_the_gap(estimate({"time": WITH_A_GAP, "stamp": WITH_A_GAP, "state": STATES}))
+    with pytest.raises(DataError, match="row 21, column 'stamp'"):
+        estimate({"time": STATES, "stamp": WITH_A_GAP, "state": STATES})
+
+
+def test_a_clock_in_the_state_is_asked_about():
+    with pytest.raises(DataError, match="row 21, column 'time'"):
+        estimate({"time": WITH_A_GAP, "x": STATES}, state=["time", "x"])
+
+
+def test_durations_and_cycles_are_not_clocks():
+    durations = np.random.default_rng(0).lognormal(0, 3, 40)
+    table = {"state": STATES, "solve_time": durations, "phase": STATES % 4, "cost": -STATES}
+    assert estimate(table).n_transitions == 39
+
+
+def test_history_does_not_reach_across_a_gap_between_whole_transitions():
+    table = {"t": WITH_A_GAP, "state": STATES, "next_state": STATES + 1}
+    left = [state for state, _, _ in outcomes(estimate(table, history=1))]
+    assert [state for state, before in left if before is None] == [0, 20]
+
+
+@pytest.mark.parametrize("spacings_ms", [(2, 3), (3, 4), (5, 7, 11), (10, 25), (1, 100)])
+def test_the_period_that_is_advised_is_accepted(spacings_ms):
+    tables = [{"time": np.arange(600) * ms / 1000, "state": [0, 1] * 300} for ms in spacings_ms]
+    for period in (None, min(spacings_ms) / 1000, 1.3 * max(spacings_ms) / 1000):
+        with pytest.raises((MismatchError, ConfigError)) as refusal:
+            estimate(tables, period=period)
+        advised = float(re.search(r"such as (period=)?([\d.]*\d)", str(refusal.value))[2])
+        assert estimate(tables, period=advised).meaning.period_s == advised
