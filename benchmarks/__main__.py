@@ -7,7 +7,7 @@ import time
 
 NAMES = [
     *("interfaces", "walking", "throughput", "engines", "service", "solvers", "estimation"),
-    *("realtime", "hardware", "frames", "drivers", "bodies", "soak", "storage_faults"),
+    *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("calibration", "compare", "learning_virtual", "learning"),
 ]
 

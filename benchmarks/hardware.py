@@ -1,13 +1,10 @@
-"""The virtual robot over its serial link: walking, lost frames, faults and a killed host.
+"""The virtual robot over its serial link: walking, lost frames and faults.
 
-python -m benchmarks.hardware [--quick] [walking] [loss] [faults] [kill]
+python -m benchmarks.hardware [--quick] [walking] [loss] [faults]
 """
 
-import subprocess
-import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -122,31 +119,5 @@ def faults(quick: bool) -> None:
         print(f"| {fault} | {'; '.join(sorted(set(endings)))} | {sum(logged)} | {sum(false)} |")
 
 
-def kill_once(device: VirtualDevice) -> tuple[float, float]:
-    """The seconds from the kill to the gait's last new target, and to the start of lowering."""
-    line = [sys.executable, "-m", "robomdp", "run", "--robot", device.port]
-    line += ["--config", "servo2040", "--policy", "tripod"]
-    start_m = device.snapshot().pose[:2]
-    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as host:
-        while np.hypot(*device.snapshot().pose[:2] - start_m) < 0.1 and host.poll() is None:
-            time.sleep(0.01)
-        host.kill()
-        killed_at_s, changes_s, before = time.perf_counter(), [0.0], device.snapshot()
-        while (now := device.snapshot()).powered.any():
-            if (now.goals_rad != before.goals_rad).any():
-                changes_s.append(time.perf_counter() - killed_at_s)
-            before = now
-    pause = np.diff(changes_s).argmax()
-    return changes_s[pause], changes_s[pause + 1]
-
-
-def kill(quick: bool) -> None:
-    with VirtualDevice(CONFIG) as device:
-        times_s = np.array([kill_once(device) for _ in range(1 if quick else 10)])
-    gait_ms, lowering_ms = 1000 * times_s.max(axis=0)
-    print("| Hosts killed | Gait stops, worst ms | Lowering starts, worst ms |\n|---|---|---|")
-    print(f"| {len(times_s)} | {gait_ms:.0f} | {lowering_ms:.0f} |")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, walking, loss, faults, kill)
+    run_parts(__doc__, walking, loss, faults)

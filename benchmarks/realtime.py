@@ -4,34 +4,38 @@ Each contender has a process and a virtual robot of its own, and walks the tripo
 driver, which notes when each tick's targets reach it. Tick error is how far the time between two
 ticks is from 20 ms. Only ours also computes states and rewards, and logs them.
 
-python -m benchmarks.realtime [--quick]
+python -m benchmarks.realtime [--quick] [ticks] [gil]
 """
 
-import argparse
+import ctypes
 import itertools
 import multiprocessing
 import tempfile
-import time
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 import gymnasium
 import numpy as np
 import rtgym
 
+from benchmarks import timed_driver
+from benchmarks.rates import run_parts
 from firmware_sim import VirtualDevice
 from robomdp.config import load_config
-from robomdp.robots.hardware.driver import Reading, connect
+from robomdp.robots.hardware import open_hardware
+from robomdp.robots.hardware.calibration import find_wiring
+from robomdp.robots.hardware.driver import connect
 from robomdp.robots.hardware.poses import ramp, rest_pose
-from robomdp.robots.hardware.robot import HardwareRobot, find_wiring
 from robomdp.task.stepper import LATE_FACTOR, Stepper
 from robomdp.task.task import Task
 
 CONFIG = {"extends": "servo2040", "episode": {"max_steps": "unlimited"}}
 TICK_S, TICKS_PER_STEP, WARM_UP_STEPS = 0.02, 10, 15
+GIL_HELD_S = 2
 CONTENDERS = {
     "robomdp": None,
     "rtgym": "real-time-gym-v1",
@@ -41,32 +45,11 @@ CONTENDERS = {
 
 class Contender(rtgym.RealTimeGymInterface):
     def __init__(self, port: str, task: Task) -> None:
-        self.task, self.times_s = task, list[float]()
+        self.task = task
         self.link, self.driver = connect(port, task.config)
-        self.device = self.driver.identify()
-        self.wiring = find_wiring(self.link, self.device, task.config, task.body)
-        exchange = self.driver.exchange
+        self.wiring = find_wiring(self.link, self.driver.identify(), task.config, task.body)
 
-        def timed_exchange(goals: Mapping[int, int]) -> Reading:
-            if goals:
-                self.times_s.append(time.perf_counter())
-            return exchange(goals)
-
-        self.driver.exchange = timed_exchange
-
-    def walk_with_ours(self, steps: int) -> list[float]:
-        task, cycle = self.task, self.task.actions.gaits["tripod"]
-        robot = HardwareRobot(
-            self.link, self.driver, self.device, self.wiring, task.config, task.body
-        )
-        with tempfile.TemporaryDirectory() as log, Stepper(task, robot) as world:
-            world.log_to(log)
-            world.reset([0])
-            for step in range(steps):
-                world.step([cycle[step % len(cycle)]])
-            return self.times_s[:]
-
-    def walk_with_rtgym(self, name: str, steps: int) -> list[float]:
+    def walk_with_rtgym(self, name: str, steps: int) -> None:
         task, body = self.task, self.task.body
         cycle = np.array(task.actions.gaits["tripod"])
         stride = task.actions.targets(np.roll(cycle, 1), cycle).reshape(-1, len(body.stand_rad))
@@ -83,7 +66,7 @@ class Contender(rtgym.RealTimeGymInterface):
             for tick in itertools.islice(path, steps * TICKS_PER_STEP):
                 env.step(tick)
             env.wait()
-        return self.times_s
+            self.driver.release()
 
     def send_control(self, control: Mapping[int, int]) -> None:
         self.reading = self.driver.exchange(control)
@@ -107,15 +90,47 @@ class Contender(rtgym.RealTimeGymInterface):
         return {}
 
 
-def tick_times_s(rtgym_name: str | None, steps: int) -> np.ndarray:
+def walk_with_ours(port: str, task: Task, steps: int, hold_gil: bool) -> None:
+    cycle = task.actions.gaits["tripod"]
+    robot = open_hardware(port, task.config, task.body)
+    with tempfile.TemporaryDirectory() as log, Stepper(task, robot) as world:
+        world.log_to(log)
+        world.reset([0])
+        for step in range(steps):
+            if hold_gil:  # a function of a PyDLL is called with the GIL held
+                threading.Timer(2.5 * TICK_S, ctypes.PyDLL(None).sleep, [GIL_HELD_S]).start()
+            world.step([cycle[step % len(cycle)]])
+
+
+@contextmanager
+def timed_robot(times_s: list[float]) -> Iterator[tuple[str, Task]]:
+    """A port and a task. Afterwards `times_s` has the moments of the ticks."""
     # A stall of the whole machine should show as late ticks, and not end anyone's run.
-    task = Task(load_config(CONFIG | {"hardware": {"max_silence_s": 2}}))
-    with VirtualDevice(task.config) as device:
-        contender, total = Contender(device.port, task), steps + WARM_UP_STEPS
+    hardware = {"max_silence_s": 2, "max_distance_m": 1000}
+    with (
+        VirtualDevice(load_config(CONFIG | {"hardware": hardware})) as device,
+        timed_driver.installed(times_s) as driver,
+    ):
+        yield device.port, Task(load_config(CONFIG | {"hardware": hardware | {"driver": driver}}))
+
+
+def lowering_ticks(task: Task, steps: int) -> int:
+    """How many ticks ours spends lying down after so many steps."""
+    body, cycle = task.body, np.array(task.actions.gaits["tripod"])
+    last_rad = task.actions.targets(np.roll(cycle, 1), cycle)[(steps - 1) % len(cycle), -1]
+    rest_rad = rest_pose(body, 0.85, body.lower_rad, body.upper_rad)
+    return len(ramp(last_rad, rest_rad, 1.5 * TICK_S))
+
+
+def tick_times_s(rtgym_name: str | None, steps: int, hold_gil: bool = False) -> np.ndarray:
+    times_s, total = list[float](), steps + (1 if hold_gil else WARM_UP_STEPS)
+    with timed_robot(times_s) as (port, task):
         if rtgym_name:
-            times_s = contender.walk_with_rtgym(rtgym_name, total)
+            Contender(port, task).walk_with_rtgym(rtgym_name, total)
         else:
-            times_s = contender.walk_with_ours(total)
+            walk_with_ours(port, task, total, hold_gil)
+    if not rtgym_name:
+        del times_s[-lowering_ticks(task, total) :]
     return np.array(times_s[-steps * TICKS_PER_STEP - 1 :])
 
 
@@ -131,10 +146,8 @@ def table_row(name: str, times_s: np.ndarray) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    steps = 10 if parser.parse_args().quick else 3000
+def ticks(quick: bool) -> None:
+    steps = 10 if quick else 3000
     with ProcessPoolExecutor(len(CONTENDERS), multiprocessing.get_context("spawn")) as pool:
         runs = list(pool.map(tick_times_s, CONTENDERS.values(), itertools.repeat(steps)))
     print(
@@ -145,5 +158,16 @@ def main() -> None:
         print(table_row(name, times_s))
 
 
+def gil(quick: bool) -> None:
+    """The program holds the GIL for 2 s from the third tick of every step on, or never."""
+    steps = 2 if quick else 50
+    print("| GIL | Ticks | p50 error, µs | p99 error, µs | Worst, µs |\n" + "|---" * 5 + "|")
+    for name, hold_gil in {"free": False, f"held for {GIL_HELD_S} s in each step": True}.items():
+        by_step_s = tick_times_s(None, steps, hold_gil)[1:].reshape(steps, TICKS_PER_STEP)
+        errors_us = 1e6 * np.abs(np.diff(by_step_s[:, 1:]) - TICK_S)  # a step's first tick may wait
+        p50, p99, worst = np.percentile(errors_us, [50, 99, 100])
+        print(f"| {name} | {errors_us.size} | {p50:.0f} | {p99:.0f} | {worst:.0f} |")
+
+
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, ticks, gil)

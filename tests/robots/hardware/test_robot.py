@@ -1,9 +1,6 @@
 """The host against the firmware core, over a pty that counts as a real port."""
 
 import errno
-import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +15,7 @@ from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import find_driver
 from robomdp.robots.hardware.port import explain_refusal
 from robomdp.robots.hardware.poses import rest_pose
-from tests.boards import eventually, quick_config, settings
+from tests.boards import eventually, quick_config
 
 ONE = np.array([0]), np.array([True])
 STANDING, OFF = [1500] * 18, [0] * 18
@@ -183,30 +180,6 @@ def test_another_thread_stops_a_move_and_only_a_reset_goes_on(board, connect):
     robot.stop()
     with pytest.raises(RobotError, match="closed"):
         robot.reset(*ONE)
-
-
-@pytest.mark.parametrize("way_out", ["pass", "1 / 0", signal.SIGINT, signal.SIGTERM])
-def test_a_program_that_never_closes_still_lowers_the_body(board, calibration_file, way_out):
-    walk = "robot.move(np.full((1, 5000, 18), 0.1))"
-    program = f"""
-import numpy as np, signal
-from robomdp.config import load_config
-from robomdp.robots.body import Body
-from robomdp.robots.hardware import open_hardware, robot
-robot._LEG_POWER_UP_S = robot.SETTLING_S = 0
-signal.signal(signal.SIGINT, signal.default_int_handler)
-config = load_config({settings(calibration=str(calibration_file))})
-robot = open_hardware({board.port!r}, config, Body(config.body))
-robot.reset([0], [True])
-{way_out if isinstance(way_out, str) else walk}
-"""
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as host:
-        if not isinstance(way_out, str):
-            eventually(lambda: board.pulses == [1560] * 18)
-            host.send_signal(way_out)
-    assert STANDING in moves(board).tolist()
-    assert_lowered_then_released(board)
-    assert board.firmware.cause == codec.ASKED  # by the host, not by the board's watchdog
 
 
 def test_a_flat_battery_is_refused_before_anything_is_powered(board, connect):
