@@ -8,9 +8,9 @@ from gymnasium import spaces
 
 from robomdp.config import ConfigLike
 from robomdp.errors import ConfigError, EpisodeError, unknown
-from robomdp.files import PathLike
 from robomdp.logs.transitions import Transitions
 from robomdp.task.actions import FEET
+from robomdp.task.default_log import LogChoice, start_log
 from robomdp.task.description import Description
 from robomdp.task.world import SEED_LIMIT, World, checked_seed
 from robomdp.worlds import mount_camera, open_world, render_modes, show_window
@@ -36,7 +36,10 @@ def bring_back(world: World, options: dict[str, Any] | None) -> bool:
 
 
 class HexapodEnv(gymnasium.Env):
-    """One robot on one task. `description` names every entry of its observations and actions."""
+    """One robot on one task. `description` names every entry of its observations and actions.
+
+    `log` is the folder that its steps go to. Hardware gets one unless it is made with `log=False`.
+    """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 5}  # noqa: RUF012
 
@@ -44,7 +47,7 @@ class HexapodEnv(gymnasium.Env):
         self,
         robot: str | None = None,
         config: ConfigLike = None,
-        log: PathLike | None = None,
+        log: LogChoice = None,
         render_mode: str | None = None,
         actions: str = FEET,
     ) -> None:
@@ -52,8 +55,7 @@ class HexapodEnv(gymnasium.Env):
             raise ConfigError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         self.world = open_world(robot, config, actions)
         try:
-            if log is not None:
-                self.world.log_to(log)
+            self.log = start_log(self.world, log)
             if render_mode == "human":
                 show_window(self.world)
             self._camera = mount_camera(self.world) if render_mode == "rgb_array" else None

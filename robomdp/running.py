@@ -2,12 +2,14 @@
 
 import math
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from robomdp.config import ConfigLike, load_config
 from robomdp.errors import DataError
 from robomdp.files import PathLike
 from robomdp.task.actor import RANDOM, Actor, PolicyLike, action_set_for, load_behaviour
 from robomdp.task.audience import Audience
+from robomdp.task.default_log import LogChoice, start_log
 from robomdp.task.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
 from robomdp.task.results import Episode, Summary, summarize
 from robomdp.user_code import UserFunction
@@ -26,7 +28,7 @@ def run(
     episodes: int | None = None,
     steps: int | None = None,
     seed: int | None = None,
-    log: PathLike | None = None,
+    log: LogChoice = None,
     view: bool = False,
     video: PathLike | None = None,
     retrace: bool = False,
@@ -42,7 +44,8 @@ def run(
     simulated episodes sooner.
 
     `retrace` lets hardware walk back by itself at its distance limit. `brought_back` tells a server
-    that its robot has been carried back to its start.
+    that its robot has been carried back to its start. With no `log`, hardware is logged to a new
+    folder in runs/hardware, which the summary tells. `log=False` keeps nothing.
     """
     behaviour, seed = load_behaviour(policy), seed_or_random(seed)
     audience, config = audience or Audience(), None if config is None else load_config(config)
@@ -63,14 +66,14 @@ def run(
         most_steps = steps or (count or 0) * (description.max_steps or 0)
         if is_spread:  # before the log and the progress bar start their threads
             workers = min(workers, math.ceil(most_steps / (description.max_steps or 1)))
-            crew = hire(robot, world, policy, behaviour, epsilon, log is not None, workers, ray)
+            is_logged = log not in (None, False)
+            crew = hire(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
             stack.enter_context(closing(crew))
         if view:
             show_window(world)
         if video is not None:
             film(world, video)
-        if log is not None:
-            world.log_to(log, actor.name, seed)
+        folder = start_log(world, log, actor.name, seed)
         done: list[Episode] = []
         audience.begin(actor.name, description, most_steps)
         seeds = episode_seeds(seed, count)
@@ -82,6 +85,7 @@ def run(
         finally:
             if done:
                 summary = summarize(done, description, actor.name, seed, actor.predicted_return)
+                summary = replace(summary, log=str(folder) if folder else None)
                 audience.conclude(summary)
     if not done:
         raise DataError("Every episode was discarded, so there is no result. Run again.")

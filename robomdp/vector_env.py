@@ -11,9 +11,9 @@ from gymnasium.vector.utils import batch_space
 from robomdp.config import ConfigLike
 from robomdp.envs import bring_back, spaces_of
 from robomdp.errors import ConfigError, EpisodeError, RobotError
-from robomdp.files import PathLike
 from robomdp.logs.transitions import Transitions
 from robomdp.task.actions import FEET
+from robomdp.task.default_log import LogChoice, start_log
 from robomdp.task.distance import REFUSAL
 from robomdp.task.world import SEED_LIMIT, checked_seed
 from robomdp.worlds import open_world
@@ -35,7 +35,7 @@ class HexapodVectorEnv(VectorEnv):
         num_envs: int = 1,
         robot: str | None = None,
         config: ConfigLike = None,
-        log: PathLike | None = None,
+        log: LogChoice = None,
         actions: str = FEET,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: None = None,
@@ -49,8 +49,7 @@ class HexapodVectorEnv(VectorEnv):
             )
         self.world = open_world(robot, config, actions, num_envs)
         try:
-            if log is not None:
-                self.world.log_to(log)
+            self.log = start_log(self.world, log)
         except BaseException:
             self.world.close()
             raise

@@ -13,6 +13,7 @@ from robomdp.robots.engines import ENGINES, default_engine, open_simulator, open
 from robomdp.robots.seam import Robot
 from robomdp.robots.simulator import Simulator
 from robomdp.robots.watching import Camera, Film, Stage, Window, has_screen
+from robomdp.service.memory import world_bytes
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.episodes import episode_count
@@ -61,19 +62,23 @@ def batch_size(
     return math.ceil(each / math.ceil(each / widest))  # even rounds leave no robot idle in the last
 
 
-def _open_robot(robot: str, task: Task, count: int, on_pybullet: int = MAX_ON_PYBULLET) -> Robot:
-    if robot == "pybullet" and count > on_pybullet:
+def _require_count(robot: str, count: int, most_on_pybullet: int) -> None:
+    if robot == "pybullet" and count > most_on_pybullet:
         raise ConfigError(
-            f"{count} robots are too many for pybullet. Ask for {on_pybullet} or fewer, or use "
-            "mujoco, which is made for batches."
+            f"{count} robots are too many for pybullet. Ask for {most_on_pybullet} or fewer, or "
+            "use mujoco, which is made for batches."
         )
-    if robot in ENGINES:
-        return open_simulator(robot, task.config, task.body, count)
-    if robot != VIRTUAL and not _PORT.fullmatch(robot):
+    if robot not in ENGINES and count != 1:
+        raise ConfigError(f"{robot} is one robot, not {count}. Use a simulator for a batch.")
+
+
+def _open_robot(robot: str, task: Task, count: int) -> Robot:
+    if robot not in (*ENGINES, VIRTUAL) and not _PORT.fullmatch(robot):
         others = "Or give a serial port (/dev/ttyACM0, COM3), or grpc://HOST:PORT."
         raise ConfigError(f"{unknown('robot', robot, [*ENGINES, VIRTUAL])} {others}")
-    if count != 1:
-        raise ConfigError(f"{robot} is one robot, not {count}. Use a simulator for a batch.")
+    _require_count(robot, count, MAX_ON_PYBULLET)
+    if robot in ENGINES:
+        return open_simulator(robot, task.config, task.body, count)
     if robot == VIRTUAL:
         from firmware_sim import open_virtual
 
@@ -137,11 +142,17 @@ class ServedWorlds:
     def describe(self, action_set: str) -> Description:
         return self._task(action_set).describe(self._robot.info)
 
+    def memory_bytes(self, count: int) -> int:
+        _require_count(self.name, count, MAX_SERVED_ON_PYBULLET)
+        if self._robot.info.real_time:
+            return 0
+        return world_bytes(self.name, self._task(FEET).config, count)
+
     def open(self, action_set: str, count: int) -> World:
         task = self._task(action_set)
         if self._robot.info.real_time and count == 1:
             return Stepper(task, self._robot, borrowed=True, limit=self._limit)
-        return Stepper(task, _open_robot(self.name, task, count, MAX_SERVED_ON_PYBULLET))
+        return Stepper(task, _open_robot(self.name, task, count))
 
     def batch_size(self, episodes: int | None, steps: int | None) -> int:
         return batch_size(self.name, self._task(FEET).config, episodes, steps)

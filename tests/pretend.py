@@ -45,8 +45,8 @@ class PretendRobot:
         self._simulator.close()
 
 
-def pretend_hardware(monkeypatch, folder):
-    """Make every port open such a robot, with `folder` for home. Returns a list of them."""
+def pretend_hardware(monkeypatch):
+    """Make every port open such a robot. Returns a list of them."""
     robots = []
 
     def open_hardware(*arguments):
@@ -54,6 +54,4 @@ def pretend_hardware(monkeypatch, folder):
         return robots[-1]
 
     monkeypatch.setattr("robomdp.robots.hardware.open_hardware", open_hardware)
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.chdir(folder)
     return robots

@@ -22,6 +22,7 @@ Retrace = Annotated[
     bool,
     typer.Option("--retrace", help="Let hardware walk back at its distance limit, unattended."),
 ]
+NoLog = Annotated[bool, typer.Option("--no-log", help="Keep no log.")]
 BroughtBack = Annotated[
     bool, typer.Option("--brought-back", help="Tell a server that its robot is back at its start.")
 ]

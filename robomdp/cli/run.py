@@ -8,6 +8,7 @@ import typer
 
 from robomdp.cli import options
 from robomdp.cli.output import JsonFlag, show
+from robomdp.errors import ConfigError
 
 
 def run(
@@ -26,7 +27,14 @@ def run(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use a Ray cluster: HOST:PORT or auto.")
     ] = None,
-    log: Annotated[Path | None, typer.Option(help="Add the transitions to this folder.")] = None,
+    log: Annotated[
+        Path | None,
+        typer.Option(
+            help="Add the transitions to this folder.",
+            show_default="on hardware, a new one in runs/hardware",
+        ),
+    ] = None,
+    no_log: options.NoLog = False,
     view: Annotated[bool, typer.Option("--view", help="Watch in a window.")] = False,
     video: Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")] = None,
     retrace: options.Retrace = False,
@@ -38,6 +46,8 @@ def run(
     from robomdp import running
     from robomdp.cli.terminal import Terminal, summary_text
 
+    if log and no_log:
+        raise ConfigError(f"--log {log} and --no-log contradict each other. Give one of them.")
     with Terminal() as terminal:
         try:
             running.run(
@@ -49,7 +59,7 @@ def run(
                 episodes=episodes,
                 steps=steps,
                 seed=seed,
-                log=log,
+                log=False if no_log else log,
                 view=view,
                 video=video,
                 retrace=retrace,

@@ -17,30 +17,42 @@ def serve(
     log: Annotated[Path, typer.Option(help="Add every transition to this folder.")] = Path(
         "runs/served"
     ),
-    no_log: Annotated[bool, typer.Option("--no-log", help="Keep no log.")] = False,
+    no_log: options.NoLog = False,
     keys: Annotated[
         Path | None,
-        typer.Option(help="Require TLS and a token, made and kept in this folder. For a network."),
+        typer.Option(
+            help="Require TLS and a token, made and kept in this folder. For a network.",
+            show_default="for hardware, ~/.robomdp/keys",
+        ),
+    ] = None,
+    memory_gib: Annotated[
+        float | None,
+        typer.Option(help="The most that all simulated worlds may take.", show_default="2"),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Serve a robot over gRPC, until Ctrl-C or SIGTERM."""
     from robomdp.service.credentials import CLIENT_FILE, HOME_FILE, server_credentials
+    from robomdp.service.limits import MEMORY_GIB
     from robomdp.service.server import Server, checked_address
     from robomdp.worlds import ServedWorlds
 
     checked_address(listen, is_guarded=keys is not None)  # before a robot is opened
+    memory_gib = MEMORY_GIB if memory_gib is None else memory_gib
     credentials = server_credentials(keys) if keys else None
     folder, file = None if no_log else str(log), str(keys / CLIENT_FILE) if keys else None
     with (
         suppress(KeyboardInterrupt),
         closing(ServedWorlds(robot, config)) as worlds,
-        Server(worlds, listen, folder, credentials) as server,
+        Server(worlds, listen, folder, credentials, memory_gib) as server,
     ):
         logging = f"logging to {folder}" if folder else "with no log"
         text = f"Serving {worlds.name} at {server.url}, {logging}."
         if file:
             text += f"\nEach client needs a copy of {file} as {HOME_FILE}. Keep it secret."
+        if server.keys:
+            file = str(server.keys / CLIENT_FILE)
+            text += f"\nYour Python clients find its keys. Other users and languages need {file}."
         result = {"robot": worlds.name, "url": server.url, "log": folder, "credentials": file}
         show(result, as_json, text)
         server.wait()

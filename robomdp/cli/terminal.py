@@ -81,5 +81,6 @@ def summary_text(summary: Summary) -> str:
             "Supported": None if summary.supported is None else f"{summary.supported:.1%} of ticks",
             "Late steps": summary.late_steps or None,
             "Steps in unseen states": summary.unknown_steps or None,
+            "Log": summary.log,
         }
     )

@@ -27,9 +27,13 @@ class Client:
     """The calls beside reset and step, for which `robot="grpc://HOST:PORT"` is the way."""
 
     def __init__(self, url: str = "grpc://127.0.0.1:50051") -> None:
-        self.url, self._connection = url, Connection(url)
-        self._stub = rpc.RobotStub(self._connection.channel)
+        self.url = url
         self._is_closed = False
+        self._connect()
+
+    def _connect(self) -> None:
+        self._connection = Connection(self.url)
+        self._stub = rpc.RobotStub(self._connection.channel)
 
     def describe(self, actions: str = FEET) -> Description:
         request = pb.DescribeRequest(action_set=actions)
@@ -88,7 +92,7 @@ class Client:
             return self.call("Stop", pb.StopRequest(world=world, reason=reason), DEADLINE_S).stopped
 
     def estimate(self, actions: str = FEET) -> "EstimatedModel":
-        """The model of everything that the server has logged."""
+        """The model of all that the server has logged of the robot that it serves."""
         from robomdp.service.tables import read_file
 
         request = pb.EstimateRequest(action_set=actions, as_file=True)
@@ -99,6 +103,9 @@ class Client:
         """Any call of the proto file, with the token if the connection has one."""
         if self._is_closed:
             raise ServiceError(f"This client of {self.url} is closed. Make a new one.")
+        if self._connection.is_outdated():
+            self._connection.channel.close()
+            self._connect()
         return getattr(self._stub, method)(request, deadline_s, self._connection.metadata)
 
     def close(self) -> None:

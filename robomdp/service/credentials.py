@@ -1,10 +1,11 @@
-"""Who may reach a server on a network: its certificate and its token, in one file."""
+"""Who may reach a server: its certificate and its token, in one file."""
 
 import ipaddress
 import os
 import secrets
 import ssl
 import tomllib
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from robomdp.files import PathLike, replacing, require_readable_version, write_f
 FORMAT_VERSION = 1
 VARIABLE = "ROBOMDP_CREDENTIALS"
 HOME_FILE = "~/.robomdp-credentials"
+OWN_KEYS = "~/.robomdp/keys"  # of this user's hardware servers, unless they are given --keys
 SERVER_FILE, CLIENT_FILE = "server.toml", "client.toml"
 # Clients trust this one certificate, not a name or a date: a robot's address changes with DHCP,
 # and a computer with no clock battery wakes up in any year.
@@ -55,16 +57,19 @@ def client_file() -> Path | None:
     return home if (home := Path(HOME_FILE).expanduser()).is_file() else None
 
 
+def own_keys() -> Path:
+    return Path(OWN_KEYS).expanduser()
+
+
 def server_credentials(folder: PathLike) -> Credentials:
     """Load a server's credentials, or make them on first use. Leaves its clients' file there."""
     folder = Path(folder)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        is_new = not (folder / SERVER_FILE).exists()
+        if not (folder / SERVER_FILE).exists():
+            _create(folder / SERVER_FILE)
     except OSError as error:
         raise write_failure(folder, error) from error
-    if is_new:
-        _save(folder / SERVER_FILE, _generate())
     credentials = load_credentials(folder / SERVER_FILE, with_key=True)
     _save(folder / CLIENT_FILE, replace(credentials, key=""))
     return credentials
@@ -87,6 +92,17 @@ def load_credentials(path: Path, with_key: bool = False) -> Credentials:
         pass  # a parser's message might quote the token
     remedy = "Delete it to have new ones made" if with_key else f"Copy {CLIENT_FILE} again"
     raise FileError(f"{path} is damaged, or does not hold robomdp credentials. {remedy}.")
+
+
+def _create(path: Path) -> None:
+    """Two servers may start at once. A link never replaces a file, so both get the first's keys."""
+    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    _save(draft, _generate())
+    try:
+        with suppress(FileExistsError):
+            path.hardlink_to(draft)
+    finally:
+        draft.unlink()
 
 
 def _save(path: Path, credentials: Credentials) -> None:

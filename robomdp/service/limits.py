@@ -3,13 +3,20 @@
 from robomdp.errors import ConfigError
 from robomdp.task.episodes import episode_count
 
-MAX_WORLDS = 32
+MEMORY_GIB = 2.0  # over all worlds, by default
+IDLE_LIMIT_S = 30.0  # after which a simulator's client gives way to one that needs its place
 MAX_ROBOTS_PER_WORLD = 256
 MAX_CALLS = 64
 MAX_ROLLOUT_STEPS = 10_000_000
 MAX_POLICY_BYTES = 16 << 20
 MAX_CONTROL_BYTES = 256 << 10
 MAX_NAME_LENGTH = 200
+
+
+def budget_bytes(memory_gib: float) -> int:
+    if not 0 < memory_gib < 1e6:
+        raise ConfigError(f"--memory-gib is {memory_gib:g}. Give a size in GiB, such as 2.")
+    return int(memory_gib * 2**30)
 
 
 def require_size(subject: str, size: int, most: int) -> None:

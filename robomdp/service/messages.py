@@ -44,19 +44,14 @@ def keepalive() -> list[tuple[str, int]]:
 
 
 def status_of(error: errors.RobomdpError) -> grpc.StatusCode:
-    return _STATUS.get(_public_type(error), grpc.StatusCode.FAILED_PRECONDITION)
+    return _STATUS.get(errors.public_type(error), grpc.StatusCode.FAILED_PRECONDITION)
 
 
 def write_error(error: errors.RobomdpError, log: Path | None) -> pb.Error:
     """Clients learn the cause, but not how the server's disk is laid out."""
     text = str(error).replace(str(log), "<the server's log>") if log else str(error)
     text = _FOLDERS.sub("", text.replace(f"{Path.home()}/", "/home/"))
-    return pb.Error(type=_public_type(error).__name__, message=text[:_LONGEST_ERROR])
-
-
-def _public_type(error: errors.RobomdpError) -> type:
-    """Clients know the errors of `robomdp.errors`, not the finer ones that drivers raise."""
-    return next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    return pb.Error(type=errors.public_type(error).__name__, message=text[:_LONGEST_ERROR])
 
 
 def error_named(type_name: str, message: str) -> errors.RobomdpError:

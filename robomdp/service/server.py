@@ -10,14 +10,27 @@ from grpc_reflection.v1alpha import reflection
 
 from robomdp.errors import ConfigError, ServiceError
 from robomdp.files import PathLike
-from robomdp.service.credentials import Credentials, is_loopback, split_address
+from robomdp.service.credentials import (
+    Credentials,
+    is_loopback,
+    own_keys,
+    server_credentials,
+    split_address,
+)
 from robomdp.service.gate import Gate
 from robomdp.service.leases import Leases, WorldFactory
-from robomdp.service.limits import MAX_CALLS, MAX_CONTROL_BYTES, MAX_POLICY_BYTES
+from robomdp.service.limits import (
+    MAX_CALLS,
+    MAX_CONTROL_BYTES,
+    MAX_POLICY_BYTES,
+    MEMORY_GIB,
+    budget_bytes,
+)
 from robomdp.service.messages import keepalive
 from robomdp.service.servicer import RobotServicer
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
+from robomdp.task.actions import FEET
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["Robot"].full_name
 _OPTIONS = [
@@ -31,7 +44,8 @@ _OPTIONS = [
 class Server:
     """Serves from the moment it is made. Port 0 picks a free one, which `url` tells.
 
-    With `credentials` it speaks TLS, and every call needs their token.
+    With `credentials` it speaks TLS, and every call needs their token. A real robot is never served
+    without: it gets this user's own, which this user's clients find.
     """
 
     def __init__(
@@ -40,9 +54,15 @@ class Server:
         listen: str,
         log: PathLike | None,
         credentials: Credentials | None = None,
+        memory_gib: float = MEMORY_GIB,
     ) -> None:
         host, port = checked_address(listen, is_guarded=credentials is not None)
-        self._leases = Leases(worlds, None if log is None else Path(log).absolute())
+        self.keys: Path | None = None  # the folder, if the server has chosen it
+        if credentials is None and worlds.describe(FEET).real_time:
+            self.keys = own_keys()
+            credentials = server_credentials(self.keys)
+        folder = None if log is None else Path(log).absolute()
+        self._leases = Leases(worlds, folder, budget_bytes(memory_gib))
         # Each open call occupies a thread, so there are always more threads than calls.
         self._threads = ThreadPoolExecutor(MAX_CALLS + 16, "grpc")
         gate = Gate(credentials.token if credentials else None)

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import grpc
 import numpy as np
@@ -18,14 +19,16 @@ from robomdp.errors import (
     ServiceError,
 )
 from robomdp.estimation.policy import Policy
-from robomdp.logs.reader import log_paths
+from robomdp.logs.pooling import files_of_robot
 from robomdp.service import limits, messages
-from robomdp.service.leases import Leases
+from robomdp.service.leases import Lease, Leases
+from robomdp.service.memory import rollout_bytes
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
 from robomdp.task.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.task.description import Description
 from robomdp.task.episodes import EpisodeLoop, episode_seeds, seed_or_random
+from robomdp.task.results import Episode
 from robomdp.task.world import World
 
 Context = grpc.ServicerContext
@@ -47,15 +50,18 @@ class RobotServicer:
         if (first := next(requests, None)) is None:
             return
         wanted = first.open.action_set or FEET, first.open.robots or 1
-        with self._errors_as_status(context), self._lease(context, *wanted) as (opened, world):
-            self._leases.start_log(world)
+        with self._errors_as_status(context), self._leases.lease(*wanted) as lease:
+            opened = self._open_world(lease, context)
             if first.HasField("open"):
                 yield pb.ControlReply(opened=opened)
             for request in itertools.chain([] if first.HasField("open") else [first], requests):
                 try:
-                    yield self._answer(request, world)
+                    if lease.world is None and _starts_afresh(request):
+                        self._open_world(lease, context)
+                    reply = self._answer(request, lease)
                 except RobomdpError as error:
-                    yield pb.ControlReply(error=self._public(error))
+                    reply = pb.ControlReply(error=self._public(error))
+                yield reply
 
     def Rollout(self, request: pb.RolloutRequest, context: Context) -> Iterator[pb.RolloutReply]:
         with self._errors_as_status(context):
@@ -70,19 +76,19 @@ class RobotServicer:
             actor = Actor(behaviour, description, request.epsilon)
             count = limits.rollout_episodes(episodes, steps, description.max_steps)
             robots = self._leases.factory.batch_size(count, steps)
-            with self._lease(context, action_set, robots) as (opened, world):
-                self._leases.start_log(world, actor.name, seed)
+            extra_bytes = rollout_bytes(description, robots, request.ByteSize())
+            with self._leases.lease(action_set, robots, actor.name, seed, extra_bytes) as lease:
                 start = pb.RolloutStart(
-                    opened=opened,
+                    opened=self._open_world(lease, context),
                     policy=actor.name,
                     seed=seed,
                     predicted_return=actor.predicted_return,
                 )
                 yield pb.RolloutReply(start=start)
-                loop = EpisodeLoop(
-                    world, retrace=request.retrace, brought_back=request.brought_back
-                )
-                for episode in loop.run(actor, episode_seeds(seed, count), steps):
+                with self._leases.using(lease) as world:
+                    loop = EpisodeLoop(world, None, request.retrace, request.brought_back)
+                played = loop.run(actor, episode_seeds(seed, count), steps)
+                while episode := self._next_episode(played, lease):
                     yield pb.RolloutReply(episode=messages.write_episode(episode))
 
     def Stop(self, request: pb.StopRequest, context: Context) -> pb.StopReply:
@@ -103,34 +109,35 @@ class RobotServicer:
             if (folder := self._leases.log_of(description)) is None:
                 raise DataError("This server keeps no log. Start it without --no-log.")
             self._leases.flush()
-            if not log_paths(folder):
-                raise DataError("The server has logged nothing yet. Run some episodes first.")
+            if not (paths := files_of_robot(folder, description.header.robot_identity)):
+                raise DataError(
+                    "The server has logged nothing of this robot yet. Run some episodes first."
+                )
             with self._estimating:
                 if not context.is_active():  # its client left while it waited
                     return
-                model = estimate(folder)
+                model = estimate(paths)
             yield from tables.write_file(model) if request.as_file else tables.write_tables(model)
 
     def _describe(self, action_set: str) -> Description:
         return self._leases.factory.describe(limits.checked_name(action_set) or FEET)
 
-    @contextmanager
-    def _lease(
-        self, context: Context, action_set: str, count: int
-    ) -> Iterator[tuple[pb.Opened, World]]:
-        with self._leases.lease(limits.checked_name(action_set), count) as (world_id, world):
+    def _open_world(self, lease: Lease, context: Context) -> pb.Opened:
+        self._leases.open_world(lease)
+        with self._leases.using(lease) as world:
             # By its id, so that a late callback cannot stop the robot under its next client.
-            if not context.add_callback(lambda: self._stop_quietly(world_id)):
+            if not context.add_callback(partial(self._stop_quietly, lease.id)):
                 raise ServiceError("The client left while it waited for the robot.")
-            description = messages.write_description(world.description)
-            yield (
-                pb.Opened(
-                    world=world_id,
-                    description=description,
-                    at_distance_limit=world.at_distance_limit,
-                ),
-                world,
+            return pb.Opened(
+                world=lease.id,
+                description=messages.write_description(world.description),
+                at_distance_limit=world.at_distance_limit,
             )
+
+    def _next_episode(self, played: Iterator[Episode], lease: Lease) -> Episode | None:
+        """The world is in use only meanwhile, so a client that stops reading counts as idle."""
+        with self._leases.using(lease):
+            return next(played, None)
 
     def _stop_quietly(self, world_id: int) -> None:
         # Callbacks run on the thread that serves every call, and lowering a robot takes time.
@@ -155,23 +162,30 @@ class RobotServicer:
             _journal.error("%s", error)
         return messages.write_error(error, self._leases.log)
 
-    def _answer(self, request: pb.ControlRequest, world: World) -> pb.ControlReply:
+    def _answer(self, request: pb.ControlRequest, lease: Lease) -> pb.ControlReply:
         limits.require_size("The request", request.ByteSize(), limits.MAX_CONTROL_BYTES)
-        match request.WhichOneof("request"):
-            case "step":
-                row = world.step(*_actions(request.step, world), request.step.last)
-                return pb.ControlReply(stepped=messages.write_step(row, world))
-            case "reset":
-                return pb.ControlReply(started=_reset(request.reset, world))
-            case "discard":
-                world.discard()
-            case "retrace":
-                world.retrace()
-            case other:
-                raise ConfigError(
-                    f"The request is {other or 'empty'}. Send reset, step, discard or retrace."
-                )
+        with self._leases.using(lease) as world:
+            match request.WhichOneof("request"):
+                case "step":
+                    row = world.step(*_actions(request.step, world), request.step.last)
+                    return pb.ControlReply(stepped=messages.write_step(row, world))
+                case "reset":
+                    return pb.ControlReply(started=_reset(request.reset, world))
+                case "discard":
+                    world.discard()
+                case "retrace":
+                    world.retrace()
+                case other:
+                    raise ConfigError(
+                        f"The request is {other or 'empty'}. Send reset, step, discard or retrace."
+                    )
         return pb.ControlReply(done=pb.Empty())
+
+
+def _starts_afresh(request: pb.ControlRequest) -> bool:
+    """Whether it needs nothing of the world that its stream has lost."""
+    reset = request.reset
+    return request.HasField("reset") and not reset.unless_stopped and all(reset.mask)
 
 
 def _reset(reset: pb.Reset, world: World) -> pb.Started:

@@ -55,7 +55,8 @@ class EpisodeLoop:
         self._world, self._audience = world, audience or Audience()
         self._room: Room | None = None
         if world.description.real_time:
-            self._room = Room(world, self._audience, retrace, brought_back)
+            self._room = Room(world, self._audience, retrace)
+        self._brought_back = brought_back
 
     def run(
         self, actor: Actor, seeds: Iterable[int], steps: int | None = None
@@ -82,7 +83,13 @@ class EpisodeLoop:
     def _play(self, lanes: Lanes, steps: float, tally: Tally) -> bool:
         """Play one episode into the tally. False if the audience discarded it."""
         room = self._room
-        lanes.start(brought_back=bool(room and room.make_ready()))
+        if self._brought_back:
+            self._brought_back = False
+            lanes.start(brought_back=True)
+        elif room and room.make_ready():
+            lanes.start(unless_stopped=False, brought_back=True)
+        else:
+            lanes.start()
         while True:
             row, is_unknown = lanes.step(tally.steps + 1 == steps)
             tally.add(row, is_unknown)

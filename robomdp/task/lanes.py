@@ -40,13 +40,11 @@ class Lanes:
             yield self._queue[0].seed
             self._queue.popleft().is_over = True
 
-    def start(self, brought_back: bool = False) -> None:
-        """Reset the robots that have a new episode. Only being brought back undoes a stop."""
+    def start(self, unless_stopped: bool = True, brought_back: bool = False) -> None:
+        """Reset the robots that have a new episode."""
         if self._unstarted.any():
             seeds = [play.seed for play in self._plays.values()]
-            self._states = self._world.reset(
-                seeds, self._unstarted, unless_stopped=not brought_back, brought_back=brought_back
-            )
+            self._states = self._world.reset(seeds, self._unstarted, unless_stopped, brought_back)
             self._unstarted = np.zeros(self._world.count, bool)
 
     def step(self, last: bool) -> tuple[Transitions, bool]:

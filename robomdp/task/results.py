@@ -1,7 +1,7 @@
 """What an episode came to, and what a run of them came to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -88,6 +88,7 @@ class Summary:
     predicted_return: float | None
     late_steps: int
     unknown_steps: int  # taken in states that a solved policy had never seen
+    log: str | None = field(default=None, compare=False)  # the folder that `run` has logged to
 
 
 def summarize(
@@ -97,8 +98,8 @@ def summarize(
     seed: int,
     predicted_return: float | None = None,
 ) -> Summary:
-    def total(field: str) -> Any:
-        return sum(getattr(episode, field) for episode in episodes)
+    def total(name: str) -> Any:
+        return sum(getattr(episode, name) for episode in episodes)
 
     whole = [episode for episode in episodes if not episode.cut_short] or episodes
     senses_feet = "few_feet" in description.header.term_names

@@ -13,9 +13,8 @@ _ADVICE = (
 
 
 class Room:
-    def __init__(self, world: World, audience: Audience, retrace: bool, brought_back: bool) -> None:
+    def __init__(self, world: World, audience: Audience, retrace: bool) -> None:
         self._world, self._audience, self._retrace = world, audience, retrace
-        self._brought_back = brought_back  # before the run, so it holds for the first reset only
         self._has_walked = False  # only the steps of this run can be retraced
         self._trouble: str | None = None
 
@@ -32,9 +31,6 @@ class Room:
 
     def make_ready(self) -> bool:
         """Have the robot brought back if it is far out, fallen or disturbed. True if by hand."""
-        if self._brought_back:
-            self._brought_back = False
-            return True
         if self._trouble:
             self._await_carrying(self._trouble, "Carry it back to its start and run again.")
             self._trouble = None

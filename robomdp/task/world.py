@@ -55,6 +55,11 @@ class World(ABC):
         return self._episodes
 
     @property
+    def stop_message(self) -> str | None:
+        """Why it has stopped, until the next reset."""
+        return self._stop_message
+
+    @property
     @abstractmethod
     def at_distance_limit(self) -> bool:
         """Whether this is hardware that has to be brought back before its next episode."""

@@ -1,11 +1,14 @@
 """TLS and the token. Every server here listens on loopback."""
 
 import json
+import shutil
 import signal
 import stat
 import subprocess
 import sys
+import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -18,9 +21,11 @@ import robomdp
 from robomdp.errors import ConfigError, FileError, ServiceError
 from robomdp.service import credentials
 from robomdp.service.credentials import VARIABLE, load_credentials, server_credentials
+from robomdp.service.gate import Gate
 from robomdp.service.server import SERVICE_NAME, Server
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.worlds import ServedWorlds
+from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
 
@@ -182,3 +187,71 @@ def test_damaged_keys_are_refused_and_never_replaced(keys, tmp_path, old, new, m
         server_credentials(path.parent)
     assert keys.token not in "".join(traceback.format_exception(caught.value))
     assert path.read_text() == damaged
+
+
+@pytest.fixture
+def serve_hardware(serve, monkeypatch):
+    pretend_hardware(monkeypatch)
+    return lambda: serve(PORT, "servo2040").url
+
+
+def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_path, monkeypatch):
+    urls = [serve_hardware(), serve_hardware(), serve("mujoco").url]
+    assert [describe(url).real_time for url in urls] == [True, True, False]
+    folder = tmp_path / ".robomdp" / "keys"
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]}
+    assert modes == {"keys": 0o700, "server.toml": 0o600, "client.toml": 0o600}
+    monkeypatch.setenv("HOME", str(tmp_path / "another user"))
+    with pytest.raises(ServiceError, match=r"requires TLS and a token.*\.robomdp/keys"):
+        describe(urls[0])
+    credentials.server_credentials(credentials.own_keys())
+    with pytest.raises(ServiceError, match="requires TLS and a token"):
+        describe(urls[0])
+    monkeypatch.setenv(VARIABLE, str(folder / "client.toml"))
+    assert describe(urls[0]).real_time
+
+
+def test_another_robots_credentials_stay_and_still_work(serve_hardware, url, tmp_path):
+    copy = shutil.copy(tmp_path / "keys" / "client.toml", tmp_path / ".robomdp-credentials")
+    before = copy.read_bytes()
+    assert describe(serve_hardware()).real_time
+    assert not describe(url).real_time
+    assert copy.read_bytes() == before
+
+
+def test_a_client_may_be_made_before_its_server_has_made_keys(serve, monkeypatch):
+    pretend_hardware(monkeypatch)
+    earlier = serve("mujoco")
+    earlier.close()
+    with (
+        robomdp.Client(earlier.url) as client,
+        closing(ServedWorlds(PORT, "servo2040")) as worlds,
+        Server(worlds, earlier.url, None),
+    ):
+        assert client.describe().real_time
+
+
+def test_servers_that_start_together_agree_on_their_keys(tmp_path, monkeypatch):
+    together, generate = threading.Barrier(4), credentials._generate
+    monkeypatch.setattr(credentials, "_generate", lambda: (together.wait(30), generate())[1])
+    with ThreadPoolExecutor(4) as pool:
+        (agreed,) = set(pool.map(server_credentials, [tmp_path / "keys"] * 4))
+    assert load_credentials(tmp_path / "keys" / "client.toml") == replace(agreed, key="")
+    assert len(list((tmp_path / "keys").iterdir())) == 2
+
+
+def test_no_token_reaches_a_server_that_cannot_prove_the_certificate(url, serve, monkeypatch):
+    ours, heard = server_credentials(credentials.own_keys()), []
+    intercept = Gate.intercept_service
+
+    def listen(gate, continuation, details):
+        heard.append(str(details.invocation_metadata))
+        return intercept(gate, continuation, details)
+
+    monkeypatch.setattr(Gate, "intercept_service", listen)
+    describe(serve("mujoco").url)
+    monkeypatch.setattr("ssl.get_server_certificate", lambda *_, **__: ours.certificate)
+    with pytest.raises(ServiceError):
+        describe(url)
+    assert len(heard) == 1
+    assert ours.token not in heard[0]

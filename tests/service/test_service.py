@@ -18,7 +18,7 @@ from robomdp import errors
 from robomdp.estimation.policy import Policy
 from robomdp.robots.hardware.link import NoReplyError
 from robomdp.robots.simulator import Simulator
-from robomdp.service import leases, limits, tables
+from robomdp.service import limits, tables
 from robomdp.service.server import SERVICE_NAME, Server
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
@@ -142,14 +142,6 @@ def test_stop_and_health_get_through_a_full_server(server, channel, client):
         assert reply.status == reply.SERVING
         with pytest.raises(errors.RobotError, match="a client called Stop"):
             world.step([0])
-
-
-def test_a_world_beyond_the_limit_is_refused_until_one_closes(serve, monkeypatch):
-    monkeypatch.setattr(leases, "MAX_WORLDS", 1)
-    url = serve("mujoco").url
-    with open_world(url), pytest.raises(errors.ServiceError, match="full"):
-        open_world(url)
-    open_world(url).close()
 
 
 def test_estimated_tables_are_the_counts_of_what_was_stepped(server, channel, client, monkeypatch):

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 import robomdp
 from robomdp.errors import ConfigError, EpisodeError, RobotError, ServiceError
 from robomdp.service.v1 import robomdp_pb2 as pb
+from robomdp.task.actor import Actor
+from robomdp.task.episodes import EpisodeLoop
 from robomdp.worlds import open_world
 from tests.pretend import PORT, PretendRobot, pretend_hardware
 
@@ -19,8 +21,8 @@ ROOM = {"extends": "servo2040", "hardware": {"max_distance_m": LIMIT_M}}
 
 
 @pytest.fixture(autouse=True)
-def robots(monkeypatch, tmp_path):
-    return pretend_hardware(monkeypatch, tmp_path)
+def robots(monkeypatch):
+    return pretend_hardware(monkeypatch)
 
 
 @pytest.fixture(params=["local", "served"])
@@ -120,6 +122,14 @@ def test_the_limit_outlives_clients_and_rollouts(serve, robots):
 def test_brought_back_holds_for_the_first_episode_only():
     with pytest.raises(RobotError, match="max_distance_m"):
         robomdp.run("tripod", robot=PORT, config=ROOM, episodes=2, brought_back=True)
+
+
+def test_brought_back_does_not_undo_a_stop_that_came_before_the_run():
+    with open_world(PORT, ROOM) as world:
+        world.stop("the cat")
+        loop = EpisodeLoop(world, brought_back=True)
+        with pytest.raises(RobotError, match="the cat"):
+            next(loop.run(Actor("tripod", world.description), [0]))
 
 
 def test_a_server_from_before_the_limit_is_refused(serve, monkeypatch):

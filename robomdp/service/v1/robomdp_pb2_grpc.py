@@ -75,6 +75,10 @@ class RobotServicer(object):
         """Drives one world, which lives as long as the stream. Each request gets exactly one reply, in
         order. A simulator gives each stream a world of its own. A real robot serves one stream at a
         time, and is lowered and released when that stream ends.
+
+        A stream that has been stopped or has idled loses its world once another client needs the room.
+        Its requests then get RobotError, until a reset of all robots gives it a new world under the
+        same id. If the server runs out of calls, it cancels the stream that has idled for longest.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,7 +101,7 @@ class RobotServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Estimate(self, request, context):
-        """Estimates P and R from everything that the server has logged, over the config's grid. The
+        """Estimates P and R from the logged steps of the served robot, over the config's grid. The
         tables come in pieces far below gRPC's 4 MiB limit, so they may have any size.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

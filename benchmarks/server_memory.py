@@ -1,0 +1,112 @@
+"""What served worlds take of a server's memory, against what its budget charges for them.
+
+Each case starts `robomdp serve`, opens worlds until it has enough or is refused, and steps them.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+import trimesh
+
+from benchmarks.rates import print_table
+from robomdp.config import load_config
+from robomdp.errors import ServiceError
+from robomdp.files import configs_folder
+from robomdp.service.memory import world_bytes
+from robomdp.task.world import World
+from robomdp.worlds import open_world
+
+MESH = "mesh.toml"
+# The engine, the config, the robots in a world, and the worlds to ask for.
+CASES = [
+    ("mujoco", "hexapod", 256, 32),
+    ("pybullet", "hexapod", 16, 32),
+    ("mujoco", "hexapod", 1, 32),
+    ("mujoco", "rough", 1, 32),
+    ("mujoco", MESH, 1, 32),
+    ("pybullet", "hexapod", 1, 32),
+    ("pybullet", "rough", 1, 32),
+    ("pybullet", MESH, 1, 32),
+]
+QUICK_CASES = [("mujoco", "hexapod", 64, 3), ("pybullet", "hexapod", 2, 2)]
+
+
+def write_mesh_config(folder: Path) -> None:
+    """The bundled hexapod, whose torso collides as a mesh of 4 MB."""
+    trimesh.creation.icosphere(6, radius=0.03).export(folder / "ball.stl")
+    urdf = (configs_folder() / "hexapod.urdf").read_text()
+    box = '<collision><geometry><box size="0.25 0.13 0.04"/>'
+    mesh = '<collision><geometry><mesh filename="ball.stl"/>'
+    (folder / "mesh.urdf").write_text(urdf.replace(box, mesh))
+    (folder / MESH).write_text('extends = "hexapod"\n[body]\nurdf = "mesh.urdf"\n')
+
+
+@contextmanager
+def served(engine: str, config: str, folder: Path) -> Iterator[tuple[str, psutil.Process]]:
+    options = ["--robot", engine, "--config", config, "--listen", "127.0.0.1:0", "--json"]
+    line = [
+        sys.executable,
+        "-m",
+        "robomdp",
+        "serve",
+        *options,
+        "--log",
+        tempfile.mkdtemp(dir=folder),
+    ]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as server:
+        try:
+            yield json.loads(server.stdout.readline())["url"], psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+def walk(world: World) -> None:
+    for _ in range(2):
+        world.reset(range(world.count))
+        for action in world.description.gaits["tripod"]:
+            if world.step([action] * world.count).terminated.any():
+                break
+
+
+def measure(engine: str, config: str, robots: int, asked: int, folder: Path) -> tuple[int, int]:
+    """How many worlds the server took, and by how many bytes it grew."""
+    with served(engine, config, folder) as (url, server), ExitStack() as stack:
+        first = stack.enter_context(open_world(url))  # so that imports and pools do not count
+        walk(first)
+        first.discard()
+        before, worlds = server.memory_info().rss, []
+        with suppress(ServiceError):
+            while len(worlds) < asked:
+                worlds.append(stack.enter_context(open_world(url, count=robots)))
+        for world in worlds:
+            walk(world)
+        return len(worlds), server.memory_info().rss - before
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    cases = QUICK_CASES if parser.parse_args().quick else CASES
+    rows, shares = [], []
+    with tempfile.TemporaryDirectory() as name:
+        write_mesh_config(folder := Path(name))
+        for engine, label, robots, asked in filter(lambda case: find_spec(case[0]), cases):
+            config = str(folder / MESH) if label == MESH else label
+            worlds, grown = measure(engine, config, robots, asked, folder)
+            charged = worlds * world_bytes(engine, load_config(config), robots)
+            rows.append([engine, label, robots, f"{worlds} of {asked}", grown >> 20, charged >> 20])
+            shares.append(grown / charged)
+    print_table(["Engine", "Config", "Robots", "Worlds", "Measured, MiB", "Charged, MiB"], rows)
+    assert max(shares) <= 1, "worlds take more than they are charged"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""How much memory a served world takes. `python -m benchmarks.server_memory` checks the figures."""
+
+from xml.etree import ElementTree
+
+from robomdp.config import Config
+from robomdp.robots.meshes import find_mesh
+from robomdp.task.description import Description
+
+_KIB, _MIB = 1 << 10, 1 << 20
+# Growth of the resident set, as measured on Linux and rounded up.
+_WORLD_BYTES = 5 * _MIB  # the thread, the log's buffers and MuJoCo's model, which robots share
+_MUJOCO_ROBOT_BYTES, _MUJOCO_TICK_BYTES = 24 * _KIB, 3 * _KIB
+_PYBULLET_ROBOT_BYTES, _PYBULLET_ROUGH_ROBOT_BYTES = 40 * _MIB, 165 * _MIB
+_BYTES_PER_MESH_BYTE = 20  # an engine builds a hull and a tree for each collision mesh
+_ROW_BYTES, _BYTES_PER_POLICY_BYTE = 1 * _KIB, 4
+
+
+def world_bytes(engine: str, config: Config, count: int) -> int:
+    mesh_bytes = _BYTES_PER_MESH_BYTE * _collision_mesh_bytes(config)
+    if engine == "pybullet":  # each robot has a floor and meshes of its own
+        is_rough = config.simulation.roughness_m > 0
+        robot_bytes = _PYBULLET_ROUGH_ROBOT_BYTES if is_rough else _PYBULLET_ROBOT_BYTES
+        return _WORLD_BYTES + count * (robot_bytes + mesh_bytes)
+    robot_bytes = _MUJOCO_ROBOT_BYTES + config.timing.ticks_per_step * _MUJOCO_TICK_BYTES
+    return _WORLD_BYTES + mesh_bytes + count * robot_bytes
+
+
+def rollout_bytes(description: Description, count: int, policy_file_bytes: int) -> int:
+    """Beside its world: the policy, and in a batch the rows that wait for their episode's turn."""
+    waiting_rows = (count - 1) * (description.max_steps or 0)
+    return waiting_rows * _ROW_BYTES + policy_file_bytes * _BYTES_PER_POLICY_BYTE
+
+
+def _collision_mesh_bytes(config: Config) -> int:
+    urdf = config.body.urdf
+    meshes = ElementTree.parse(urdf).iterfind("link/collision//mesh")
+    paths = [find_mesh(urdf, mesh.get("filename", "")) for mesh in meshes]
+    return sum(path.stat().st_size for path in paths if path)

@@ -1,0 +1,32 @@
+"""Where a run logs. A real robot's steps cannot be had again from a seed, so they are kept."""
+
+import logging
+import secrets
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from robomdp.errors import ConfigError
+from robomdp.files import PathLike
+from robomdp.task.world import World
+
+HARDWARE_LOGS = Path("runs/hardware")
+LogChoice = PathLike | Literal[False] | None  # None: only hardware is logged. False: nothing is
+
+
+def start_log(
+    world: World, log: LogChoice, policy: str = "unknown", seed: int | None = None
+) -> Path | None:
+    """Log the world as `log` asks. Returns the folder."""
+    if log is False or (log is None and not world.description.real_time):
+        return None
+    if log is True:
+        raise ConfigError("log is True. Give a folder, or False to keep no log.")
+    if log is not None:
+        world.log_to(log, policy, seed)
+        return Path(log)
+    # A folder for each run, since another robot or task may have run here before.
+    folder = HARDWARE_LOGS / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    world.log_to(folder, policy, seed)
+    logging.getLogger(__name__).warning("Logging to %s", folder)
+    return folder

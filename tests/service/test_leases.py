@@ -1,0 +1,180 @@
+"""Who keeps a world, who loses it, and how much memory all worlds may take."""
+
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+import robomdp
+from robomdp.errors import ConfigError, RobotError, ServiceError
+from robomdp.robots.simulator import Simulator
+from robomdp.service import leases, limits
+from robomdp.service.server import Server
+from robomdp.worlds import ServedWorlds, open_world
+from tests.boards import eventually
+from tests.pretend import PORT, pretend_hardware
+from tests.reading import read_log
+
+
+@pytest.fixture
+def robots(monkeypatch):
+    monkeypatch.setattr(leases, "_HANDOVER_S", 0.1)
+    return pretend_hardware(monkeypatch)
+
+
+@pytest.fixture
+def room_for():
+    """Start a MuJoCo server whose budget holds so many worlds of one robot."""
+    with ExitStack() as stack:
+
+        def start(count):
+            worlds = stack.enter_context(closing(ServedWorlds("mujoco")))
+            memory_gib = (count + 0.5) * worlds.memory_bytes(1) / 2**30
+            return stack.enter_context(Server(worlds, "127.0.0.1:0", None, None, memory_gib)).url
+
+        yield start
+
+
+def test_a_stop_by_anyone_ends_a_quiet_clients_hold(robots, serve, tmp_path):
+    url = serve(PORT, "servo2040", tmp_path).url
+    with open_world(url) as holder, robomdp.Client(url) as other:
+        holder.reset([0])
+        holder.step([1])
+        with pytest.raises(ServiceError, match=r"busy.*Client.stop"):
+            open_world(url)
+        other.stop("my turn")
+        with open_world(url) as newcomer:
+            newcomer.reset([0])
+            with pytest.raises(RobotError, match=r"Another client has taken the robot.*my turn"):
+                holder.step([2])
+            holder.stop()  # its own world, which is gone
+            with pytest.raises(ServiceError, match="busy"):
+                holder.reset([0])
+            newcomer.step([3])
+        with pytest.raises(RobotError, match="my turn"):
+            holder.reset([0], unless_stopped=True)
+        holder.reset([0])
+        holder.step([4])
+        holder.stop()
+        assert not robots[0].is_up
+    assert read_log(tmp_path).action.tolist() == [1, 3, 4]
+
+
+def test_a_stopped_client_that_resets_first_keeps_the_robot(robots, serve):
+    url = serve(PORT, "servo2040").url
+    with open_world(url) as holder:
+        holder.stop()
+        holder.reset([0])
+        with pytest.raises(ServiceError, match="busy"):
+            open_world(url)
+
+
+def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serve):
+    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+    with open_world(url) as holder:
+        holder.reset([0])
+        time.sleep(0.1)
+        for bad in ({"count": 2}, {"action_set": "wings"}):
+            with pytest.raises(ConfigError):
+                open_world(url, **bad)
+        holder.step([0])
+        time.sleep(0.1)
+        with open_world(url), pytest.raises(RobotError, match=r"taken the robot.*sent nothing"):
+            holder.step([0])
+        assert not robots[0].is_up
+        holder.reset([0])
+
+
+def test_32_idle_streams_leave_room_in_a_simulator(serve):
+    url = serve("mujoco").url
+    with ExitStack() as stack:
+        worlds = [stack.enter_context(open_world(url)) for _ in range(32)]
+        assert robomdp.run(robot=url, steps=1).steps == 1
+        assert worlds[0].reset([0], unless_stopped=True).shape[0] == 1
+
+
+def test_a_world_past_the_budget_is_refused_unopened_until_one_closes(room_for, monkeypatch):
+    url = room_for(2)
+    with open_world(url), open_world(url), monkeypatch.context() as patch:
+        patch.setattr(ServedWorlds, "open", None)
+        with pytest.raises(ServiceError, match=r"full.*--memory-gib"):
+            open_world(url)
+        with pytest.raises(ConfigError, match=r"A world of 256.*fewer robots"):
+            open_world(url, count=256)
+    open_world(url).close()
+
+
+def test_the_longest_idle_world_gives_way_and_no_other(room_for, monkeypatch):
+    monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
+    url = room_for(2)
+    with open_world(url) as first, open_world(url) as second:
+        start = second.reset([0])
+        first.reset([0])
+        with open_world(url):
+            first.step([0])
+            with pytest.raises(RobotError, match="taken its place"):
+                second.step([0])
+        assert (second.reset([0]) == start).all()
+
+
+def test_a_world_is_never_taken_in_the_middle_of_a_request(room_for, monkeypatch):
+    monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
+    url, move = room_for(1), Simulator.move
+    refusals = []
+
+    def move_while_another_asks(robot, targets_rad):
+        with pytest.raises(ServiceError, match="full") as refusal:
+            open_world(url)
+        refusals.append(refusal)
+        return move(robot, targets_rad)
+
+    with open_world(url) as world:
+        world.reset([0])
+        monkeypatch.setattr(Simulator, "move", move_while_another_asks)
+        world.step([0])
+    assert len(refusals) == 1
+
+
+def test_idle_calls_give_way_when_every_thread_is_taken(serve, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CALLS", 2)
+    url, release = serve("mujoco").url, threading.Event()
+    with open_world(url) as idle, robomdp.Client(url) as client, ExitStack() as stack:
+        idle.reset([0])
+        stack.callback(release.set)
+        silent = client.call("Control", iter(release.wait, True))
+        with pytest.raises(ServiceError, match="full"):
+            eventually(lambda: not client.describe())
+        monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
+        with open_world(url):
+            with pytest.raises(ServiceError, match="was full while this client sent nothing"):
+                idle.step([0])
+            idle.reset([0])
+            eventually(silent.done)
+
+
+def test_a_stream_that_lost_its_world_cannot_reset_a_part_of_it(room_for, monkeypatch):
+    monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
+    url = room_for(1)
+    with open_world(url, count=2) as batch:
+        batch.reset([0, 1])
+        open_world(url).close()
+        with pytest.raises(RobotError, match="taken its place"):
+            batch.reset([0, 1], [True, False])
+        batch.reset([0, 1])
+
+
+@pytest.mark.parametrize("memory_gib", [0, -1, float("nan"), float("inf"), 1e-6])
+def test_a_budget_that_holds_no_world_is_refused(memory_gib):
+    with closing(ServedWorlds("mujoco")) as worlds, pytest.raises(ConfigError, match="memory-gib"):
+        Server(worlds, "127.0.0.1:0", None, None, memory_gib)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the figures were measured there")
+def test_worlds_take_no_more_memory_than_they_are_charged():
+    line = [sys.executable, "-m", "benchmarks.server_memory", "--quick"]
+    done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
