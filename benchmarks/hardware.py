@@ -24,8 +24,9 @@ from robomdp.task.stepper import Stepper
 from robomdp.task.task import Task
 from robomdp.worlds import open_world
 
-CONFIG = load_config("servo2040")
-SLUGGISH = load_config({"extends": "servo2040", "servo": {"lag_s": 2 * CONFIG.servo.lag_s}})
+ROOMY = {"extends": "servo2040", "hardware": {"max_distance_m": 1000}}
+CONFIG = load_config(ROOMY)
+SLUGGISH = load_config(ROOMY | {"servo": {"lag_s": 2 * CONFIG.servo.lag_s}})
 FALSE_RAD = 0.1  # a logged angle this far from the true one is false; a stride spans 0.5
 LASTING = ("lost", "corrupt", "split", "late", "echo")  # made frequent, so that they do occur
 

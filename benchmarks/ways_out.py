@@ -163,7 +163,7 @@ def trials_on(name: str, ways: list[str], rounds: int) -> list[Trial]:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores these
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    with VirtualDevice(load_config(name)) as device:
+    with VirtualDevice(load_config(name), tuned=True) as device:
         return [
             trial(device, name, way, served=turn == 1, seed=f"{name} {way} {turn}")
             for turn in range(rounds)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,9 +30,14 @@ class Snapshot:
 
 
 class VirtualDevice:
-    """The config's hardware, emulated behind `port`. It ends on `close`, or with this process."""
+    """The config's hardware, emulated behind `port`. It ends on `close`, or with this process.
 
-    def __init__(self, config: Config, seed: int = 0, pty: bool = HAS_PTY) -> None:
+    Bus servos have their factory's limits, unless `tuned` sets them as `robot doctor` would.
+    """
+
+    def __init__(
+        self, config: Config, seed: int = 0, pty: bool = HAS_PTY, tuned: bool = False
+    ) -> None:
         hardware_of(config)
         self._lock = threading.Lock()
         # In a process of its own, since pybullet holds the GIL. In a session of its own, since it
@@ -46,6 +51,8 @@ class VirtualDevice:
         )
         try:
             self.port: str = self._ask(config, seed, pty)
+            if tuned:
+                self._ask("tune")
         except BaseException:
             self.close()
             raise
@@ -89,7 +96,7 @@ class VirtualRobot:
 
     def __init__(self, device: VirtualDevice, config: Config, body: Body) -> None:
         self.device, self.host = device, open_hardware(device.port, config, body)
-        self.info = self.host.info
+        self.info = replace(self.host.info, physics_from_config=True)
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
         return self.host.reset(seeds, mask, unless_stopped)
@@ -106,7 +113,7 @@ class VirtualRobot:
 
 
 def open_virtual(config: Config, body: Body) -> VirtualRobot:
-    device = VirtualDevice(config)
+    device = VirtualDevice(config, tuned=True)
     try:
         return VirtualRobot(device, config, body)
     except BaseException:

@@ -136,7 +136,9 @@ def emulated_bus(config, now_s=time.perf_counter):
     """The emulator, its cable and its rig."""
     cable, rig = Cable(dict.fromkeys(FAULTS, 0), 0, now_s), HandRig()
     boot = pkgutil.resolve_name(EMULATORS[config.hardware.driver])
-    return boot(cable, rig, config, Body(config.body)), cable, rig
+    bus = boot(cable, rig, config, Body(config.body))
+    bus.tune()
+    return bus, cable, rig
 
 
 class PluggedBus(Plugged):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -53,6 +54,7 @@ def main() -> None:
     )
     os.dup2(2, 1)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our errors
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     with orderly_interrupts():
         try:
             app()

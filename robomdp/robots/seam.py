@@ -12,6 +12,7 @@ class RobotInfo:
     count: int  # robots stepped together; hardware is a batch of one
     real_time: bool  # hardware: it moves on the wall clock, in a room of limited size
     device: str | None = None  # hardware: its driver and serial number, such as "chica-E661"
+    physics_from_config: bool = False  # a virtual device that was started from this config
 
 
 @dataclass(frozen=True)

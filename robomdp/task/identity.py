@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from robomdp.config import Config
-from robomdp.logs.identity import VIRTUAL, Identity
+from robomdp.logs.identity import Identity
 from robomdp.robots.meshes import find_mesh
 from robomdp.robots.seam import RobotInfo
 from robomdp.robots.urdf import JointTree
@@ -17,7 +17,7 @@ from robomdp.robots.urdf import JointTree
 def identify(config: Config, robot: RobotInfo) -> Identity:
     # Keys at their defaults are left out, so that a new optional key changes no identity.
     physics = config.model_dump(mode="json", include={"servo", "simulation"}, exclude_defaults=True)
-    simulated = not robot.real_time or robot.name == VIRTUAL
+    simulated = not robot.real_time or robot.physics_from_config
     identity = Identity.from_config(robot.name, config.portable() | physics, simulated)
     return identity.model_copy(
         update={

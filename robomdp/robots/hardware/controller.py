@@ -76,6 +76,8 @@ class RobotController:
         self._angles_rad = self._rest_rad
         self._armed = False
         self._powered = False  # all servos are
+        if self._device.warning:
+            supervisor.warn(self._device.warning)
         self.idle_limit_s = self._hardware.idle_limit_s
         self.info = RobotInfo(
             name="virtual" if link.virtual else link.name,

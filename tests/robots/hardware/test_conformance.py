@@ -35,7 +35,7 @@ def config(request):
 def shared_device(config):
     """Starts one when it is first called, and another after `cache_clear`."""
     with ExitStack() as stack:
-        yield cache(lambda: stack.enter_context(VirtualDevice(config)))
+        yield cache(lambda: stack.enter_context(VirtualDevice(config, tuned=True)))
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from robomdp.robots.hardware.process.messages import (
     Open,
     Reply,
     Request,
-    StillPowered,
+    Warn,
     portable_error,
 )
 from robomdp.robots.hardware.process.safety import Event
@@ -108,9 +108,9 @@ class Child:
         self._watch.ending = _TERMINATED
 
     def _send(self, message: object) -> None:
-        if isinstance(message, StillPowered) and self._watch():  # the parent may never tell it
+        if isinstance(message, Warn) and self._watch():  # the parent may never tell it
             with suppress(OSError):
-                print(message.warning, file=sys.stderr, flush=True)
+                print(message.text, file=sys.stderr, flush=True)
         else:
             self._pipe.send(message)
 

@@ -14,7 +14,7 @@ from robomdp.robots.hardware.process.messages import (
     Pose,
     Reply,
     Request,
-    StillPowered,
+    Warn,
     portable_error,
 )
 from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, State
@@ -32,6 +32,8 @@ class Supervisor(Protocol):
 
     def report(self, angles_rad: np.ndarray | None) -> None:
         """Tell the program the latest targets, in case this process dies."""
+
+    def warn(self, text: str) -> None: ...
 
 
 class Controller(Protocol):
@@ -99,6 +101,9 @@ class DeviceLoop:
 
     def report(self, angles_rad: np.ndarray | None) -> None:
         self._send(Pose(angles_rad))
+
+    def warn(self, text: str) -> None:
+        self._send(Warn(text))
 
     def take_over(self, pose: Pose) -> None:
         """Lower a robot that a dead device process has left holding."""
@@ -197,4 +202,4 @@ class DeviceLoop:
                 self.controller.lower_and_release(cause)
             except Exception as error:
                 self.reason += f" The servos may still be powered: switch them off. {error}"
-                self._send(StillPowered(self.reason))
+                self.warn(self.reason)

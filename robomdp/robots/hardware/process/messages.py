@@ -49,10 +49,10 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class StillPowered:
-    """The servos could not be released."""
+class Warn:
+    """The program should show this as a warning."""
 
-    warning: str
+    text: str
 
 
 @dataclass(frozen=True)

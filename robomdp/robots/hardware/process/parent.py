@@ -24,7 +24,7 @@ from robomdp.robots.hardware.process.messages import (
     Pose,
     Reply,
     Request,
-    StillPowered,
+    Warn,
 )
 from robomdp.robots.hardware.process.safety import Event
 
@@ -94,7 +94,7 @@ class _Connection:
             raise reply.error
         return reply.value
 
-    def _receive(self, message: Pose | Reply | StillPowered | Closed | None) -> None:
+    def _receive(self, message: Pose | Reply | Warn | Closed | None) -> None:
         match message:
             case Pose():
                 self._pose = message
@@ -102,8 +102,8 @@ class _Connection:
                 self._is_open |= message.number == OPENING and not message.error
                 if replies := self._replies.get(message.number):
                     replies.put(message)
-            case StillPowered():
-                _warn(message.warning)
+            case Warn():
+                _warn(message.text)
             case Closed():
                 self._is_open = False
                 self._farewell = f"{message.reason} {_CLOSED}"

@@ -15,7 +15,7 @@ from robomdp.robots.hardware.clock import TickClock
 from robomdp.robots.hardware.controller import RobotController
 from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, SilenceError
 from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
-from robomdp.robots.hardware.process.messages import Pose, Reply, Request, StillPowered
+from robomdp.robots.hardware.process.messages import Pose, Reply, Request, Warn
 from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, State
 from tests.boards import quick_config
 
@@ -173,7 +173,7 @@ def test_servos_that_cannot_be_released_are_reported():
     rig.do("reset")
     rig.release = lambda: 1 / 0
     rig.do("stop")
-    [warning] = [message.warning for message in rig.messages if isinstance(message, StillPowered)]
+    [warning] = [message.text for message in rig.messages if isinstance(message, Warn)]
     assert "switch them off" in warning
 
 

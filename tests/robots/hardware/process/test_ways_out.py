@@ -162,7 +162,7 @@ def test_when_the_device_process_is_killed_the_program_lowers_the_robot(name, mo
             heights_m.append(snapshot.pose[2])
         return not snapshot.powered.any()
 
-    with VirtualDevice(config) as device:
+    with VirtualDevice(config, tuned=True) as device:
         robot = open_hardware(device.port, config, Body(config.body))
         robot.reset(*ONE)
         os.kill(robot.process.pid, signal.SIGKILL)
