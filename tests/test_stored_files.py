@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import robomdp
-from robomdp.learning.lesson import Lesson
+from robomdp.learning.folder import LearnFolder
 from robomdp.robots.hardware.calibration import load_calibration
 from robomdp.robots.hardware.driver import Device
 from tests.reading import read_log
@@ -30,7 +30,7 @@ def test_a_policy_acts_as_it_did_and_still_fits_the_task_of_its_config():
 
 
 def test_a_learning_curve_opens_whole():
-    assert [point.steps for point in Lesson(VERSION_1, learner=None).curve] == [10, 20, 30, 40, 50]
+    assert [point.steps for point in LearnFolder(VERSION_1).curve] == [10, 20, 30, 40, 50]
 
 
 def test_an_export_and_its_recipe_give_the_stored_model():

@@ -40,6 +40,7 @@ def learn(
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
     from robomdp.cli.terminal import Terminal, summary_text
     from robomdp.learning import loop
+    from robomdp.robots.engines import ENGINES
     from robomdp.task.episodes import seed_or_random
 
     seed, policy = seed_or_random(seed), out / "policy.npz"
@@ -59,27 +60,36 @@ def learn(
             )
     except (KeyboardInterrupt, RobotError, ServiceError):
         if policy.exists():
-            remark(f"The model and policy so far are in {out}. Run this again to go on.")
+            remark(f"The steps so far and a policy are in {out}. Run this again to go on.")
         raise
     model, trial = learned.model, learned.trial
     result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
     outcome = f"Predicted return {learned.policy.predicted_return:.3f}, with no trial. Seed {seed}."
     if trial:
         result, outcome = asdict(trial), f"In a trial:\n{summary_text(trial)}"
-    again = ["robomdp", "run", "--policy", str(policy), *(["--config", config] if config else [])]
-    text = (
-        f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}\n"
-        f"Watch it: {shlex.join(again)} --view"
-    )
+    lines = [
+        f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}"
+    ]
+    if learned.baselines:
+        lines += ["", "Beside what needs no learning:", aligned(learned.comparison()), ""]
+    if learned.walks is False:
+        lines.append("No walk was found.")
+    else:
+        again = ["robomdp", "run", "--policy", str(policy)]
+        again += ["--config", config] if config else []
+        again += ["--robot", robot] if robot in ENGINES else []
+        lines.append(f"Watch it: {shlex.join(again)} --view")
     more = {
         "transitions": model.n_transitions,
         "states": model.n_states,
         "left_out": model.left_out,
+        "walks": learned.walks,
+        "baselines": {baseline.name: asdict(baseline) for baseline in learned.baselines},
         "notes": learned.notes,
         "out": str(out),
         "report": str(out / "report.html") if report else None,
     }
-    show(result | more, as_json, text)
+    show(result | more, as_json, "\n".join(lines))
     for note in learned.notes:
         remark(wrapped(note))
     if report:  # last, since it loads Matplotlib and Numba, and outweighs a short lesson
@@ -104,13 +114,22 @@ def demo(
         shown = whole.demo(out, seed, terminal)
     model, trial = shown.learned.model, shown.learned.trial
     assert trial
-    walks = {"learned": trial, "scripted": shown.scripted, "random": shown.random}
+    walks = {
+        "learned": trial,
+        "geometry": shown.geometry,
+        "scripted": shown.scripted,
+        "fast_tripod": shown.fast_tripod,
+        "random": shown.random,
+    }
     rows = {
         "Model": f"{model.n_transitions} transitions among {model.n_states} states",
         "Learned walk": f"{trial.speed:.3f} m/s",
-        "Scripted tripod": f"{shown.scripted.speed:.3f} m/s",
+        "Geometry alone": f"{shown.geometry.speed:.3f} m/s, with no learning",
+        "Scripted tripod": f"{shown.scripted.speed:.3f} m/s, and {shown.fast_tripod.speed:.3f} m/s "
+        f"with --config {whole.FAST_CONFIG}",
         "Random actions": f"{shown.random.speed:.3f} m/s",
-        "Return": f"{trial.predicted_return:.2f} predicted, {trial.discounted_return:.2f} measured",
+        "Return": f"{trial.predicted_return:.2f} predicted, {trial.discounted_return:.2f} "
+        f"measured, {shown.geometry.discounted_return:.2f} by geometry alone",
         "Files": f"{out}: log/, model.npz, policy.npz, walk.gif",
     }
     show(

@@ -4,7 +4,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from robomdp.learning.loop import Learned, learn
+from robomdp.learning.baselines import GEOMETRY, TRIPOD
+from robomdp.learning.learned import Learned
+from robomdp.learning.loop import learn
 from robomdp.running import run
 from robomdp.service.server import Server
 from robomdp.task.audience import Audience
@@ -12,12 +14,15 @@ from robomdp.task.results import Summary
 from robomdp.worlds import ServedWorlds
 
 FILM_STEPS = 24
+FAST_CONFIG = "fast-tripod"
 
 
 @dataclass(frozen=True)
 class Demo:
     learned: Learned
+    geometry: Summary
     scripted: Summary
+    fast_tripod: Summary  # with other actions than the learner had
     random: Summary
 
 
@@ -25,9 +30,8 @@ def demo(out: Path, seed: int, audience: Audience) -> Demo:
     # The client keeps the log, so the server needs none.
     with closing(ServedWorlds()) as worlds, Server(worlds, "127.0.0.1:0", log=None) as server:
         learned = learn(out, robot=server.url, seed=seed, audience=audience)
-        scripted, random = (
-            run(policy, robot=server.url, episodes=2, seed=seed, audience=audience)
-            for policy in ("tripod", "random")
-        )
+        random = run("random", robot=server.url, episodes=2, seed=seed, audience=audience)
+    fast_tripod = run("tripod", config=FAST_CONFIG, seed=seed, audience=audience)
     run(learned.policy, steps=FILM_STEPS, seed=seed, video=out / "walk.gif", audience=audience)
-    return Demo(learned, scripted, random)
+    measured = {baseline.name: baseline.trial for baseline in learned.baselines if baseline.trial}
+    return Demo(learned, measured[GEOMETRY], measured[TRIPOD], fast_tripod, random)

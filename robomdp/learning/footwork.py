@@ -25,7 +25,8 @@ class Footwork:
         places = stand_m[:, 0] + 1j * stand_m[:, 1]
         self._carrying = np.delete(np.arange(len(stand_m)), limp)
         # Forward + i left, about 1 long.
-        self._places = places[self._carrying] / (np.abs(places).mean() or 1)
+        self._radius_m = float(np.abs(places).mean()) or 1
+        self._places = places[self._carrying] / self._radius_m
         limp_slopes = self._slopes.reshape(len(self._slopes), -1, 3)[:, list(limp)]
         self.limp_joints = np.flatnonzero(limp_slopes.any(axis=(1, 2)))
         self._band_m = _SOFTNESS * (np.abs(stand_m[:, 2]).mean() or 1)
@@ -40,7 +41,31 @@ class Footwork:
 
     def clues(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """`[row, clue]`, each of a size about 1."""
-        starts = self._feet_m(states)[:, self._carrying]
+        return self._clues(self._feet_m(states), actions)
+
+    def stride_speeds(self, step_s: float) -> tuple[float, float]:
+        """The speed and the turning rate of a body that each step moves by the largest offset."""
+        speed_m_s = float(self._stride_m / step_s)
+        return speed_m_s, speed_m_s / self._radius_m
+
+    def reward_terms(self, feet_m: np.ndarray, step_s: float) -> dict[str, np.ndarray]:
+        """The reward terms that geometry can tell, for each action from these `[foot, 3]`."""
+        starts = np.broadcast_to(feet_m, self.offsets_m.shape)
+        clues = self._clues(starts, np.arange(len(starts)))
+        forward, sideways, turn, slip, too_few, _, drift, veer = clues.T
+        speed_m_s, rate_rad_s = self.stride_speeds(step_s)
+        return {
+            "forward": forward * speed_m_s,
+            "sideways": sideways * speed_m_s,
+            "drift": drift * speed_m_s,
+            "slip": slip * speed_m_s,
+            "turn": turn * rate_rad_s,
+            "veer": veer * rate_rad_s,
+            "few_feet": too_few,
+        }
+
+    def _clues(self, feet_m: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        starts = feet_m[:, self._carrying]
         moves = self.offsets_m[:, self._carrying][actions] - starts
         heights = starts[..., 2] + _MOMENTS[:, None, None] * moves[..., 2]  # [moment, row, foot]
         down = 1 / (1 + ((heights - heights.min(axis=2, keepdims=True)) / self._band_m) ** 4)

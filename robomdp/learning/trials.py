@@ -5,79 +5,126 @@ hides something, such as a torso's bounce or the floor's grip, the latest policy
 than one before it, and nothing in its table shows that. So the robot has the last word.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import tee
 
 import numpy as np
 
-from robomdp.estimation.model import EstimatedModel
-from robomdp.estimation.policy import Policy
+from robomdp.learning.baselines import Baseline
+from robomdp.learning.folder import Checkpoint, LearnFolder
+from robomdp.learning.trial_logs import policy_label
+from robomdp.logs.reader import LogFile
+from robomdp.logs.transitions import Transitions
 from robomdp.mdp import evaluate
 from robomdp.task.actor import Actor
 from robomdp.task.audience import Audience
-from robomdp.task.description import Description
 from robomdp.task.episodes import EpisodeLoop
-from robomdp.task.results import Summary, summarize
+from robomdp.task.results import Episode, Summary, summarize
+from robomdp.task.world import World
 
-MOST_RIVALS = 3
+FULL_TRIAL_STEPS = 50  # a shorter trial sees little but how a policy starts
+# A narrower win may be luck, and is not worth a model of fewer steps.
 _MARGIN = 0.1
+_SIMULATED_TRIAL_MARGIN = 0.02  # whole trials in a simulator are less noisy, and cheap to repeat
 
 
 @dataclass(frozen=True)
-class Tried:
-    """A policy that has been seen at work."""
-
-    model: EstimatedModel
-    policy: Policy
-    mean_reward: float  # weighed by the discount, so that walks of any length compare
-
-    def beats(self, other: "Tried") -> bool:
-        """By a margin, since a narrow win may be luck, and is not worth a model of fewer steps."""
-        return self.mean_reward - other.mean_reward > _MARGIN * abs(self.mean_reward)
+class Trial:
+    checkpoint: Checkpoint
+    summary: Summary
+    mean_terms: dict[str, float]  # of the reward, unweighted
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trials:
+    """Every policy plays the same episodes, until `steps` are spent."""
+
+    world: World
     loop: EpisodeLoop
-    description: Description
     audience: Audience
+    folder: LearnFolder
     steps: int
-    seed: int
+    seeds: Iterator[int]
+    seed: int  # of the whole run
 
-    def winners(
-        self, model: EstimatedModel, policy: Policy, rivals: Sequence[Tried], seeds: Iterator[int]
-    ) -> Iterator[tuple[Tried, Summary]]:
-        """Try the policy, then each rival that did much better. Yield each new best as it is found.
+    def choose(self, latest: Checkpoint) -> Trial | None:
+        """Try the latest policy and each earlier one that did better, and save the winner.
 
-        A rival's earlier walk may have been short or lucky, so it has to win on the same episodes.
+        An earlier walk may have been short or lucky, so its policy has to win on these episodes.
+        The policy that an earlier run kept stays saved until it has lost. Returns None if the
+        operator discarded an episode that the choice depends on.
         """
-        first, *others = tee(seeds, 1 + len(rivals))
-        if not (best := self._run("trial", model, policy, first)):
-            return
-        yield best
-        for rival, same in zip(rivals, others, strict=True):
-            if rival.beats(best[0]):
-                again = self._run("earlier", rival.model, rival.policy, same)
-                if again and again[0].beats(best[0]):
-                    yield (best := again)
+        if self.steps < FULL_TRIAL_STEPS:
+            self.folder.save_untried(latest)
+            return self._try("trial", latest)
+        rivals = [each for each in self.folder.checkpoints if each.name != latest.name]
+        if not (best := self._try("trial", latest)):
+            return None
+        for rival in rivals:  # the kept one comes first
+            is_kept = rival is self.folder.kept
+            if self._beats(rival, best.checkpoint, rival.had_trial):
+                again = self._try("earlier", rival)
+                if not again and is_kept:
+                    return None
+                if again and self._beats(again.checkpoint, best.checkpoint, rival.had_trial):
+                    best = again
+            self._keep(best)
+        self._keep(best)
+        return best
 
-    def _run(
-        self, title: str, model: EstimatedModel, policy: Policy, seeds: Iterator[int]
-    ) -> tuple[Tried, Summary] | None:
+    def measure(self, baseline: Baseline) -> Baseline:
+        description = self.world.description
+        episodes = self._play(baseline.name, baseline.actor(description))
+        return replace(baseline, trial=summarize(episodes, description, baseline.name, self.seed))
+
+    def _play(self, title: str, actor: Actor) -> list[Episode]:
+        self.seeds, seeds = tee(self.seeds)
+        self.audience.begin(title, self.world.description, self.steps)
+        return list(self.loop.run(actor, seeds, self.steps))
+
+    def _keep(self, trial: Trial) -> None:
+        if self.folder.kept is not trial.checkpoint:
+            self.folder.keep(trial.checkpoint)
+
+    def _beats(self, rival: Checkpoint, best: Checkpoint, had_trial: bool) -> bool:
+        is_precise = had_trial and not self.world.description.real_time
+        margin = _SIMULATED_TRIAL_MARGIN if is_precise else _MARGIN
+        return rival.mean_reward - best.mean_reward > margin * abs(rival.mean_reward)
+
+    def _try(self, title: str, checkpoint: Checkpoint) -> Trial | None:
         """None if its only episode was discarded."""
-        self.audience.begin(title, self.description, self.steps)
-        actor = Actor(policy, self.description)
-        if not (episodes := list(self.loop.run(actor, seeds, self.steps))):
+        description, model = self.world.description, checkpoint.model
+        actor = Actor(checkpoint.policy, description)
+        log = self.folder.trial_logs.folder_for(checkpoint.name)
+        self.world.log_to(log, policy_label(checkpoint.name), self.seed)
+        episodes = self._play(title, actor)
+        recorder, self.world.recorder = self.world.recorder, None
+        assert recorder
+        recorder.close()  # its file may be moved
+        if not episodes:
             return None
         # The forecast covers as many steps as the measured return does, which may be few.
         whole = [episode for episode in episodes if not episode.cut_short] or episodes
-        allowed = min(self.steps, self.description.max_steps or self.steps)
+        allowed = min(self.steps, description.max_steps or self.steps)
         horizon = max((episode.steps for episode in whole if not episode.fell), default=allowed)
+        discount = description.header.discount
         assert model.start is not None
-        assert model.discount is not None
-        values = evaluate(model, policy.table[0], model.discount, horizon=horizon).values[0]
+        assert discount is not None
+        values = evaluate(model, checkpoint.policy.table[0], discount, horizon=horizon).values[0]
         forecast = float(model.start @ values)
-        summary = summarize(episodes, self.description, actor.name, self.seed, forecast)
-        weight = float(np.sum(model.discount ** np.arange(horizon)))
-        return Tried(model, policy, summary.discounted_return / weight), summary
+        summary = summarize(episodes, description, actor.name, self.seed, forecast)
+        weight = float(np.sum(discount ** np.arange(horizon)))
+        measured = replace(
+            checkpoint,
+            mean_reward=summary.discounted_return / weight,
+            had_trial=self.steps >= FULL_TRIAL_STEPS,
+        )
+        self.folder.add(measured)
+        return Trial(measured, summary, _mean_terms(LogFile(recorder.path)))
+
+
+def _mean_terms(log: LogFile) -> dict[str, float]:
+    terms = Transitions.join(list(log)).reward_terms
+    assert terms is not None
+    return dict(zip(log.header.term_names, terms.mean(axis=0).tolist(), strict=True))

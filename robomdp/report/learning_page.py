@@ -6,9 +6,11 @@ from matplotlib.figure import Figure
 
 from robomdp.estimation.checks.check import check
 from robomdp.files import PathLike
-from robomdp.learning.loop import Learned
+from robomdp.learning.baselines import TITLES
+from robomdp.learning.learned import Learned
 from robomdp.report import figures
 from robomdp.report.check_page import write_page
+from robomdp.report.findings import Listing
 from robomdp.report.page import Section
 
 
@@ -19,7 +21,7 @@ def write_learning_page(folder: PathLike, learned: Learned) -> Path:
     if trial:
         sentence += (
             f"{trial.predicted_return:.2f}. In a trial of {trial.steps:,} new steps the policy "
-            f"earned {trial.discounted_return:.2f}, at {trial.speed:.3f} m/s forward."
+            f"earned {trial.discounted_return:.2f}, at {learned.motion_text(trial)}."
         )
     else:
         sentence += f"{last.predicted_return:.2f}. No trial has measured it."
@@ -31,14 +33,29 @@ def write_learning_page(folder: PathLike, learned: Learned) -> Path:
     )
     with figures.style():
         sections = [
+            *_baselines(learned),
             Section("Learning curve", "What the model expected after each round.", _curve(learned)),
             Section("The counts alone", f"{caveat} {found.summary}", verdict=found.verdict),
         ]
-    lead = Section("The learned policy", " ".join([sentence, *learned.notes]))
+    title, verdict = "The learned policy", None
+    if learned.walks is False:
+        title, verdict = "No walk was found", "fail"
+    lead = Section(title, " ".join([sentence, *learned.notes]), verdict=verdict)
     write_page(
         path := folder / "report.html", found, f"robomdp learn: {folder.name}", sections, lead
     )
     return path
+
+
+def _baselines(learned: Learned) -> list[Section]:
+    if not learned.baselines:
+        return []
+    sentence = (
+        "The baselines are fixed cycles of the same actions. Geometry alone is the cycle that "
+        "would earn the most on a weightless body whose feet never slide."
+    )
+    listing = Listing("", tuple(learned.comparison().items()))
+    return [Section("Beside what needs no learning", sentence, listings=[listing])]
 
 
 def _steps_learned(learned: Learned) -> int:
@@ -54,8 +71,12 @@ def _curve(learned: Learned) -> Figure:
     if learned.trial:
         measured = _steps_learned(learned), learned.trial.discounted_return
         above.plot(*measured, "o", color="black", mfc="none", ms=9, label="in the trial")
+    for baseline, dashes in zip(learned.baselines, ("--", ":"), strict=False):
+        if baseline.trial:
+            label = TITLES[baseline.name].lower()
+            above.axhline(baseline.trial.discounted_return, ls=dashes, c=figures.GREY, label=label)
     above.set(ylabel="return of the policy")
-    above.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     rewards = [point.mean_reward for point in learned.curve]
     below.stairs(rewards, [0, *steps], baseline=None, color=figures.GREY)
     below.set(xlabel="steps on the robot", ylabel="mean reward\nwhile exploring")

@@ -1,76 +1,19 @@
 import json
-import shutil
-from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import robomdp
-from robomdp.cli.app import app
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError, RobotError
-from robomdp.learning import loop
 from robomdp.learning.learner import Learner
-from robomdp.learning.trials import Trials, Tried
-from robomdp.task.audience import Audience
-from robomdp.task.results import Episode
-from robomdp.task.stepper import Stepper
-from robomdp.worlds import open_world
+from tests.learning.running import Operator, as_json, learn
 from tests.reading import assert_same_trajectory, read_log
 
 TRIPOD_RETURN = 2.71  # forward, and also backward and turning with the tripod of those tasks
-EPISODE = Episode(0, 100, 20.0, 0.0, 0.0, False, False, 0, 0, 100.0)
-
-
-def learn(out, steps, **keywords):
-    return robomdp.learn(out, steps, **{"robot": "mujoco", "seed": 0, "trial_steps": 0} | keywords)
 
 
 def earned(policy, config=None):
     return robomdp.run(policy, robot="mujoco", config=config, seed=9).discounted_return
-
-
-def as_json(*arguments):
-    done = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
-    return json.loads(done.stdout)
-
-
-@pytest.fixture(scope="module")
-def walked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("walked")
-    return folder, learn(folder, 250, trial_steps=100)
-
-
-@pytest.fixture
-def hardware(monkeypatch):
-    """A simulator that is treated as a real robot in a room, without waiting for the clock."""
-
-    def opened(robot, config):
-        world = open_world("mujoco", "servo2040")
-        world.robot.info = replace(world.robot.info, real_time=True)
-        worlds.append(Stepper(world.task, world.robot))
-        return worlds[-1]
-
-    worlds = []
-    monkeypatch.setattr(loop, "open_world", opened)
-    return worlds
-
-
-class Operator(Audience):
-    def __init__(self, discard_at=None, fail_at=None, failure=None):
-        self.steps, self._discard_at, self._fail_at, self._failure = 0, discard_at, fail_at, failure
-
-    def advance(self, steps):
-        self.steps += steps > 0
-        if self.steps == self._fail_at:
-            raise self._failure
-
-    def discards(self):
-        return self.steps == self._discard_at
-
-    def carries_back(self, reason):
-        return True
 
 
 def test_it_outwalks_the_tripod_and_keeps_its_promise(walked):
@@ -96,55 +39,6 @@ def test_a_degree_of_sensor_error_makes_no_state_unseen(walked):
 def test_a_policy_that_keeps_its_promise_gets_one_trial_and_no_note(walked):
     assert len(read_log(walked[0] / "trial")) == 100
     assert not walked[1].notes
-
-
-@pytest.mark.parametrize("seen", ["in an earlier trial", "while learning"])
-def test_a_policy_that_stands_still_gives_way_to_one_seen_to_walk(
-    tmp_path, walked, monkeypatch, seen
-):
-    part = "log" if seen == "while learning" else ""
-    shutil.copytree(walked[0] / part, tmp_path / part, dirs_exist_ok=True)
-    fit = Learner.fit
-
-    def spoiled(learner, rows):
-        result = fit(learner, rows)
-        if len(rows) > 250 or seen == "in an earlier trial":
-            result.policy.table[:] = 0
-        return result
-
-    monkeypatch.setattr(Learner, "fit", spoiled)
-    learned = learn(tmp_path, 10, trial_steps=50)
-    assert learned.trial.speed > 0.17
-    assert learned.trial.discounted_return == pytest.approx(
-        learned.trial.predicted_return, rel=0.05
-    )
-    assert "the one learned from 250 transitions" in learned.notes[0]
-    assert robomdp.load_model(tmp_path / "model.npz").n_transitions == 250
-    assert np.array_equal(robomdp.load_policy(tmp_path / "policy.npz").table, learned.policy.table)
-
-
-def winners(learned, rivals, *outcomes):
-    """The summaries that win, when each trial in turn comes to these episodes."""
-    outcomes = iter(outcomes)
-    with open_world("mujoco", None) as world:
-        played = SimpleNamespace(run=lambda *_: next(outcomes))
-        trials = Trials(played, world.description, Audience(), 100, 0)
-    return [won for _, won in trials.winners(learned.model, learned.policy, rivals, iter([]))]
-
-
-def test_a_rival_that_was_lucky_or_wins_narrowly_is_not_kept(walked):
-    rivals = [Tried(walked[1].model, walked[1].policy, mean_reward=9.0)] * 3
-    outcomes = ([replace(EPISODE, discounted_return=value)] for value in (2, 1, 2.1, 3))
-    assert [won.discounted_return for won in winners(walked[1], rivals, *outcomes)] == [2, 3]
-
-
-def test_a_forecast_is_of_whole_episodes_and_is_disowned_if_they_belie_it(walked):
-    fallen = replace(EPISODE, steps=98, discounted_return=-0.03, fell=True)
-    (trial,) = winners(walked[1], [], [fallen, replace(EPISODE, steps=2, cut_short=True)])
-    assert trial.predicted_return == walked[1].trial.predicted_return
-    (note,) = replace(walked[1], trial=trial).notes
-    assert "Do not rely" in note
-    assert "earned -0.03" in note
 
 
 def test_check_judges_the_log_in_the_learners_own_cells(walked):
@@ -258,12 +152,6 @@ def test_a_model_on_a_grid_serves_as_a_prior(tmp_path, walked):
     prior = robomdp.estimate(walked[0] / "log")
     runs = [learn(tmp_path / str(seed), 30, prior=prior, seed=seed) for seed in range(5)]
     assert np.median([earned(run.policy) for run in runs]) > TRIPOD_RETURN
-
-
-def test_another_robot_does_not_add_to_a_folder(walked):
-    limping = {"simulation": {"disabled_legs": ["left_front"]}}
-    with pytest.raises(MismatchError, match="disabled_legs.*as the prior"):
-        learn(walked[0], 10, config=limping)
 
 
 def test_a_model_that_was_made_otherwise_is_not_replaced(tmp_path, walked):

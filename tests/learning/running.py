@@ -1,0 +1,37 @@
+"""Short ways to run `learn` in a test."""
+
+import json
+
+from typer.testing import CliRunner
+
+import robomdp
+from robomdp.cli.app import app
+from robomdp.task.audience import Audience
+
+
+def learn(out, steps, **keywords):
+    return robomdp.learn(out, steps, **{"robot": "mujoco", "seed": 0, "trial_steps": 0} | keywords)
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+
+
+def as_json(*arguments):
+    return json.loads(invoke(*arguments, "--json").stdout)
+
+
+class Operator(Audience):
+    def __init__(self, discard_at=None, fail_at=None, failure=None):
+        self.steps, self._discard_at, self._fail_at, self._failure = 0, discard_at, fail_at, failure
+
+    def advance(self, steps):
+        self.steps += steps > 0
+        if self.steps == self._fail_at:
+            raise self._failure
+
+    def discards(self):
+        return self.steps == self._discard_at
+
+    def carries_back(self, reason):
+        return True
