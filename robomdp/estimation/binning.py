@@ -1,19 +1,21 @@
 """From a recipe and a data set to a discretizer."""
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import cache
 
 import numpy as np
 
-from robomdp.errors import ConfigError, unknown
+from robomdp.errors import ConfigError, DataError, some, unknown
 from robomdp.estimation.clusters import Clusters
 from robomdp.estimation.discretizer import Discretizer
 from robomdp.estimation.features import Features
 from robomdp.estimation.grid import Grid
+from robomdp.estimation.loops import bin_indices, group
 from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
 from robomdp.estimation.resolution import LADDER, MOST_AUTOMATIC, affordable, choose_edges
-from robomdp.estimation.survey import Survey, survey
+from robomdp.estimation.survey import Sample, Survey, survey
 from robomdp.logs.flatten import plain
 from robomdp.logs.rows import Dataset
 
@@ -115,11 +117,13 @@ def _is_continuous(name: str, binning: Binning, seen: Survey) -> bool:
 
 def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: Survey) -> np.ndarray:
     low, high = (-np.pi, np.pi) if wraps else (seen.low[name], seen.high[name])
+    logged = seen.sample.values[name]
+    dtype = np.float32 if logged.dtype == np.float32 else np.float64
     if binning.count:
-        edges = np.linspace(low, high, binning.count + 1)[1:-1]
+        edges = _equal_edges(low, high, binning.count, dtype)
     elif binning.quantiles:
         shares = np.arange(1, binning.quantiles) / binning.quantiles
-        values = seen.sample.values[name].astype(np.float64)
+        values = logged.astype(np.float64)
         edges = np.quantile(values, shares)
         # A lowest value that fills a bin by itself, such as a force of 0, must not join the next.
         edges[edges == values.min()] = values[values > values.min()].min(initial=np.inf)
@@ -133,7 +137,18 @@ def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: Survey) -> np.
         multiples = np.arange(np.floor(low / width), np.floor(high / width) + 2) * width
         # 3 * 0.1 is a hair above 0.3, which would put a logged 0.3 into the bin below.
         edges = np.array([float(f"{edge:.15g}") for edge in multiples])
+    if dtype == np.float32 and not binning.quantiles:
+        # In single precision, a logged 0.7 lies a hair below the edge that it is meant to be on.
+        rounded = edges.astype(np.float32)
+        edges = np.where((rounded < edges) & np.isin(rounded, logged), rounded, edges)
     return np.unique(edges[(edges > low) & (edges <= high)])
+
+
+def _equal_edges(low: float, high: float, count: int, dtype: type) -> np.ndarray:
+    """Divide the range in exact decimals, so that a logged 0.3 lies on the edge at 0.3."""
+    first = Fraction(str(dtype(low)))
+    width = (Fraction(str(dtype(high))) - first) / count
+    return np.array([float(first + place * width) for place in range(1, count)])
 
 
 def _clusters(
@@ -176,5 +191,30 @@ def _automatic_edges(
         ]
         for name in names
     }
+    actions = {name: candidates[name][0] for name in names if name in dataset.action_columns}
+    _require_repeated_actions(actions, sample)
     chosen = choose_edges(sample, candidates, fixed, wrap, dataset.labels)
+    state = [name for name in values if name not in dataset.action_columns]
+    if all(name in chosen and not len(chosen[name]) for name in state):
+        raise DataError(
+            f"'auto' finds no bins of {some(state)} that improve prediction from these "
+            f"{len(sample):,} steps, so the model would have one state. Choose fewer columns for "
+            "the state and the action (--state, --action), give the bins yourself (--bins "
+            "NAME=4), fit clusters (--clusters 50), or log more steps."
+        )
     return {name: edges.tolist() for name, edges in chosen.items()}
+
+
+def _require_repeated_actions(coarsest: Mapping[str, np.ndarray], sample: Sample) -> None:
+    """Every further column doubles the actions, and one that is tried once predicts nothing."""
+    if len(coarsest) < 2:
+        return
+    bins = [bin_indices(sample.values[name], edges) for name, edges in coarsest.items()]
+    actions = len(group(bins, ordered=False)[0])
+    if actions > len(sample) / 2:
+        raise DataError(
+            f"Even with two bins each, the action's {len(coarsest)} columns make {actions:,} "
+            f"different actions in {len(sample):,} steps, too many for 'auto' to estimate. Name "
+            "a few of them (--action), or none (--action '') to model the logged behaviour as a "
+            "Markov chain. For a state of many columns, fit clusters (--clusters 50)."
+        )

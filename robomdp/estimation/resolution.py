@@ -54,7 +54,11 @@ def choose_edges(
                 best, error = finer[np.argmin(errors)], min(errors)
                 break
         else:
-            return {name: candidates[name][rung] for name, rung in best.items()}
+            break
+    # A grid so fine that no pair recurs predicts the overall means, which may beat a coarse one.
+    if error >= len(targets) * (1 - LEAST_GAIN):
+        best = dict.fromkeys(candidates, 0)
+    return {name: candidates[name][rung] for name, rung in best.items()}
 
 
 def _folds(sample: Sample) -> np.ndarray:

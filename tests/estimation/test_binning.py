@@ -126,3 +126,27 @@ def test_a_commonest_lowest_value_gets_a_quantile_bin_of_its_own():
 def test_edges_that_a_wrapped_angle_never_reaches_are_refused():
     with pytest.raises(ConfigError, match="reach outside"):
         estimate({"x": [0.5, 3.5, 5.0]}, wrap="x", bins={"x": [2, 4, 6]})
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("bins", [10, {"width": 0.1}])
+@pytest.mark.parametrize("first", [0, -3, -7, 11, 1234])
+def test_decimal_values_on_fitted_edges_fall_into_the_bin_above(first, bins, dtype):
+    tenths = (np.arange(first, first + 11) / 10).astype(dtype)
+    model = estimate({"x": tenths}, bins={"x": bins})
+    assert [state for state, _, _ in outcomes(model)] == [(place,) for place in range(10)]
+
+
+def joints(states, actions, rows=2000):
+    random = np.random.default_rng(0)
+    return {"state": random.random((rows, states)), "action": random.random((rows, actions))}
+
+
+def test_auto_refuses_more_actions_than_the_data_can_repeat():
+    with pytest.raises(DataError, match="26 columns make 1,999 different actions.*--action"):
+        estimate(joints(26, 26), bins="auto")
+
+
+def test_auto_refuses_to_give_one_state():
+    with pytest.raises(DataError, match="would have one state.*--clusters"):
+        estimate(joints(3, 8), bins="auto")
