@@ -12,7 +12,7 @@ import scipy
 from robomdp.errors import ModelError
 from robomdp.mdp import inputs, validation
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.outcomes import Outcomes, number_outcomes, read_toy_text
+from robomdp.mdp.outcomes import Outcomes, number_outcomes
 from robomdp.mdp.rows import as_matrix, entries_at
 from robomdp.mdp.table import Table
 
@@ -126,6 +126,8 @@ class FiniteMDP:
     @staticmethod
     def from_gymnasium(env: Any) -> FiniteMDP:
         """Load the table of a toy-text environment, such as FrozenLake, Taxi or CliffWalking."""
+        from robomdp.mdp.toy_text import read_toy_text  # loads Gymnasium
+
         outcomes, keywords = read_toy_text(env)
         return FiniteMDP.from_outcomes(outcomes, **keywords)
 

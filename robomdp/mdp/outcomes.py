@@ -103,29 +103,3 @@ def _positions(
         names.sort()  # so that values[3] belongs to state 3
     labels = Labels(kind, names, len(names))
     return names, np.array([labels.index(name) for name in used])
-
-
-def read_toy_text(env: Any) -> tuple[list[Outcome], dict[str, Any]]:
-    """Read a Gymnasium table. Returns the arguments of `FiniteMDP.from_outcomes`."""
-    env = getattr(env, "unwrapped", env)
-    table = getattr(env, "P", env)
-    try:
-        outcomes = [
-            Outcome(int(state), int(action), int(next_state), probability, reward, bool(ends))
-            for state, actions in table.items()
-            for action, entries in actions.items()
-            for probability, next_state, reward, ends in entries
-        ]
-    except (AttributeError, TypeError, ValueError):
-        raise ModelError(
-            f"{type(env).__name__} has no table P[state][action] of (probability, next state, "
-            "reward, terminated). Log some episodes and use robomdp.estimate instead."
-        ) from None
-    # FrozenLake marks holes and the goal with a step that goes nowhere, pays nothing and ends.
-    live = {o.state for o in outcomes if o.next_state != o.state or o.reward or not o.terminated}
-    return outcomes, {
-        "states": sorted(map(int, table)),
-        "actions": sorted({int(action) for actions in table.values() for action in actions}),
-        "terminal": [state for state in table if state not in live],
-        "start": getattr(env, "initial_state_distrib", None),
-    }
