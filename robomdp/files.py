@@ -82,7 +82,9 @@ def save_archive(
 def write_archive(
     file: BinaryIO, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    record = json.dumps({"kind": kind, "version": version, "arrays": list(arrays), **facts})
+    """Older releases pass over the arrays that the fact `optional_arrays` names."""
+    required = [name for name in arrays if name not in facts.get("optional_arrays", ())]
+    record = json.dumps({"kind": kind, "version": version, "arrays": required, **facts})
     np.savez(file, robomdp=np.frombuffer(record.encode(), np.uint8), **arrays)
 
 
@@ -137,7 +139,8 @@ def read_archive(
             if facts["kind"] != kind:
                 raise FileError(f"{path} holds a {facts['kind']}. Give a {kind} file instead.")
             require_readable_version(path, facts["version"], newest_version)
-            return facts, {name: members[name] for name in facts["arrays"]}
+            names = [*facts["arrays"], *facts.get("optional_arrays", ())]
+            return facts, {name: members[name] for name in names}
     except FileError:
         raise
     except Exception as error:  # damage makes zipfile and NumPy raise a dozen kinds

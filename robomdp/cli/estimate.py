@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, aligned, counted, show
+from robomdp.cli.output import JsonFlag, aligned, counted, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.errors import ConfigError, some
 
@@ -18,13 +18,14 @@ def estimate(
     sources: Sources,
     out: Annotated[Path, option("MODEL", "The model file to write, such as model.npz.")],
     update: Annotated[
-        Path | None, option("MODEL", "Add the sources to this model, binned as it was.")
+        Path | None, option("MODEL", "Add what is new in the sources to this model, in its bins.")
     ] = None,
     ray: Annotated[str | None, option("ADDRESS", "Count on this Ray cluster.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate transition probabilities and rewards from logs or tables."""
     from robomdp.estimation.estimate import estimate
+    from robomdp.estimation.estimate import update as update_model
     from robomdp.estimation.model import FORMAT_VERSION, load_model
     from robomdp.files import require_replaceable
 
@@ -33,7 +34,7 @@ def estimate(
     if update and ray is not None:
         raise ConfigError("--update counts on this machine. Leave out --ray, or estimate anew.")
     if update:
-        model = load_model(update).updated(sources, **keywords)
+        model = update_model(load_model(update), sources, keywords)
     elif ray is not None:
         from robomdp.workers.counting import estimate_on_ray
 
@@ -42,11 +43,12 @@ def estimate(
         model = estimate(sources, **keywords)
     model.save(out)
     result = _summary(model) | {"model": str(out)}
-    show(result, as_json, _text(result))
+    show(result, as_json, "\n".join([_text(result), *map(wrapped, model.notes)]))
 
 
 def _summary(model: "EstimatedModel") -> dict[str, Any]:
     from robomdp.estimation.grid import Grid
+    from robomdp.logs.identity import group_by_robot
 
     states, actions = model.discretizer.states, model.discretizer.actions
     edges = (states.edges if isinstance(states, Grid) else {}) | actions.edges
@@ -63,6 +65,8 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
         "action": list(actions.feature_names),
         "edges": {name: inner.tolist() for name, inner in edges.items() if inner is not None},
         "left_out": model.left_out,
+        "robots": [robot.name for robot, *_ in group_by_robot(model.origin.robots)],
+        "notes": list(model.notes),
     }
 
 
@@ -78,6 +82,7 @@ def _text(result: dict[str, Any]) -> str:
     return aligned(
         {
             "Transitions": f"{result['transitions']:,} in {episodes}",
+            "Robot": some(result["robots"], 8) or None,
             "Left out": left_out or None,
             "Period": result["period"],
             "States": made_of("state"),

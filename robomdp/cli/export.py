@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from robomdp.cli.output import JsonFlag, show
+from robomdp.cli.recipe import ROBOT_HELP, PoolFlag, option
 from robomdp.errors import ConfigError
 
 
@@ -23,6 +24,8 @@ def export(
             show_default="the suffix of --out",
         ),
     ] = None,
+    robot: Annotated[str | None, option("NAME", ROBOT_HELP)] = None,
+    pool: PoolFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a log or a model in a format that other tools read."""
@@ -30,7 +33,7 @@ def export(
 
     if not (to or out.suffix):
         raise ConfigError(f"--out is {out}, which names no format. Add a suffix, or give --to.")
-    done = export(source, to or out.suffix[1:], out)
+    done = export(source, to or out.suffix[1:], out, robot=robot, pool=bool(pool))
     lines = [f"Wrote the {done.kind} of {done.transitions:,} transitions to {out}.", *done.notes]
     if done.recipe:
         lines.append(f"Its bins are in {done.recipe}, where estimate and check will find them.")

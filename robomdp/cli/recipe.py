@@ -23,16 +23,16 @@ Sources = Annotated[
         help="Log folders; CSV, TSV, JSON Lines, Parquet or D4RL npz files; Minari data sets.",
     ),
 ]
+ROBOT_HELP = "Where logs come from several robots, the one to use."
+PoolFlag = Annotated[
+    bool | None, typer.Option("--pool", help="Use different robots' logs together.")
+]
 _FLAGS = {
     "recipe": Annotated[
         Path | None, option("FILE", "The options below as TOML. Flags override it.")
     ],
-    "robot": Annotated[
-        list[str] | None, option("NAME", "Where logs come from several robots, the one to use.")
-    ],
-    "pool": Annotated[
-        bool | None, typer.Option("--pool", help="Count different robots' logs together.")
-    ],
+    "robot": Annotated[list[str] | None, option("NAME", ROBOT_HELP)],
+    "pool": PoolFlag,
     "state": Annotated[list[str] | None, option("NAMES", "The state's columns: a,b or a pattern.")],
     "action": Annotated[list[str] | None, option("NAMES", "The action's columns; '' for a chain.")],
     "next_state": Annotated[

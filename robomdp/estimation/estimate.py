@@ -8,11 +8,15 @@ from typing import Any
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.estimation.binning import fit_discretizer
 from robomdp.estimation.discretizer import END, Discretizer
-from robomdp.estimation.model import EstimatedModel, Origin
+from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.origin import NO_IDS, TABLES_HAVE_NO_IDS, Origin
 from robomdp.estimation.recipe import KnownRow, Recipe
 from robomdp.estimation.tally import Mapper, count_transitions
+from robomdp.logs.own import OwnLogs
+from robomdp.logs.pooling import require_one_robot, robots_of
 from robomdp.logs.rows import Dataset
-from robomdp.logs.sources import exported_recipe, open_sources
+from robomdp.logs.sources import exported_recipe, list_sources, open_sources
+from robomdp.logs.table_files import TableFiles
 from robomdp.logs.tables.layout import Layout
 from robomdp.user_code import UserFunction, names_code
 
@@ -59,6 +63,7 @@ class Data:
     recipe: Recipe
     code: Mapping[str, Any]
     discretizer: Discretizer | None
+    files: TableFiles
 
     def estimate(
         self, earlier: EstimatedModel | None = None, mapper: Mapper | None = None
@@ -69,19 +74,46 @@ class Data:
         _add_known_labels(replace(discretizer, labels=dataset.labels), recipe.known)
         so_far = earlier.tally if earlier else None
         tally, discretizer = count_transitions(dataset, discretizer, so_far, mapper)
-        origin = Origin(
+        return EstimatedModel(tally, discretizer, self.origin(earlier), self.code)
+
+    def origin(self, earlier: EstimatedModel | None) -> Origin:
+        dataset, recipe = self.dataset, self.recipe
+        left_out = Counter(earlier.origin.left_out if earlier else {})
+        if isinstance(dataset, OwnLogs):
+            distinct = dataset.distinct
+            lacks_ids = earlier and earlier.origin.steps_with_ids < earlier.tally.count.sum()
+            if distinct.covers_model and not lacks_ids:  # what it left out has been read again
+                left_out.clear()
+            sources: dict[str, Any] = {
+                "robots": robots_of(dataset.logs, earlier.origin.all_robots if earlier else ()),
+                "episodes": distinct.episodes,
+                "notes": distinct.notes + ((NO_IDS,) if lacks_ids else ()),
+            }
+        else:
+            left_out += self.files.left_out
+            notes = self.files.notes + ((TABLES_HAVE_NO_IDS,) if earlier else ())
+            sources = {"files": self.files.records, "notes": notes}
+        return Origin(
             header=earlier.origin.header if earlier else dataset.header,
             layout=Layout(**{name: getattr(recipe, name) for name in Layout.model_fields}),
             has_reward=dataset.has_reward,
-            left_out=dataset.left_out + Counter(earlier.origin.left_out if earlier else {}),
+            left_out=dataset.left_out + left_out,
             prior=recipe.prior,
             known=recipe.known,
+            **sources,
         )
-        return EstimatedModel(tally, discretizer, origin, self.code)
 
 
-def open_data(source: Any, keywords: Mapping[str, Any], any_settings: bool = False) -> Data:
-    """With `any_settings`, robots may differ, and so may a Gymnasium environment's settings."""
+def open_data(
+    source: Any,
+    keywords: Mapping[str, Any],
+    any_settings: bool = False,
+    earlier: Origin | None = None,
+) -> Data:
+    """With `any_settings`, robots may differ, and so may a Gymnasium environment's settings.
+
+    What a model of the `earlier` origin holds is left out.
+    """
     keywords = {key: value for key, value in keywords.items() if value is not None}
     keywords = _exported_defaults(source, keywords) | keywords
     discretizer, code = keywords.pop("discretizer", None), {}
@@ -99,8 +131,10 @@ def open_data(source: Any, keywords: Mapping[str, Any], any_settings: bool = Fal
     binned = list(recipe.named_bins)
     if discretizer:
         binned = discretizer.states.binned + discretizer.actions.binned
+    items = list_sources(source)
+    files = TableFiles(items, earlier.files if earlier else ())
     dataset = open_sources(
-        source,
+        files.new_items or items,
         recipe,
         binned,
         discretizer.actions.wrap if discretizer else recipe.wrap,
@@ -109,12 +143,15 @@ def open_data(source: Any, keywords: Mapping[str, Any], any_settings: bool = Fal
         UserFunction(code["reward"]) if "reward" in code else None,
         any_settings,
         recipe.robot,
+        earlier.episodes if earlier else None,
     )
-    if not (recipe.pool or any_settings):
-        dataset.require_one_robot()
     if discretizer:
         _require_fit(discretizer, dataset)
-    return Data(dataset, recipe, code, discretizer)
+    if earlier:
+        dataset.require_like(earlier.header, "The model and the new data")
+    if isinstance(dataset, OwnLogs) and not (recipe.pool or any_settings):
+        require_one_robot(dataset.logs, earlier.all_robots if earlier else ())
+    return Data(dataset, recipe, code, discretizer, files)
 
 
 def _exported_defaults(source: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -132,10 +169,11 @@ def _exported_defaults(source: Any, keywords: Mapping[str, Any]) -> dict[str, An
 def update(model: EstimatedModel, source: Any, keywords: Mapping[str, Any]) -> EstimatedModel:
     origin = model.origin
     kept = origin.layout.model_dump() | {"prior": origin.prior, "known": origin.known}
-    data = open_data(source, {**kept, **keywords, "discretizer": model.discretizer})
-    data.dataset.require_like(origin.header, "The model and the new data")
+    data = open_data(source, {**kept, **keywords, "discretizer": model.discretizer}, earlier=origin)
     if data.dataset.has_reward != origin.has_reward:
         raise MismatchError("Only one of the model and the new data has rewards. Give both one.")
+    if not data.files.new_items:
+        return EstimatedModel(model.tally, model.discretizer, data.origin(model), data.code)
     return data.estimate(model)
 
 

@@ -32,13 +32,17 @@ def with_history(
     """Pair each batch with `past[row, integer]`, the history part of its cells.
 
     Rows whose history falls into a gap are left out. It is a gap too where a step does not begin
-    in the cell to which the one before it led, as in a shuffled table.
+    in the cell to which the one before it led, as in a shuffled table. Rows that the model holds
+    already serve only as history.
     """
     depth = discretizer.history
     recent: list[_Steps] = []
     for rows in batches:
         if not depth:
-            yield rows, None
+            if rows.in_model is not None:
+                rows = rows[~rows.in_model]
+            if len(rows):
+                yield rows, None
             continue
         cells = discretizer.states.cell_columns(rows.state)
         cells += discretizer.actions.cell_columns(rows.action)
@@ -54,6 +58,9 @@ def with_history(
         past, is_whole = _look_back(steps, new, depth)
         last = np.searchsorted(steps.episode, steps.episode, "right") - 1
         recent = [steps[(last - np.arange(len(steps)) < depth) & ~steps.ended[last]]]
+        if rows.in_model is not None:
+            is_new = ~rows.in_model
+            rows, past, is_whole = rows[is_new], past[is_new], is_whole[is_new]
         if not is_whole.all():
             left_out["steps whose history falls into a gap"] += int((~is_whole).sum())
             rows, past = rows[is_whole], past[is_whole]

@@ -2,40 +2,28 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Mapping
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy
-from pydantic import BaseModel
 
 from robomdp.errors import FileError, ModelError
 from robomdp.estimation.cells import StateLabels
 from robomdp.estimation.discretizer import Discretizer
 from robomdp.estimation.entries import Entries, Numbering, prior_entries
 from robomdp.estimation.intervals import clopper_pearson
-from robomdp.estimation.recipe import KnownRow
+from robomdp.estimation.origin import NO_IDS, Origin
 from robomdp.estimation.tally import Tally
 from robomdp.files import PathLike, load_archive, save_archive
-from robomdp.logs.header import Header
-from robomdp.logs.tables.layout import Layout
 from robomdp.mdp import FiniteMDP
 from robomdp.mdp.rows import Rows, as_matrix, divided, listed_rows
 
 FORMAT_VERSION = 1
 _GUESS = "guess_"  # begins the names of the guesses' arrays in a file
-
-
-class Origin(BaseModel, frozen=True):
-    """Where a model's data came from, and what was added to it."""
-
-    header: Header
-    layout: Layout = Layout()
-    has_reward: bool = True
-    left_out: dict[str, int] = {}
-    prior: float = 0.0
-    known: tuple[KnownRow, ...] = ()
 
 
 class EstimatedModel(FiniteMDP):
@@ -137,6 +125,11 @@ class EstimatedModel(FiniteMDP):
         return self.origin.left_out | ({"late steps": late} if late else {})
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """Where it could not be told whether some data is counted twice."""
+        return self.origin.notes
+
+    @property
     def n_states_without_choice(self) -> int:
         """States in which the data leaves the planner only one of several actions."""
         return int((self.available.sum(axis=1) == 1).sum()) if self.n_actions > 1 else 0
@@ -213,29 +206,36 @@ class EstimatedModel(FiniteMDP):
     def updated(self, source: Any, **keywords: Any) -> EstimatedModel:
         """A new model with more data, binned the same way. This one stays as it is.
 
+        Episodes that it holds already are skipped, so the source may be a log that has grown.
         Keywords say where the new source's layout differs. A model that was loaded from a file
         needs its `reward` function and `features` again, since files hold no code. Guesses are
         not carried over.
         """
         from robomdp.estimation.estimate import update  # which imports this module
 
-        return update(self, source, {**self._code, **keywords})
+        model = update(self, source, {**self._code, **keywords})
+        if NO_IDS in model.notes:
+            warnings.warn(NO_IDS, stacklevel=2)
+        return model
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Facts that are fit for JSON, and the tally's arrays: all that a model file holds."""
+        episodes = {} if self.origin.episodes is None else {"episodes": self.origin.episodes}
         facts = {
+            "optional_arrays": list(episodes),
             "origin": self.origin.model_dump(mode="json"),
             "discretizer": self.discretizer.facts(),
         }
         guesses = vars(self.guesses) if self.guesses else {}
-        return facts, vars(self.tally) | {_GUESS + name: array for name, array in guesses.items()}
+        guessed = {_GUESS + name: array for name, array in guesses.items()}
+        return facts, vars(self.tally) | guessed | episodes
 
     @classmethod
     def from_record(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         discretizer = Discretizer.from_facts(facts["discretizer"])
-        tally = Tally(**{name: a for name, a in arrays.items() if not name.startswith(_GUESS)})
+        tally = Tally(**{field.name: arrays[field.name] for field in fields(Tally)})
         guessed = {n.removeprefix(_GUESS): a for n, a in arrays.items() if n.startswith(_GUESS)}
-        origin = Origin.model_validate(facts["origin"])
+        origin = Origin.model_validate(facts["origin"] | {"episodes": arrays.get("episodes")})
         return cls(tally, discretizer, origin, guesses=Entries(**guessed) if guessed else None)
 
     def save(self, path: PathLike) -> None:

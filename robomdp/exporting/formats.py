@@ -25,8 +25,13 @@ class Export:
     notes: tuple[str, ...] = ()
 
 
-def export(source: PathLike, to: str, out: PathLike) -> Export:
-    """Write a log as "parquet", "csv" or "minari", or a model file as "csv" or "npz"."""
+def export(
+    source: PathLike, to: str, out: PathLike, *, robot: str | None = None, pool: bool = False
+) -> Export:
+    """Write a log as "parquet", "csv" or "minari", or a model file as "csv" or "npz".
+
+    Of a log with several robots, write the one whose name begins with `robot`, or `pool` them.
+    """
     source, to, out = Path(source), to.strip().lower(), Path(out)
     if not source.exists():
         raise FileError(f"There is no log or model at {source}. Check the path.")
@@ -41,8 +46,10 @@ def export(source: PathLike, to: str, out: PathLike) -> Export:
         raise ConfigError(f"--out is {out}, and readers go by the suffix. End it in .{to}.")
     _require_free(out)
     if kind == "model":
+        if robot or pool:
+            raise ConfigError("--robot and --pool choose among a log's robots. Leave them out.")
         return _export_model(source, to, out)
-    return _export_log(Log(source), to, out)
+    return _export_log(Log(source, [robot] if robot else [], pool), to, out)
 
 
 def _require_free(path: Path) -> None:

@@ -10,19 +10,25 @@ import numpy as np
 
 from robomdp.errors import DataError
 from robomdp.estimation.features import Features
+from robomdp.logs.duplicates import DistinctEpisodes
 from robomdp.logs.episodes import EpisodeCounter
+from robomdp.logs.pooling import choose_robots, require_one_robot
 from robomdp.logs.reader import open_log
 from robomdp.logs.rows import batch_rows, by_name, require_poolable
 from robomdp.logs.sources import RECIPE_TITLE
-from robomdp.logs.transitions import Transitions, recut
+from robomdp.logs.transitions import Transitions
 
 
 class Log:
-    def __init__(self, path: Path) -> None:
-        self._path, self._files = path, open_log(path)
+    def __init__(self, path: Path, robots: Sequence[str] = (), pool: bool = False) -> None:
+        self._path = path
+        self._files, self._of_other_robots = choose_robots(open_log(path), robots)
         self.header = header = self._files[0].header
         for file in self._files[1:]:
             require_poolable(header, file.header, f"{self._files[0].path} and {file.path}")
+        if not pool:  # an export has no column that tells robots apart
+            require_one_robot(self._files)
+        self._distinct = DistinctEpisodes(self._files)
         entries = header.meaning.state_names
         # Other formats know nothing of summaries, so those that the grid bins go out as values.
         summaries = [name for name in header.grid if name in header.summaries]
@@ -34,16 +40,18 @@ class Log:
         """Large batches, with episodes numbered from 0 in order of appearance."""
         counter, size = EpisodeCounter(), batch_rows(4 * len(self.state_names))
         # File by file, since files may differ in their optional columns.
-        for batch in (batch for file in self._files for batch in recut(file, size)):
-            episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
-            self.rows += len(batch)
-            yield replace(batch, episode=episode)
+        for place in range(len(self._files)):
+            for batch, _ in self._distinct.batches(place, size):
+                episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
+                self.rows += len(batch)
+                yield replace(batch, episode=episode)
         if not self.rows:
             raise DataError(f"{self._path} holds no transition, so there is nothing to export.")
 
     @property
     def left_out(self) -> Counter[str]:
-        return sum((file.left_out for file in self._files), Counter())
+        skipped = self._of_other_robots + self._distinct.left_out
+        return sum((file.left_out for file in self._files), skipped)
 
     def state_columns(self, states: np.ndarray) -> list[np.ndarray]:
         """In the order of `state_names`."""

@@ -6,7 +6,7 @@ never a mass, a lag or a limit: those are guesses, which a better config may cor
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -16,7 +16,7 @@ _ENGINE_KEYS = {
     "pybullet": ("physics_steps_per_tick", "solver_iterations"),
     "mujoco": ("mujoco_step_s",),
 }
-_START_KEYS = ("start_angle_rad", "start_heading_rad")  # where episodes begin is not physics
+START_KEYS = ("start_angle_rad", "start_heading_rad")  # where episodes begin is not physics
 
 
 class Identity(BaseModel, frozen=True):
@@ -28,6 +28,7 @@ class Identity(BaseModel, frozen=True):
     kinematics: str | None = None  # a digest of the legs' joint origins and axes
     body: str | None = None  # a digest of all that the physics reads from the URDF
     urdf: str | None = None  # the CRC-32 of its text, which stands in where `body` is unknown
+    meshes: str | None = None  # a digest of its collision meshes, if it has any
     physics: dict[str, Any] | None = None  # by config key. One that is absent has its default
 
     @classmethod
@@ -72,6 +73,7 @@ class Identity(BaseModel, frozen=True):
             "driver": (self.driver, other.driver),
             "device": (self.device, other.device),
             "kinematics": (self.kinematics, other.kinematics),
+            "meshes": (self.meshes, other.meshes),
             "body": (self.body, other.body)
             if self.body and other.body
             else (self.urdf, other.urdf),
@@ -82,14 +84,13 @@ class Identity(BaseModel, frozen=True):
         return {key: pair for key, pair in pairs.items() if None not in pair and pair[0] != pair[1]}
 
 
-def group_by_robot(identities: Iterable[Identity]) -> list[list[Identity]]:
-    """One list for each robot, beginning with the identity that says the most about it.
+def group_by_robot(identities: Sequence[Identity]) -> list[list[Identity]]:
+    """Sort distinct identities into a list for each robot, the most complete one first.
 
     An older identity says less. If it fits several robots, it is taken for none of them.
     """
-    distinct = {identity.name: identity for identity in identities}.values()
     groups: list[list[Identity]] = []
-    for identity in sorted(distinct, key=lambda one: -len(one.model_dump(exclude_none=True))):
+    for identity in sorted(identities, key=lambda one: -len(one.model_dump(exclude_none=True))):
         fitting = [group for group in groups if not any(map(identity.differences, group))]
         if len(fitting) == 1:
             fitting[0].append(identity)
@@ -100,7 +101,7 @@ def group_by_robot(identities: Iterable[Identity]) -> list[list[Identity]]:
 
 def _physics(robot: str, config: Mapping[str, Any]) -> dict[str, Any]:
     others = [keys for engine, keys in _ENGINE_KEYS.items() if robot not in (engine, VIRTUAL)]
-    unused = set(_START_KEYS).union(*others)
+    unused = set(START_KEYS).union(*others)
     simulation = {key: value for key, value in config["simulation"].items() if key not in unused}
     simulation["disabled_legs"] = sorted(set(simulation.get("disabled_legs", ())))
     return {

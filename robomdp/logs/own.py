@@ -1,34 +1,20 @@
 """Reading robomdp's own logs as a data set."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from robomdp.errors import DataError
+from robomdp.logs.duplicates import DistinctEpisodes
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.header import Header
-from robomdp.logs.identity import Identity
-from robomdp.logs.pooling import choose_robots, require_one_robot
-from robomdp.logs.reader import LogFile
+from robomdp.logs.pooling import choose_robots
+from robomdp.logs.reader import Log
 from robomdp.logs.rewards import user_reward
 from robomdp.logs.rows import Dataset, Rows, batch_rows, by_name, require_poolable
-from robomdp.logs.transitions import Transitions, recut
+from robomdp.logs.transitions import Transitions
 from robomdp.user_code import UserFunction, append_features
-
-
-class LogInMemory:
-    """A header and its rows, standing in for a `LogFile`."""
-
-    path = "the transitions in memory"
-
-    def __init__(self, header: Header, transitions: Transitions) -> None:
-        self.header = header
-        self.left_out: Counter[str] = Counter()
-        self._transitions = transitions
-
-    def __iter__(self) -> Iterator[Transitions]:
-        yield self._transitions
 
 
 class OwnLogs(Dataset):
@@ -36,18 +22,17 @@ class OwnLogs(Dataset):
 
     def __init__(
         self,
-        logs: Sequence[LogFile | LogInMemory],
+        logs: Sequence[Log],
         features: Mapping[str, UserFunction],
         reward: UserFunction | None,
         any_settings: bool = False,
         robots: Sequence[str] = (),
+        episodes_in_model: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         logs, self._of_other_robots = choose_robots(logs, robots)
-        self.robots = tuple(
-            {log.header.robot_identity.name: log.header.robot_identity for log in logs}.values()
-        )
-        self._logs, self._features, self._reward = logs, features, reward
+        self.logs, self._features, self._reward = logs, features, reward
+        self._episodes_in_model = episodes_in_model
         override = {"reward": reward.signature} if reward else {}
         headers = [log.header.model_copy(update=override) for log in logs]
         if any_settings:
@@ -59,21 +44,21 @@ class OwnLogs(Dataset):
             require_poolable(first, header, f"{logs[0].path} and {log.path}")
         self.header = first.model_copy(update={"meaning": first.meaning.with_features(features)})
 
-    def require_one_robot(self, in_model: Sequence[Identity] = ()) -> None:
-        require_one_robot(self._logs, in_model)
+    @cached_property
+    def distinct(self) -> DistinctEpisodes:
+        return DistinctEpisodes(self.logs, self._episodes_in_model)
 
     def _read(self, others: bool) -> Iterator[Rows]:
-        self.left_out += self._of_other_robots
+        self.left_out += self._of_other_robots + self.distinct.left_out
         counter = EpisodeCounter()
         size = batch_rows(4 * len(self.header.meaning.state_names))
-        for log in self._logs:
-            for batch in recut(log, size):
-                yield self._rows(log, batch, counter)
+        for place, log in enumerate(self.logs):
+            for batch, in_model in self.distinct.batches(place, size):
+                spare = {"action_probability": batch.action_probability} if others else {}
+                yield replace(self._rows(log, batch, counter), others=spare, in_model=in_model)
             self.left_out += log.left_out
 
-    def _rows(
-        self, log: LogFile | LogInMemory, batch: Transitions, counter: EpisodeCounter
-    ) -> Rows:
+    def _rows(self, log: Log, batch: Transitions, counter: EpisodeCounter) -> Rows:
         for name in ("state", "action", "reward", "next_state"):
             if not np.isfinite(column := getattr(batch, name)).all():
                 row = np.argwhere(~np.isfinite(column))[0, 0]

@@ -2,33 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
 
 from robomdp.errors import ConfigError, MismatchError, some
 from robomdp.files import PathLike
-from robomdp.logs.header import Header
 from robomdp.logs.identity import Identity, group_by_robot
-from robomdp.logs.reader import LogFile, log_paths
+from robomdp.logs.reader import Log, LogFile, log_paths
 
 _MOST_LISTED = 10
 
 
-class _HasHeader(Protocol):
-    @property
-    def path(self) -> object: ...
-
-    @property
-    def header(self) -> Header: ...
-
-
-Log = TypeVar("Log", bound=_HasHeader)
+def robots_of(logs: Sequence[Log], in_model: Sequence[Identity] = ()) -> tuple[Identity, ...]:
+    identities = [*in_model, *(log.header.robot_identity for log in logs)]
+    return tuple({identity.name: identity for identity in identities}.values())
 
 
 def choose_robots(logs: Sequence[Log], names: Sequence[str]) -> tuple[list[Log], Counter[str]]:
     """The logs of the robots whose names begin as one of `names`, and a count of the others."""
     if not names:
         return list(logs), Counter()
-    groups = group_by_robot(log.header.robot_identity for log in logs)
+    groups = group_by_robot(robots_of(logs))
     named = [group for group in groups if any(one.name.startswith(tuple(names)) for one in group)]
     if not named:
         raise ConfigError(
@@ -40,9 +32,9 @@ def choose_robots(logs: Sequence[Log], names: Sequence[str]) -> tuple[list[Log],
     return chosen, +Counter({"files of other robots": len(logs) - len(chosen)})
 
 
-def require_one_robot(logs: Sequence[_HasHeader], in_model: Sequence[Identity] = ()) -> None:
+def require_one_robot(logs: Sequence[Log], in_model: Sequence[Identity] = ()) -> None:
     """Refuse several robots, unless the model that is being updated has pooled them already."""
-    groups = group_by_robot([*in_model, *(log.header.robot_identity for log in logs)])
+    groups = group_by_robot(robots_of(logs, in_model))
     are_known = [any(identity in in_model for identity in group) for group in groups]
     if len(groups) == 1 or all(are_known):
         return
@@ -58,13 +50,13 @@ def require_one_robot(logs: Sequence[_HasHeader], in_model: Sequence[Identity] =
 def files_of_robot(folder: PathLike, robot: Identity) -> list[PathLike]:
     """The files in a log that this robot made."""
     logs = [LogFile(path) for path in log_paths(folder)]
-    groups = group_by_robot([robot, *(log.header.robot_identity for log in logs)])
+    groups = group_by_robot(robots_of(logs, [robot]))
     own = next(group for group in groups if robot in group)
     return [log.path for log in logs if log.header.robot_identity in own]
 
 
 def _listing(
-    groups: list[list[Identity]], logs: Sequence[_HasHeader], in_model: Sequence[Identity] = ()
+    groups: list[list[Identity]], logs: Sequence[Log], in_model: Sequence[Identity] = ()
 ) -> str:
     """A line for each robot with its files, and another with how it differs from the first."""
     first, lines = groups[0][0], []

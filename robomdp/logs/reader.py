@@ -4,7 +4,8 @@ import io
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,22 +29,27 @@ _PARSE_ERRORS = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
 
 
 class _Snapshot(io.FileIO):
-    """A file up to its present end: a writer may add to it, and a damaged length point far out."""
+    """A file up to `size`, or its present end: a writer may add to it, and a damaged length point
+    far out.
+    """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size: int | None = None) -> None:
         try:
             super().__init__(path)
         except OSError as error:
             raise FileError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-        self._size = os.fstat(self.fileno()).st_size
+        self.size = os.fstat(self.fileno()).st_size if size is None else size
 
     def read(self, size: int | None = None, /) -> bytes:
-        left = self._size - self.tell()
+        left = self.size - self.tell()
         return super().read(left if size is None else min(size, left))
 
 
 class LogFile:
-    """One writer's file. Iterating gives its batches, each verified against its checksum."""
+    """One writer's file. Iterating gives its batches, each verified against its checksum.
+
+    Every pass gives the same rows: those that the file had when it was opened.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -51,26 +57,61 @@ class LogFile:
         try:
             with _Snapshot(path) as file:
                 metadata = pa.ipc.open_stream(file).schema.metadata
+                self._size = file.size
             require_readable_version(path, int(metadata[b"robomdp.version"]), FORMAT_VERSION)
             self._header_json = metadata[b"robomdp.header"]
             self.header = Header.model_validate_json(self._header_json)
         except _PARSE_ERRORS as error:
             raise self._damaged("its header cannot be read") from error
 
-    def __iter__(self) -> Iterator[Transitions]:
+    @cached_property
+    def discarded(self) -> Sequence[int]:
         marks = self.path.parent.glob(f"*{DISCARDED_SUFFIX}")
-        discarded = [int(mark.stem) for mark in marks if mark.stem.isdecimal()]
+        return [int(mark.stem) for mark in marks if mark.stem.isdecimal()]
+
+    def __iter__(self) -> Iterator[Transitions]:
         self.left_out = Counter()
         for batch in self._batches():
-            if discarded:
-                struck = np.isin(batch.episode, discarded)
+            if self.discarded:
+                struck = np.isin(batch.episode, self.discarded)
                 self.left_out += Counter({"steps of discarded episodes": int(struck.sum())})
                 batch = batch[~struck]
             if len(batch):
                 yield batch
 
+    def skim(self, names: Sequence[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+        """Some columns, about `size` rows at a time. It is quick, since it verifies no checksum."""
+        try:
+            for batches in self._unverified(names, size):
+                table = pa.Table.from_batches(batches).combine_chunks()
+                columns = {name: to_numpy(table[name].chunk(0)) for name in names}
+                if (kept := ~np.isin(columns["episode"], self.discarded)).any():
+                    yield {name: column[kept] for name, column in columns.items()}
+        except _PARSE_ERRORS as error:
+            for _ in self._batches():  # which raises, and tells the place
+                pass
+            raise self._damaged("its columns cannot be read") from error
+
+    def _unverified(self, names: Sequence[str], size: int) -> Iterator[list[pa.RecordBatch]]:
+        batches, rows = [], 0
+        with _Snapshot(self.path, self._size) as file:
+            stream = pa.ipc.open_stream(file)
+            while True:
+                try:
+                    batch = stream.read_next_batch()
+                except (StopIteration, *_PARSE_ERRORS):
+                    break
+                batches.append(batch.select(names))
+                batches[-1].validate()
+                rows += len(batch)
+                if rows >= size:
+                    yield batches
+                    batches, rows = [], 0
+        if rows:
+            yield batches
+
     def _batches(self) -> Iterator[Transitions]:
-        with _Snapshot(self.path) as file:
+        with _Snapshot(self.path, self._size) as file:
             stream = pa.ipc.open_stream(file)
             needed_up_to = 0
             for position in itertools.count():
@@ -111,6 +152,28 @@ class LogFile:
             f"{self.path} is damaged or is not a robomdp log: {cause}. "
             "Restore it from a copy, or move it away to use the rest of the log."
         )
+
+
+class LogInMemory:
+    """A header and its rows, standing in for a `LogFile`."""
+
+    path = "the transitions in memory"
+    discarded: Sequence[int] = ()
+
+    def __init__(self, header: Header, transitions: Transitions) -> None:
+        self.header = header
+        self.left_out: Counter[str] = Counter()
+        self._transitions = transitions
+
+    def __iter__(self) -> Iterator[Transitions]:
+        yield self._transitions
+
+    def skim(self, names: Sequence[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+        for first in range(0, len(self._transitions), size):
+            yield {name: getattr(self._transitions, name)[first : first + size] for name in names}
+
+
+Log = LogFile | LogInMemory
 
 
 def log_paths(folder: PathLike) -> list[Path]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from robomdp.errors import MismatchError
 from robomdp.logs.header import Header
-from robomdp.logs.identity import Identity
 
 Columns = Mapping[str, np.ndarray]
 
@@ -60,13 +59,13 @@ class Rows(RowWise):
     late: np.ndarray
     next_missing: np.ndarray  # the step terminated, and the source does not say in which state
     others: Columns = field(default_factory=dict)  # numbers that are no part of the state
+    in_model: np.ndarray | None = None  # counted before, and given only as the history of others
 
 
 class Dataset(ABC):
     """Sources that have been opened and found fit to pool. It can be read many times."""
 
     header: Header
-    robots: tuple[Identity, ...] = ()  # that made the logs. A table names none
     has_reward = True
     offers_a_choice = True  # its state has entries to choose among; a table's was chosen already
 
@@ -86,9 +85,6 @@ class Dataset(ABC):
 
     def require_like(self, other: Header, subject: str) -> None:
         require_poolable(other, self.header, subject)
-
-    def require_one_robot(self, in_model: Sequence[Identity] = ()) -> None:  # noqa: B027
-        """Only logs can tell."""
 
     @abstractmethod
     def _read(self, others: bool) -> Iterator[Rows]: ...

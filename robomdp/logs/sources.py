@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
 from robomdp.logs.header import Header
-from robomdp.logs.own import LogInMemory, OwnLogs
-from robomdp.logs.reader import LogFile, find_log
+from robomdp.logs.own import OwnLogs
+from robomdp.logs.reader import Log, LogFile, LogInMemory, find_log
 from robomdp.logs.rows import Dataset
 from robomdp.logs.tables.binary import ArrowTable
 from robomdp.logs.tables.dataset import Tables
@@ -26,8 +26,16 @@ from robomdp.user_code import UserFunction
 RECIPE_TITLE = "# Estimates the export as robomdp estimates the log that it came from."
 
 
+def list_sources(source: Any) -> list[Any]:
+    """The files and objects in one source or a list of them. What is named twice is listed once."""
+    items = list({_identity(item): item for item in _items(source)}.values())
+    if not items:
+        raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
+    return items
+
+
 def open_sources(
-    source: Any,
+    items: Sequence[Any],
     layout: Layout,
     binned: Sequence[str],
     angles: Sequence[str],
@@ -36,18 +44,16 @@ def open_sources(
     reward: UserFunction | None,
     any_settings: bool = False,
     robots: Sequence[str] = (),
+    episodes_in_model: np.ndarray | None = None,
 ) -> Dataset:
-    """Open one source or a list of them. Whatever is named twice is read once."""
-    items = {_identity(item): item for item in _items(source)}
+    """Open what `list_sources` has found."""
     expected = [*layout.expected_names(), *binned]
     opened = [
         _open(item, expected, f"table {place}" if len(items) > 1 else "the table")
-        for place, item in enumerate(items.values(), 1)
+        for place, item in enumerate(items, 1)
     ]
     tables = [item for item in opened if isinstance(item, Table)]
     logs = [item for item in opened if not isinstance(item, Table)]
-    if not opened:
-        raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
     if not logs:
         if robots:
             raise ConfigError("`robot` chooses among logs, and a table names none. Leave it out.")
@@ -63,7 +69,7 @@ def open_sources(
             f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."
             + (" A reward function is written as file.py:function." if "reward" in given else "")
         )
-    return OwnLogs(logs, features, reward, any_settings, robots)
+    return OwnLogs(logs, features, reward, any_settings, robots, episodes_in_model)
 
 
 def recipe_path(export: Path) -> Path:
@@ -133,7 +139,7 @@ def _identity(item: Any) -> object:
     return id(item[1] if isinstance(item, tuple) else item)
 
 
-def _open(item: Any, expected: Collection[str], name: str) -> Table | LogFile | LogInMemory:
+def _open(item: Any, expected: Collection[str], name: str) -> Table | Log:
     if isinstance(item, Path):
         return LogFile(item) if item.suffix == SUFFIX else open_table(item, expected)
     if isinstance(item, tuple):

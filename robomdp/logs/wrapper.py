@@ -10,6 +10,7 @@ from robomdp.errors import ActionError, ConfigError, EpisodeError
 from robomdp.files import PathLike
 from robomdp.logs.flatten import entry_names, flat, require_few_entries
 from robomdp.logs.header import SETTING, Header, Meaning
+from robomdp.logs.identity import Identity
 from robomdp.logs.recorder import Recorder, new_episode_id
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
@@ -39,7 +40,8 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         name = env.spec.id if env.spec else type(env.unwrapped).__name__
         self._state_type = _number_type(env.observation_space)
         self._meaning, self._choices = _meaning(env, name), _choices(env.action_space)
-        self._recorder = Recorder(folder, Header(meaning=self._meaning, robot=name, policy=policy))
+        header = Header(meaning=self._meaning, robot=name, policy=policy, identity=_identity(env))
+        self._recorder = Recorder(folder, header)
         self._resets_itself = any(isinstance(e, gymnasium.wrappers.Autoreset) for e in _layers(env))
         self._state: np.ndarray | None = None
         self._has_ended = False
@@ -119,6 +121,12 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
 def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
     return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _identity(env: gymnasium.Env) -> Identity | None:
+    """robomdp's own environment knows its robot, which may be a real one."""
+    header = getattr(getattr(env.unwrapped, "description", None), "header", None)
+    return header.identity if isinstance(header, Header) else None
 
 
 def _choices(space: gymnasium.Space) -> range:

@@ -24,6 +24,7 @@ def identify(config: Config, robot: RobotInfo) -> Identity:
             "device": robot.device,
             "kinematics": _kinematics_digest(config) if robot.real_time else None,
             "body": _body_digest(config.body.urdf) if simulated else None,
+            "meshes": _meshes_digest(config.body.urdf) if simulated else None,
         }
     )
 
@@ -37,18 +38,23 @@ def _kinematics_digest(config: Config) -> str:
 
 
 def _body_digest(urdf: Path) -> str:
-    """Of the links and joints, with their collision meshes. Looks and layout do not count."""
+    """Of the links and joints. Looks, comments and the layout of the text do not count."""
 
     def contents(element: ElementTree.Element) -> str:
         attributes = {key: _numbers_or_text(text) for key, text in element.attrib.items()}
-        if element.tag == "mesh" and (mesh := find_mesh(urdf, element.get("filename", ""))):
-            attributes["filename"] = _digest(mesh.read_bytes())
         children = [contents(child) for child in element if child.tag != "visual"]
         return repr((element.tag, sorted(attributes.items()))) + f"[{''.join(sorted(children))}]"
 
     robot = ElementTree.parse(urdf).getroot()
     parts = [contents(part) for part in robot if part.tag in ("link", "joint")]
     return _digest("".join(sorted(parts)).encode())
+
+
+def _meshes_digest(urdf: Path) -> str | None:
+    meshes = ElementTree.parse(urdf).findall("link/collision//mesh")
+    paths = [find_mesh(urdf, mesh.get("filename", "")) for mesh in meshes]
+    digests = sorted(_digest(path.read_bytes()) for path in set(paths) if path)
+    return _digest("".join(digests).encode()) if digests else None
 
 
 def _numbers_or_text(text: str) -> list[float] | str:

@@ -1,0 +1,45 @@
+"""Where a model's data came from."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from robomdp.estimation.recipe import KnownRow
+from robomdp.logs.header import Header
+from robomdp.logs.identity import Identity
+from robomdp.logs.table_files import FileRecord
+from robomdp.logs.tables.layout import Layout
+
+NO_IDS = (
+    "The model holds steps with no episode ids, so it cannot tell whether they were given again. "
+    "If they may have been, estimate anew from all the logs."
+)
+TABLES_HAVE_NO_IDS = (
+    "Tables hold no ids that are unique across files, so the model cannot tell whether it has "
+    "counted the same rows before, from another file or a data frame."
+)
+
+
+class Origin(BaseModel, frozen=True, arbitrary_types_allowed=True):
+    """A model's sources, and what was added to them."""
+
+    header: Header
+    layout: Layout = Layout()
+    has_reward: bool = True
+    left_out: dict[str, int] = {}
+    prior: float = 0.0
+    known: tuple[KnownRow, ...] = ()
+    robots: tuple[Identity, ...] = ()  # that made the logs
+    episodes: np.ndarray | None = Field(None, exclude=True, repr=False)  # see `logs.index.EPISODE`
+    files: tuple[FileRecord, ...] = ()  # of tables
+    notes: tuple[str, ...] = ()
+
+    @property
+    def all_robots(self) -> tuple[Identity, ...]:
+        """An older model knows only the robot of its first log."""
+        return self.robots or (self.header.robot_identity,)
+
+    @property
+    def steps_with_ids(self) -> int:
+        if self.episodes is None:
+            return 0
+        return int((self.episodes["stop"] - self.episodes["start"]).sum())
