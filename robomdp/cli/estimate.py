@@ -76,12 +76,12 @@ def _text(result: dict[str, Any]) -> str:
         names = [f"{name} ({bins[name]})" if name in bins else name for name in result[role]]
         return f"{result[f'{role}s']:,}" + f" from {some(names, 8)}" * (names != [role])
 
-    episodes = counted(result["episodes"], "episode")
+    episodes = f" in {counted(result['episodes'], 'episode')}" if result["episodes"] else ""
     pairs = result["states"] * result["actions"]
     left_out = "; ".join(f"{cause}: {count:,}" for cause, count in result["left_out"].items())
     return aligned(
         {
-            "Transitions": f"{result['transitions']:,} in {episodes}",
+            "Transitions": f"{result['transitions']:,}{episodes}",
             "Robot": some(result["robots"], 8) or None,
             "Left out": left_out or None,
             "Period": result["period"],

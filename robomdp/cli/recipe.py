@@ -46,7 +46,11 @@ _FLAGS = {
     "reward_row": Annotated[str | None, option("same|next", "Which row holds an action's reward.")],
     "labels": Annotated[list[str] | None, option("NAMES", "Columns to read as text.")],
     "time": Annotated[str | None, option("NAME", "The column of times. Gaps split a series.")],
-    "period": Annotated[float | None, option("SECONDS", "Resample a time series to this step.")],
+    "count": Annotated[str | None, option("NAME", "The column of counts in a table of counts.")],
+    "period": Annotated[
+        float | None,
+        option("LENGTH", "Resample a time series to this step, in the unit of its time column."),
+    ],
     "bins": Annotated[
         list[str] | None,
         option(

@@ -33,7 +33,7 @@ def estimate(source: Any, **keywords: Any) -> EstimatedModel:
             its entries and summaries. Without next-state columns a table is a time series.
         reward: A column name, or a function `reward(state, action, next_state)`, which may be
             given as "file.py:function".
-        episode, terminated, truncated, time: Column names. "" ignores a column of that name.
+        episode, terminated, truncated, time, count: Column names. "" ignores the usual one.
         labels: Columns to read as text, even where they look like numbers.
         done: "terminated" or "truncated": what a lone `done` column means.
         reward_row: "next" if a time series holds each reward in the row after its action.

@@ -57,8 +57,11 @@ class Recorder:
     _refusal: OSError | FileError | None = None  # of the latest write
     _loss: str | None = None  # why rows could not even be encoded
 
-    def __init__(self, folder: PathLike, header: Header) -> None:
+    def __init__(
+        self, folder: PathLike, header: Header, flush_period_s: float = FLUSH_PERIOD_S
+    ) -> None:
         prepare_folder(folder, header)
+        self._flush_period_s = flush_period_s
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}{SUFFIX}"
         self.path = Path(folder).absolute() / name
         self._labels = {
@@ -122,7 +125,7 @@ class Recorder:
 
     def _flush_on_timer(self) -> None:
         try:
-            while not self._closing.wait(FLUSH_PERIOD_S):
+            while not self._closing.wait(self._flush_period_s):
                 self._write_pending()
             self._write_pending(last=True)
         finally:

@@ -40,9 +40,12 @@ def test_flags_and_a_recipe_say_the_same(tmp_path):
     assert load_model("model.npz").R.min() == -2.5
 
 
-def test_update_adds_to_a_model():
+def test_update_adds_to_a_model_the_files_that_it_has_not_read(tmp_path):
     run(*FLAGS, "--bins", "auto")
-    assert run("--update", "model.npz")["transitions"] == 40
+    (tmp_path / "more.csv").write_text(SWING.replace("-2.5", "-2.4"))
+    result = run("more.csv", "--update", "model.npz")
+    assert result["transitions"] == 40
+    assert result["left_out"]["files that were counted already"] == 1
 
 
 def test_out_never_replaces_data(tmp_path):
