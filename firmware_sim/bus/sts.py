@@ -31,7 +31,7 @@ class STS3215(Servo):
         (48, 2): 1000,  # torque limit
         (55, 1): 1,  # lock
         (63, 1): 30,  # temperature
-        (85, 1): 254,  # acceleration limit
+        (85, 1): 50,  # acceleration limit, in 100 counts/s²
         (86, 1): 1,  # its multiplier
     }
     bauds: ClassVar = dict(

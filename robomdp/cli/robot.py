@@ -3,8 +3,9 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,21 +51,39 @@ def doctor(
     yes: Annotated[
         bool,
         typer.Option(
-            "--yes", help="Agree to set bus servos' baud rate and return delay, if need be."
+            "--yes",
+            help="Agree to set bus servos' baud rate, return delay and acceleration limit, if "
+            "need be. This moves nothing.",
         ),
     ] = False,
+    move: Annotated[
+        bool,
+        typer.Option(
+            "--move",
+            help="Agree to turn the first hip by 14° and back, to time its servo. Afterwards all "
+            "servos are limp, so put the robot on a stand or on its belly.",
+        ),
+    ] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write what a bug report needs to this JSON file."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check the port, the link, the supply and the switches. Nothing moves."""
+    """Check the port, the link, the supply and the switches. Nothing moves without --move."""
     from robomdp.config import load_config
+    from robomdp.robots.hardware.bug_report import writing_report
     from robomdp.robots.hardware.doctor import examine
 
-    loaded = load_config(config)
-    with _resolved(port, loaded) as name:
-        findings = examine(name, loaded, lambda question: _confirm(question, yes))
+    with writing_report(report) if report else nullcontext() as contents:
+        loaded = load_config(config)
+        with _resolved(port, loaded) as name:
+            findings = examine(name, loaded, partial(_confirm, yes=yes), move, contents)
     passed = all(finding.passed for finding in findings)
     rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in findings}
     show({"passed": passed, "checks": [asdict(f) for f in findings]}, as_json, aligned(rows))
+    if report:
+        remark(f"The report is in {report}.")
     raise typer.Exit(0 if passed else 1)
 
 

@@ -1,16 +1,20 @@
-"""Checks of a connection that move nothing, and change nothing unless the owner agrees."""
+"""Checks of a connection. They change nothing, and move nothing, unless the owner agrees."""
 
+import math
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
 from functools import partial
 
 from robomdp.config import Config
 from robomdp.errors import RobomdpError, RobotError
 from robomdp.robots.body import Body
-from robomdp.robots.hardware.bus import BusDriver, tuning
+from robomdp.robots.hardware.bug_report import Report, recording
+from robomdp.robots.hardware.bus import BusDriver, limits, tuning
+from robomdp.robots.hardware.bus.health import explain_voltage
 from robomdp.robots.hardware.bus.roster import MissingServoError, listed
-from robomdp.robots.hardware.calibration import calibration_path
+from robomdp.robots.hardware.calibration import calibration_path, find_wiring
+from robomdp.robots.hardware.chica import Chica
 from robomdp.robots.hardware.driver import (
     Device,
     Driver,
@@ -20,8 +24,14 @@ from robomdp.robots.hardware.driver import (
     hardware_of,
     timed_round_trip_s,
 )
-from robomdp.robots.hardware.link import Link
-from robomdp.robots.hardware.robot import find_wiring, require_supply
+from robomdp.robots.hardware.link import Link, NoReplyError
+from robomdp.robots.hardware.own_firmware import OwnFirmware
+from robomdp.robots.hardware.port import usb_id
+from robomdp.robots.hardware.probe import refuse_boards
+from robomdp.robots.hardware.step_response import judge_step, record_step
+from robomdp.robots.hardware.supply import require_supply
+
+_CONSENT = "run this at a terminal, or with --yes"
 
 
 @dataclass(frozen=True)
@@ -31,44 +41,65 @@ class Finding:
     detail: str  # with the remedy, if it failed
 
 
-def examine(port: str, config: Config, confirm: tuning.Confirm = lambda _: False) -> list[Finding]:
-    """Make every check that can be made. Without a port or a handshake, no later one can."""
+def examine(
+    port: str,
+    config: Config,
+    confirm: tuning.Confirm = lambda _: False,
+    move: bool = False,
+    report: Report | None = None,
+) -> list[Finding]:
+    """Make every check that can be made. Without a port or a handshake, no later one can.
+
+    `confirm` is asked before a setting is stored, and `move` allows one small move of one joint.
+    A `report` is filled with what a bug report needs.
+    """
     find_driver(hardware_of(config).driver)  # a bad config is no finding about the port
     body = Body(config.body)
+    seen = {} if report is None else report
+    seen["port"] = {"name": port, "usb_id": usb_id(port)}
+    seen["config"] = config.portable()
+    seen["checks"] = records = list[dict[str, object]]()
+    findings = []
+
+    def add(finding: Finding) -> None:
+        findings.append(finding)
+        records.append(asdict(finding))
+
     try:
         link, driver = connect(port, config)
     except RobomdpError as error:
-        return [Finding("port", False, str(error))]
-    with closing(link):
-        opened = Finding("port", True, f"{port} is free, and you may use it")
+        add(Finding("port", False, str(error)))
+        return findings
+    with closing(link), nullcontext() if report is None else recording(report, link, driver):
+        add(Finding("port", True, f"{port} is free, and you may use it"))
         try:
-            device = _identify(driver, confirm)
+            device = _identify(link, driver, confirm)
         except RobomdpError as error:
-            return [opened, Finding("handshake", False, str(error))]
+            add(Finding("handshake", False, str(error)))
+            return findings
+        seen["device"] = asdict(device)
         exam = _Exam(link, driver, device, config, body, confirm)
-        checks = {
-            "handshake": exam.handshake,
-            "round trip": exam.round_trip,
-            "supply": exam.supply,
-            "switches": exam.switches,
-            "calibration": exam.calibration,
-            "watchdog": exam.watchdog,
-        }
-        if isinstance(driver, BusDriver):
-            checks["servos"] = partial(_require_health, driver)
-        return [opened, *(_finding(name, check) for name, check in checks.items())]
+        for name, check in exam.checks().items():
+            add(_finding(name, check))
+    if move:  # in the device process, which needs the port
+        add(_finding("move", partial(exam.move, findings, seen)))
+    return findings
 
 
-def _identify(driver: Driver, confirm: tuning.Confirm) -> Device:
+def _identify(link: Link, driver: Driver, confirm: tuning.Confirm) -> Device:
     try:
         return driver.identify()
+    except NoReplyError:
+        if isinstance(driver, Chica | OwnFirmware):  # nothing is known of other drivers' devices
+            refuse_boards(link)
+        raise
     except MissingServoError as error:
         if not isinstance(driver, BusDriver) or not (strays := tuning.find_strays(driver)):
             raise RobotError(f"{error.problem} None answers at another baud rate.") from error
         if not tuning.fetch_strays(driver, strays, confirm):
             raise RobotError(
-                f"Found {tuning.describe(strays)}, and hardware.baud is {driver.line.link.baud:,}. "
-                "To set the servos to it, run this at a terminal, or with --yes."
+                f"Found {tuning.describe(strays)}, and hardware.baud is {link.baud:,}. "
+                f"To set the servos to it, {_CONSENT}."
             ) from error
     return driver.identify()
 
@@ -98,6 +129,20 @@ class _Exam:
     body: Body
     confirm: tuning.Confirm
 
+    def checks(self) -> dict[str, Callable[[], str]]:
+        checks = {
+            "handshake": self.handshake,
+            "round trip": self.round_trip,
+            "supply": self.supply,
+            "switches": self.switches,
+            "calibration": self.calibration,
+            "watchdog": self.watchdog,
+        }
+        if isinstance(self.driver, BusDriver):
+            checks["servos"] = partial(_require_health, self.driver)
+            checks["acceleration"] = partial(self.acceleration, self.driver)
+        return checks
+
     def handshake(self) -> str:
         device = self.device
         return (
@@ -121,8 +166,15 @@ class _Exam:
 
     def supply(self) -> str:
         require_supply(reading := self.driver.exchange({}), hardware_of(self.config))
+        if isinstance(self.driver, BusDriver) and reading.voltage_v:
+            frailest = min(self.driver.servos.values(), key=lambda servo: servo.voltage_range_v[1])
+            if reading.voltage_v > frailest.voltage_range_v[1]:
+                raise RobotError(explain_voltage(frailest, reading.voltage_v))
         values = {"V": reading.voltage_v, "A": reading.current_a}
         known = [f"{value:.1f} {unit}" for unit, value in values.items() if value is not None]
+        if reading.voltage_limits_v:
+            cut_off_v, highest_v = reading.voltage_limits_v
+            known.append(f"with a cut-off of {cut_off_v:g} V, for servos of up to {highest_v:g} V")
         return ", ".join(known) or "not measured"
 
     def switches(self) -> str:
@@ -139,7 +191,36 @@ class _Exam:
 
     def watchdog(self) -> str:
         if self.device.halts_only:
-            return "if this computer dies the servos halt, but stay powered: keep their switch near"
-        if self.device.watchdog:
-            return "the device stops by itself if this computer dies"
-        return "there is none: if this computer dies the servos hold on, so keep their switch near"
+            then = "if the computer dies the servos halt, but stay powered: keep their switch near"
+        elif self.device.watchdog:
+            then = "if the computer dies, the device stops by itself"
+        else:
+            then = "on the device there is none, so keep its switch near in case the computer dies"
+        return f"this computer lowers the robot if a program is killed or suspended; {then}"
+
+    def acceleration(self, bus: BusDriver) -> str:
+        if ids := limits.sluggish(bus.servos, self.config):
+            if not tuning.raise_acceleration(bus, ids, self.confirm):
+                raise RobotError(
+                    f"{limits.explain_sluggish(bus.servos, ids)} To raise it, {_CONSENT}. To keep "
+                    "it, give it as servo.max_acceleration_rad_s2."
+                )
+            bus.identify()
+        lowest_rad_s2 = min(servo.max_acceleration_rad_s2 for servo in bus.servos.values())
+        limit = "no limit" if math.isinf(lowest_rad_s2) else f"up to {lowest_rad_s2:.1f} rad/s²"
+        return f"{limit}, by the registers; --move measures it"
+
+    def move(self, findings: list[Finding], report: Report) -> str:
+        """Time the first hip, which does not carry the body."""
+        if self.config.sensing.angles != "measured":
+            return "none was made, since these servos do not measure their angles"
+        if failed := [f.check for f in findings if not f.passed and f.check != "acceleration"]:
+            raise RobotError(f"None was made. First mend what '{failed[0]}' says.")
+        wiring = find_wiring(self.link, self.device, self.config, self.body)
+        channel, span = next(iter(wiring.spans(self.body.stand_rad).items()))
+        response = record_step(self.link.name, self.config, channel, span)
+        report["move"] = {
+            "times_s": response.times_s.round(4).tolist(),
+            "angles_rad": response.positions.round(4).tolist(),
+        }
+        return judge_step(response, self.config, span.joint)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 from serial.urlhandler import protocol_socket
 
 from robomdp.errors import RobotError
@@ -59,15 +60,30 @@ def candidates() -> list[Candidate]:
     """The USB serial ports, known makers first. None is opened."""
     found = [port for port in list_ports.comports() if port.vid is not None]
     return [
-        Candidate(p.device, f"{p.vid:04x}:{p.pid:04x}", _MAKERS.get(p.vid or 0, p.description))
+        Candidate(p.device, _usb_id(p), _MAKERS.get(p.vid or 0, p.description))
         for p in sorted(found, key=lambda p: (p.vid not in _MAKERS, p.device))
     ]
 
 
 def adapter_serial(name: str) -> str | None:
     """The serial number of the USB adapter behind a port, if it has one."""
+    port = _usb_port(name)
+    return port.serial_number if port else None
+
+
+def usb_id(name: str) -> str | None:
+    """The vendor and product of the USB device behind a port, such as 0403:6014."""
+    port = _usb_port(name)
+    return _usb_id(port) if port else None
+
+
+def _usb_port(name: str) -> ListPortInfo | None:
     names = (name.upper(), os.path.realpath(name))
-    return next((p.serial_number for p in list_ports.comports() if p.device in names), None)
+    return next((p for p in list_ports.comports() if p.device in names and p.vid), None)
+
+
+def _usb_id(port: ListPortInfo) -> str:
+    return f"{port.vid:04x}:{port.pid:04x}"
 
 
 class SocketPort(protocol_socket.Serial):

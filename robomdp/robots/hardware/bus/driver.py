@@ -9,14 +9,15 @@ from typing import NoReturn
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
+from robomdp.robots.hardware.bus import limits
 from robomdp.robots.hardware.bus.families import Family, Register
+from robomdp.robots.hardware.bus.health import explain_error, reports_error
 from robomdp.robots.hardware.bus.line import Answer, Line
 from robomdp.robots.hardware.bus.pace import why_slow
 from robomdp.robots.hardware.bus.roster import Roster, Servo, signature
 from robomdp.robots.hardware.driver import Device, Reading, SilenceError, Span, hardware_of
 from robomdp.robots.hardware.link import Link, NoReplyError
 
-_ALERT = 0x80
 _WATCHDOG_UNIT_S, _EXPIRED = 0.02, -1
 _QUIET_S = 0.03  # after a longer pause, even a read starts with a check
 _LONGEST_FORECAST_S = 0.05
@@ -33,10 +34,12 @@ class BusDriver:
 
     def __init__(self, family: Family, link: Link, config: Config) -> None:
         self.family, self._hardware = family, hardware_of(config)
+        self._config = config
         self.line = Line(link, family, self._hardware.max_silence_s)
         self.roster = Roster(self.line, family, config)
         self.reads_in_turns = not family.sync_read
         self.servos: dict[int, Servo] = {}
+        self._limits_v = (self._hardware.min_voltage_v, math.inf)  # until the servos are known
         self._turn, self._heard_at_s = 0, 0.0
         self._disarm()
 
@@ -50,7 +53,12 @@ class BusDriver:
     def identify(self) -> Device:
         self._disarm()
         self.servos = self.roster.call()
-        models = " and ".join(sorted({servo.model for servo in self.servos.values()}))
+        self._limits_v = limits.supply_limits_v(self.servos, self._hardware.min_voltage_v)
+        warning = ""
+        if sluggish := limits.sluggish(self.servos, self._config):
+            problem = limits.explain_sluggish(self.servos, sluggish)
+            warning = f"{problem} `robomdp robot doctor` offers to raise it."
+        models = " and ".join(sorted({servo.model.name for servo in self.servos.values()}))
         marks = [self.line.link.usb_serial(), signature(self.servos)]
         return Device(
             name=f"a bus of {models}",
@@ -60,6 +68,7 @@ class BusDriver:
             switches=0,
             watchdog=self.family.watchdog,
             halts_only=self.family.watchdog,
+            warning=warning,
         )
 
     def arm(self, spans: Mapping[int, Span]) -> bool:
@@ -98,7 +107,7 @@ class BusDriver:
             self.line.put(self.family.torque, dict.fromkeys(fresh, 1))
             self._powered |= fresh.keys()
         self.line.write(self.family.goal, goals)
-        return Reading(voltage_v=voltage_v)
+        return Reading(voltage_v=voltage_v, voltage_limits_v=self._limits_v)
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
         if not goals:
@@ -121,7 +130,12 @@ class BusDriver:
             for servo, answer in answers.items():
                 age_s = min(self._heard_at_s - answer.heard_at_s, _LONGEST_FORECAST_S)
                 positions[servo] += velocities[servo] * age_s
-        return Reading(positions=positions, velocities=velocities, voltage_v=voltage_v)
+        return Reading(
+            positions=positions,
+            velocities=velocities,
+            voltage_v=voltage_v,
+            voltage_limits_v=self._limits_v,
+        )
 
     def release(self) -> None:
         self._disarm()
@@ -142,13 +156,13 @@ class BusDriver:
     def complaints(self) -> list[str]:
         """What the servos report about themselves, one sentence each."""
         answers = self.line.read(self.roster.ids, self.family.torque)
-        return [self._complaint(s, a) for s, a in answers.items() if self._ails(a)]
+        return [self._complaint(s, a) for s, a in answers.items() if reports_error(self.family, a)]
 
     def _revive(self, ids: list[int]) -> None:
         """Undo shutdowns. If the cause is still there, the servo reports it again."""
         family, line = self.family, self.line
         answers = line.read(ids, family.torque, *family.torque_limit or ())
-        down = [servo for servo, answer in answers.items() if self._ails(answer)]
+        down = [servo for servo, answer in answers.items() if reports_error(self.family, answer)]
         if family.torque_limit:
             limit, usual = family.torque_limit
             down = [servo for servo in ids if servo in down or not answers[servo][limit]]
@@ -209,7 +223,8 @@ class BusDriver:
 
     def _check(self, ids: list[int]) -> float:
         """See that these are as they were armed. Returns the lowest voltage among them."""
-        family, lowest_v = self.family, self._hardware.min_voltage_v
+        family = self.family
+        lowest_v, highest_v = self._limits_v
         answers = self._watch(ids, family.mark, family.voltage)
         self._require_marks(answers)
         voltage_v, servo = min((a[family.voltage] / 10, s) for s, a in answers.items())
@@ -218,7 +233,7 @@ class BusDriver:
         if self._heard_at_s - self._low_since_s > _LOW_VOLTAGE_S:
             self._fail(
                 f"The supply stayed below {lowest_v:g} V: {self._names[servo]} has "
-                f"{voltage_v:g} V. Charge the battery."
+                f"{voltage_v:g} V. Charge the battery, to no more than {highest_v:g} V."
             )
         return voltage_v
 
@@ -230,7 +245,7 @@ class BusDriver:
         try:
             answers = line.read(ids, *registers, meanwhile=meanwhile)
             for servo, answer in answers.items():
-                if answer.error and servo in self._ranges and self._ails(answer):
+                if answer.error and servo in self._ranges and reports_error(self.family, answer):
                     self._fail(self._complaint(servo, answer))
             if line.stalled:
                 line.stalled = False
@@ -273,20 +288,9 @@ class BusDriver:
         self._ranges = {servo: ranges[servo] for servo in fit if servo in self._powered}
         raise self._fault
 
-    def _ails(self, answer: Answer) -> bool:
-        if self.family.error_register:
-            return bool(answer.error & _ALERT)
-        return any(answer.error >> bit & 1 for bit in self.family.errors)
-
     def _complaint(self, servo: int, answer: Answer) -> str:
-        bits, register = answer.error, self.family.error_register
-        if register:
-            bits = self.line.read([servo], register)[servo][register]
-        causes = [cause for bit, cause in self.family.errors.items() if bits >> bit & 1]
-        return (
-            f"{self._named([servo])} reports {' and '.join(causes) or 'a hardware error'}. Look "
-            "for a jammed leg or a weak supply, and let the servo cool."
-        )
+        error = explain_error(self.line, self.family, servo, self.servos[servo], answer)
+        return f"{self._named([servo])} reports {error}"
 
     def _named(self, ids: Sequence[int]) -> str:
         if len(ids) == len(self.servos) > 1:

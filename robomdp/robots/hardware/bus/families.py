@@ -24,11 +24,19 @@ class Register:
 
 
 @dataclass(frozen=True)
+class Model:
+    name: str
+    cut_off_v: float  # suits its usual supply
+    max_voltage_v: float  # as its maker rates it
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     framing: Framing
     sync_read: bool
-    models: Mapping[int, str]
+    models: Mapping[int, Model]
+    table_size: int  # of its registers, in bytes
     top_count: int
     counts_s: float  # the unit of velocity
     baud_codes: Mapping[int, int]  # the likeliest rates first
@@ -38,6 +46,7 @@ class Family:
     model: Register
     baud: Register
     limits: tuple[Register, Register]  # both 0 means that it turns without end
+    voltage_range: tuple[Register, Register]  # in 0.1 V. Outside it, the servo reports an error
 
     torque: Register
     goal: Register
@@ -50,6 +59,8 @@ class Family:
     full_speed: int | None = None
     ramps: tuple[Register, ...] = ()  # are set to 0, since targets are ramped already
 
+    # In 100 counts/s², with 0 for none, and its multiplier. It holds even with the ramps at 0.
+    acceleration_limit: tuple[Register, Register] | None = None
     return_delay: Register | None = None  # in 2 µs
     position_mode: tuple[Register, int] | None = None
     oldest_firmware: tuple[Register, int] | None = None
@@ -67,23 +78,32 @@ class Family:
         return self.full_speed is None
 
 
-_VOLTAGE, _HEAT, _OVERLOAD = "a supply out of range", "overheating", "overload"
-_ENCODER = "an encoder fault"
+VOLTAGE = "a supply out of range"
+_HEAT, _OVERLOAD, _CURRENT = "overheating", "overload", "too much current"
+_ENCODER, _ELECTRICAL = "an encoder fault", "an electrical fault"
+REMEDIES = {
+    _HEAT: "Let it cool.",
+    **dict.fromkeys([_OVERLOAD, _CURRENT], "Look for a jammed leg, or too heavy a load."),
+    **dict.fromkeys([_ENCODER, _ELECTRICAL], "Switch it off and on, and replace it if that fails."),
+}
 _HOMING_OFFSET = Register(20, 4, signed=True)
 
 FEETECH = Family(
     name="Feetech STS",
     framing=Protocol1(),
     sync_read=True,
-    models={777: "STS3215", 2825: "STS3250"},
+    # An STS3215 is made for 7.4 V or for 12 V, and only its voltage range tells which.
+    models={777: Model("STS3215", 6, 12.6), 2825: Model("STS3250", 9, 12.6)},
+    table_size=87,
     top_count=4095,
     counts_s=50,
     baud_codes={1_000_000: 0, 115_200: 4, 500_000: 1, 250_000: 2, 128_000: 3},
     disputed_bauds=(76_800, 57_600, 38_400),
-    errors={0: _VOLTAGE, 1: _ENCODER, 2: _HEAT, 3: "too much current", 5: _OVERLOAD},
+    errors={0: VOLTAGE, 1: _ENCODER, 2: _HEAT, 3: _CURRENT, 5: _OVERLOAD},
     model=Register(3, 2),
     baud=Register(6),
     limits=(Register(9, 2), Register(11, 2)),
+    voltage_range=(Register(15), Register(14)),
     torque=Register(40),
     goal=Register(42, 2),
     position=Register(56, 2, sign_bit=15),
@@ -92,6 +112,7 @@ FEETECH = Family(
     mark=Register(46, 2),
     full_speed=101,  # not 0, which a phase bit can make mean "stop"
     ramps=(Register(41), Register(44, 2)),
+    acceleration_limit=(Register(85), Register(86)),
     position_mode=(Register(33), 0),
     shifts=(Register(31, 2, sign_bit=11),),
     fine_speed=Register(18, mask=0b100),
@@ -102,14 +123,16 @@ DYNAMIXEL_AX = Family(
     name="Dynamixel AX",
     framing=Protocol1(),
     sync_read=False,
-    models={12: "AX-12A", 18: "AX-18A"},
+    models={12: Model("AX-12A", 9, 12), 18: Model("AX-18A", 9, 12)},
+    table_size=50,
     top_count=1023,
     counts_s=0.111 * 6 * 1023 / 300,
     baud_codes={1_000_000: 1, 57_600: 34, 115_200: 16, 500_000: 3, 9600: 207},
-    errors={0: _VOLTAGE, 2: _HEAT, 5: _OVERLOAD},
+    errors={0: VOLTAGE, 2: _HEAT, 5: _OVERLOAD},
     model=Register(0, 2),
     baud=Register(4),
     limits=(Register(6, 2), Register(8, 2)),
+    voltage_range=(Register(12), Register(13)),
     torque=Register(24),
     goal=Register(30, 2),
     position=Register(36, 2),
@@ -126,13 +149,14 @@ DYNAMIXEL_X = Family(
     framing=Protocol2(),
     sync_read=True,
     models={
-        1020: "XM430-W350",
-        1030: "XM430-W210",
-        1060: "XL430-W250",
-        1070: "XC430-W150",
-        1120: "XM540-W270",
-        1200: "XL330-M288",
+        1020: Model("XM430-W350", 10, 14.8),
+        1030: Model("XM430-W210", 10, 14.8),
+        1060: Model("XL430-W250", 9, 12),
+        1070: Model("XC430-W150", 9, 14.8),
+        1120: Model("XM540-W270", 10, 14.8),
+        1200: Model("XL330-M288", 3.7, 6),
     },
+    table_size=147,
     top_count=4095,
     counts_s=0.229 * 4096 / 60,
     baud_codes={
@@ -145,10 +169,11 @@ DYNAMIXEL_X = Family(
         4_500_000: 7,
         9600: 0,
     },
-    errors={0: _VOLTAGE, 2: _HEAT, 3: _ENCODER, 4: "an electrical fault", 5: _OVERLOAD},
+    errors={0: VOLTAGE, 2: _HEAT, 3: _ENCODER, 4: _ELECTRICAL, 5: _OVERLOAD},
     model=Register(0, 2),
     baud=Register(8),
     limits=(Register(52, 4), Register(48, 4)),
+    voltage_range=(Register(34, 2), Register(32, 2)),
     torque=Register(64),
     goal=Register(116, 4),
     position=Register(132, 2, mask=4095),  # the other bits count whole turns

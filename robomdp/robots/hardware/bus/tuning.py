@@ -1,4 +1,4 @@
-"""The only writes to EEPROM: baud rate and return delay, once confirmed."""
+"""The only writes to EEPROM: baud rate, return delay and acceleration limit, once confirmed."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -6,10 +6,13 @@ from contextlib import suppress
 
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware.bus.driver import BusDriver
+from robomdp.robots.hardware.bus.families import Register
+from robomdp.robots.hardware.bus.limits import explain_sluggish
 from robomdp.robots.hardware.bus.roster import listed
 
 Confirm = Callable[[str], bool]
 _EEPROM_S = 0.1  # for a write to be stored, and for its last byte to have left at any rate
+_HIGHEST_ACCELERATION = 254  # 39 rad/s²
 
 
 def find_strays(bus: BusDriver) -> dict[int, list[int]]:
@@ -65,17 +68,44 @@ def drop_delays(bus: BusDriver, confirm: Confirm) -> bool:
     return agreed
 
 
+def raise_acceleration(bus: BusDriver, ids: list[int], confirm: Confirm) -> bool:
+    """Set the acceleration limit of these servos to its highest value, if the owner agrees."""
+    family = bus.family
+    assert family.acceleration_limit is not None
+    assert family.lock is not None
+    problem = explain_sluggish(bus.servos, ids)
+    if not confirm(_question(f"{problem} Raise it to 39 rad/s²?")):
+        return False
+    _unlock(bus, ids)
+    try:
+        _store(bus, ids, family.acceleration_limit[0], _HIGHEST_ACCELERATION, "acceleration limit")
+    finally:
+        bus.line.put(family.lock, dict.fromkeys(ids, 1))
+    return True
+
+
 def _question(text: str) -> str:
-    return f"{text} This writes their EEPROM and turns their torque off, so support the robot."
+    return (
+        f"{text} This writes the servos' EEPROM and turns their torque off, so support the robot."
+    )
 
 
 def _unlock_and_drop_delay(bus: BusDriver, ids: list[int]) -> None:
-    family, zeros = bus.family, dict.fromkeys(ids, 0)
-    bus.line.put(family.torque, zeros)
-    if family.lock:
-        bus.line.put(family.lock, zeros)
-    if register := family.return_delay:
-        bus.line.write(register, zeros)
-        time.sleep(_EEPROM_S)
-        if kept := [s for s, answer in bus.line.read(ids, register).items() if answer[register]]:
-            raise RobotError(f"ID {listed(kept)} kept the return delay. Try again.")
+    _unlock(bus, ids)
+    if bus.family.return_delay:
+        _store(bus, ids, bus.family.return_delay, 0, "return delay")
+
+
+def _unlock(bus: BusDriver, ids: list[int]) -> None:
+    zeros = dict.fromkeys(ids, 0)
+    bus.line.put(bus.family.torque, zeros)
+    if bus.family.lock:
+        bus.line.put(bus.family.lock, zeros)
+
+
+def _store(bus: BusDriver, ids: list[int], register: Register, value: int, name: str) -> None:
+    bus.line.write(register, dict.fromkeys(ids, value))
+    time.sleep(_EEPROM_S)
+    answers = bus.line.read(ids, register)
+    if kept := [servo for servo in ids if answers[servo][register] != value]:
+        raise RobotError(f"ID {listed(kept)} kept the {name}. Try again, or use the maker's tool.")

@@ -17,3 +17,7 @@ def armed(driver):
         {i: Span(f"joint {i}", top // 4, 3 * top // 4, None) for i in driver.device.channels}
     )
     return dict.fromkeys(driver.device.channels, top // 2)
+
+
+def failures(findings):
+    return {f.check: f.detail for f in findings if not f.passed and f.check != "calibration"}

@@ -7,11 +7,7 @@ from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import connect
 from tests.boards import eventually, patient_config
-from tests.robots.hardware.bus.families import IDS, STS, X
-
-
-def failures(findings):
-    return {f.check: f.detail for f in findings if not f.passed and f.check != "calibration"}
+from tests.robots.hardware.bus.families import IDS, STS, X, failures
 
 
 def test_the_doctor_finds_factory_fresh_servos_and_sets_them_only_when_confirmed(plug):

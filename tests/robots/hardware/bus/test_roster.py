@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from robomdp.errors import ConfigError, RobotError
@@ -31,7 +33,7 @@ def test_the_config_of_another_family_with_the_same_framing_writes_nothing(plug,
     bus = plug(STS)
     with pytest.raises(RobotError, match="Check hardware.driver"):
         drive(bus, patient_config(AX))
-    assert {request[4] for request in bus.sent} == {2}
+    assert set(re.findall(rb"(?s)\xff\xff[^\xff].(.)", b"".join(bus.sent))) == {b"\2"}  # reads
 
 
 def test_ids_are_found_with_gaps_and_a_missing_one_is_named(plug, drive):
