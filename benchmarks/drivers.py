@@ -47,7 +47,10 @@ def tripod(
 ) -> Trial:
     """A fault comes in the middle of the third step."""
     task, trial = Task(config), Trial()
-    with VirtualDevice(config, pty=pty) as device, warnings.catch_warnings(action="ignore"):
+    with (
+        VirtualDevice(config, pty=pty, tuned=True) as device,
+        warnings.catch_warnings(action="ignore"),
+    ):
         timer = threading.Timer(0.5, device.inject, [fault, value] if fault else ["lost", 0])
         with Stepper(task, VirtualRobot(device, config, task.body)) as world:
             try:
@@ -145,7 +148,7 @@ def reading(quick: bool) -> None:
         rates: dict[object, list[float]] = {client: [] for client in clients}
         # Patient, so that a pause between two rounds is no fault.
         config = load_config({"extends": name, "hardware": {"max_silence_s": 2.0}})
-        with VirtualDevice(config) as device:
+        with VirtualDevice(config, tuned=True) as device:
             time.sleep(1)  # the robot settles on the floor
             for _ in range(1 if quick else 25):
                 answers = []

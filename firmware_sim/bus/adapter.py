@@ -33,8 +33,7 @@ class Bus:
         self._kind, self._cable, self._rig, self._centres_rad = kind, cable, rig, body.stand_rad
         hardware = hardware_of(config)
         ids = hardware.ids or range(1, len(body.joint_names) + 1)
-        is_new = not rig.eeproms
-        if is_new:
+        if not rig.eeproms:
             rig.eeproms = [kind.fresh_eeprom(id_, hardware.baud) for id_ in ids]
         self.servos = [kind(eeprom) for eeprom in rig.eeproms][: len(body.joint_names)]
         self._awake_at_s = [0.0] * len(self.servos)
@@ -45,8 +44,6 @@ class Bus:
         self._motor_rad_s2 = config.servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2
         self._ramps_rad_s2 = np.full(len(body.joint_names), self._motor_rad_s2)
         rig.max_acceleration_rad_s2 = self._ramps_rad_s2
-        if is_new:
-            self.tune()
 
     def tune(self) -> None:
         for servo in self.servos:

@@ -166,7 +166,7 @@ def _resolved(port: str | None, config: "Config") -> Iterator[str]:
     if port == "virtual":
         from firmware_sim import VirtualDevice
 
-        with VirtualDevice(config) as device:
+        with VirtualDevice(config, tuned=True) as device:  # nothing could be set for later
             yield device.port
     else:
         yield port or _only_port()

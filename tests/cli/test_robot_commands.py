@@ -77,6 +77,13 @@ def test_the_doctor_sets_a_baud_rate_only_with_consent(command, tmp_path):
         assert "ID 1-18 report no error" in command(*doctor, "--yes").stdout
 
 
+def test_the_doctor_writes_its_report_when_it_fails(command, tmp_path):
+    done = command("robot", "doctor", "--robot", tmp_path / "none", "--report", "report.json")
+    assert (done.returncode, "report.json" in done.stderr) == (1, True)
+    [check] = json.loads((tmp_path / "report.json").read_text(encoding="utf-8"))["checks"]
+    assert check["detail"].startswith("There is no port .../none.")
+
+
 def test_serve_logs_by_default_and_closes_its_log_on_sigterm(tmp_path):
     with start(tmp_path, "serve", "--listen", "127.0.0.1:0") as server:
         try:

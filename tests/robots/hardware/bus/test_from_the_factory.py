@@ -40,7 +40,6 @@ def test_the_doctor_leads_from_the_factory_to_a_walk(name, tmp_path):
 def test_a_timed_move_shows_the_factory_ramp_and_needs_a_consent_of_its_own():
     config = patient_config(STS, ids=IDS)
     with VirtualDevice(config) as device:
-        device.inject("factory")
         assert "rad/s²" in failures(examine(device.port, config))["acceleration"]
         slow = failures(examine(device.port, config, move=True))["move"]
         assert fitted_acceleration(slow) == pytest.approx(7.7, rel=0.3)
