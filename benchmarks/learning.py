@@ -1,4 +1,7 @@
-"""How many steps `learn` needs, beside Stable-Baselines3, and how good its walk is.
+"""How good `learn`'s walk is and how many steps it needs, beside what needs no learning.
+
+The learner is given the body's geometry and Stable-Baselines3 is not, so the baseline that tells
+what was learned is geometry alone. Where that is over the target, a count of steps shows nothing.
 
 These are counts and not timings. Every run is cached, so the script can be stopped and started.
 A task's best known return comes from long runs of every method, before any steps are counted, and
@@ -15,15 +18,21 @@ import numpy as np
 import robomdp
 from benchmarks.learning_cycles import best_cycle, cycle_return
 from benchmarks.learning_peers import drawn_settings
-from benchmarks.learning_runs import JUDGE_SEED, OURS, Bench, Run, judge
+from benchmarks.learning_runs import JUDGE_SEED, OURS, Bench, Run, judge_baselines
+from robomdp.learning.baselines import TITLES
+from robomdp.learning.demo import FAST_CONFIG
 from robomdp.learning.loop import DEFAULT_STEPS
+from robomdp.task.results import Summary
 
 LEGS = tuple(robomdp.load_config().body.legs)
 TASKS = {name: {"extends": name} for name in ("hexapod", "pairs")} | {
     leg: {"simulation": {"disabled_legs": [leg]}} for leg in LEGS
 }
+# Each with the number of episodes that judge a policy.
+WALKS = {"hexapod": 3, "backward": 3, "turn": 3, "slippery": 10, FAST_CONFIG: 3}
 BEST_KNOWN = {("mujoco", "hexapod"): 3.42}  # where all of `long_runs` agree, so they need no repeat
 SHARE = 0.9
+BASELINES = tuple(TITLES.values())
 BUDGETS = {
     "hexapod": {OURS: 1000, "DQN": 2500, "PPO": 10_000},
     "pairs": {OURS: 2500, "DQN": 10_000, "PPO": 10_000},
@@ -80,6 +89,15 @@ class Plan:
         curves = [self.bench.curve(replace(run, seed=seed)) for seed in range(self.seeds)]
         return np.array([curve[-1][key] for curve in curves])
 
+    def unlearned(self, task: str, episodes: int = 3) -> dict[str, Summary]:
+        """The baselines by title, on the very episodes that judge a policy."""
+        return judge_baselines(self.robot, self.run(OURS, task, 0).config, episodes)
+
+    def unlearned_returns(self, task: str, episodes: int = 3) -> list[str]:
+        """A cell for each of BASELINES."""
+        found = self.unlearned(task, episodes)
+        return [f"{found[b].discounted_return:.3f}" if b in found else "" for b in BASELINES]
+
     def cycle(self, task: str, episodes: int) -> list[int]:
         where = self.robot, self.run(OURS, task, 0).config
         effort = (1, 1) if self.quick else (episodes, 12)
@@ -107,6 +125,9 @@ def tuned(plan: Plan, peer: str, task: str) -> Run:
 
 def steps(plan: Plan, task: str) -> None:
     table(f"{task}: steps to {SHARE:.0%} of {plan.best(task):.3f}", "Median", "By seed", "Settings")
+    for title, summary in plan.unlearned(task).items():
+        share = summary.discounted_return / plan.best(task)
+        row(title, 0 if share >= SHARE else "never", "", f"earns {share:.1%}")
     for method in plan.methods:
         if method == OURS:
             budget = BUDGETS[task][OURS]
@@ -117,19 +138,26 @@ def steps(plan: Plan, task: str) -> None:
             row(method, *counts(plan.needed(run), run.budget), run.settings)
 
 
+def baselines(plan: Plan) -> None:
+    """What needs no learning. It takes seconds."""
+    table("Task", "Baseline", "Return", "m/s", "rad/s", "Supported")
+    for task, episodes in (WALKS | {"rough": 20} | dict.fromkeys(TASKS, 3)).items():
+        for title, found in plan.unlearned(task, 1 if plan.quick else episodes).items():
+            figures = found.discounted_return, found.speed, found.turning_rate, found.supported
+            row(task, title, *(f"{figure:.3f}" for figure in figures))
+
+
 def walk(plan: Plan) -> None:
     """What the demo learns, and the same settings on the other tasks."""
-    table("Task", "Return", "Tripod's", "m/s", "Tripod's", "Supported", "Worst forecast")
-    for task in ("hexapod", "backward", "turn", "slippery"):
-        run = replace(plan.run(OURS, task, DEFAULT_STEPS), episodes=10 if task == "slippery" else 3)
-        tripod = judge("tripod", plan.robot, run.config, run.episodes)
-        earned, speed = plan.final(run, "return"), plan.final(run, "speed")
+    table("Task", "Return", *BASELINES, "m/s", "Supported", "Worst forecast")
+    for task, episodes in WALKS.items():
+        run = replace(plan.run(OURS, task, DEFAULT_STEPS), episodes=episodes)
+        earned = plan.final(run, "return")
         row(
             task,
             spread(earned),
-            f"{tripod.discounted_return:.3f}",
-            spread(speed),
-            f"{tripod.speed:.3f}",
+            *plan.unlearned_returns(task, episodes),
+            spread(plan.final(run, "speed")),
             spread(plan.final(run, "supported")),
             f"{np.abs(plan.final(run, 'predicted') / earned - 1).max():.1%} off",
         )
@@ -142,25 +170,28 @@ def rough(plan: Plan) -> None:
     table("Rough ground", "Return", "Predicted", "Seeds that beat the cycle")
     row(f"Best fixed cycle {cycle}", f"{fixed:.3f}", "", "")
     forecast = spread(plan.final(run, "predicted"))
+    for title, summary in plan.unlearned("rough", run.episodes).items():
+        row(title, f"{summary.discounted_return:.3f}", "", "")
     row(f"Learned in {run.budget} steps", spread(earned), forecast, (earned > fixed).sum())
 
 
 def damage(plan: Plan) -> None:
-    table("Disabled leg", "Best known", "Median with prior", "By seed", "Without", "By seed")
+    learned = "Median with prior", "By seed", "Without", "By seed"
+    table("Disabled leg", "Best known", *BASELINES, *learned)
     for leg in LEGS:
         cells = []
         for settings in ({"prior": TASKS["hexapod"]}, {}):
             run = plan.aimed(OURS, leg, 1000, **settings)
             cells += counts(plan.needed(run), run.budget)
-        row(leg, f"{plan.best(leg):.3f}", *cells)
+        row(leg, f"{plan.best(leg):.3f}", *plan.unlearned_returns(leg), *cells)
 
 
 def wrong_prior(plan: Plan) -> None:
-    table("Prior", f"Return after {DEFAULT_STEPS} steps")
+    table("Prior", f"Return after {DEFAULT_STEPS} steps", *BASELINES)
     for name in (None, "backward"):
         settings = {"prior": {"extends": name}} if name else {}
         run = plan.run(OURS, "hexapod", DEFAULT_STEPS, **settings)
-        row(name, spread(plan.final(run, "return")))
+        row(name, spread(plan.final(run, "return")), *plan.unlearned_returns("hexapod"))
 
 
 def best_known(plan: Plan) -> None:
@@ -189,6 +220,7 @@ def row(*cells: object) -> None:
 
 
 PARTS = {
+    "baselines": baselines,
     "steps": lambda plan: steps(plan, "hexapod"),
     "pairs": lambda plan: steps(plan, "pairs"),
     "walk": walk,

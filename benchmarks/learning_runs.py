@@ -12,6 +12,10 @@ import numpy as np
 import robomdp
 import robomdp.learning
 from benchmarks import learning_peers
+from robomdp.learning.baselines import TITLES, find_baselines
+from robomdp.task.episodes import EpisodeLoop, episode_seeds
+from robomdp.task.results import Summary, summarize
+from robomdp.worlds import open_world
 
 OURS = "robomdp"
 JUDGE_SEED = 999
@@ -92,6 +96,19 @@ class Bench:
 def judge(policy, robot: str, config: dict, episodes: int, seed: int = JUDGE_SEED):
     """Every config here rewards the true speed, so the return is the true one."""
     return robomdp.run(policy, robot=robot, config=config, episodes=episodes, seed=seed)
+
+
+def judge_baselines(robot: str | None, config: dict | str, episodes: int) -> dict[str, Summary]:
+    """What needs no learning, by title, on the episodes that `judge` plays."""
+    summaries = {}
+    with open_world(robot, config) as world:
+        description = world.description
+        for baseline in find_baselines(description):
+            seeds = episode_seeds(JUDGE_SEED, episodes)
+            played = list(EpisodeLoop(world).run(baseline.actor(description), seeds))
+            summary = summarize(played, description, baseline.name, JUDGE_SEED)
+            summaries[TITLES[baseline.name]] = summary
+    return summaries
 
 
 def _digest(key: object) -> str:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import robomdp
+from benchmarks.learning_runs import JUDGE_SEED, judge_baselines
 from robomdp.logs.reader import open_log
 from robomdp.task.audience import Audience
 
@@ -48,7 +49,7 @@ class Timekeeper(Audience):
 
 
 def speed(policy) -> float:
-    return robomdp.run(policy, config=CONFIG, episodes=3, seed=999).speed
+    return robomdp.run(policy, config=CONFIG, episodes=3, seed=JUDGE_SEED).speed
 
 
 def main() -> None:
@@ -57,9 +58,10 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     given = parser.parse_args()
     seeds, seconds = (1, 12) if given.quick else (given.seeds, 60)
-    tripod = speed("tripod")
-    print("| Seed | Steps | Robot time, s | Carried back | Late steps | True m/s | Tripod's |")
-    print("|---|---|---|---|---|---|---|")
+    for title, baseline in judge_baselines(None, CONFIG, episodes=3).items():
+        print(f"{title}, with no learning: {baseline.speed:.3f} m/s.\n")
+    print("| Seed | Steps | Robot time, s | Carried back | Late steps | True m/s |")
+    print("|---|---|---|---|---|---|")
     for seed in range(seeds):
         with tempfile.TemporaryDirectory() as out:
             keeper = Timekeeper(Path(out), seconds)
@@ -68,7 +70,7 @@ def main() -> None:
             late = sum(batch.late.sum() for file in open_log(Path(out, "log")) for batch in file)
         learned = f"{speed(keeper.policy):.3f}" if keeper.policy else "no policy yet"
         cells = seed, keeper.steps, f"{keeper.at_s:.1f}", keeper.carries, late, learned
-        print(f"| {' | '.join(map(str, cells))} | {tripod:.3f} |", flush=True)
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 if __name__ == "__main__":
