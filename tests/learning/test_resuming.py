@@ -40,17 +40,17 @@ def test_another_robot_does_not_add_to_a_folder(walked):
 
 
 def test_hardware_resumes_with_a_better_config_and_another_port(tmp_path, monkeypatch):
-    pretend_hardware(monkeypatch, tmp_path)
-    learn("real", 10, robot=PORT, config="servo2040", audience=Operator())
+    pretend_hardware(monkeypatch)
+    learn(tmp_path / "real", 10, robot=PORT, config="servo2040", audience=Operator())
     better = heavier(tmp_path) | {
         "extends": "servo2040",
         "servo": {"lag_s": 0.05, "max_torque_nm": 1.5},
         "simulation": {"friction": 0.5},
     }
-    learned = learn("real", 10, robot=f"{PORT}2", config=better, audience=Operator())
+    learned = learn(tmp_path / "real", 10, robot=f"{PORT}2", config=better, audience=Operator())
     assert learned.model.n_transitions == 20
     with pytest.raises(MismatchError, match="hardware against mujoco"):
-        learn("real", 10, config="servo2040")
+        learn(tmp_path / "real", 10, config="servo2040")
 
 
 def test_a_resume_with_the_same_seed_plays_new_episodes(tmp_path, monkeypatch):
