@@ -82,7 +82,7 @@ def learn(
     more = {
         "transitions": model.n_transitions,
         "states": model.n_states,
-        "left_out": model.left_out,
+        "left_out": learned.left_out,
         "walks": learned.walks,
         "baselines": {baseline.name: asdict(baseline) for baseline in learned.baselines},
         "notes": learned.notes,

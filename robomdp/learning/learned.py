@@ -9,7 +9,8 @@ from typing import Self
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.learning.baselines import TITLES, Baseline, gets_anywhere, reward_weights
-from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
+from robomdp.learning.folder import CurvePoint, LearnFolder
+from robomdp.learning.lesson import Lesson
 from robomdp.learning.trials import Trial
 from robomdp.task.description import Description
 from robomdp.task.results import Summary
@@ -25,6 +26,7 @@ class Learned:
     trial: Summary | None  # the policy at work, on episodes that it did not learn from
     curve: tuple[CurvePoint, ...]
     is_earlier: bool  # the model and policy are not the latest, which did not beat them
+    left_out: dict[str, int]  # what the log holds and the model does not, by cause
     baselines: tuple[Baseline, ...]
     walks: bool | None  # whether the trial moved as the reward asks; None if that is unknown
     task_is_turning: bool
@@ -34,11 +36,12 @@ class Learned:
     def of(
         cls,
         folder: LearnFolder,
-        latest: Checkpoint,
+        lesson: Lesson,
         trial: Trial | None,
         baselines: Sequence[Baseline],
         description: Description,
     ) -> Self:
+        latest = lesson.latest
         saved = folder.kept or latest
         tried = [each.name for each in folder.checkpoints if each.had_trial and not folder.kept]
         walks = None
@@ -50,6 +53,7 @@ class Learned:
             trial=trial.summary if trial else None,
             curve=tuple(folder.curve),
             is_earlier=saved.name != latest.name,
+            left_out=saved.model.left_out | lesson.duplicates,
             baselines=tuple(baselines),
             walks=walks,
             task_is_turning=bool(reward_weights(description).get("turn")),
@@ -75,7 +79,7 @@ class Learned:
     @property
     def notes(self) -> list[str]:
         """What the figures alone do not say."""
-        notes = [f"Left out: {count} {cause}." for cause, count in self.model.left_out.items()]
+        notes = [f"Left out: {count} {cause}." for cause, count in self.left_out.items()]
         if self.walks is False:
             assert self.trial
             notes.append(

@@ -9,12 +9,14 @@ import numpy as np
 from robomdp.errors import MismatchError
 from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
 from robomdp.learning.learner import Fit, Learner
+from robomdp.logs.duplicates import DistinctEpisodes
 from robomdp.logs.header import Header
 from robomdp.logs.reader import LogFile, log_paths
 from robomdp.logs.rows import require_poolable
 from robomdp.logs.transitions import Transitions
 from robomdp.task.episodes import episode_seeds
 
+_BATCH_ROWS = 10_000
 _TELLING_STEPS = 5  # fewer show how a policy starts, and not how it walks
 
 
@@ -23,6 +25,7 @@ class Lesson:
         self._folder, self._learner = folder, learner
         self.fit: Fit | None = None
         self.steps = 0  # in the log, at the latest fit
+        self.duplicates: dict[str, int] = {}  # episodes of the log that were left out, by cause
         self._used_seeds: set[int] = set()  # of the episodes in the log
 
     @property
@@ -41,7 +44,7 @@ class Lesson:
         A policy that has won a trial stays saved, since nothing yet shows that this one is better.
         """
         folder = self._folder
-        batches = [batch for path in log_paths(folder.path / "log") for batch in LogFile(path)]
+        batches = self._read_log()
         if sum(map(len, batches)) == self.steps:
             return
         rows = Transitions.join(batches)
@@ -59,6 +62,14 @@ class Lesson:
         else:
             folder.save_untried(Checkpoint.of(fit.model, fit.policy))
         self.fit, self.steps = fit, len(rows)
+
+    def _read_log(self) -> list[Transitions]:
+        """Each episode once, even if files have been copied into the log."""
+        logs = [LogFile(path) for path in log_paths(self._folder.path / "log")]
+        distinct = DistinctEpisodes(logs)
+        self.duplicates = dict(distinct.left_out)
+        places = range(len(logs))
+        return [batch for place in places for batch, _ in distinct.batches(place, _BATCH_ROWS)]
 
     def _record_test(self, rewards: np.ndarray) -> None:
         """Record the rewards that the latest policy earned at the start of a round."""

@@ -100,7 +100,7 @@ def learn(
                 with suppress(DataError):  # which would hide the cause
                     lesson.refit()
             raise
-    return Learned.of(folder, lesson.latest, trial, baselines, description)
+    return Learned.of(folder, lesson, trial, baselines, description)
 
 
 def _rounds(done: int, steps: int) -> Iterator[int]:

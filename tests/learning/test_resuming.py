@@ -62,3 +62,15 @@ def test_a_resume_with_the_same_seed_plays_new_episodes(tmp_path, monkeypatch):
         learn(tmp_path, steps)
     rows = read_log(tmp_path / "log")
     assert len(np.unique(rows.seed)) == len(np.unique(rows.episode)) == 5
+
+
+def test_a_copied_file_and_a_repeated_run_count_once(tmp_path):
+    for name in ("plain", "doubled", "repeat"):
+        learn(tmp_path / name, 20)
+    log = tmp_path / "doubled/log"
+    shutil.copy(next(log.iterdir()), log / "copy.arrows")
+    shutil.copytree(tmp_path / "repeat/log", log, dirs_exist_ok=True)
+    plain, doubled = (learn(tmp_path / name, 10) for name in ("plain", "doubled"))
+    assert doubled.policy.to_bytes() == plain.policy.to_bytes()
+    assert (doubled.model.n_transitions, sum(doubled.left_out.values())) == (30, 4)
+    assert "Left out: 2 episodes that were counted already." in doubled.notes
