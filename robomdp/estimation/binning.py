@@ -197,7 +197,7 @@ def _automatic_edges(
     state = [name for name in values if name not in dataset.action_columns]
     if all(name in chosen and not len(chosen[name]) for name in state):
         raise DataError(
-            f"'auto' finds no bins of {some(state)} that improve prediction from these "
+            f"'auto' finds no bins of {some(state, 4)} that improve prediction from these "
             f"{len(sample):,} steps, so the model would have one state. Choose fewer columns for "
             "the state and the action (--state, --action), give the bins yourself (--bins "
             "NAME=4), fit clusters (--clusters 50), or log more steps."
