@@ -28,7 +28,7 @@ _LATENCY_REMEDIES = {
 }
 # macOS has no such setting for its users. `open_port` has asked the driver already.
 LATENCY_REMEDY = _LATENCY_REMEDIES.get(
-    sys.platform, "Plug in without a hub, try an adapter that has no latency timer (CH343)"
+    sys.platform, "Try an adapter that has no FTDI chip, and so no latency timer"
 )
 
 _IOSSDATALAT = 0x80085400  # the request of macOS that sets a serial port's receive latency
