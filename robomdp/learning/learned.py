@@ -84,9 +84,10 @@ class Learned:
             assert self.trial
             notes.append(
                 f"Learning found no walk: the policy makes {self.motion_text(self.trial)}. Check "
-                "that every leg moves and carries weight. If some cannot, give the others actions "
-                "of their own: list only those in actions.groups, in more and smaller groups, and "
-                "learn in a new folder. If all can, run this again for more steps."
+                "that every leg moves and carries weight. If all do, run this again for more "
+                "steps. With legs lost, the reward may ask for more feet on the ground than a "
+                "walk leaves: set reward.min_feet_down = 2 in the config, and learn in a new "
+                "folder."
             )
         if self.is_earlier:
             why = "did worse in its trial" if self.trial else "has not beaten an earlier one"

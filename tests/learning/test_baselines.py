@@ -75,8 +75,14 @@ def test_with_two_dead_legs_the_command_says_that_it_found_no_walk(tmp_path):
     done = invoke(*line.split(), config, "--out", tmp_path / "dead")
     assert "No walk was found" in done.stdout
     assert "Watch it" not in done.stdout
-    assert "actions.groups" in done.stderr
+    assert "reward.min_feet_down = 2" in done.stderr
     assert "No walk was found" in (tmp_path / "dead/report.html").read_text(encoding="utf-8")
+
+
+def test_the_advice_for_two_dead_legs_finds_a_walk(tmp_path):
+    dead = {"simulation": {"disabled_legs": ["left_middle", "right_middle"]}}
+    config = dead | {"reward": {"min_feet_down": 2}}
+    assert learn(tmp_path, 150, config=config, trial_steps=100).walks
 
 
 def test_the_turning_task_is_reported_by_its_turning_rate(tmp_path):
