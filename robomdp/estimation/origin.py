@@ -1,7 +1,9 @@
 """Where a model's data came from."""
 
+from typing import Any
+
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
 from robomdp.estimation.recipe import KnownRow
 from robomdp.logs.header import Header
@@ -32,6 +34,11 @@ class Origin(BaseModel, frozen=True, arbitrary_types_allowed=True):
     episodes: np.ndarray | None = Field(None, exclude=True, repr=False)  # see `logs.index.EPISODE`
     files: tuple[FileRecord, ...] = ()  # of tables
     notes: tuple[str, ...] = ()
+
+    @field_serializer("layout")
+    def _given_keys(self, layout: Layout) -> dict[str, Any]:
+        """An older release refuses any key that it does not know, even at its default."""
+        return layout.model_dump(mode="json", exclude_defaults=True)
 
     @property
     def all_robots(self) -> tuple[Identity, ...]:

@@ -20,8 +20,9 @@ def to_numpy(array: pa.Array) -> np.ndarray:
     """Undo `to_arrow`."""
     shape = [len(array)]
     while pa.types.is_fixed_size_list(array.type):
-        shape.append(array.type.list_size)
-        array = array.flatten()
+        size = array.type.list_size
+        shape.append(size)
+        array = array.values.slice(array.offset * size, len(array) * size)  # `flatten` is slower
     return from_arrow(array)[0].reshape(shape)
 
 

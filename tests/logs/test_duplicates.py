@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import robomdp
 from robomdp import LogTransitions, estimate, load_model
-from robomdp.errors import MismatchError
+from robomdp.errors import FileError, MismatchError
 from robomdp.exporting.formats import export
 from robomdp.logs.identity import Identity
 from robomdp.logs.index import index_episodes
@@ -200,6 +201,7 @@ def test_a_model_lists_its_episodes_where_older_releases_do_not_look(tmp_path):
         facts = [json.loads(archive["robomdp"].tobytes()) for archive in (new, old)]
         assert len(new["episodes"]) == 40
     assert facts[0]["arrays"] == facts[1]["arrays"]
+    assert facts[0]["origin"]["layout"].keys() <= facts[1]["origin"]["layout"].keys()
 
 
 def test_a_table_is_known_by_its_file_and_never_by_its_content_alone(tmp_path):
@@ -216,3 +218,12 @@ def test_a_table_is_known_by_its_file_and_never_by_its_content_alone(tmp_path):
         model.updated(table)
     table.write_text("state,next_state\nb,b\nb,b\nb,b\n")
     assert model.updated(table).n_transitions == 7
+
+
+def test_damage_that_the_first_pass_does_not_verify_is_never_misread(tmp_path):
+    path = write(tmp_path, Transitions.join([episode(1, [0, 1]), episode(1, [0, 1, 1])]), SIMULATED)
+    sound, expected = path.read_bytes(), estimate(tmp_path)
+    for place in np.random.default_rng(0).choice(len(sound), 150, replace=False):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x81]) + sound[place + 1 :])
+        with suppress(FileError):
+            assert_same(estimate(tmp_path), expected)
