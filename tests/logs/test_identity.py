@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,15 @@ def test_a_real_robot_is_its_device_and_kinematics_whatever_is_guessed_about_it(
     longer = re.sub(r'(<joint.*?<origin xyz=")[^ ]+', r"\g<1>0.2", URDF, count=1, flags=re.DOTALL)
     assert "kinematics" in difference(plain, header(BOARD, body=body(tmp_path, longer)))
     assert "kind" in difference(as_stored_before(plain), header())
+
+
+def test_a_virtual_robot_has_physics_only_if_its_config_made_it():
+    on_a_port = RobotInfo("virtual", 1, real_time=True, device="robomdp-virtual")
+    assert difference(header(on_a_port), header(on_a_port, servo={"lag_s": 0.08})) is None
+    made = replace(on_a_port, physics_from_config=True)
+    assert "lag_s" in difference(header(made), header(made, servo={"lag_s": 0.08}))
+    assert difference(as_stored_before(header(made)), header(made)) is None
+    assert "kind" in difference(header(made), header(BOARD))
 
 
 def test_a_stored_log_and_model_know_their_robot(tmp_path):
