@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ from benchmarks.rates import print_table
 from robomdp.config import load_config
 from robomdp.errors import ServiceError
 from robomdp.files import configs_folder
+from robomdp.service.client import Client
 from robomdp.service.memory import world_bytes
 from robomdp.task.world import World
 from robomdp.worlds import open_world
@@ -91,10 +93,27 @@ def measure(engine: str, config: str, robots: int, asked: int, folder: Path) -> 
         return len(worlds), server.memory_info().rss - before
 
 
+def peak_over_turnover(rounds: int, robots: int, folder: Path) -> tuple[int, int]:
+    """Worlds come and go, each on a new thread. Returns the peak growth and one world's charge."""
+    with served("pybullet", "hexapod", folder) as (url, server), ExitStack() as stack:
+        before, peak = server.memory_info().rss, 0
+        client, release = stack.enter_context(Client(url)), threading.Event()
+        stack.callback(release.set)
+        silent = []
+        for _ in range(rounds):
+            with open_world(url, count=robots) as world:
+                world.reset(range(robots))
+                peak = max(peak, server.memory_info().rss)
+            silent.append(client.call("Control", iter(release.wait, True)))  # takes that thread
+            client.describe()
+        return peak - before, world_bytes("pybullet", load_config("hexapod"), robots)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    cases = QUICK_CASES if parser.parse_args().quick else CASES
+    quick = parser.parse_args().quick
+    cases = QUICK_CASES if quick else CASES
     rows, shares = [], []
     with tempfile.TemporaryDirectory() as name:
         write_mesh_config(folder := Path(name))
@@ -103,6 +122,10 @@ def main() -> None:
             worlds, grown = measure(engine, config, robots, asked, folder)
             charged = worlds * world_bytes(engine, load_config(config), robots)
             rows.append([engine, label, robots, f"{worlds} of {asked}", grown >> 20, charged >> 20])
+            shares.append(grown / charged)
+        if find_spec("pybullet") and not quick:
+            grown, charged = peak_over_turnover(10, 16, folder)
+            rows.append(["pybullet", "hexapod", 16, "10 in turn", grown >> 20, charged >> 20])
             shares.append(grown / charged)
     print_table(["Engine", "Config", "Robots", "Worlds", "Measured, MiB", "Charged, MiB"], rows)
     assert max(shares) <= 1, "worlds take more than they are charged"

@@ -14,6 +14,7 @@ from typing import Protocol
 from robomdp.errors import ConfigError, RobomdpError, RobotError, ServiceError
 from robomdp.logs.recorder import prepare_folder
 from robomdp.service import limits
+from robomdp.service.memory import return_free_memory
 from robomdp.service.reserve import ReservingRecorder, require_reserve
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -103,6 +104,7 @@ class Leases:
                 world.close()
             except RobomdpError as error:  # no fault of the newcomer's
                 _journal.error("%s", error)
+        return_free_memory()
         try:
             lease.world = self.factory.open(lease.action_set, lease.count)
             if folder := self.log_of(lease.world.description):
@@ -195,6 +197,7 @@ class Leases:
                 lease.world = None
                 self._holders.discard(lease)
                 self._changed.notify_all()
+            return_free_memory()
 
     def _require_within_budget(self, count: int, memory_bytes: int) -> None:
         if not self._is_hardware and memory_bytes > self._budget_bytes:

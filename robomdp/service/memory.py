@@ -1,5 +1,7 @@
 """How much memory a served world takes. `python -m benchmarks.server_memory` checks the figures."""
 
+import ctypes
+import sys
 from xml.etree import ElementTree
 
 from robomdp.config import Config
@@ -29,6 +31,12 @@ def rollout_bytes(description: Description, count: int, policy_file_bytes: int) 
     """Beside its world: the policy, and in a batch the rows that wait for their episode's turn."""
     waiting_rows = (count - 1) * (description.max_steps or 0)
     return waiting_rows * _ROW_BYTES + policy_file_bytes * _BYTES_PER_POLICY_BYTE
+
+
+def return_free_memory() -> None:
+    """glibc keeps what a thread has freed for that thread, so closed worlds would add up."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):  # not musl
+        libc.malloc_trim(0)
 
 
 def _collision_mesh_bytes(config: Config) -> int:

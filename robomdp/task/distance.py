@@ -14,7 +14,7 @@ _SAY_SO = (
     "brought_back in a gRPC request."
 )
 REFUSAL = f'{AT_LIMIT}. {_SAY_SO} Or let it walk back, with reset(options={{"retrace": True}}).'
-NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace its steps from before a stop. {_SAY_SO}"
+NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop or a fall. {_SAY_SO}"
 _GROUND_BAND_M = 1e-3  # a foot that is commanded this close to the lowest one is on the ground
 
 

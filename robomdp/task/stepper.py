@@ -64,6 +64,8 @@ class Stepper(World):
             sensed = self._senses.read(motion, targets)
         next_states = task.layout.after(self._states, actions, sensed.state)
         terms, fell = task.reward.terms(sensed)
+        if self._trail and fell[0]:  # a fallen robot cannot walk back
+            self._trail.clear()
         duration_s = np.full(self.count, motion.elapsed_s or step_s)
         out_of_time = self._steps + 1 >= (self.description.max_steps or np.inf)
         return {

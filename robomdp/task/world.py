@@ -8,11 +8,12 @@ import numpy as np
 
 from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError
 from robomdp.files import PathLike
-from robomdp.logs.recorder import Recorder
+from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
 from robomdp.logs.transitions import Transitions
 from robomdp.task.description import Description
 
 SEED_LIMIT = 2**63
+_HARDWARE_FLUSH_PERIOD_S = 0.02  # its steps are few, and no seed can repeat them
 Outcome = dict[str, Any]  # the columns of `Transitions` that only the robot's answer can fill
 
 
@@ -46,7 +47,8 @@ class World(ABC):
     ) -> None:
         """Record every transition from now on, in a new file of this log."""
         header = self.description.header.model_copy(update={"policy": policy, "seed": seed})
-        earlier, self.recorder = self.recorder, kind(folder, header)
+        period_s = _HARDWARE_FLUSH_PERIOD_S if self.description.real_time else FLUSH_PERIOD_S
+        earlier, self.recorder = self.recorder, kind(folder, header, period_s)
         if earlier:
             earlier.close()
 

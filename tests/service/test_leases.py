@@ -1,5 +1,6 @@
 """Who keeps a world, who loses it, and how much memory all worlds may take."""
 
+import platform
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import robomdp
+from benchmarks.server_memory import peak_over_turnover
 from robomdp.errors import ConfigError, RobotError, ServiceError
 from robomdp.robots.simulator import Simulator
 from robomdp.service import leases, limits
@@ -178,3 +180,10 @@ def test_worlds_take_no_more_memory_than_they_are_charged():
     line = [sys.executable, "-m", "benchmarks.server_memory", "--quick"]
     done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators differ")
+def test_closed_worlds_give_their_memory_back(tmp_path):
+    pytest.importorskip("pybullet")
+    grown, charged = peak_over_turnover(8, 6, tmp_path)
+    assert grown <= charged

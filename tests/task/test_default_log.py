@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 import robomdp
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError
+from robomdp.logs.reader import log_paths
+from tests.boards import eventually
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
@@ -39,6 +41,20 @@ def test_environments_on_hardware_are_logged():
     envs.step([5])
     envs.close()
     assert [read_log(log).action.tolist() for log in (env.unwrapped.log, envs.log)] == [[3], [5]]
+
+
+def test_a_run_with_no_step_leaves_no_folder():
+    gymnasium.make("robomdp/Hexapod-v0", **HARDWARE).close()
+    assert not list(Path("runs/hardware").iterdir())
+
+
+def test_a_real_robots_step_does_not_wait_for_the_usual_flush(monkeypatch):
+    monkeypatch.setattr("robomdp.task.world.FLUSH_PERIOD_S", 3600)
+    with gymnasium.make("robomdp/Hexapod-v0", **HARDWARE) as env:
+        env.reset()
+        env.step(3)
+        eventually(lambda: log_paths(env.unwrapped.log))
+        assert read_log(env.unwrapped.log).action.tolist() == [3]
 
 
 def test_the_command_prints_the_folder():

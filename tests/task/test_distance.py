@@ -1,8 +1,10 @@
 """The distance limit through every interface, on a simulator that passes for a real robot."""
 
+from dataclasses import replace
 from itertools import cycle, islice
 
 import gymnasium
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -76,6 +78,19 @@ def test_a_stop_neither_lifts_the_limit_nor_passes_for_a_way_back(env):
     for options in ({"retrace": True}, None, {"retrace": True}):
         with pytest.raises(RobotError, match=r"cannot retrace.*brought_back"):
             env.reset(options=options)
+
+
+def test_a_robot_that_has_fallen_does_not_retrace(robots, monkeypatch):
+    with open_world(PORT, ROOM) as world:
+        world.reset([0])
+        move = robots[0].move
+        in_the_air = np.zeros((1, world.description.ticks_per_step, 6), bool)
+        monkeypatch.setattr(
+            robots[0], "move", lambda path: replace(move(path), contacts=in_the_air)
+        )
+        assert world.step([6]).terminated[0]
+        monkeypatch.setattr(robots[0], "move", lambda _: pytest.fail("it moved"))
+        world.retrace()
 
 
 def test_only_true_says_that_the_robot_was_brought_back(env):
