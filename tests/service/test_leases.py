@@ -3,7 +3,6 @@
 import platform
 import subprocess
 import sys
-import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -17,7 +16,6 @@ from robomdp.robots.simulator import Simulator
 from robomdp.service import leases, limits
 from robomdp.service.server import Server
 from robomdp.worlds import ServedWorlds, open_world
-from tests.boards import eventually
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
@@ -143,19 +141,19 @@ def test_a_world_is_never_taken_in_the_middle_of_a_request(room_for, monkeypatch
 
 def test_idle_calls_give_way_when_every_thread_is_taken(serve, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CALLS", 2)
-    url, release = serve("mujoco").url, threading.Event()
-    with open_world(url) as idle, robomdp.Client(url) as client, ExitStack() as stack:
-        idle.reset([0])
-        stack.callback(release.set)
-        silent = client.call("Control", iter(release.wait, True))
+    url = serve("mujoco").url
+    with open_world(url) as first, open_world(url) as second:
+        first.reset([0])
+        time.sleep(0.2)
+        second.reset([0])
         with pytest.raises(ServiceError, match="full"):
-            eventually(lambda: not client.describe())
+            open_world(url)
         monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
         with open_world(url):
+            second.step([0])
             with pytest.raises(ServiceError, match="was full while this client sent nothing"):
-                idle.step([0])
-            idle.reset([0])
-            eventually(silent.done)
+                first.step([0])
+        first.reset([0])
 
 
 def test_a_stream_that_lost_its_world_cannot_reset_a_part_of_it(room_for, monkeypatch):
