@@ -1,120 +1,87 @@
 """How often `check` is right, on logs whose truth is known. Nothing here is timed.
 
-python -m benchmarks.calibration [--quick] [--logs N] [--part intervals|power|physical]
+python -m benchmarks.calibration [--quick] [--logs N] [--part verdicts|power|physical]
+
+`--save FILE` keeps each log's figures. `--baseline FILE` reads those of another version, run with
+the same seed, and counts the accurate models that have lost their verdict since.
 """
 
 import argparse
+import json
 import tempfile
-from collections import defaultdict
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import robomdp
+from benchmarks.families import CONFOUNDED, HARMLESS, MARKOV, Family
+from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 
-DISCOUNT = 0.9
 # A step of 60 ms, and servos that need 150 ms to get most of the way.
 FAST_MOVES = {"timing": {"ticks_per_step": 3}, "servo": {"lag_s": 0.15}}
 POSITIONS_ONLY = {"a_swing": [0.0], "b_swing": [0.0], "a_lift": [0.015], "b_lift": [0.015]}
+ACCURATE, WRONG = 0.1, 0.15  # the prediction's error, as a share of the true value
+
+Figures = dict[str, float]
+Results = dict[str, list[Figures]]  # by family, for each log
 
 
-@dataclass(frozen=True)
-class Family:
-    """Random MDPs of one shape, logged under uniform actions."""
-
-    states: int
-    actions: int
-    successors: int
-    episodes: int
-    length: int
-    ending: float = 0.0  # the mean chance that a step terminates
-    spread: float = 1.0  # of the mean rewards; their noise is always 0.5
-    memory: float = 0.0  # the chance that a step leaves from the previous state's row
-
-
-MARKOV = {
-    "dense": Family(5, 2, 5, episodes=100, length=40),
-    "episodes that end": Family(10, 3, 3, episodes=200, length=50, ending=0.05),
-    "one long episode": Family(6, 2, 3, episodes=1, length=2000),
-    "all actions nearly tied": Family(8, 4, 4, episodes=50, length=40, spread=0.05),
-    "sparse: 8 visits a pair": Family(40, 3, 6, episodes=50, length=20),
-    "sparse: 2 visits a pair": Family(60, 4, 4, episodes=25, length=20),
-    "sparse chain": Family(50, 1, 3, episodes=1, length=300),
-    "tiny log": Family(3, 2, 3, episodes=6, length=10),
-}
-
-
-def draw(family: Family, random: np.random.Generator) -> tuple[Any, ...]:
-    """A log as columns, and the P, R and chances of ending that made it. It starts in state 0."""
-    S, A = family.states, family.actions
-    P = np.zeros((S, A, S))
-    landings = random.random((S, A, S)).argsort()[..., : family.successors]
-    np.put_along_axis(P, landings, random.dirichlet([1] * family.successors, (S, A)), axis=2)
-    R = 1 + family.spread * random.normal(size=(S, A))
-    ending = 2 * family.ending * random.random((S, A))
-    episode, cumulative, steps = np.arange(family.episodes), P.cumsum(axis=2), []
-    state = previous = np.zeros(family.episodes, int)
-    for _ in range(family.length):
-        action, (recall, landing, end) = (
-            random.integers(A, size=len(state)),
-            random.random((3, len(state))),
-        )
-        row = cumulative[np.where(recall < family.memory, previous, state), action]
-        next_state = (row > landing[:, None] * row[:, -1:]).argmax(axis=1)
-        reward = R[state, action] + random.normal(0, 0.5, len(state))
-        ended = end < ending[state, action]
-        steps.append((episode, state, action, reward, next_state, ended))
-        episode, previous, state = episode[~ended], state[~ended], next_state[~ended]
-    names = ("episode", "state", "action", "reward", "next_state", "terminated")
-    return (
-        dict(zip(names, map(np.concatenate, zip(*steps, strict=True)), strict=True)),
-        P,
-        R,
-        ending,
-    )
-
-
-def judge_one(family: Family, random: np.random.Generator) -> dict[str, float]:
-    log, P, R, ending = draw(family, random)
-    found = robomdp.check(log, discount=DISCOUNT, seed=int(random.integers(1 << 30)))
+def judge_one(family: Family, random: np.random.Generator) -> Figures:
+    case = family(random)
+    seed = int(random.integers(1 << 30))
+    found = robomdp.check(case.log, discount=case.discount, seed=seed, **case.keywords)
     model, value = found.model, found.value
-    states, actions = np.array(model.states[:]), np.array(model.actions)
-
-    # Every transition that can happen from a pair that was tried, whether it was seen or not.
-    possible = np.argwhere((P[np.ix_(states, actions, states)] > 0) & model.available[..., None])
-    some = random.permutation(possible)[:20]
-    s, a, t = states[some[:, 0]], actions[some[:, 1]], states[some[:, 2]]
-    low, high = np.array([*map(model.interval, s.tolist(), a.tolist(), t.tolist())]).T
-
     # The truth is the worth of the policy that a user would run: the one solved from all the data.
-    policy, every = np.zeros(family.states, int), np.arange(family.states)
-    policy[states] = actions[robomdp.solve(model, DISCOUNT).policy.clip(0)]
-    chain = DISCOUNT * (1 - ending[every, policy, None]) * P[every, policy]
-    truth = np.linalg.solve(np.eye(family.states) - chain, R[every, policy])[0]
-    return {
-        "Probability covered": np.mean((low <= P[s, a, t]) & (P[s, a, t] <= high)),
-        "Probability width": np.mean(high - low),
-        "Value covered": value.low <= truth <= value.high,
-        "Value width / scale": (value.high - value.low) / value.scale,
+    truth = case.true_value(Policy.from_solution(model, robomdp.solve(model, case.discount)))
+    error = abs(value.predicted - truth)
+    figures = {
+        "Value covered": value.low - 1e-9 <= truth <= value.high + 1e-9,
+        "Value width": value.high - value.low,
+        "True value": truth,
         "p ≤ 0.05": (found.markov.p_value or 1) <= 0.05,
         "Markov fails": found.markov.verdict == "fail",
         "Markov abstains": found.markov.verdict == "inconclusive",
         "Markov passes": found.markov.verdict == "pass",
         "Verdict fails": found.verdict == "fail",
         "Verdict abstains": found.verdict == "inconclusive",
+        "Trusted": found.verdict in ("pass", "qualified"),
+        "Accurate": error <= ACCURATE * abs(truth),
+        "Wrong": error > WRONG * abs(truth),
+    }
+    if case.P is not None:
+        figures |= probability_figures(model, case.P, random)
+    return {key: float(figure) for key, figure in figures.items()}
+
+
+def probability_figures(
+    model: EstimatedModel, P: np.ndarray, random: np.random.Generator
+) -> Figures:
+    """Of 20 transitions that can happen from pairs that were tried, whether seen or not."""
+    states, actions = np.array(model.states[:]), np.array(model.actions)
+    possible = np.argwhere((P[np.ix_(states, actions, states)] > 0) & model.available[..., None])
+    some = random.permutation(possible)[:20]
+    s, a, t = states[some[:, 0]], actions[some[:, 1]], states[some[:, 2]]
+    low, high = np.array([*map(model.interval, s.tolist(), a.tolist(), t.tolist())]).T
+    return {
+        "Probability covered": np.mean((low <= P[s, a, t]) & (P[s, a, t] <= high)),
+        "Probability width": np.mean(high - low),
     }
 
 
-def judge_many(families: dict[str, Family], logs: int, seed: int) -> dict[str, dict[str, list]]:
-    random = np.random.default_rng(seed)
-    results: dict[str, dict[str, list]] = {name: defaultdict(list) for name in families}
-    for name, family in families.items():
-        for _ in range(logs):
-            for key, figure in judge_one(family, random).items():
-                results[name][key].append(figure)
-    return results
+def judge_many(families: Mapping[str, Family], logs: int, seed: int) -> Results:
+    """Each log has its own seed, so that it is the same whatever else is run."""
+    return {
+        name: [
+            judge_one(family, np.random.default_rng([seed, zlib.crc32(name.encode()), number]))
+            for number in range(logs)
+        ]
+        for name, family in families.items()
+    }
 
 
 def show(rows: list[list[str]]) -> None:
@@ -123,22 +90,67 @@ def show(rows: list[list[str]]) -> None:
     print(flush=True)
 
 
-def show_means(results: dict[str, dict[str, list]], keys: list[str]) -> None:
-    def mean(key: str, figures: list) -> str:
-        return f"{np.mean(figures):.2f}" if "width" in key else f"{np.mean(figures):.1%}"
+def with_total(results: Results) -> Results:
+    return results | {"all": [log for logs in results.values() for log in logs]}
+
+
+def show_means(results: Results, keys: list[str]) -> None:
+    def mean(key: str, logs: list[Figures]) -> str:
+        figure = np.mean([log[key] for log in logs])
+        return f"{figure:.2f}" if "width" in key or key == "True value" else f"{figure:.1%}"
 
     rows = [
-        [name, str(len(figures[keys[0]])), *(mean(key, figures[key]) for key in keys)]
-        for name, figures in results.items()
+        [name, str(len(logs)), *(mean(key, logs) for key in keys)] for name, logs in results.items()
     ]
     show([["Family", "Logs", *keys], *rows])
 
 
-def intervals(logs: int, seed: int) -> None:
-    results = judge_many(MARKOV, logs, seed)
-    keys = [key for key in results["dense"] if key != "Markov passes"]
-    results["all"] = {key: [x for row in results.values() for x in row[key]] for key in keys}
-    show_means(results, keys)
+def show_trust(results: Results, baseline: Results) -> None:
+    """A model is trusted if its verdict is `pass` or `qualified`."""
+
+    def count(logs: list[Figures], *keys: str) -> str:
+        return str(sum(all(log.get(key) for key in keys) for log in logs))
+
+    columns = {
+        "Logs": (),
+        "Over 15% off": ("Wrong",),
+        "Of those, trusted": ("Wrong", "Trusted"),
+        "Within 10%": ("Accurate",),
+        "Of these, trusted": ("Accurate", "Trusted"),
+    }
+    if baseline:
+        columns |= {
+            "Baseline: off and trusted": ("Wrong", "Was trusted"),
+            "Baseline: accurate and trusted": ("Accurate", "Was trusted"),
+            "No longer trusted": ("Accurate", "Was trusted", "Lost"),
+        }
+        results = {
+            name: [
+                log | {"Was trusted": old["Trusted"], "Lost": not log["Trusted"]}
+                for log, old in zip(logs, baseline[name], strict=True)
+            ]
+            for name, logs in results.items()
+        }
+    rows = [
+        [name, *(count(logs, *keys) for keys in columns.values())]
+        for name, logs in with_total(results).items()
+    ]
+    show([["Family", *columns], *rows])
+
+
+def verdicts(logs: int, seed: int, save: Path | None, baseline: Path | None) -> None:
+    """The families that test for confounding need fewer logs, as they report no coverage."""
+    earlier = json.loads(baseline.read_text()) if baseline else {}
+    markov = judge_many(MARKOV, logs, seed)
+    keys = ["Probability covered", "Probability width", "Value covered", "Value width"]
+    keys += ["True value", "p ≤ 0.05", "Markov fails", "Markov abstains", "Verdict fails"]
+    show_means(with_total(markov), keys)
+    harmless = judge_many(HARMLESS, max(logs // 3, 1), seed)
+    show_trust(markov | harmless, earlier)
+    confounded = judge_many(CONFOUNDED, max(logs // 3, 1), seed)
+    show_trust(confounded, earlier)
+    if save:
+        save.write_text(json.dumps(markov | harmless | confounded))
 
 
 def power(logs: int, seed: int) -> None:
@@ -197,13 +209,15 @@ def physical(seeds: range, hexapod_steps: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tiny size, to see that it runs")
-    parser.add_argument("--logs", type=int, default=125, help="for each of the families")
-    parser.add_argument("--part", choices=["intervals", "power", "physical"])
+    parser.add_argument("--logs", type=int, default=90, help="for each of the families")
+    parser.add_argument("--part", choices=["verdicts", "power", "physical"])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", type=Path, metavar="FILE")
+    parser.add_argument("--baseline", type=Path, metavar="FILE")
     options = parser.parse_args()
     logs, seed = 2 if options.quick else options.logs, options.seed
-    if options.part in (None, "intervals"):
-        intervals(logs, seed)
+    if options.part in (None, "verdicts"):
+        verdicts(logs, seed, options.save, options.baseline)
     if options.part in (None, "power"):
         power(logs, seed)
     if options.part in (None, "physical"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robomdp.cli.output import JsonFlag, show, wrapped
-from robomdp.cli.recipe import Sources, with_recipe
+from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -26,6 +26,10 @@ def check(
     min_count: Annotated[
         int, typer.Option(metavar="N", help="Judge the policy that solve gives with this option.")
     ] = 1,
+    ignore: Annotated[
+        list[str] | None,
+        option("NAMES", "Columns that are results of the action, and so cannot confound it."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say how far the model of some logs or tables can be trusted, and why."""
@@ -33,7 +37,8 @@ def check(
 
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{html} exists and is not a page. Give --html a name ending in .html.")
-    found = check(sources, discount=discount, min_count=min_count, **keywords)
+    names = [name.strip() for text in ignore or () for name in text.split(",")]
+    found = check(sources, discount=discount, min_count=min_count, ignore=names, **keywords)
     text = _text(found)
     if html:
         from robomdp.report.check_page import write_page

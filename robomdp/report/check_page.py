@@ -52,7 +52,7 @@ def _sections(check: Check) -> list[Section]:
     )
     mix = ", under the log's own mix of actions" if covered.actions > 1 else ""
 
-    sections = finding("markov") + finding("value")
+    sections = finding("markov") + finding("confounding") + finding("value")
     if shown.returns:
         sentence = (
             "Each half of the log predicts the return of the actions that were taken in the other, "
@@ -72,7 +72,7 @@ def _sections(check: Check) -> list[Section]:
         Section("Transitions", f"Where each state leads{mix}.{which}", figures.transitions(shown))
     ]
     if shown.values is not None:
-        sentence = f"What the model predicts for its solved policy.{which}"
+        sentence = f"What the model predicts for its policy.{which}"
         sections += [Section("Values by state", sentence, figures.values(shown))]
     return sections + finding("drift") + finding("late") + finding("sample_next")
 

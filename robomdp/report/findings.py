@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from robomdp.errors import some
+
 if TYPE_CHECKING:
     from robomdp.estimation.checks.check import Check
+    from robomdp.estimation.checks.confounding import Confounding
     from robomdp.estimation.checks.value import Value
 
 
@@ -38,11 +41,13 @@ def findings(check: "Check") -> dict[str, Finding]:
         )
         for w in check.sample_next
     )
+    is_doubted = check.confounding.verdict != "pass" or check.drift.verdict == "fail"
     found = {
         "markov": Finding(
             "Markov test", markov.summary, markov.verdict, [m for m in memory if m.rows]
         ),
-        "value": _value(check.value) if check.value else None,
+        "confounding": _confounding(check.confounding),
+        "value": _value(check.value, is_doubted) if check.value else None,
         "coverage": Finding("Coverage", check.coverage.summary),
         "drift": Finding("Drift", check.drift.summary, check.drift.verdict),
         "late": Finding("Late steps", check.late.summary, check.late.verdict),
@@ -55,7 +60,13 @@ def findings(check: "Check") -> dict[str, Finding]:
     return {name: finding for name, finding in found.items() if finding}
 
 
-def _value(value: "Value") -> Finding:
+def _confounding(found: "Confounding") -> Finding:
+    rows = {"What would help": found.remedy, "Results of the action": some(found.consequences, 10)}
+    listing = Listing("", tuple((subject, said) for subject, said in rows.items() if said))
+    return Finding("Confounding", found.summary, found.verdict, [listing] if listing.rows else [])
+
+
+def _value(value: "Value", is_doubted: bool) -> Finding:
     text = partial(value.text, digits=4)
     model_error = "unknown: the log never follows the policy for two steps"
     if error := value.model_error:
@@ -75,7 +86,7 @@ def _value(value: "Value") -> Finding:
     rows = (
         ("Predicted", f"{text(value.predicted)}, on the data that chose the policy"),
         (
-            "Held out",
+            "By the counts" if value.split == "none" else "Held out",
             f"{text(value.held_out)}, with a 95% interval of {text(value.low)} to "
             f"{text(value.high)}",
         ),
@@ -83,8 +94,16 @@ def _value(value: "Value") -> Finding:
         ("Sampling error", sampling),
         ("Model error", model_error),
     )
-    sentence = (
-        f"The solved policy's return from the start, discounted by {value.discount:g}. The log is "
-        f"split in two by {value.split}, and each half scores the other's policy."
+    method = {
+        "trial": "The steps of its trial, which nothing was learned from, score it.",
+        "none": "It has had no trial, so no steps are held out, and the interval may be too high.",
+    }.get(
+        value.split,
+        f"The log is split in two by {value.split}, and each half scores the other's policy.",
     )
+    sentence = f"The policy's return from the start, discounted by {value.discount:g}. {method}"
+    if is_doubted:
+        sentence += (
+            " These figures allow for neither confounding nor drift, so do not rely on them."
+        )
     return Finding("Value", sentence, listings=[Listing("", rows)])

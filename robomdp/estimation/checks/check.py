@@ -1,26 +1,31 @@
 """From any source to a verdict on its model, with the evidence."""
 
 import numbers
-import os
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from robomdp.errors import ConfigError
+from robomdp.estimation.checks.confounding import Confounding, confounding_test
 from robomdp.estimation.checks.coverage import Coverage, Wanted, coverage, sample_next
 from robomdp.estimation.checks.footfall import last_footfall
-from robomdp.estimation.checks.held_out import Half, solved
+from robomdp.estimation.checks.held_out import Half, solved, solver_tolerance
 from robomdp.estimation.checks.markov import MarkovTest, markov_test
 from robomdp.estimation.checks.naming import left_out_notes
+from robomdp.estimation.checks.omitted import omitted_columns
 from robomdp.estimation.checks.pictures import Pictures, held_out_returns, pictures
+from robomdp.estimation.checks.saved import Saved, learn_folder, policy_actions, saved_value
 from robomdp.estimation.checks.steadiness import Drift, LateSteps, drift_test, late_test
 from robomdp.estimation.checks.steps import gather, second_half
 from robomdp.estimation.checks.value import Value, policy_value, require_discount
 from robomdp.estimation.checks.verdict import Overall, judge
 from robomdp.estimation.coded import coded_transitions
 from robomdp.estimation.model import EstimatedModel
+from robomdp.mdp import Evaluation, evaluate
+
+_NEUTRAL = ("seed", "pool", "robot")  # keywords that ask for no other model than the saved one
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Check:
     transitions_tested: int  # fewer where the source is too large to hold in memory
     coverage: Coverage
     markov: MarkovTest
+    confounding: Confounding
     value: Value | None  # None without a reward or a discount
     drift: Drift
     late: LateSteps
@@ -55,41 +61,55 @@ class Check:
 
 
 def check(
-    source: Any, *, discount: float | None = None, min_count: int = 1, **keywords: Any
+    source: Any,
+    *,
+    discount: float | None = None,
+    min_count: int = 1,
+    ignore: str | Collection[str] = (),
+    **keywords: Any,
 ) -> Check:
     """Estimate a model as `estimate` does, and say how far it can be trusted.
+
+    Of a folder that `learn` left, judge the model and the policy that are saved there.
 
     Args:
         source, keywords: What `estimate` takes. Its `seed` also repeats the tests.
         discount: For the policy's value. By default the log's own; with none, there is no value.
         min_count: Judge the policy of `model.cautious(min_count)`.
+        ignore: Columns that are results of the action, and so neither confounders nor remedies.
     """
     require_discount(discount)
     if not (isinstance(min_count, numbers.Integral) and min_count >= 1):
         raise ConfigError(f"min_count is {min_count!r}. Give a whole number from 1 up.")
-    model, batches = coded_transitions(source, **keywords)
+    saved, notes = _saved(source, keywords, min_count)
+    if saved:
+        model, batches = saved.model, saved.batches(keywords)
+    else:
+        model, read = coded_transitions(source, **keywords)
+        batches = read()
     random = np.random.default_rng(seed := int(keywords.get("seed") or 0))
-    steps = gather(batches(), model, random)
+    steps = gather(batches, model, random)
+    omitted = omitted_columns(model, steps, [ignore] if isinstance(ignore, str) else ignore)
     tested = int(steps.rows.is_counted.sum())
     discount = model.discount if discount is None else float(discount)
 
-    notes = left_out_notes(model)
-    if learned := _model_in(source):
-        notes.append(
-            f"This judges the model that estimate makes of the log, and not {learned}. For what "
-            "that one's policy earned, see the trial that learn reported."
-        )
+    notes += left_out_notes(model)
     if not steps.is_whole:
         notes.append(
             f"The tests and the held-out value use {tested:,} of the {model.n_transitions:,} "
             "transitions, in episodes drawn at random. Coverage and the prediction use them all."
         )
-    best = value = returns = None
+    best: Evaluation | None = None
+    value = returns = None
     half, split = second_half(steps, random)
     if model.R is None:
         notes.append("The data has no rewards, so only the probabilities were checked.")
     elif discount is None:
         notes.append("No policy was checked, since the data names no discount. Give --discount.")
+    elif saved:
+        actions = policy_actions(saved.policy, model, model.acting)
+        best = evaluate(model, actions, discount, solver_tolerance(model, discount))
+        value = saved_value(model, best, steps)
     elif len(np.unique(half[steps.rows.is_counted])) < 2:
         notes.append("No policy was checked, since there are too few steps to hold any out.")
     else:
@@ -99,18 +119,21 @@ def check(
         returns = held_out_returns(steps, halves, discount)
 
     # Each test has its own stream, so that a discount does not move the Markov test.
-    streams = random.spawn(3)
-    covered, markov = coverage(model), markov_test(model, steps, streams[0])
+    streams = random.spawn(4)
+    confounding = confounding_test(omitted, steps, best, value, streams[3])
+    causes = [column for column in omitted if column.name not in confounding.consequences]
+    covered, markov = coverage(model), markov_test(model, steps, causes, streams[0])
     drift = drift_test(steps, markov.verdict == "pass", streams[1])
     late = late_test(steps, streams[2])
     if drift.verdict == markov.verdict == "fail":
         notes.append("Drift can pass for memory, and long memory for drift.")
     return Check(
-        *judge(covered, markov, value, drift, late, model.discretizer),
+        *judge(covered, markov, confounding, value, drift, late, model),
         transitions=model.n_transitions,
         transitions_tested=tested,
         coverage=covered,
         markov=markov,
+        confounding=confounding,
         value=value,
         drift=drift,
         late=late,
@@ -122,9 +145,15 @@ def check(
     )
 
 
-def _model_in(source: Any) -> Path | None:
-    """The model beside the log, if the source is a folder that `learn` left."""
-    for item in source if isinstance(source, list | tuple) else [source]:
-        if isinstance(item, str | os.PathLike) and Path(item, "log").is_dir():
-            return path if (path := Path(item, "model.npz")).is_file() else None
-    return None
+def _saved(
+    source: Any, keywords: Mapping[str, Any], min_count: int
+) -> tuple[Saved | None, list[str]]:
+    """What `learn` saved in the source, unless the options ask for another model, and a note."""
+    if not (folder := learn_folder(source)):
+        return None, []
+    files = f"model.npz and policy.npz in {folder}"
+    asked = [key for key, given in keywords.items() if given is not None and key not in _NEUTRAL]
+    if asked := asked + ["min_count"] * (min_count > 1):
+        note = f"With `{asked[0]}`, this judges the model that estimate makes of the log"
+        return None, [f"{note}, and not {files}."]
+    return Saved.load(folder), [f"This judges {files}."]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.estimation.checks.held_out import Z, variances
-from robomdp.estimation.checks.naming import action_text, state_text
+from robomdp.estimation.checks.held_out import Z, overall_variance, variances
+from robomdp.estimation.checks.naming import action_text, short_state_text
 from robomdp.estimation.checks.steps import Steps
 from robomdp.estimation.model import EstimatedModel
-from robomdp.mdp import Solution
+from robomdp.mdp import Evaluation
 
 THIN = 10  # a pair with fewer visits is thin
 SHOWN = 5
@@ -55,8 +55,9 @@ class Wanted:
 
 
 def coverage(model: EstimatedModel) -> Coverage:
-    choices, visits = model.available.sum(axis=1), model.visits
-    is_thin = model.available & (visits < THIN) & ~model.is_known
+    visits = model.visits
+    choices = ((visits > 0) | model.is_known).sum(axis=1)  # pseudo-counts are no tries
+    is_thin = (visits > 0) & (visits < THIN) & ~model.is_known
     pairs = int((choices > 0).sum()) * model.n_actions
     without_choice = (choices == 1) & (model.n_actions > 1)
     return Coverage(
@@ -67,12 +68,12 @@ def coverage(model: EstimatedModel) -> Coverage:
         thin_pairs=int(is_thin.sum()),
         steps_in_thin_pairs=float(visits[is_thin].sum() / visits.sum()),
         unknown_states=int(model.unknown.sum()),
-        states_without_choice=model.n_states_without_choice,
+        states_without_choice=int(without_choice.sum()),
         steps_without_choice=float(visits[without_choice].sum() / visits.sum()),
     )
 
 
-def sample_next(model: EstimatedModel, best: Solution | None, steps: Steps) -> tuple[Wanted, ...]:
+def sample_next(model: EstimatedModel, best: Evaluation | None, steps: Steps) -> tuple[Wanted, ...]:
     """Rank pairs by how much one more visit would cut the variance w² σ² / n.
 
     With a policy, w is its time in the state, and only actions that may yet be the best count.
@@ -83,8 +84,9 @@ def sample_next(model: EstimatedModel, best: Solution | None, steps: Steps) -> t
         worth = (count.sum(axis=1, keepdims=True) + model.unknown[:, None]) ** 2.0
     else:
         counted = steps.rows.is_counted
-        targets = steps.targets(best.values, best.discount)[counted]
-        variance = variances(steps.pair[counted], targets, count.size, targets.var())[1]
+        targets = steps.targets(best.values, best.discount)
+        overall = overall_variance(steps, targets, best.policy, best.occupancy.sum(axis=1))
+        variance = variances(steps.pair[counted], targets[counted], count.size, overall)[1]
         variance = variance.reshape(count.shape)
         hope = model.table().action_values(best.values, best.discount)
         hope = hope + Z * np.sqrt(variance / np.maximum(count, 1))
@@ -98,7 +100,9 @@ def sample_next(model: EstimatedModel, best: Solution | None, steps: Steps) -> t
     worth = worth.ravel()
     top = np.flatnonzero((worth > 0) & (worth >= np.sort(worth)[-SHOWN:][0]))
     return tuple(
-        Wanted(state_text(model, state), action_text(model, action), int(count[state, action]))
+        Wanted(
+            short_state_text(model, state), action_text(model, action), int(count[state, action])
+        )
         for pair in top[np.argsort(-worth[top], kind="stable")[:SHOWN]].tolist()
         for state, action in [divmod(pair, model.n_actions)]
     )

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from robomdp.estimation.checks.steps import Steps
 from robomdp.estimation.loops import group
 from robomdp.logs.threads import THREADS, threaded_map
+from robomdp.mdp.compiled import jit
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -149,7 +149,7 @@ def classes(values: np.ndarray) -> np.ndarray:
     )
 
 
-@njit(cache=True, nogil=True)
+@jit
 def _shuffled(
     context: np.ndarray,
     outcomes: np.ndarray,

@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from robomdp.logs.header import Header
-from robomdp.logs.reader import find_log, open_log
+from robomdp.logs.reader import open_log
 from robomdp.logs.transitions import Transitions
 
 STEPS = 25
@@ -28,9 +27,10 @@ def last_footfall(source: Any, header: Header) -> Footfall | None:
         isinstance(source, str | os.PathLike) and header.foot_names and header.meaning.period_s
     ):
         return None
-    files = find_log(Path(source)) or [Path(source)]
+    ours = header.robot_identity
+    logs = [log for log in open_log(source) if not log.header.robot_identity.difference(ours)]
     recent: list[Transitions] = []
-    for batch in open_log(files[-1])[0]:
+    for batch in logs[-1] if logs else ():
         recent.append(batch)
         while sum(map(len, recent[1:])) >= 100 * STEPS:
             del recent[0]

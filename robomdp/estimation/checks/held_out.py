@@ -14,7 +14,7 @@ from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.counts import Counts
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.tally import Tally
-from robomdp.mdp import Solution, solve
+from robomdp.mdp import Evaluation, Solution, solve
 from robomdp.mdp.linear import sum_over_time
 
 Z = 1.96
@@ -72,15 +72,20 @@ class Half:
 
 
 def solved(model: EstimatedModel, discount: float, min_count: int) -> Solution:
-    """Solve to a millionth of the largest reward, so that rewards may have any scale."""
-    assert model.R is not None
-    size = float(np.abs(model.R).max()) or 1.0
     planned = model.cautious(min_count) if min_count > 1 else model
-    return solve(planned, discount, tolerance=1e-6 * size * max(1, 1e-6 / (1 - discount) ** 2))
+    return solve(planned, discount, solver_tolerance(model, discount))
+
+
+def solver_tolerance(model: EstimatedModel, discount: float) -> float:
+    """A millionth of the rewards at stake, so that those may have any scale."""
+    assert model.R is not None
+    best_rewards = np.where(model.available, model.R, -np.inf)[model.acting].max(axis=1)
+    size = max(np.abs(best_rewards).max(), 1e-4 * np.abs(model.R).max()) or 1.0
+    return float(1e-6 * size * max(1, 1e-6 / (1 - discount) ** 2))
 
 
 def score(
-    model: EstimatedModel, best: Solution, steps: Steps, policy: np.ndarray, held: Half
+    model: EstimatedModel, best: Evaluation, steps: Steps, policy: np.ndarray, held: Half
 ) -> Score:
     """Evaluate `policy[s]`, which has -1 where it has no opinion, on the tables of `held`.
 
@@ -110,20 +115,44 @@ def score(
     values, visits = sum_over_time(chain, reward), sum_over_time(chain.T, model.start).clip(0)
 
     targets = steps.targets(values, discount)
-    overall = targets[steps.rows.is_counted].var()
-    used = held.counted[steps.rows.action[held.counted] == action[steps.rows.state[held.counted]]]
+    overall = overall_variance(steps, targets, action, visits)
+    used = held.counted[steps.taking(action)[held.counted]]
     count, variance = variances(steps.rows.state[used], targets[used], model.n_states, overall)
     is_open = acts & ~model.is_known[states, action]
     sampling = (visits**2 * variance / np.maximum(count, 1))[is_open & is_scored].sum()
-    value = float(model.start @ values)
-    sampling += model.start @ (values - value) ** 2 / max(model.tally.start_count.sum(), 1)
+    sampling += _variance_of_start(model, values)
     unscored = visits[is_open & ~is_scored].sum()
     return Score(
-        value,
+        float(model.start @ values),
         float(Z * (np.sqrt(sampling) + unscored * np.sqrt(overall))),
         float(visits[model.unknown] @ (values[acts].max() - values[model.unknown]).clip(0)),
         float(unscored / visits[acts].sum()),
     )
+
+
+def fitted_margin(model: EstimatedModel, best: Evaluation, steps: Steps) -> float:
+    """Half the width of a 95% interval around the whole model's prediction, but for its bias."""
+    visits, action = best.occupancy.sum(axis=1), best.policy.clip(0)
+    targets, used = steps.targets(best.values, best.discount), steps.taking(best.policy)
+    overall = overall_variance(steps, targets, best.policy, visits)
+    variance = variances(steps.rows.state[used], targets[used], model.n_states, overall)[1]
+    pairs = np.arange(model.n_states), action
+    sampling = (visits**2 * variance / model.visits[pairs].clip(1))[~model.is_known[pairs]].sum()
+    return float(Z * np.sqrt(sampling + _variance_of_start(model, best.values)))
+
+
+def overall_variance(
+    steps: Steps, targets: np.ndarray, actions: np.ndarray, visits: np.ndarray
+) -> float:
+    """Of the steps that a policy could take. What it avoids says nothing about its value."""
+    could_take = steps.taking(actions) & (visits[steps.rows.state] > 1e-9)
+    return float(targets[could_take if could_take.sum() > 1 else steps.rows.is_counted].var())
+
+
+def _variance_of_start(model: EstimatedModel, values: np.ndarray) -> float:
+    assert model.start is not None
+    spread = model.start @ (values - model.start @ values) ** 2
+    return float(spread / max(model.tally.start_count.sum(), 1))
 
 
 def variances(

@@ -1,5 +1,6 @@
 """The Markov test: given the state and action, does the past still predict what happens next?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +13,15 @@ from robomdp.estimation.checks.dependence import (
     dependence,
     reward_classes,
 )
-from robomdp.estimation.checks.naming import state_text
-from robomdp.estimation.checks.steps import Steps
+from robomdp.estimation.checks.naming import short_state_text
+from robomdp.estimation.checks.omitted import Omitted
+from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.loops import group
 from robomdp.estimation.model import EstimatedModel
 
 LEVEL = 0.05
 SHOWN = 5
 _LAST_STEP = "previous step"
-_NO_REMEDIES = ("next.", "next_", "duration_s")  # columns that are known only after the step
 _MOST_REMEDY_NUMBERS = 5_000_000  # rows times candidates
 
 
@@ -51,7 +52,9 @@ class MarkovTest:
     remedies: tuple[Remedy, ...] = ()  # the best first
 
 
-def markov_test(model: EstimatedModel, steps: Steps, random: np.random.Generator) -> MarkovTest:
+def markov_test(
+    model: EstimatedModel, steps: Steps, omitted: Sequence[Omitted], random: np.random.Generator
+) -> MarkovTest:
     chosen = np.flatnonzero(steps.follows & steps.rows.is_counted)
     if not len(chosen):
         return MarkovTest(
@@ -85,7 +88,9 @@ def markov_test(model: EstimatedModel, steps: Steps, random: np.random.Generator
         effect=found.size,
         effect_at_most=limit,
         worst_states=_worst_states(model, steps, chosen, found) if found.p_value <= LEVEL else (),
-        remedies=_remedies(model, steps, chosen, pasts, random) if verdict == "fail" else (),
+        remedies=_remedies(model, steps, omitted, chosen, pasts, random)
+        if verdict == "fail"
+        else (),
     )
 
 
@@ -114,7 +119,9 @@ def _worst_states(
     nats = np.bincount(found.pairs // model.n_actions, found.by_pair[:, *found.strongest])
     visits = np.bincount(steps.rows.state[chosen])
     return tuple(
-        WorstState(state_text(model, state), int(visits[state]), float(nats[state] / visits[state]))
+        WorstState(
+            short_state_text(model, state), int(visits[state]), float(nats[state] / visits[state])
+        )
         for state in np.argsort(-nats, kind="stable")[:SHOWN]
         if nats[state] > max(nats.max() / 20, 1e-6)
     )
@@ -123,28 +130,23 @@ def _worst_states(
 def _remedies(
     model: EstimatedModel,
     steps: Steps,
+    omitted: Sequence[Omitted],
     chosen: np.ndarray,
     pasts: dict[str, np.ndarray],
     random: np.random.Generator,
 ) -> tuple[Remedy, ...]:
     """Rank what could join the state by what it would tell of the outcome, on this much data."""
-    cells, columns = model.discretizer.states, steps.rows.columns
-    stride = 1 + len(chosen) * (len(columns) + 2) // _MOST_REMEDY_NUMBERS
+    stride = 1 + len(chosen) * (len(omitted) + 2) // _MOST_REMEDY_NUMBERS
     chosen, state = chosen[::stride], steps.rows.state[chosen[::stride]]
     offers: dict[str, tuple[str, str]] = {}
     clues: dict[str, np.ndarray] = {}
-    for name, column in columns.items():
-        if name not in cells.feature_names and name.startswith(_NO_REMEDIES):
-            continue
-        if name not in cells.feature_names:
-            offers[advice := f"add {name} to the state"] = ("column", name)
-            clues[advice] = classes(column[chosen])
-        elif name in cells.binned:
-            offers[advice := f"bin {name} more finely"] = ("bins", name)
-            value = column[chosen].astype(np.float64)
-            if name in cells.wrap:
-                value = (value + np.pi) % (2 * np.pi)
-            clues[advice] = value * np.bincount(state)[state] > np.bincount(state, value)[state]
+    for column in omitted:
+        offers[column.advice] = ("bins" if column.is_binned else "column", column.name)
+        values = column.values[chosen]
+        if column.is_binned:
+            clues[column.advice] = centred(values.astype(np.float64), state) > 0
+        else:
+            clues[column.advice] = classes(values)
     for depth, past in enumerate(pasts.values(), model.discretizer.history + 1):
         advice = f"keep {depth} step{'s' * (depth > 1)} of history"
         offers[advice], clues[advice] = ("history", str(depth)), past[::stride]

@@ -13,10 +13,11 @@ is an error, but give neither its size nor its sign.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from robomdp.estimation.checks.held_out import Z, variances
 from robomdp.estimation.checks.steps import Steps, centred
-from robomdp.mdp import Solution
+from robomdp.mdp import Evaluation
 
 RUN_LENGTHS = (9, 5, 3, 2)
 LONG_RUN = 5
@@ -34,10 +35,18 @@ class ModelBias:
     is_measured: bool  # the runs are long and widespread enough to take the estimate at its word
 
 
-def model_error(best: Solution, steps: Steps, wanted_margin: float) -> ModelBias | None:
-    """Use the longest runs that give the `wanted_margin`, or else the shortest."""
-    runs = _Runs(best, steps)
-    found = runs.from_the_start()
+def model_error(
+    best: Evaluation, steps: Steps, wanted_margin: float, is_trial: bool = False
+) -> ModelBias | None:
+    """Use the longest runs that give the `wanted_margin`, or else the shortest.
+
+    The steps of a trial are the policy's own, and in no count of the model. Their surprise is
+    r + γ V(s') - V(s), and their whole episodes are the best evidence that there can be.
+    """
+    runs = _Runs(best, steps, is_trial)
+    found = runs.from_the_start(2 if is_trial else _FEWEST_EPISODES)
+    if found and is_trial:
+        return found
     for length in RUN_LENGTHS if steps.follows.any() else ():
         if found and found.seen >= ENOUGH_SEEN and found.margin <= wanted_margin:
             break
@@ -48,7 +57,7 @@ def model_error(best: Solution, steps: Steps, wanted_margin: float) -> ModelBias
 class _Runs:
     """The steps that took the policy's action, and how long the log had been doing so."""
 
-    def __init__(self, best: Solution, steps: Steps) -> None:
+    def __init__(self, best: Evaluation, steps: Steps, is_trial: bool) -> None:
         self._best, self._visits = best, best.occupancy.sum(axis=1)
         agrees = steps.rows.action == best.policy[steps.rows.state]
         place = np.arange(len(steps))
@@ -60,18 +69,21 @@ class _Runs:
         targets, states = steps.targets(best.values, best.discount)[used], len(self._visits)
         self._count, self._variance = variances(self._state, targets, states, 0)
         self._surprise = centred(targets, self._state)
+        if is_trial:
+            self._surprise = targets - best.values[self._state]
+            self._count = np.full(states, np.inf)
 
-    def from_the_start(self) -> ModelBias | None:
+    def from_the_start(self, fewest_episodes: int) -> ModelBias | None:
         """Where whole episodes follow the policy, this is their return less the prediction."""
         followed = self._is_from_start
         episode = np.unique(self._episode[followed], return_inverse=True)[1]
-        if (episodes := episode.max(initial=0) + 1) < _FEWEST_EPISODES:
+        if (episodes := episode.max(initial=0) + 1) < fewest_episodes:
             return None
         weight = self._best.discount ** self._step[followed].astype(np.float64)
         if (seen := min(float(weight.sum() / episodes / self._visits.sum()), 1.0)) < ENOUGH_SEEN:
             return None
         sums = np.bincount(episode, weight * self._surprise[followed]) / seen
-        margin = Z * sums.std(ddof=1) / np.sqrt(episodes - 2)  # a little more, for few episodes
+        margin = stdtrit(episodes - 1, 0.975) * sums.std(ddof=1) / np.sqrt(episodes)
         return ModelBias(float(sums.mean()), float(margin), None, len(episode), seen, True)
 
     def of_length(self, length: int) -> ModelBias:

@@ -3,19 +3,29 @@
 import math
 from collections.abc import Mapping
 
+from robomdp.estimation.clusters import Clusters
 from robomdp.estimation.model import EstimatedModel
 
 Ranges = Mapping[str, str | float | tuple[float, float]]
+_MOST_FEATURES = 8
 
 
 def state_text(model: EstimatedModel, state: int) -> str:
     """Such as "-0.5 ≤ angle < 0, speed ≥ 4 rad/s". A state with history ends with its label."""
     label = model.states[state]
     if not isinstance(label, tuple):
-        return _printable(label)
+        return printable(label)
     units = dict(zip(model.meaning.state_names, model.meaning.state_units, strict=True))
     text = _text(model.ranges(label), units)
     return f"{text}, with history {label}" if model.discretizer.history else text
+
+
+def short_state_text(model: EstimatedModel, state: int) -> str:
+    """A cluster of many features goes by its label, since its centre would fill a screen."""
+    cells = model.discretizer.states
+    if isinstance(cells, Clusters) and len(cells.feature_names) > _MOST_FEATURES:
+        return printable(model.states[state])
+    return state_text(model, state)
 
 
 def action_text(model: EstimatedModel, action: int) -> str | None:
@@ -25,7 +35,7 @@ def action_text(model: EstimatedModel, action: int) -> str | None:
         return None
     label = model.actions[action]
     if not grid.binned:
-        return _printable(label)
+        return printable(label)
     parts = label if isinstance(label, tuple) else (label,)
     ranges = grid.ranges(model.action_cells[action].tolist())
     labels = {n: str(part) for n, part in zip(ranges, parts, strict=True) if n not in grid.binned}
@@ -34,17 +44,17 @@ def action_text(model: EstimatedModel, action: int) -> str | None:
 
 def left_out_notes(model: EstimatedModel) -> list[str]:
     causes = "; ".join(f"{cause}: {count:,}" for cause, count in model.left_out.items())
-    return [f"Left out were {causes}."] if causes else []
+    return [f"Left out were {causes}."] * bool(causes) + [*model.notes]
 
 
-def _printable(label: object) -> str:
+def printable(label: object) -> str:
     """Spell out control characters, which a terminal would obey."""
     return text if (text := str(label)).isprintable() else repr(text)
 
 
 def _text(ranges: Ranges, units: Mapping[str, str]) -> str:
     parts = (f"{_range(name, span)} {units.get(name, '')}".strip() for name, span in ranges.items())
-    return _printable(", ".join(parts))
+    return printable(", ".join(parts))
 
 
 def _range(name: str, span: str | float | tuple[float, float]) -> str:

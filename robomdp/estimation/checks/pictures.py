@@ -9,7 +9,7 @@ from robomdp.estimation.checks.footfall import Footfall
 from robomdp.estimation.checks.held_out import Half
 from robomdp.estimation.checks.steps import Steps
 from robomdp.estimation.model import EstimatedModel
-from robomdp.mdp import Solution, evaluate
+from robomdp.mdp import Evaluation, evaluate
 
 MOST_STATES = 30
 MOST_ACTIONS = 32
@@ -43,7 +43,10 @@ class Pictures:
 
 
 def pictures(
-    model: EstimatedModel, best: Solution | None, returns: Returns | None, footfall: Footfall | None
+    model: EstimatedModel,
+    best: Evaluation | None,
+    returns: Returns | None,
+    footfall: Footfall | None,
 ) -> Pictures:
     assert model.ending is not None
     by_state = model.visits.sum(axis=1)

@@ -22,6 +22,10 @@ class Drift:
     p_value: float
     effect: float  # nats a step that a step's place in the log tells about its outcome
 
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value <= LEVEL
+
 
 @dataclass(frozen=True)
 class LateSteps:

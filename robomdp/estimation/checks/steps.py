@@ -1,11 +1,12 @@
 """The transitions that the checks hold in memory, each linked to the one before it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from robomdp.estimation.cells import CellIndex
 from robomdp.estimation.coded import Coded
 from robomdp.estimation.model import EstimatedModel
 
@@ -49,6 +50,10 @@ class Steps:
             values = np.where(self.follows, np.roll(values, 1), -1)
         return values
 
+    def taking(self, actions: np.ndarray) -> np.ndarray:
+        """Whether each row is counted, and took the one of `actions[state]`."""
+        return self.rows.is_counted & (self.rows.action == actions[self.rows.state])
+
     def targets(self, values: np.ndarray, discount: float) -> np.ndarray:
         """Each step's reward, plus the discounted value of where it led."""
         rows = self.rows
@@ -75,6 +80,21 @@ def gather(batches: Iterable[Coded], model: EstimatedModel, random: np.random.Ge
             kept = [rows[lots < bar]]
     rows = Coded.join(kept)
     return Steps(rows[np.argsort(rows.episode, kind="stable")], model.n_actions, bar is None)
+
+
+def renumbered(
+    batches: Iterable[Coded], own: EstimatedModel, other: EstimatedModel
+) -> Iterator[Coded]:
+    """Number states and actions as another model of the same cells does, or else as -1."""
+    states = np.append(other.states.find(own.cells), -1)
+    actions = CellIndex(other.action_cells).find(own.action_cells)
+    for rows in batches:
+        yield replace(
+            rows,
+            state=states[rows.state],
+            action=actions[rows.action],
+            next_state=states[rows.next_state],
+        )
 
 
 def _lots(rows: Coded, salt: np.uint64) -> np.ndarray:

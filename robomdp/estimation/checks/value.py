@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.errors import ConfigError
-from robomdp.estimation.checks.held_out import Half, score, solved
+from robomdp.estimation.checks.held_out import Half, Score, fitted_margin, score, solved
 from robomdp.estimation.checks.model_error import ModelBias, model_error
 from robomdp.estimation.checks.steps import Steps
 from robomdp.estimation.model import EstimatedModel
-from robomdp.mdp import Solution
+from robomdp.mdp import Evaluation
 
 TOLERANCE = 0.1  # an error matters once it is this share of the return's scale
 WIDEST = 0.25  # and an interval says little once its half-width is this share
+TRIAL, NO_SPLIT = "trial", "none"
 _FEWEST_STEPS = 30  # that can bear a value out
 
 
@@ -32,12 +33,16 @@ class Value:
     model_error: ModelBias | None  # None if the log never follows the policy twice in a row
     unscored: float  # the share of the policy's time in pairs that the held-out half lacked
     scale: float  # the discounted sum of the rewards' sizes, against which errors are weighed
-    split: str  # the halves are made of "episodes", or of "stretches" where those are too few
+    split: str  # halves of "episodes" or "stretches"; for a saved policy its "trial", or "none"
 
     def text(self, amount: float, digits: int = 3, sign: str = "") -> str:
         """Write a return, or an error in one, to the decimal that holds `digits` of the scale."""
         decimals = digits - 1 - math.floor(math.log10(self.scale or 1))
         return f"{round(amount, decimals) + 0.0:{sign}.12g}"
+
+    @property
+    def has_trial(self) -> bool:
+        return self.split == TRIAL
 
     @property
     def is_precise(self) -> bool:
@@ -77,47 +82,74 @@ def require_discount(discount: float | None) -> None:
 
 def policy_value(
     model: EstimatedModel,
-    best: Solution,
+    best: Evaluation,
     steps: Steps,
     halves: tuple[Half, Half],
     split: str,
     min_count: int,
 ) -> Value:
-    assert model.R is not None
+    """Of the policy that is solved from the model of these steps."""
     scores = []
     for fitted, held in (halves, halves[::-1]):
         policy = fitted.spread_out(solved(fitted.model, best.discount, min_count).policy, -1)
         scores.append(score(model, best, steps, policy, held))
     # The two scores are not independent, so their mean keeps the margin of one.
-    value, margin, unknown_margin, unscored = np.mean(scores, axis=0).tolist()
-    assert steps.rows.reward is not None
-    rewards = np.r_[model.R[model.available], steps.rows.reward]
-    scale, limits = _scale(model, best, rewards), np.r_[0, rewards] / (1 - best.discount)
-    low = min(value, max(value - margin, float(limits.min())))
-    high = max(value, min(value + margin + unknown_margin, float(limits.max())))
+    held_out = Score(*np.mean(scores, axis=0).tolist())
+    # A policy from half of the data tends to earn less than this one, so the upper limit also
+    # goes by the prediction, which errs the other way.
+    ceiling = best.objective + fitted_margin(model, best, steps)
+    scale = value_scale(model, best, steps)
+    error = model_error(best, steps, TOLERANCE / 2 * scale)
+    return scored_value(model, best, steps, held_out, ceiling, error, split)
+
+
+def scored_value(
+    model: EstimatedModel,
+    best: Evaluation,
+    steps: Steps,
+    held_out: Score,
+    ceiling: float,
+    error: ModelBias | None,
+    split: str,
+) -> Value:
+    """The interval reaches up to `ceiling` at least, but never beyond what the rewards allow."""
+    limits = np.r_[0, _rewards(model, steps)] / (1 - best.discount)
+    low = max(held_out.value - held_out.margin, float(limits.min()))
+    high = max(held_out.value + held_out.margin + held_out.unknown_margin, ceiling)
+    low, high = min(low, held_out.value), max(min(high, float(limits.max())), held_out.value)
     return Value(
         discount=best.discount,
         predicted=best.objective,
-        held_out=value,
+        held_out=held_out.value,
         low=low,
         high=high,
         solver_error=float(best.error_bound),
         sampling_error=(high - low) / 2,
-        model_error=model_error(best, steps, TOLERANCE / 2 * scale),
-        unscored=unscored,
-        scale=scale,
+        model_error=error,
+        unscored=held_out.unscored,
+        scale=value_scale(model, best, steps),
         split=split,
     )
 
 
-def _scale(model: EstimatedModel, best: Solution, rewards: np.ndarray) -> float:
-    """Where nothing terminates, what every step earns alike is left out.
+def value_scale(model: EstimatedModel, best: Evaluation, steps: Steps) -> float:
+    """The discounted sum of the sizes of the policy's rewards, or their spread if that is larger.
 
-    It changes no policy and no error, and would only make each error look small.
+    Where nothing terminates, what every step earns alike is left out. It changes no policy and no
+    error, and would only make each error look small.
     """
     assert model.R is not None
+    rewards, time = _rewards(model, steps), best.occupancy
     can_end = model.ending is not None and model.ending.nnz
     common = 0 if can_end else np.clip(0, rewards.min(), rewards.max())
-    earned = (best.occupancy * np.abs(model.R - common)).sum()
-    rounding = 1e-6 * np.abs(rewards).max() / (1 - best.discount)
-    return float(max(earned, model.R[model.available].std(), rounding))
+    earned = (time * np.abs(model.R - common)).sum()
+    deviations = (model.R - np.average(model.R, weights=time)) ** 2
+    spread = np.sqrt(np.average(deviations + np.nan_to_num(model.R_variance), weights=time))
+    rounding = max(1e-6 * (time * np.abs(model.R)).sum(), 100 * best.error_bound)
+    return float(max(earned, spread, rounding))
+
+
+def _rewards(model: EstimatedModel, steps: Steps) -> np.ndarray:
+    assert model.R is not None
+    assert steps.rows.reward is not None
+    return np.r_[model.R[model.available], steps.rows.reward]

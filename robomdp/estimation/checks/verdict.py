@@ -1,100 +1,176 @@
 """One verdict from all the evidence."""
 
+from dataclasses import dataclass
 from typing import Literal
 
+from robomdp.estimation.checks.confounding import Confounding
 from robomdp.estimation.checks.coverage import Coverage
 from robomdp.estimation.checks.dependence import MOST_EFFECT_TO_PASS
 from robomdp.estimation.checks.markov import LEVEL, MarkovTest
 from robomdp.estimation.checks.steadiness import Drift, LateSteps
-from robomdp.estimation.checks.value import Value
-from robomdp.estimation.discretizer import Discretizer
+from robomdp.estimation.checks.value import NO_SPLIT, Value
+from robomdp.estimation.model import EstimatedModel
 
 Overall = Literal["pass", "qualified", "fail", "inconclusive"]
 
 MOST_THIN = 0.2  # without a value to go by: the share of steps that may lie in thin pairs
 MOST_WITHOUT_CHOICE = 0.5
-MOST_LATE = 0.05
+_GRAVEST_FIRST = ("fail", "inconclusive", "qualified", "pass")
+_OPENINGS = {"fail": "Do not trust this model.", "pass": "No check speaks against this model."}
+
+
+@dataclass(frozen=True)
+class Reason:
+    verdict: Overall  # the best that it allows
+    sentence: str
 
 
 def judge(
     coverage: Coverage,
     markov: MarkovTest,
+    confounding: Confounding,
     value: Value | None,
     drift: Drift,
     late: LateSteps,
-    discretizer: Discretizer,
+    model: EstimatedModel,
 ) -> tuple[Overall, str]:
-    """The first finding that applies decides, from the gravest down."""
-    remedy = f" What would help most: {markov.remedies[0].advice}." if markov.remedies else ""
-    predicted = value and value.text(value.predicted)
-    held_out = value and f"{value.text(value.low)} to {value.text(value.high)}"
-    if value and value.model_error and value.is_refuted:
-        pointed = f"point to {value.text(value.predicted + value.model_error.estimate)}"
-        found = pointed if value.model_error.is_measured else "turn out otherwise"
-        return "fail", (
-            f"Do not trust this model. It predicts a return of {predicted}, but where "
-            f"the log follows its policy, the steps {found}.{remedy}"
-        )
-    memory = (markov.effect or 0) if markov.verdict == "fail" else 0
+    """The gravest reason decides. The summary gives them all, and praise only if all allow it."""
+    of_model = _of_model(coverage, markov, value, model)
+    others = [_of_confounding(confounding), _of_drift(drift, markov), _of_late_steps(late)]
+    reasons = [reason for reason in (of_model, *others) if reason]
+    reasons.sort(key=lambda reason: _GRAVEST_FIRST.index(reason.verdict))
+    verdict = reasons[0].verdict
+    is_trusted = verdict in ("pass", "qualified")
+    if not is_trusted and of_model.verdict in ("pass", "qualified"):
+        reasons.remove(of_model)
+        if markov.verdict == "fail":
+            reasons.append(Reason(verdict, "The state is not Markov."))
+    elif verdict == "qualified":
+        reasons.sort(key=lambda reason: reason is not of_model)  # what holds, then its limits
+    sentences = [_OPENINGS.get(verdict, ""), *(reason.sentence for reason in reasons)]
+    remedy = confounding.remedy or (markov.remedies[0].advice if markov.remedies else None)
+    if remedy and not is_trusted:
+        sentences.append(f"What would help most: {remedy}.")
+    return verdict, " ".join(filter(None, sentences))
+
+
+def _of_confounding(confounding: Confounding) -> Reason | None:
+    if confounding.verdict == "pass":
+        return None
+    is_so = "is" if confounding.verdict == "fail" else "may be"
+    cause = " and ".join(confounding.columns) or "something outside the state"
+    sentence = f"The log {is_so} confounded: both the action and the outcome depend on {cause}."
+    return Reason(confounding.verdict, sentence)
+
+
+def _of_drift(drift: Drift, markov: MarkovTest) -> Reason | None:
+    if drift.verdict == "inconclusive" and drift.is_significant:
+        return Reason("qualified", "Outcomes change over the log, but so does the logging policy.")
+    if drift.verdict != "fail":
+        return None
     # Either can pass for the other, so beside memory only strong drift is taken for the cause.
-    if drift.verdict == "fail" and (not memory or drift.effect > max(memory, MOST_EFFECT_TO_PASS)):
-        return "fail", (
-            "Do not trust this model. Outcomes change over the log, so it averages different "
-            "systems. Estimate the log's parts apart."
-        )
+    if markov.verdict == "fail" and drift.effect <= max(markov.effect or 0, MOST_EFFECT_TO_PASS):
+        return Reason("fail", "Outcomes change over the log, through drift or long memory.")
+    return Reason(
+        "fail",
+        "Outcomes change over the log, so it averages different systems. Estimate the log's parts "
+        "apart.",
+    )
+
+
+def _of_late_steps(late: LateSteps) -> Reason | None:
+    if late.verdict != "fail":
+        return None
+    return Reason(
+        "qualified", f"{late.share:.1%} of the steps were late, and turned out differently."
+    )
+
+
+def _of_model(
+    coverage: Coverage, markov: MarkovTest, value: Value | None, model: EstimatedModel
+) -> Reason:
+    """What the Markov test and the value say together. The first finding that applies decides."""
+    if value and value.is_refuted:
+        return Reason("fail", _refutation(value, markov))
+    discretizer = model.discretizer
+    lacks_choice = coverage.steps_without_choice > MOST_WITHOUT_CHOICE
     # Within one bin the logger may have steered by what the state leaves out. A policy cannot.
-    may_be_steered = discretizer.actions.binned or _lacks_choice(coverage)
-    if memory and not value:
-        return "fail", f"Do not trust this model. Its state is not Markov.{remedy}"
-    if memory and value:
-        if value.is_borne_out and not may_be_steered:
-            return "qualified", (
-                f"The state is not Markov, but the policy's value of {predicted} is "
-                "borne out where the log follows it. Other policies may be mispredicted."
-            )
-        unproven = f"the log cannot vouch for the predicted return of {predicted}"
-        if memory > MOST_EFFECT_TO_PASS:
-            return (
-                "fail",
-                f"Do not trust this model. Its state is not Markov, and {unproven}.{remedy}",
-            )
-        return "inconclusive", (
-            f"The state has some memory, and {unproven}. Run the policy, and check both logs "
-            "together."
-        )
+    may_be_steered = bool(discretizer.actions.binned) or lacks_choice
+    is_confirmed = bool(value and value.is_borne_out and (value.has_trial or not may_be_steered))
+    if value and model.R is not None and not model.R.any():
+        not_markov = " The state is not Markov." * (markov.verdict == "fail")
+        sentence = "The log shows no reward, so what a policy can earn is unknown."
+        return Reason("inconclusive", f"{sentence}{not_markov} Collect more data.")
+    if markov.verdict == "fail":
+        return _with_memory(markov, value, is_confirmed)
     is_binned = discretizer.states.binned or discretizer.actions.binned
     more = "Collect more data, or use fewer bins." if is_binned else "Collect more data."
     if markov.verdict == "inconclusive":
-        if value and value.is_borne_out and value.is_precise and not may_be_steered:
-            return "qualified", (
-                "The data cannot tell whether the state is Markov, but the policy's value of "
-                f"{predicted} is borne out where the log follows it."
-            )
-        return "inconclusive", "The data cannot tell whether the state is Markov." + (
-            f" {more}" if markov.steps else " No step is known to follow another."
-        )
-    if value and (not value.is_precise or value.is_optimistic):
-        return "inconclusive", (
-            f"The state looks Markov, but the predicted return of {predicted} rests on "
-            f"too little data: held out, it is {held_out}. {more}"
-        )
-    if not value and coverage.steps_in_thin_pairs > MOST_THIN:
-        return "inconclusive", f"The state looks Markov, but many probabilities are rough. {more}"
-    looks = "is close to" if (markov.p_value or 1) <= LEVEL else "looks"
-    sound = f"The state {looks} Markov" + (
-        f", and the policy is worth {held_out} on held-out data."
-        if value
-        else ", and the probabilities rest on enough data."
+        unknown = "The data cannot tell whether the state is Markov"
+        if value and is_confirmed and value.is_precise:
+            return Reason("qualified", f"{unknown}, but {_agreement(value)}.")
+        advice = more if markov.steps else "No step is known to follow another."
+        return Reason("inconclusive", f"{unknown}. {advice}")
+    return _without_memory(coverage, markov, value, lacks_choice, more)
+
+
+def _refutation(value: Value, markov: MarkovTest) -> str:
+    assert value.model_error
+    found = "turn out otherwise"
+    if value.model_error.is_measured:
+        found = f"point to {value.text(value.predicted + value.model_error.estimate)}"
+    return (
+        f"It predicts a return of {value.text(value.predicted)}, but where the log follows its "
+        f"policy, the steps {found}." + " The state is not Markov." * (markov.verdict == "fail")
     )
-    if _lacks_choice(coverage):
-        return "qualified", (
-            f"{sound} But the log tried only one action in most states, so the model describes "
-            "the logging policy and cannot improve on it."
+
+
+def _agreement(value: Value) -> str:
+    return (
+        f"where the log follows the policy, it earns the predicted {value.text(value.predicted)} "
+        "to within 10%"
+    )
+
+
+def _with_memory(markov: MarkovTest, value: Value | None, is_confirmed: bool) -> Reason:
+    if not value:
+        return Reason("fail", "The state is not Markov.")
+    if is_confirmed:
+        return Reason(
+            "qualified",
+            f"The state is not Markov, but {_agreement(value)}. Other policies are untested.",
         )
-    if late.verdict == "fail" and late.share > MOST_LATE:
-        return "qualified", f"{sound} But many steps were late, and their outcomes differ."
-    return "pass", f"No check speaks against this model. {sound}"
+    unproven = f"the log cannot confirm the predicted return of {value.text(value.predicted)}"
+    if (markov.effect or 0) > MOST_EFFECT_TO_PASS:
+        return Reason("fail", f"The state is not Markov, and {unproven}.")
+    return Reason(
+        "inconclusive",
+        f"The state is not quite Markov, and {unproven}. Run the policy, and check both logs "
+        "together.",
+    )
 
 
-def _lacks_choice(coverage: Coverage) -> bool:
-    return coverage.steps_without_choice > MOST_WITHOUT_CHOICE
+def _without_memory(
+    coverage: Coverage, markov: MarkovTest, value: Value | None, lacks_choice: bool, more: str
+) -> Reason:
+    looks = "is close to" if (markov.p_value or 1) <= LEVEL else "looks"
+    state = f"The state {looks} Markov"
+    if not value and coverage.steps_in_thin_pairs > MOST_THIN:
+        return Reason("inconclusive", f"{state}, but many probabilities are rough. {more}")
+    sound = f"{state}, and the probabilities rest on enough data."
+    if value:
+        interval = f"{value.text(value.low)} to {value.text(value.high)}"
+        doubt = f"{state}, but the predicted return of {value.text(value.predicted)}"
+        if value.split == NO_SPLIT:
+            return Reason("inconclusive", f"{doubt} has had no trial. Run the policy.")
+        if not value.is_precise or value.is_optimistic:
+            sentence = f"{doubt} rests on too little data: the policy may be worth {interval}."
+            return Reason("inconclusive", f"{sentence} {more}")
+        sound = f"{state}, and the policy is worth {interval} on held-out data."
+    if lacks_choice:
+        return Reason(
+            "qualified",
+            f"{sound} But the log tried only one action in most states, so the model describes "
+            "the logging policy and cannot improve on it.",
+        )
+    return Reason("pass", sound)

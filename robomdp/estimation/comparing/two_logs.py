@@ -1,6 +1,6 @@
 """Two logs in the same cells, cut into blocks that are taken to be independent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from robomdp.errors import MismatchError
-from robomdp.estimation.cells import CellIndex
-from robomdp.estimation.checks.steps import Steps, gather
+from robomdp.estimation.checks.steps import Steps, gather, renumbered
 from robomdp.estimation.coded import Coded, coded_transitions
 from robomdp.estimation.discretizer import Discretizer
 from robomdp.estimation.estimate import BINNING_KEYWORDS, open_data
@@ -55,7 +54,9 @@ class TwoLogs:
         parts, blocks, cut, sizes = [], list[np.ndarray](), False, []
         for source in (a, b):
             own, batches = coded_transitions(source, **layout)
-            rows = gather(_renumbered(batches(), own, model), model, random).rows
+            names = model.meaning.state_names
+            coded = (_with_all_columns(rows, names) for rows in renumbered(batches(), own, model))
+            rows = gather(coded, model, random).rows
             episode = np.unique(rows.episode, return_inverse=True)[1]
             if (episodes := episode[-1] + 1) >= FEWEST_EPISODES:
                 block = episode * min(episodes, MOST_BLOCKS) // episodes
@@ -69,18 +70,8 @@ class TwoLogs:
         return cls(model, steps, in_b, np.concatenate(blocks), cut, (sizes[0], sizes[1]))
 
 
-def _renumbered(
-    batches: Iterator[Coded], own: EstimatedModel, both: EstimatedModel
-) -> Iterator[Coded]:
-    states = np.append(both.states.find(own.cells), -1)
-    actions = CellIndex(both.action_cells).find(own.action_cells)
-    for rows in batches:
-        yield replace(
-            rows,
-            state=states[rows.state],
-            action=actions[rows.action],
-            next_state=states[rows.next_state],
-            columns={name: rows.columns[name] for name in both.meaning.state_names}
-            | {f"next {name}": rows.next_columns[name] for name in both.meaning.state_names}
-            | {f"action {name}": column for name, column in rows.action_columns.items()},
-        )
+def _with_all_columns(rows: Coded, state_names: Sequence[str]) -> Coded:
+    columns = {name: rows.columns[name] for name in state_names}
+    columns |= {f"next {name}": rows.next_columns[name] for name in state_names}
+    columns |= {f"action {name}": column for name, column in rows.action_columns.items()}
+    return replace(rows, columns=columns)

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from robomdp.errors import ConfigError
-from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.checks.saved import policy_actions
 from robomdp.estimation.comparing.two_logs import TwoLogs
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
@@ -85,27 +85,15 @@ def _chances(logs: TwoLogs, policy: Policy | None) -> tuple[np.ndarray, np.ndarr
     counted = rows.is_counted
     choices = [counted & ~logs.in_b, counted]
     if policy:
-        choices.insert(0, counted & (_actions(policy, model)[rows.state] == rows.action))
+        choices.insert(
+            0, logs.steps.taking(policy_actions(policy, model, model.visits.any(axis=1)))
+        )
     taken = np.zeros(len(rows), bool)
     for choice in choices:
         taken |= choice & (np.bincount(rows.state, taken)[rows.state] == 0)
     chance = np.bincount(logs.pair, taken)[logs.pair]
     chance /= np.bincount(rows.state, taken).clip(1)[rows.state]
     return chance, np.bincount(rows.state, choices[0] if policy else counted)[rows.state] > 0
-
-
-def _actions(policy: Policy, model: EstimatedModel) -> np.ndarray:
-    """The policy's action in each of the model's states: -1 where no log has it, or none is due."""
-    assert policy.discretizer
-    # New texts renumber the cells, so they go by way of their labels.
-    labels = map(policy.discretizer.state_label, policy.cells.tolist())
-    known = np.array([model.discretizer.state_cell(label) for label in labels])
-    row, is_left = CellIndex(known).find(model.cells), model.visits.any(axis=1)
-    for state in np.flatnonzero((row < 0) & is_left):
-        row[state] = model.discretizer.nearest(model.cells[state], known)
-    index = {label: place for place, label in enumerate(model.actions)}
-    actions = np.array([index.get(label, -1) for label in policy.actions])
-    return np.where(is_left, actions[policy.table[0, row]], -1)
 
 
 def require_fit(policy: Policy, model: EstimatedModel) -> None:

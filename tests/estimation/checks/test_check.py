@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import robomdp
-from benchmarks.calibration import FAST_MOVES, MARKOV, POSITIONS_ONLY, judge_many
+from benchmarks.calibration import FAST_MOVES, POSITIONS_ONLY, judge_many
+from benchmarks.families import MARKOV, FrozenLake
 from robomdp.errors import ConfigError
 from robomdp.estimation.checks import steps
 from tests.estimation.checks.walks import COIN_VALUE, coin, lever, noise, walk
-from tests.estimation.logs import cart, write
 
 
 @pytest.mark.parametrize(
@@ -27,9 +27,30 @@ def test_the_interval_holds_the_closed_form_value(episodes, length, split):
 
 
 def test_intervals_cover_the_truth_on_random_mdps():
-    families = {name: MARKOV[name] for name in ("all actions nearly tied", "tiny log")}
-    for figures in judge_many(families, logs=20, seed=0).values():
-        assert np.mean(figures["Value covered"]) >= 0.9
+    names = ("all actions nearly tied", "tiny log", "FrozenLake, 2,000 steps")
+    for logs in judge_many({name: MARKOV[name] for name in names}, logs=20, seed=0).values():
+        assert np.mean([log["Value covered"] for log in logs]) >= 0.9
+
+
+def test_an_action_that_the_policy_never_takes_sets_neither_the_scale_nor_the_interval():
+    logs = [FrozenLake(10_000, cost)(np.random.default_rng(0)).log for cost in (1, 1e6)]
+    cheap, costly = (robomdp.check(log, discount=0.99).value for log in logs)
+    assert 0 < costly.low < costly.high < 1  # the goal pays 1, once
+    assert (costly.scale, costly.low, costly.high) == pytest.approx(
+        (cheap.scale, cheap.low, cheap.high), abs=1e-3
+    )
+
+
+def test_a_policy_that_avoids_every_cost_passes():
+    log = walk(coin)
+    found = robomdp.check(log | {"reward": log["action"] - 1.0}, discount=0.9)
+    assert (found.verdict, "worth 0 to 0 " in found.summary) == ("pass", True)
+
+
+def test_a_log_that_never_met_a_reward_does_not_pass():
+    log = walk(coin)
+    found = robomdp.check(log | {"reward": 0 * log["reward"]}, discount=0.9)
+    assert (found.verdict, "no reward" in found.summary) == ("inconclusive", True)
 
 
 def test_a_policy_that_was_only_lucky_is_not_passed():
@@ -91,6 +112,24 @@ def test_drift_is_found_and_named():
     assert robomdp.check([new, walk(coin, seed=1)]).drift.verdict == "pass"
 
 
+def test_drift_leaves_no_good_verdict_even_where_the_mean_value_is_right():
+    def remembering(bonus):
+        def step(state, previous, action, random):
+            flips = random.random(len(state)) < 0.1
+            return previous ^ flips, action + bonus * (random.random(len(state)) < 0.3)
+
+        return step
+
+    logs = [walk(remembering(0.0), episodes=200), walk(remembering(0.2), episodes=200, seed=1)]
+    found = robomdp.check(logs, discount=0.9)
+    assert (found.markov.verdict, found.drift.verdict) == ("fail", "fail")
+    assert found.value.is_borne_out
+    assert found.markov.effect > found.drift.effect
+    assert found.verdict == "fail"
+    assert "change over the log" in found.summary
+    assert "earns the predicted" not in found.summary
+
+
 def test_a_change_of_policy_is_not_taken_for_drift():
     def holding(state, previous, action, random):
         action[:] = random.random(len(state)) < 0.95
@@ -108,6 +147,16 @@ def test_late_steps_that_go_with_falls_are_found(extra, verdict):
     late = robomdp.check(log, discount=0.9).late
     assert late.verdict == verdict
     assert late.terminated_when_late == pytest.approx(log["terminated"][log["late"]].mean())
+
+
+def test_even_a_few_late_steps_that_differ_qualify_the_verdict():
+    log, random = walk(coin), np.random.default_rng(1)
+    log["terminated"] = random.random(4000) < 0.05
+    log["late"] = random.random(4000) < 0.01 + 0.3 * log["terminated"]
+    found = robomdp.check(log, discount=0.9)
+    assert (found.verdict, found.late.verdict) == ("qualified", "fail")
+    assert found.late.share < 0.05
+    assert "were late" in found.summary
 
 
 def test_coverage_counts_what_the_data_lacks():
@@ -180,12 +229,6 @@ def test_fewer_bins_are_advised_only_where_there_are_bins():
     assert robomdp.check(log, discount=0.9, bins={"state": 3}).summary.endswith("fewer bins.")
 
 
-def test_a_learned_model_beside_the_log_is_said_not_to_be_the_one_judged(tmp_path):
-    write(tmp_path / "log", cart())
-    robomdp.estimate(tmp_path).save(tmp_path / "model.npz")
-    assert any("and not" in note and "model.npz" in note for note in robomdp.check(tmp_path).notes)
-
-
 @pytest.mark.parametrize("keywords", [{"discount": 1}, {"discount": "x"}, {"min_count": 0}])
 def test_bad_settings_are_refused(keywords):
     with pytest.raises(ConfigError, match=next(iter(keywords))):
@@ -202,6 +245,7 @@ def test_any_small_log_gives_valid_json_and_no_pass(rows, extra):
     names = ("state", "action", "reward", "next_state", "terminated", "late")
     log = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
     log["late"][0] = False
+    log["spare"], log["action_probability"] = log["reward"][::-1], np.add(log["state"], 1) / 5
     found = robomdp.check(log, **{"discount": 0.9} | extra)
     assert json.loads(json.dumps(found.as_dict(), allow_nan=False))["verdict"] != "pass"
     assert found.value is None or found.value.low <= found.value.held_out <= found.value.high

@@ -1,0 +1,215 @@
+"""The confounding test: did the logger act on something that the cells leave out, and that matters?
+
+Then the model credits an action with what was due to the occasions on which the logger chose it. A
+policy that sees only the cell cannot pick those occasions.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomdp.estimation.checks.adjustment import (
+    Adjustment,
+    adjusted,
+    probability_shift,
+    propensities,
+    time_at_extremes,
+)
+from robomdp.estimation.checks.dependence import Verdict, reward_classes
+from robomdp.estimation.checks.omitted import Omitted, strata
+from robomdp.estimation.checks.probabilities import (
+    depend_on_cell_alone,
+    importance_weights,
+    logged_probabilities,
+    pools_loggers_of_cells,
+)
+from robomdp.estimation.checks.screening import CLEAR, Screening, propensity_score, screen, z_scores
+from robomdp.estimation.checks.steps import Steps, centred
+from robomdp.estimation.checks.value import TOLERANCE, Value
+from robomdp.mdp import Evaluation
+
+MOST_DOUBT = 0.15  # of the value: how far off the interval of the adjusted value may reach
+MOST_EXTRA_AT_EXTREMES = 0.25  # of the policy's time
+_MOST_COLUMNS = 6  # that are adjusted for
+_GRAVITY = {"pass": 0, "inconclusive": 1, "fail": 2}
+_UNLOGGED = "something that only the logged action probabilities show"
+
+
+@dataclass(frozen=True)
+class Confounding:
+    verdict: Verdict
+    summary: str
+    columns: tuple[str, ...] = ()  # that predict both the action and the outcome
+    remedy: str | None = None
+    adjusted_value: float | None = None
+    margin: float | None = None  # half the width of its 95% interval
+    consequences: tuple[str, ...] = ()  # columns that were taken for results of the action
+
+
+@dataclass(frozen=True)
+class _Finding:
+    verdict: Verdict
+    columns: Sequence[Omitted]  # none for the logged probabilities
+    sentence: str
+    size: float  # by which findings of one verdict are ranked
+    adjusted_value: float | None = None
+    margin: float | None = None
+
+
+def confounding_test(
+    omitted: Sequence[Omitted],
+    steps: Steps,
+    policy: Evaluation | None,
+    value: Value | None,
+    random: np.random.Generator,
+) -> Confounding:
+    rows, probabilities = steps.rows, logged_probabilities(steps)
+    if len(np.unique(steps.pair)) == len(np.unique(rows.state)):
+        return Confounding("pass", "The log has only one action for each state.")
+    if depend_on_cell_alone(probabilities, steps):
+        return Confounding("pass", "The logged action probabilities depend on the state alone.")
+    if pools_loggers_of_cells(probabilities, steps):
+        # Other columns may still hold what decided each episode's logger, such as the floor.
+        omitted = [column for column in omitted if not column.is_state_entry]
+        if not omitted:
+            summary = "In each run, the logged action probabilities depend on the state alone."
+            return Confounding("pass", summary)
+    importance = importance_weights(probabilities, steps)
+    if not omitted and importance is None:
+        return Confounding("pass", "The log holds nothing that the state leaves out.")
+
+    choices, outcomes = {"action": rows.action}, {"next state": steps.outcome}
+    if rows.reward is not None:
+        outcomes["reward"] = reward_classes(rows.reward, random)
+    errors = None
+    if policy and value:
+        # Two classes need far less data than a class for every action does.
+        choices["the policy's action"] = steps.taking(policy.policy)
+        errors = centred(steps.targets(policy.values, policy.discount), steps.pair)
+        errors[(np.abs(errors) < 1e-6 * value.scale) | ~rows.is_counted] = 0  # rounding is no sign
+        outcomes["return"] = errors > 0
+    found = screen(omitted, steps, probabilities, choices, outcomes, errors, random)
+    if policy and value:
+        findings = [*_value_findings(found, omitted, importance, steps, policy, value, random)]
+    else:
+        findings = [*_probability_findings(found, importance, steps, outcomes, random)]
+    return _result(findings, found)
+
+
+def _value_findings(
+    found: Screening,
+    omitted: Sequence[Omitted],
+    importance: np.ndarray | None,
+    steps: Steps,
+    policy: Evaluation,
+    value: Value,
+    random: np.random.Generator,
+) -> Iterator[_Finding]:
+    state = steps.rows.state
+    no_strata = np.zeros(len(steps), np.int8)
+    if importance is not None:
+        adjustment = adjusted(policy, steps, no_strata, importance)
+        if abs(adjustment.shift) > adjustment.margin:
+            yield _weighed([], adjustment, value)
+    if not (columns := [*found.of_both, *found.of_action][:_MOST_COLUMNS]):
+        return
+    plain = adjusted(policy, steps, no_strata)
+    for column in columns:
+        adjustment = adjusted(policy, steps, strata(column.values, state))
+        is_confounder = column in found.of_both or abs(adjustment.shift) > 1.5 * adjustment.margin
+        if is_confounder:
+            yield _weighed([column], adjustment, value)
+        share = time_at_extremes(column.values, steps, adjustment.weights)
+        extra = share - time_at_extremes(column.values, steps, plain.weights)
+        if extra > MOST_EXTRA_AT_EXTREMES and (
+            is_confounder or _moves_within_cells(column, omitted, steps, random)
+        ):
+            sentence = (
+                f"The logger kept it in check, but the policy would spend {share:.0%} of its time "
+                "at or beyond its extremes in the log, so the log cannot show what that costs."
+            )
+            yield _Finding("inconclusive", [column], sentence, (1 + extra) * value.scale)
+    if len(columns := found.of_both[:_MOST_COLUMNS]) > 1:
+        score = propensity_score(columns, steps, steps.taking(policy.policy))
+        yield _weighed(columns, adjusted(policy, steps, strata(score, state)), value)
+
+
+def _weighed(columns: Sequence[Omitted], adjustment: Adjustment, value: Value) -> _Finding:
+    size = min(value.scale, abs(value.predicted))
+    shift, margin = abs(adjustment.shift), adjustment.margin
+    verdict: Verdict = "pass"
+    if shift > max(TOLERANCE * size, margin):
+        verdict = "fail"
+    elif shift > TOLERANCE * size or shift + margin > MOST_DOUBT * size:
+        verdict = "inconclusive"
+    worth = value.predicted + adjustment.shift
+    sentence = (
+        f"Allowing for that, the policy is worth {value.text(worth)} ± {value.text(margin)}, "
+        f"against the predicted {value.text(value.predicted)}."
+    )
+    return _Finding(verdict, columns, sentence, shift, worth, margin)
+
+
+def _moves_within_cells(
+    column: Omitted, omitted: Sequence[Omitted], steps: Steps, random: np.random.Generator
+) -> bool:
+    """Whether it predicts where in its cell the next state lies. Wide cells hide any other sign."""
+    state = steps.rows.state
+    positions = {
+        other.name: np.where(steps.follows, strata(other.values, state), -1)
+        for other in omitted
+        if other.is_binned
+    }
+    ahead = {name: np.roll(position, -1) for name, position in positions.items()}
+    return bool(ahead) and z_scores([column.values], steps.pair, ahead, steps, random)[0] > CLEAR
+
+
+def _probability_findings(
+    found: Screening,
+    importance: np.ndarray | None,
+    steps: Steps,
+    outcomes: dict[str, np.ndarray],
+    random: np.random.Generator,
+) -> Iterator[_Finding]:
+    """With no value to go by, weigh the change in the outcomes' probabilities."""
+    weightings = [
+        ([column], 1 / propensities(steps, strata(column.values, steps.rows.state)))
+        for column in found.of_both[:_MOST_COLUMNS]
+    ]
+    if (
+        importance is not None
+        and z_scores([importance], steps.pair, outcomes, steps, random) > CLEAR
+    ):
+        weightings.append(([], importance))
+    for columns, weights in weightings:
+        shift = max(probability_shift(steps, outcome, weights) for outcome in outcomes.values())
+        sentence = f"Allowing for that moves {shift:.0%} of the probability to other outcomes."
+        yield _Finding("fail" if shift > TOLERANCE else "pass", columns, sentence, shift)
+
+
+def _result(findings: Sequence[_Finding], found: Screening) -> Confounding:
+    """The gravest finding decides. Among equals, one that names the fewest columns, but some."""
+    consequences = tuple(column.name for column in found.consequences)
+    if not findings:
+        summary = "Nothing that the state leaves out predicts both the action and the outcome."
+        return Confounding("pass", summary, consequences=consequences)
+    worst = max(
+        findings,
+        key=lambda f: (_GRAVITY[f.verdict], len(f.columns) == 1, bool(f.columns), f.size),
+    )
+    subject = " and ".join(column.subject for column in worst.columns) or _UNLOGGED
+    summary = (
+        f"The action and the outcome both depend on {subject}, which the state leaves out. "
+        f"{worst.sentence}"
+    )
+    remedy = None
+    if worst.verdict != "pass":
+        remedy = ", and ".join(column.advice for column in worst.columns)
+        remedy = remedy or "log what the logger acts on, and add that to the state"
+        if doubtful := [column.name for column in worst.columns if not column.is_state_entry]:
+            summary += f" If {doubtful[0]} is a result of the action, say --ignore {doubtful[0]}."
+    names = tuple(column.name for column in worst.columns)
+    return Confounding(
+        worst.verdict, summary, names, remedy, worst.adjusted_value, worst.margin, consequences
+    )

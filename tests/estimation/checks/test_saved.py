@@ -1,0 +1,59 @@
+import shutil
+
+import pytest
+
+import robomdp
+from robomdp.errors import FileError
+from robomdp.estimation.policy import Policy
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("learned")
+    return folder, robomdp.learn(folder, 100, robot="mujoco", seed=0, trial_steps=200)
+
+
+@pytest.fixture
+def folder(learned, tmp_path):
+    return shutil.copytree(learned[0], tmp_path / "copy")
+
+
+def test_the_saved_policy_is_judged_by_its_trial(learned):
+    folder, result = learned
+    found = robomdp.check(folder)
+    assert (found.model.P != result.model.P).nnz == 0
+    assert found.value.predicted == pytest.approx(result.policy.predicted_return, abs=1e-3)
+    assert found.value.split == "trial"
+    assert found.value.held_out == pytest.approx(result.trial.discounted_return, rel=0.03)
+    assert found.coverage.pairs - found.coverage.unvisited_pairs == (result.model.visits > 0).sum()
+    assert "This judges model.npz and policy.npz" in found.notes[0]
+
+
+def test_a_saved_model_that_promises_too_much_fails(folder):
+    model = robomdp.load_model(folder / "model.npz")
+    model.guesses.reward[:] += 1
+    model.save(folder / "model.npz")
+    assert robomdp.check(folder).verdict == "fail"
+
+
+def test_another_policy_is_not_credited_with_the_trial(folder):
+    model = robomdp.load_model(folder / "model.npz")
+    first = robomdp.evaluate(model, model.available.argmax(axis=1))
+    Policy.from_solution(model, first).save(folder / "policy.npz")
+    found = robomdp.check(folder)
+    assert found.value.predicted == pytest.approx(first.objective, abs=1e-3)
+    assert found.value.split == "none"
+    assert found.verdict in ("fail", "inconclusive")
+
+
+def test_options_that_ask_for_another_model_get_it_and_a_note(folder):
+    found = robomdp.check(folder, clusters=5)
+    assert found.model.n_states == 5
+    assert "With `clusters`" in found.notes[0]
+
+
+def test_a_policy_of_other_cells_is_refused(folder):
+    model = robomdp.estimate(folder, clusters=5)
+    Policy.from_solution(model, robomdp.solve(model)).save(folder / "policy.npz")
+    with pytest.raises(FileError, match="not a discounted policy of"):
+        robomdp.check(folder)
