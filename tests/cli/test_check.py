@@ -1,11 +1,13 @@
 import inspect
 import json
 
+import pyarrow.csv
 import pytest
 
 from robomdp.cli.check import check
 from robomdp.cli.estimate import estimate
 from robomdp.errors import ConfigError
+from tests.estimation.checks.walks import cued
 from tests.estimation.logs import cart, write
 
 
@@ -56,3 +58,15 @@ def test_an_export_goes_by_its_suffix_and_names_the_recipe_that_reads_it(printed
     assert (found["transitions"], found["value"]["discount"]) == (400, 0.5)
     with pytest.raises(ConfigError, match="names no format"):
         printed("export", "log", "--out", "data")
+
+
+def test_confounding_is_in_the_text_the_json_and_the_page_until_it_is_ignored(printed, tmp_path):
+    pyarrow.csv.write_csv(pyarrow.table(cued()), tmp_path / "log.csv")
+    flags = ["log.csv", "--discount", 0.9]
+    text = printed("check", *flags, "--html", "page.html")
+    assert text.startswith("FAIL.")
+    assert "Confounding: fail" in text
+    assert "add cue to the state" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    found = json.loads(printed("check", *flags, "--json"))
+    assert (found["verdict"], found["confounding"]["columns"]) == ("fail", ["cue"])
+    assert printed("check", *flags, "--ignore", "cue").startswith("PASS.")

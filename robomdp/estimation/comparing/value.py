@@ -86,7 +86,7 @@ def _chances(logs: TwoLogs, policy: Policy | None) -> tuple[np.ndarray, np.ndarr
     choices = [counted & ~logs.in_b, counted]
     if policy:
         choices.insert(
-            0, logs.steps.taking(policy_actions(policy, model, model.visits.any(axis=1)))
+            0, logs.steps.taking(policy_actions(policy, model, model.visits.sum(axis=1) > 0))
         )
     taken = np.zeros(len(rows), bool)
     for choice in choices:

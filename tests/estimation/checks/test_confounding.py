@@ -6,22 +6,7 @@ import robomdp
 from benchmarks.calibration import judge_many
 from benchmarks.families import CONFOUNDED, HARMLESS, CartPole
 from robomdp.errors import ConfigError
-from tests.estimation.checks.walks import coin, walk
-
-
-def cued(epsilon=0.1, rows=3000, seed=0):
-    """A step pays 1 if its action matches a fair coin, so any policy without it is worth 5."""
-    random = np.random.default_rng(seed)
-    cue, state = random.integers(2, size=rows), random.integers(3, size=rows + 1)
-    action = np.where(random.random(rows) < epsilon, random.integers(2, size=rows), cue)
-    return {
-        "episode": np.arange(rows) // 100,
-        "state": state[:-1],
-        "cue": cue,
-        "action": action,
-        "reward": 1.0 * (action == cue),
-        "next_state": state[1:],
-    }
+from tests.estimation.checks.walks import coin, cued, walk
 
 
 def test_a_column_that_predicts_action_and_outcome_fails_and_is_named():

@@ -34,3 +34,18 @@ def noise(states):
 def lever(state, previous, action, random):
     """The state is the last action. Action 1 pays 3 if the action two steps back was 0."""
     return action, np.where(action == 1, 3.0 * (previous == 0), 0.2)
+
+
+def cued(epsilon=0.1, rows=3000, seed=0):
+    """A step pays 1 if its action matches a fair coin, so any policy without it is worth 5."""
+    random = np.random.default_rng(seed)
+    cue, state = random.integers(2, size=rows), random.integers(3, size=rows + 1)
+    action = np.where(random.random(rows) < epsilon, random.integers(2, size=rows), cue)
+    return {
+        "episode": np.arange(rows) // 100,
+        "state": state[:-1],
+        "cue": cue,
+        "action": action,
+        "reward": 1.0 * (action == cue),
+        "next_state": state[1:],
+    }
