@@ -87,7 +87,8 @@ def policy_actions(policy: Policy, model: EstimatedModel, wanted: np.ndarray) ->
 def saved_value(model: EstimatedModel, best: Evaluation, steps: Steps) -> Value:
     """Score the policy on its trial or, with none, on the counts that it was fitted to."""
     rows = steps.rows
-    strays = rows.episode[rows.action != best.policy[rows.state]]  # other policies' trials
+    ours = best.policy[rows.state]
+    strays = rows.episode[(rows.action != ours) & (ours >= 0)]  # other policies' trials
     is_trial = (rows.episode >= _FIRST_TRIAL_EPISODE) & ~np.isin(rows.episode, strays)
     has_trial = bool((is_trial & rows.is_counted).any())
     held = is_trial if has_trial else np.ones(len(steps), bool)
