@@ -28,6 +28,10 @@ class Answer(NamedTuple):
     gains: np.ndarray | None = None
 
 
+class PrecisionError(ModelError):
+    """Rounding stands in the way of an answer."""
+
+
 class UnsolvableStateError(ModelError):
     """The criterion gives a state no value. `wording` has a gap for the state's label."""
 

@@ -13,13 +13,13 @@ from scipy import sparse
 from robomdp.mdp.answer import Answer, Request
 from robomdp.mdp.choices import Choices
 from robomdp.mdp.graphs import end_components, merge_components, recurrent_classes
-from robomdp.mdp.linear import solve_linear, sum_over_time
+from robomdp.mdp.linear import bordered, laplacian, solve_linear
 from robomdp.mdp.table import EPSILON, Table
 from robomdp.mdp.total import solve_ending
 
 
 def solve_average(table: Table, request: Request) -> Answer:
-    choices = _endless(Choices.of(table))
+    choices = without_endings(Choices.of(table))
     policy, iterations = choices.best(choices.rewards), 0
     if request.method == "value_iteration":
         policy, iterations = _iterate_values(choices, request)
@@ -41,22 +41,7 @@ def solve_average(table: Table, request: Request) -> Answer:
     return Answer(values[own], choices.actions[policy][own], bound, iterations, gains[own])
 
 
-def long_run_distribution(chain: sparse.csr_array, start: np.ndarray) -> np.ndarray:
-    """The share of time that a chain spends in each state, in the long run from `start`."""
-    classes = recurrent_classes(chain, np.zeros(len(start)))
-    closed, passing = np.flatnonzero(classes >= 0), np.flatnonzero(classes < 0)
-    if (classes[closed] == closed[0]).all():
-        arrivals = (closed == closed[0]).astype(float)
-    else:
-        visits = sum_over_time(chain[passing][:, passing].T, start[passing])
-        arrivals = start[closed] + visits @ chain[passing][:, closed]
-    system, firsts = _bordered(chain, closed, classes)
-    shares = np.zeros(len(start))
-    shares[closed] = solve_linear(system.T, np.bincount(firsts, arrivals, len(closed))).clip(0)
-    return shares / shares.sum()
-
-
-def _endless(choices: Choices) -> Choices:
+def without_endings(choices: Choices) -> Choices:
     """Replace ending with staying: in a state that has no action, or in a new one that pays 0."""
     if not choices.ends.any():
         return choices
@@ -74,30 +59,21 @@ def _endless(choices: Choices) -> Choices:
     )
 
 
-def _bordered(
-    chain: sparse.csr_array, closed: np.ndarray, classes: np.ndarray
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """I - P on the closed classes, made regular by adding 1 in each class's first column."""
-    count, firsts = len(closed), closed.searchsorted(classes[closed])
-    border = sparse.csr_array((np.ones(count), (np.arange(count), firsts)), shape=(count, count))
-    return sparse.eye_array(count, format="csr") - chain[closed][:, closed] + border, firsts
-
-
 def _gains_and_values(
     chain: sparse.csr_array, rewards: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve g = Pg and g + h = r + Ph, with h = 0 in the first state of each closed class."""
     classes = recurrent_classes(chain, np.zeros(len(rewards)))
     closed, passing = np.flatnonzero(classes >= 0), np.flatnonzero(classes < 0)
-    system, firsts = _bordered(chain, closed, classes)
-    both = solve_linear(system, rewards[closed])
+    system, firsts = laplacian(chain), closed.searchsorted(classes[closed])
+    both = solve_linear(bordered(system[closed][:, closed], firsts), rewards[closed])
     gains, values = np.full(len(rewards), both[0]), np.zeros(len(rewards))
     gains[closed], values[closed] = both[firsts], both - both[firsts]
     if len(passing):
         leaving = chain[passing]
-        among = leaving[:, passing]
-        gains[passing] += sum_over_time(among, leaving @ (gains - both[0]))
-        values[passing] = sum_over_time(among, rewards[passing] - gains[passing] + leaving @ values)
+        among = system[passing][:, passing]
+        gains[passing] += solve_linear(among, leaving @ (gains - both[0]))
+        values[passing] = solve_linear(among, rewards[passing] - gains[passing] + leaving @ values)
     return gains, values
 
 

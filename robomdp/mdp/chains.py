@@ -104,8 +104,8 @@ class MarkovChain:
 
         The start matters, and is needed, only if the chain has several closed classes.
         """
-        from robomdp.mdp.average import long_run_distribution
         from robomdp.mdp.graphs import recurrent_classes
+        from robomdp.mdp.stationary import long_run_distribution
 
         n_states = self.mdp.n_states
         if start is not None or self.mdp.start is not None:

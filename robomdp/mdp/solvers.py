@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.errors import ConfigError, ModelError, unknown
 from robomdp.mdp import inputs
-from robomdp.mdp.answer import Answer, Request, UnsolvableStateError
+from robomdp.mdp.answer import Answer, PrecisionError, Request, UnsolvableStateError
 from robomdp.mdp.discounted import solve_discounted
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.horizon import follow_schedule, solve_horizon
@@ -192,14 +192,20 @@ def _answer(mdp: FiniteMDP, table: Table, criterion: str, request: Request) -> A
         return _within_tolerance(solve_discounted(table, request), request)
     if criterion == "finite_horizon":
         return _within_tolerance(solve_horizon(table, request), request)
-    # These two load SciPy's graph and factorization libraries, which the others do without.
+    # The rest load SciPy's graph and factorization libraries, which the others do without.
     from robomdp.mdp.average import solve_average
+    from robomdp.mdp.rare_escapes import chain_gains, chain_totals
     from robomdp.mdp.total import solve_total
 
     try:
         answer = (solve_total if criterion == "total" else solve_average)(table, request)
+        return _within_tolerance(answer, request)
     except UnsolvableStateError as error:
         raise ModelError(error.wording.format(state=repr(mdp.states[error.state]))) from None
+    except PrecisionError:
+        if table.available.sum(axis=1).max() > 1:
+            raise
+    answer = (chain_totals if criterion == "total" else chain_gains)(table)
     return _within_tolerance(answer, request)
 
 
@@ -213,7 +219,7 @@ def _within_tolerance(answer: Answer, request: Request) -> Answer:
             "Raise max_iterations or the tolerance, or use the method 'auto'."
         )
     if not math.isfinite(answer.error_bound):
-        raise ModelError(
+        raise PrecisionError(
             "Some policies take so long to end that rounding leaves no bound on the error. "
             "Use a discount below 1."
         )
@@ -221,7 +227,7 @@ def _within_tolerance(answer: Answer, request: Request) -> Answer:
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
     if request.is_default_tolerance and answer.error_bound <= min(DEFAULT_SHARE * typical, 1):
         return answer
-    raise ModelError(
+    raise PrecisionError(
         f"Rounding leaves an error bound of {reached}, with values as large as "
         f"{np.abs(answer.values).max():.3g}. Raise the tolerance, or scale the rewards down."
     )

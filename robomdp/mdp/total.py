@@ -16,7 +16,7 @@ from robomdp.errors import ModelError
 from robomdp.mdp.answer import Answer, Request, UnsolvableStateError
 from robomdp.mdp.choices import Choices
 from robomdp.mdp.graphs import end_components, merge_components, plateaus, recurrent_classes, route
-from robomdp.mdp.linear import sum_over_time
+from robomdp.mdp.linear import laplacian, solve_linear
 from robomdp.mdp.table import EPSILON, Table
 
 # Values that differ by less than this share of the largest count as one plateau.
@@ -95,11 +95,16 @@ def _require_ending(choices: Choices, policy: np.ndarray, wording: str) -> None:
         raise UnsolvableStateError(int(state), wording)
 
 
+def _policy_values(choices: Choices, policy: np.ndarray) -> np.ndarray:
+    system = laplacian(choices.matrix[policy], choices.ends[policy])
+    return solve_linear(system, choices.rewards[policy])
+
+
 def _iterate_values(
     choices: Choices, policy: np.ndarray, request: Request
 ) -> tuple[np.ndarray, int]:
     """Raise the values of a policy that ends by Bellman sweeps, until they hardly move."""
-    values = sum_over_time(choices.matrix[policy], choices.rewards[policy])
+    values = _policy_values(choices, policy)
     for sweeps in range(1, request.max_iterations + 1):
         advantages, errors = choices.advantages(values)
         best = choices.best(advantages)
@@ -121,7 +126,7 @@ def _iterate_policies(
     seen = {hash(policy.tobytes())}
     values = np.zeros(len(policy))
     for rounds in range(1, budget + 1):
-        values = sum_over_time(choices.matrix[policy], choices.rewards[policy])
+        values = _policy_values(choices, policy)
         advantages, errors = choices.advantages(values)
         noise = 2 * (np.abs(advantages[policy]) + errors[policy]).max()
         best = choices.best(surely := advantages - errors)

@@ -69,8 +69,10 @@ def exact_policy_values(mdp, policy, discount):
     """A policy's discounted values in rational arithmetic, which has no rounding."""
     P, R, _ = dense(mdp)
     discount, n = Fraction(discount), mdp.n_states
+    P = np.vectorize(Fraction)(P)
+    P /= P.sum(axis=2, keepdims=True)  # a row stands for what it gives once rescaled
     rows = [
-        [(s == j) - discount * Fraction(P[s, a, j]) for j in range(n)] + [Fraction(R[s, a])]
+        [(s == j) - discount * P[s, a, j] for j in range(n)] + [Fraction(R[s, a])]
         for s, a in enumerate(policy)
     ]
     for i in range(n):
