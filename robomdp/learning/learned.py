@@ -11,7 +11,7 @@ from robomdp.estimation.policy import Policy
 from robomdp.learning.baselines import TITLES, Baseline, gets_anywhere, reward_weights
 from robomdp.learning.folder import CurvePoint, LearnFolder
 from robomdp.learning.lesson import Lesson
-from robomdp.learning.trials import Trial
+from robomdp.learning.trials import Trial, is_too_short
 from robomdp.task.description import Description
 from robomdp.task.results import Summary
 
@@ -45,7 +45,8 @@ class Learned:
         saved = folder.kept or latest
         tried = [each.name for each in folder.checkpoints if each.had_trial and not folder.kept]
         walks = None
-        if trial:  # the summary's speed is the true one where that is known
+        if trial and not is_too_short(trial.summary):
+            # The summary's speed is the true one where that is known.
             walks = gets_anywhere(description, trial.mean_terms | {"forward": trial.summary.speed})
         return cls(
             model=saved.model,

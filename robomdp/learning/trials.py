@@ -24,6 +24,7 @@ from robomdp.task.results import Episode, Summary, summarize
 from robomdp.task.world import World
 
 FULL_TRIAL_STEPS = 50  # a shorter trial sees little but how a policy starts
+_FEWEST_STEPS = 10
 # A narrower win may be luck, and is not worth a model of fewer steps.
 _MARGIN = 0.1
 _SIMULATED_TRIAL_MARGIN = 0.02  # whole trials in a simulator are less noisy, and cheap to repeat
@@ -67,7 +68,9 @@ class Trials:
                 again = self._try("earlier", rival)
                 if not again and is_kept:
                     return None
-                if again and self._beats(again.checkpoint, best.checkpoint, rival.had_trial):
+                if again and rival.had_trial and is_too_short(again.summary):
+                    best = replace(again, checkpoint=rival)  # its earlier trial stands
+                elif again and self._beats(again.checkpoint, best.checkpoint, rival.had_trial):
                     best = again
             self._keep(best)
         self._keep(best)
@@ -118,10 +121,15 @@ class Trials:
         measured = replace(
             checkpoint,
             mean_reward=summary.discounted_return / weight,
-            had_trial=self.steps >= FULL_TRIAL_STEPS,
+            had_trial=self.steps >= FULL_TRIAL_STEPS and not is_too_short(summary),
         )
         self.folder.add(measured)
         return Trial(measured, summary, _mean_terms(LogFile(recorder.path)))
+
+
+def is_too_short(trial: Summary) -> bool:
+    """Whether it ended before it could show a walk, as it may at hardware's distance limit."""
+    return trial.steps < _FEWEST_STEPS and not trial.falls
 
 
 def _mean_terms(log: LogFile) -> dict[str, float]:

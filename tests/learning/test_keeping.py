@@ -205,6 +205,13 @@ def test_a_rival_that_was_lucky_or_wins_narrowly_is_not_kept(
     assert choice(tmp_path, walked[1], rivals, *outcomes).discounted_return == winner
 
 
+def test_a_trial_that_the_distance_limit_cuts_short_does_not_undo_a_full_one(tmp_path, walked):
+    outcomes = [replace(EPISODE, discounted_return=2)], [replace(EPISODE, steps=2)]
+    choice(tmp_path, walked[1], [{"mean_reward": 9.0, "had_trial": True}], *outcomes)
+    kept = LearnFolder(tmp_path).kept
+    assert (kept.name, kept.mean_reward) == ("0-00000000", 9.0)
+
+
 def test_a_forecast_is_of_whole_episodes_and_is_disowned_if_they_belie_it(tmp_path, walked):
     fallen = replace(EPISODE, steps=98, discounted_return=-0.03, fell=True)
     trial = choice(tmp_path, walked[1], [], [fallen, replace(EPISODE, steps=2, cut_short=True)])
