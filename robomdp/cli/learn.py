@@ -30,7 +30,7 @@ def learn(
             show_default="300; on hardware one episode of at most 50",
         ),
     ] = None,
-    report: Annotated[bool, typer.Option(help="Check the log, and write report.html.")] = True,
+    report: Annotated[bool, typer.Option(help="Check the result, and write report.html.")] = True,
     robot: options.Robot = None,
     config: options.Config = None,
     retrace: options.Retrace = False,

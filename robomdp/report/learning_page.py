@@ -1,4 +1,4 @@
-"""The page that `learn` leaves: the trial and the learning curve, then the check of its log."""
+"""The page that `learn` leaves: the trial, the baselines and the curve, then the check."""
 
 from pathlib import Path
 
@@ -25,22 +25,21 @@ def write_learning_page(folder: PathLike, learned: Learned) -> Path:
         )
     else:
         sentence += f"{last.predicted_return:.2f}. No trial has measured it."
-    logs = [folder / "log", *([folder / "trial"] if trial else [])]
-    found = check(logs, discretizer=learned.model.discretizer)
-    caveat = (
-        "The rest of this page judges the logged steps in the learner's cells, without the "
-        "regression that fills its thin rows."
-    )
+    found = check(folder)
     with figures.style():
         sections = [
             *_baselines(learned),
             Section("Learning curve", "What the model expected after each round.", _curve(learned)),
-            Section("The counts alone", f"{caveat} {found.summary}", verdict=found.verdict),
+            Section("The check", found.summary, verdict=found.verdict),
         ]
-    title, verdict = "The learned policy", None
-    if learned.walks is False:
-        title, verdict = "No walk was found", "fail"
-    lead = Section(title, " ".join([sentence, *learned.notes]), verdict=verdict)
+    sentences, has_failed = [sentence, *learned.notes], found.verdict == "fail"
+    if has_failed:
+        sentences.append(found.summary)
+    lead = Section(
+        "No walk was found" if learned.walks is False else "The learned policy",
+        " ".join(sentences),
+        verdict="fail" if has_failed or learned.walks is False else None,
+    )
     write_page(
         path := folder / "report.html", found, f"robomdp learn: {folder.name}", sections, lead
     )
