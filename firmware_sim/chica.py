@@ -93,4 +93,4 @@ def nominal_wiring(config: Config, body: Body) -> Wiring:
 
 
 def boot(stream: Stream, rig: Rig, config: Config, body: Body) -> ChicaBoard:
-    return ChicaBoard(stream, rig, nominal_wiring(config, body))
+    return ChicaBoard(stream, rig, nominal_wiring(config, body), relay=True)  # as shipped

@@ -1,11 +1,15 @@
 """A Servo 2040 that runs robomdp's own firmware core."""
 
-import time
+import math
+from collections import deque
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from firmware_sim.cable import Cable
 from firmware_sim.rig import Rig
 from robomdp.config import Config
+from robomdp.firmware import codec
 from robomdp.firmware.board import Board, Stream
 from robomdp.firmware.core import Firmware
 from robomdp.robots.body import Body
@@ -13,14 +17,53 @@ from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
 from robomdp.robots.hardware.driver import Device
 
+# From a request's arrival to its reply: the medians on an emulated RP2040 (docs/performance.md).
+REQUEST_S = {codec.MOVE: 0.0055, codec.ARM: 0.0091, codec.READ: 0.0027}
+REPEAT_S = 0.0022
+_RELAY_CLOSING_S = 0.01  # the rated operate time of common 5 V relays
+
+
+class TimedStream(Stream):
+    """Holds each reply back for as long as the chip would work, on one request after another."""
+
+    def __init__(
+        self, cable: Cable, request_s: Mapping[int, float] = REQUEST_S, repeat_s: float = REPEAT_S
+    ) -> None:
+        """Kinds that `request_s` lacks take as long as a READ."""
+        self._cable, self._request_s, self._repeat_s = cable, request_s, repeat_s
+        self._decoder = codec.Decoder()
+        self._last_request: object = None
+        self._busy_until_s = 0.0
+        self._replies_due_s: deque[float] = deque()
+
+    def read(self) -> bytes:
+        data = self._cable.read()
+        self._replies_due_s.clear()  # of requests that the firmware ignored
+        for request in self._decoder.feed(data):
+            _, kind, _, _ = request
+            work_s = self._request_s.get(kind, self._request_s[codec.READ])
+            if request == self._last_request:
+                work_s = self._repeat_s
+            self._last_request = request
+            self._busy_until_s = max(self._busy_until_s, self._cable.now_s()) + work_s
+            self._replies_due_s.append(self._busy_until_s)
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._cable.write_at(data, self._replies_due_s.popleft())
+
 
 class VirtualBoard(Board):
-    """It has an IMU and joint feedback only if the config says that they are measured."""
+    """It has an IMU and joint feedback only if the config says that they are measured.
+
+    Its supply goes through a normally open relay, as on MakeYourPet's hexapod.
+    """
 
     name, serial = "virtual Servo 2040", "virtual"
 
-    def __init__(self, rig: Rig, config: Config, body: Body) -> None:
-        self._rig, self._sensing = rig, config.sensing
+    def __init__(self, rig: Rig, config: Config, body: Body, now_s: Callable[[], float]) -> None:
+        self._rig, self._sensing, self._now_s = rig, config.sensing, now_s
+        self._relay_closed_at_s = math.inf
         self.channels, self.switches = len(body.joint_names), len(body.leg_names)
         labels = tuple(range(1, self.channels + 1))
         device = Device(self.name, self.serial, labels, self.pulse_range_us, self.switches, True)
@@ -29,12 +72,19 @@ class VirtualBoard(Board):
 
     def drive(self, pulses_us: list[int]) -> None:
         pulses = np.array(pulses_us)
-        self._rig.goals_rad, self._rig.powered = self._wiring.angles_rad(pulses), pulses > 0
+        self._rig.goals_rad = self._wiring.angles_rad(pulses)
+        self._rig.powered = (pulses > 0) & (self._relay_closed_at_s < math.inf)
+
+    def switch_supply(self, on: bool) -> None:
+        closes_at_s = min(self._relay_closed_at_s, self._now_s() + _RELAY_CLOSING_S)
+        self._relay_closed_at_s = closes_at_s if on else math.inf
 
     def read_switches(self) -> int:
         return sum(down << foot for foot, down in enumerate(self._rig.feet_down.tolist()))
 
     def read_power(self) -> list[int]:
+        if self._now_s() < self._relay_closed_at_s:
+            return [0, 0]
         return [min(round(1000 * x), 0x7FFF) for x in (self._rig.voltage_v, self._rig.current_a)]
 
     def read_tilt(self) -> list[int]:
@@ -46,5 +96,6 @@ class VirtualBoard(Board):
         return list(self._wiring.goals(self._rig.angles_rad).values()) if has_feedback else []
 
 
-def boot(stream: Stream, rig: Rig, config: Config, body: Body) -> Firmware:
-    return Firmware(lambda: int(1000 * time.monotonic()), stream, VirtualBoard(rig, config, body))
+def boot(cable: Cable, rig: Rig, config: Config, body: Body) -> Firmware:
+    board = VirtualBoard(rig, config, body, cable.now_s)
+    return Firmware(lambda: int(1000 * cable.now_s()), TimedStream(cable), board)

@@ -13,6 +13,9 @@ class Board:
     def drive(self, pulses_us: list[int]) -> None:
         """Send one pulse width to each channel from now on. Zero stops that channel's pulses."""
 
+    def switch_supply(self, on: bool) -> None:
+        """Close or open the relay in the servos' supply, if there is one."""
+
     def read_switches(self) -> int:
         """One bit for each input that is high, the first in bit 0."""
         return 0

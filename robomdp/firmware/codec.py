@@ -5,6 +5,7 @@ escaped as in SLIP, then END. Since END occurs nowhere else, damage never reache
 """
 
 import struct
+from array import array
 from binascii import crc32
 
 VERSION = 1
@@ -19,16 +20,16 @@ BOOTED, ASKED, SILENCE, LOW_VOLTAGE, HIGH_CURRENT = range(5)  # why it is not ar
 
 _END, _ESCAPE = b"\xc0", b"\xdb"
 _ESCAPED_END, _ESCAPED_ESCAPE = b"\xdb\xdc", b"\xdb\xdd"
+_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end in their own CRC-32
 
 
 def pack(words: list[int]) -> bytes:
-    """Every number in a payload is a signed little-endian word of 16 bits."""
-    return struct.pack("<" + str(len(words)) + "h", *words)
+    """Every number in a payload is a signed 16-bit word, little-endian as host and board are."""
+    return bytes(array("h", words))
 
 
 def unpack(payload: bytes) -> list[int]:
-    count = len(payload) // 2
-    return list(struct.unpack("<" + str(count) + "h", payload[: 2 * count]))
+    return list(array("h", payload[: len(payload) // 2 * 2]))
 
 
 def encode(kind: int, sequence: int, payload: bytes = b"", version: int = VERSION) -> bytes:
@@ -40,7 +41,8 @@ class Decoder:
     """Picks whole frames out of a stream, however it is cut up and whatever lies between them."""
 
     def __init__(self) -> None:
-        self._unfinished = b""
+        self._unfinished = self._last_piece = b""
+        self._last_frame: tuple[int, int, int, bytes] | None = None
 
     def feed(self, data: bytes) -> list[tuple[int, int, int, bytes]]:
         """The version, kind, sequence number and payload of each frame that `data` completes."""
@@ -48,14 +50,28 @@ class Decoder:
         self._unfinished = pieces.pop()[: MAX_FRAME_BYTES + 1]
         frames = []
         for piece in pieces:
-            content = piece.replace(_ESCAPED_END, _END).replace(_ESCAPED_ESCAPE, _ESCAPE)
-            if len(content) < 8 or len(piece) > MAX_FRAME_BYTES or _escaped(content) != piece:
+            if not 8 <= len(piece) <= MAX_FRAME_BYTES:
                 continue
-            if content[-4:] == struct.pack("<I", crc32(content[:-4])):
-                version, kind, sequence = struct.unpack("<BBH", content[:4])
-                frames.append((version, kind, sequence, content[4:-4]))
+            if piece != self._last_piece:  # a repeat is not decoded again
+                self._last_piece, self._last_frame = piece, _decoded(piece)
+            if self._last_frame:
+                frames.append(self._last_frame)
         return frames
+
+
+def _decoded(piece: bytes) -> tuple[int, int, int, bytes] | None:
+    content = _unescaped(piece) if _ESCAPE in piece else piece
+    if len(content) < 8 or crc32(content) != _CRC_RESIDUE:
+        return None
+    version, kind, sequence = struct.unpack_from("<BBH", content)
+    return version, kind, sequence, content[4:-4]
 
 
 def _escaped(content: bytes) -> bytes:
     return content.replace(_ESCAPE, _ESCAPED_ESCAPE).replace(_END, _ESCAPED_END)
+
+
+def _unescaped(piece: bytes) -> bytes:
+    """Empty if an escape is malformed."""
+    content = piece.replace(_ESCAPED_END, _END).replace(_ESCAPED_ESCAPE, _ESCAPE)
+    return content if _escaped(content) == piece else b""

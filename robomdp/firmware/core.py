@@ -1,4 +1,10 @@
-"""The firmware proper: it answers requests, and keeps the servos safe with or without a host."""
+"""The firmware proper: it answers requests, and keeps the servos safe with or without a host.
+
+A MOVE has a few milliseconds on an RP2040. There `min` and `max` take five times as long as a
+comparison, so its code does without them.
+"""
+
+from array import array
 
 from . import codec
 from .board import Board, Stream
@@ -26,6 +32,8 @@ class Firmware:
         self._clock_ms, self._stream, self._board = clock_ms, stream, board
         self._decoder = codec.Decoder()
         self._quitting = False
+        self._last_request: tuple[int, int, int, bytes] | None = None
+        self._last_reply = b""
         self._now = self._heard_at = self._driven_at = self._checked_at = clock_ms()
         self._release(codec.BOOTED)
 
@@ -34,10 +42,11 @@ class Firmware:
         return not self._quitting or self.state != codec.RELEASED
 
     def poll(self) -> None:
-        frames = self._decoder.feed(self._stream.read())
+        data = self._stream.read()
         self._now = self._clock_ms()
-        for version, kind, sequence, payload in frames:
-            self._answer(version, kind, sequence, payload)
+        if data:
+            for request in self._decoder.feed(data):
+                self._answer(request)
         if self.state == codec.RELEASED:
             return
         if _since(self._now, self._heard_at) >= self._silence_ms:
@@ -53,27 +62,38 @@ class Firmware:
         self._quitting = True
         self._lower(codec.ASKED)
 
-    def _answer(self, version: int, kind: int, sequence: int, payload: bytes) -> None:
+    def _answer(self, request: tuple[int, int, int, bytes]) -> None:
+        version, kind, sequence, payload = request
         # HELLO and QUIT work across versions, so that old firmware can be named and replaced.
         if kind == codec.HELLO:
             self._lower(codec.ASKED)  # a new host does not inherit a standing robot
+            self._last_request = None
             self._stream.write(codec.encode(codec.IDENTITY, sequence, self._identity()))
             return
-        words, channels = codec.unpack(payload), self._board.channels
+        if request != self._last_request:  # a repeat gets the same reply, and costs no more work
+            if not self._obey(version, kind, payload):
+                return
+            self._last_request = request
+            self._last_reply = codec.encode(codec.STATUS, sequence, self._status())
+        self._heard_at = self._now
+        self._stream.write(self._last_reply)
+
+    def _obey(self, version: int, kind: int, payload: bytes) -> bool:
+        """Returns whether the request is valid."""
+        channels = self._board.channels
         if kind == codec.QUIT:
             self.quit()
         elif version != codec.VERSION:
-            return
-        elif kind == codec.ARM and len(words) == _SETTINGS + 3 * channels:
-            self._arm(words)
-        elif kind == codec.MOVE and len(words) == channels:
-            self._move(words)
+            return False
+        elif kind == codec.MOVE and len(payload) == 2 * channels:
+            self._move(array("h", payload))  # a list would take 0.2 ms to make
+        elif kind == codec.ARM and len(payload) == 2 * (_SETTINGS + 3 * channels):
+            self._arm(codec.unpack(payload))
         elif kind == codec.STOP:
             self._lower(codec.ASKED)
         elif kind != codec.READ:
-            return
-        self._heard_at = self._now
-        self._stream.write(codec.encode(codec.STATUS, sequence, self._status()))
+            return False
+        return True
 
     def _identity(self) -> bytes:
         board = self._board
@@ -99,28 +119,42 @@ class Firmware:
         self._limits = [bounded[at : at + 3] for at in range(0, len(bounded), 3)]
         self._voltage_good_at = self._current_good_at = self._now
         self.state = codec.ARMED
+        self._board.switch_supply(True)
 
-    def _move(self, pulses_us: list[int]) -> None:
+    def _move(self, pulses_us: "array[int]") -> None:
         if self.state != codec.ARMED:
             return
-        for channel, pulse in enumerate(pulses_us):
-            low, high, _ = self._limits[channel]
-            self._targets[channel] = min(max(pulse, low), high) if pulse and low else 0
+        targets, limits = self._targets, self._limits
+        for channel in range(len(targets)):
+            pulse = pulses_us[channel]
+            low, high, _ = limits[channel]
+            if not (pulse and low):
+                pulse = 0
+            elif pulse > high:
+                pulse = high
+            elif pulse < low:
+                pulse = low
+            targets[channel] = pulse
         self._slew()
 
     def _slew(self) -> None:
         """Approach the targets. Time spent holding still buys one pulse period of travel."""
-        waited_ms = min(_since(self._now, self._driven_at), _PULSE_PERIOD_MS)
-        if self._pulses == self._targets or waited_ms < _UPDATE_MS:
+        pulses, targets = self._pulses, self._targets
+        waited_ms = _since(self._now, self._driven_at)
+        if waited_ms < _UPDATE_MS or pulses == targets:
             return
-        reach = max(1, self._slew_us_s * waited_ms // 1000)
-        for channel, target in enumerate(self._targets):
-            pulse = self._pulses[channel]
+        if waited_ms > _PULSE_PERIOD_MS:
+            waited_ms = _PULSE_PERIOD_MS
+        reach = self._slew_us_s * waited_ms // 1000 or 1
+        for channel in range(len(pulses)):
+            pulse, target = pulses[channel], targets[channel]
             # A servo that was off is nobody knows where, so there is nothing to slew from.
-            gradual = pulse and target
-            self._pulses[channel] = (
-                min(max(target, pulse - reach), pulse + reach) if gradual else target
-            )
+            if pulse and target:
+                if target > pulse + reach:
+                    target = pulse + reach
+                elif target < pulse - reach:
+                    target = pulse - reach
+            pulses[channel] = target
         self._driven_at = self._now
         self._board.drive(self._pulses)
 
@@ -128,6 +162,7 @@ class Firmware:
         if self.state != codec.ARMED:
             return
         self.state, self.cause = codec.LOWERING, cause
+        self._last_request = None  # its reply no longer holds
         self._lowering_at, self._lowering_from = self._now, self._pulses[:]
         self._rest = self._pulses[:]
         farthest_us = 0
@@ -160,5 +195,7 @@ class Firmware:
 
     def _release(self, cause: int) -> None:
         self.state, self.cause = codec.RELEASED, cause
+        self._last_request = None
         self._pulses, self._targets = [0] * self._board.channels, [0] * self._board.channels
         self._board.drive(self._pulses)
+        self._board.switch_supply(False)

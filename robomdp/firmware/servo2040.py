@@ -5,7 +5,7 @@ import gc
 import time
 
 import machine
-from pimoroni import Analog, AnalogMux, Button
+import micropython
 from servo import ServoCluster
 from servo import servo2040 as pins
 
@@ -15,7 +15,13 @@ from .usb import Console
 
 _WATCHDOG_MS = 2000  # well above the 500 ms for which a write to USB can block
 _WATCHDOG_CONTROL, _WATCHDOG_ENABLE = 0x40058000, 1 << 30  # the RP2040's register, and its bit
-_HIGH_V = 1.65
+_RELAY_PIN = 26  # A0, active high, as MakeYourPet's hexapod is wired
+
+# What the ADC's full scale of 16 bits stands for. These are integers, since floats are allocated.
+_FULL_SCALE_MV = round(3300 / pins.VOLTAGE_GAIN)
+_FULL_SCALE_MA = round(3300 / pins.CURRENT_GAIN / pins.SHUNT_RESISTOR)
+_OFFSET_MA = round(1000 * pins.CURRENT_OFFSET / pins.CURRENT_GAIN / pins.SHUNT_RESISTOR)
+_HALF_SCALE = 1 << 15
 
 
 class Servo2040(Board):
@@ -27,51 +33,64 @@ class Servo2040(Board):
         self.serial = binascii.hexlify(machine.unique_id()).decode()
         gc.collect()  # the cluster needs one large block of memory
         self._servos = ServoCluster(0, 0, list(range(pins.SERVO_1, pins.SERVO_18 + 1)))
-        shared = pins.SHARED_ADC
-        self._sensor, self._voltage = Analog(shared), Analog(shared, pins.VOLTAGE_GAIN)
-        self._current = Analog(shared, pins.CURRENT_GAIN, pins.SHUNT_RESISTOR, pins.CURRENT_OFFSET)
-        self._selector = AnalogMux(
-            pins.ADC_ADDR_0, pins.ADC_ADDR_1, pins.ADC_ADDR_2, muxed_pin=machine.Pin(shared)
-        )
-        for switch in range(self.switches):
-            self._selector.configure_pull(pins.SENSOR_1_ADDR + switch, machine.Pin.PULL_DOWN)
+        self._relay = machine.Pin(_RELAY_PIN, machine.Pin.OUT, value=0)
+        # All eight inputs share one ADC, behind a multiplexer. Pimoroni's Analog and AnalogMux
+        # would take 2 ms to read them.
+        self._adc = machine.ADC(pins.SHARED_ADC)
+        self._adc_pin = machine.Pin(pins.SHARED_ADC)
+        address_pins = pins.ADC_ADDR_0, pins.ADC_ADDR_1, pins.ADC_ADDR_2
+        self._address_bits = [machine.Pin(pin, machine.Pin.OUT) for pin in address_pins]
 
+    @micropython.native
     def drive(self, pulses_us: list[int]) -> None:
-        for channel, pulse in enumerate(pulses_us):
-            if pulse:
-                self._servos.pulse(channel, pulse, load=False)
-            else:
-                self._servos.disable(channel, load=False)
+        set_pulse = self._servos.pulse  # which disables a servo at 0
+        for channel in range(len(pulses_us)):
+            set_pulse(channel, pulses_us[channel], False)  # False: not loaded yet
         self._servos.load()
 
+    def switch_supply(self, on: bool) -> None:
+        self._relay(on)
+
+    @micropython.native
     def read_switches(self) -> int:
-        bits = 0
+        self._adc_pin.init(machine.Pin.IN, machine.Pin.PULL_DOWN)
+        bits, first = 0, pins.SENSOR_1_ADDR
         for switch in range(self.switches):
-            self._selector.select(pins.SENSOR_1_ADDR + switch)
-            if self._sensor.read_voltage() > _HIGH_V:
+            if self._read_input(first + switch) >= _HALF_SCALE:
                 bits |= 1 << switch
         return bits
 
+    @micropython.native
     def read_power(self) -> list[int]:
-        self._selector.select(pins.VOLTAGE_SENSE_ADDR)
-        millivolts = int(1000 * self._voltage.read_voltage())
-        self._selector.select(pins.CURRENT_SENSE_ADDR)
-        return [millivolts, int(1000 * self._current.read_current())]
+        self._adc_pin.init(machine.Pin.IN, None)
+        millivolts = self._read_input(pins.VOLTAGE_SENSE_ADDR) * _FULL_SCALE_MV >> 16
+        milliamps = (self._read_input(pins.CURRENT_SENSE_ADDR) * _FULL_SCALE_MA >> 16) + _OFFSET_MA
+        return [millivolts, milliamps if milliamps > 0 else 0]
+
+    @micropython.native
+    def _read_input(self, address: int) -> int:
+        bit_0, bit_1, bit_2 = self._address_bits
+        bit_0(address & 1)
+        bit_1(address & 2)
+        bit_2(address & 4)
+        return self._adc.read_u16()
 
 
 def main() -> None:
     """Serve the host until it says QUIT or the user button is pressed."""
-    board, button, console = Servo2040(), Button(pins.USER_SW), Console()
+    board, console = Servo2040(), Console()
+    button = machine.Pin(pins.USER_SW, machine.Pin.IN, machine.Pin.PULL_UP)
     watchdog = machine.WDT(timeout=_WATCHDOG_MS)  # the pulses would outlive a hung program
     try:
         firmware = Firmware(time.ticks_ms, console, board)  # type: ignore[attr-defined]
         while firmware.running:
             watchdog.feed()
             firmware.poll()
-            if button.raw():
+            if not button():  # pressed
                 firmware.quit()
     finally:
         board.drive([0] * board.channels)
+        board.switch_supply(False)
         console.close()
         # MicroPython has no call that stops it, and it would reset the board during a flash.
         machine.mem32[_WATCHDOG_CONTROL] &= ~_WATCHDOG_ENABLE

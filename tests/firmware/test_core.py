@@ -18,6 +18,8 @@ class Bench(Stream):
 
     def __init__(self, now_ms=0):
         self.now_ms, self.board, self.inbox, self.replies = now_ms, RecordingBoard(2), b"", []
+        self.sequence, self.relay = 0, []
+        self.board.switch_supply = lambda on: self.relay.append((on, self.board.pulses))
         self.firmware = Firmware(lambda: self.now_ms % 2**30, self, self.board)
 
     def read(self):
@@ -28,7 +30,12 @@ class Bench(Stream):
         self.replies += codec.Decoder().feed(data)
 
     def send(self, kind, words=(), version=codec.VERSION):
-        self.inbox = codec.encode(kind, 7, codec.pack(words), version)
+        self.sequence += 1
+        self.frame = codec.encode(kind, self.sequence, codec.pack(words), version)
+        self.repeat()
+
+    def repeat(self):
+        self.inbox = self.frame
         self.firmware.poll()
 
     def wait(self, duration_ms, heartbeats=False):
@@ -147,6 +154,44 @@ def test_a_move_of_another_version_or_length_is_ignored():
     bench.send(codec.MOVE, [1550, 1550], version=2)
     bench.send(codec.MOVE, [1550])
     assert (bench.board.pulses, len(bench.replies)) == ([1500, 1500], 2)
+
+
+def test_a_repeat_is_answered_as_before_without_work_and_counts_as_heard():
+    bench = Bench().stand()
+    bench.board.read_switches = bench.board.drive = None  # either would now raise
+    for _ in range(3):
+        bench.wait(200)
+        bench.repeat()
+    assert bench.replies[-4:] == 4 * bench.replies[-1:]
+    assert bench.firmware.state == codec.ARMED
+
+
+def test_a_repeat_never_hides_a_change_of_state():
+    bench, states = Bench().stand(), []
+    for wait_ms in (0, 300, 500):
+        bench.wait(wait_ms)
+        bench.repeat()
+        states.append(codec.unpack(bench.replies[-1][3])[0])
+    assert states == [codec.ARMED, codec.LOWERING, codec.RELEASED]
+
+
+def test_a_new_hosts_first_request_is_no_repeat_of_the_old_hosts_last():
+    bench = Bench()
+    bench.send(codec.READ)
+    bench.send(codec.HELLO)
+    bench.sequence, bench.board.bits = 0, 0b101
+    bench.send(codec.READ)
+    assert codec.unpack(bench.replies[-1][3])[2] == 0b101
+
+
+def test_the_relay_closes_before_the_first_pulse_and_opens_after_the_last():
+    bench = Bench().stand()
+    assert bench.relay == [(False, [0, 0]), (True, [0, 0])]
+    bench.send(codec.STOP)
+    bench.wait(390)
+    assert (bench.firmware.state, len(bench.relay)) == (codec.LOWERING, 2)
+    bench.wait(30)
+    assert bench.relay[2:] == [(False, [0, 0])]
 
 
 words = st.integers(-(2**15), 2**15 - 1) | st.integers(0, 3000)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -76,6 +78,7 @@ def test_a_flashed_board_senses_moves_lowers_itself_and_can_be_flashed_again(
     link, driver = connect(port, config)
     with closing(link):
         assert driver.identify().channels == tuple(range(1, 19))
+        assert driver.exchange({}).voltage_v is None
         driver.arm({3: Span("knee", 700, 2000, rest=1000)})
         for awkward in (0x0303, 0x030D, 0x030A, 0x03C0, 0x03DB, 0x0404):  # Ctrl-C, newlines...
             eventually(lambda pulse=awkward: driver.exchange({3: pulse}) and pulses()[-1] == pulse)
@@ -85,6 +88,7 @@ def test_a_flashed_board_senses_moves_lowers_itself_and_can_be_flashed_again(
         eventually(lambda: pulses()[-2:] == [1000, 0])
         with pytest.raises(RobotError, match="heard nothing"):
             driver.exchange({})
+        assert (tmp_path / "relay.txt").read_text().split()[-2:] == ["1", "0"]
     own_board = tmp_path / "mine.py"
     servo2040 = Path(firmware.__file__).with_name("servo2040.py").read_text()
     own_board.write_text(servo2040.replace('"Servo 2040"', '"Mine"'))
@@ -98,3 +102,15 @@ def test_flashing_plain_micropython_names_the_build_needed_and_changes_nothing(
     with pytest.raises(RobotError, match="Install Pimoroni's MicroPython"):
         flash(micropython(modules=tmp_path / "none"), quick_config())
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["main.py"]
+
+
+def test_the_advice_after_a_crash_at_boot_shows_its_cause(micropython, monkeypatch, tmp_path):
+    monkeypatch.setattr("robomdp.robots.hardware.flash._RESTART_S", 0.1)
+    monkeypatch.setattr("robomdp.robots.hardware.own_firmware._BOOT_S", 0.3)
+    (broken := tmp_path / "broken.py").write_text("def main():\n    raise OSError('no IMU')\n")
+    with pytest.raises(RobotError, match="does not answer") as refusal:
+        flash(micropython(), quick_config(), broken)
+    [advice] = re.findall("`(mpremote.*?)`", str(refusal.value))
+    line = [sys.executable, "-m", *shlex.split(advice)]
+    shown = subprocess.run(line, capture_output=True, text=True, timeout=30)
+    assert "OSError: no IMU" in shown.stdout

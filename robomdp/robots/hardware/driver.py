@@ -87,6 +87,7 @@ class Driver(Protocol):
     def arm(self, spans: Mapping[int, Span]) -> bool | None:
         """Clear faults and start the device's own safeguards. This powers nothing.
 
+        A supply that cannot be read before arming is checked here.
         A driver that reads positions returns True if an earlier program left servos powered.
         """
 
@@ -114,6 +115,14 @@ class SlowReader(Protocol):
 
     def why_slow(self, read_s: float) -> str:
         """Name the setting that makes a reading take this long, and the remedy."""
+
+
+@runtime_checkable
+class DryRunner(Protocol):
+    """A driver whose device takes longer over goals than over a reading."""
+
+    def dry_run(self) -> None:
+        """Have the device answer a full set of goals that it will not follow. Not while armed."""
 
 
 def hardware_of(config: Config) -> Hardware:
@@ -154,19 +163,26 @@ def read_limit_s(driver: Driver, tick_s: float, ticks_per_reading: int) -> float
 def timed_round_trip_s(
     link: Link, driver: Driver, tick_s: float, ticks_per_reading: int = 1
 ) -> float:
-    """Time a full read, and refuse a link on which it takes too long."""
+    """Time the slowest request of a walk, and refuse a link on which it takes too long.
+
+    That is a full read or, if the driver has one, a dry run of a move. Nothing moves.
+    """
+    request = driver.dry_run if isinstance(driver, DryRunner) else lambda: driver.exchange({})
     limit_s, times_s = read_limit_s(driver, tick_s, ticks_per_reading), []
     for attempt in range(_TIMED_READS):
         start_s = time.perf_counter()
-        driver.exchange({})
+        request()
         times_s.append(time.perf_counter() - start_s)
         if attempt >= 4 and (min(times_s) <= limit_s or sum(times_s) > _TIMING_S):
             break
     if (best_s := min(times_s)) <= limit_s:
         return best_s
     remedy = f"{LATENCY_REMEDY}, or raise hardware.baud or timing.tick_s."
+    if isinstance(driver, SlowReader):
+        remedy = driver.why_slow(best_s)
+    elif isinstance(driver, DryRunner):
+        remedy = f"Old firmware is slower: run `robomdp robot flash`. If that is not it: {remedy}"
     raise SlowLinkError(
-        f"A reading from {link.name} takes {1000 * best_s:.0f} ms, and the config leaves "
-        f"{1000 * limit_s:.0f} ms for it. "
-        f"{driver.why_slow(best_s) if isinstance(driver, SlowReader) else remedy}"
+        f"A round trip to {link.name} takes {1000 * best_s:.0f} ms, and the config leaves "
+        f"{1000 * limit_s:.0f} ms for it. {remedy}"
     )

@@ -48,7 +48,7 @@ def flash(port: str, config: Config, board_file: Path | None = None) -> Device:
     _reach_prompt(port, config)
     files = {name: _SOURCES / name for name in ("__init__.py", *_CORE)}
     files["this_board.py"] = (board_file or _SOURCES / "servo2040.py").resolve()
-    steps = [[] if board_file else ["exec", "import pimoroni, servo"], ["exec", _MAKE_FOLDER]]
+    steps = [[] if board_file else ["exec", "import servo"], ["exec", _MAKE_FOLDER]]
     steps += [["cp", str(path), f":{_FOLDER}/{name}"] for name, path in files.items()]
     _mpremote(port, [*steps, ["exec", _REPLACE_MAIN], ["reset"]])
     return _await_firmware(port, config)
@@ -90,7 +90,10 @@ def _await_firmware(port: str, config: Config) -> Device:
             link, driver = connect(port, config)
             with closing(link):
                 return driver.identify()
+    # A handshake holds Ctrl-A, so a board that crashed is now in the raw REPL, where Ctrl-D
+    # would not run main.py.
+    run_main = f'mpremote connect {port} resume exec "import main"'
     raise RobotError(
         f"The firmware is copied, but does not answer on {port}. The port may have a new name: see "
-        "`robomdp robot ports`. If not, `mpremote repl` and Ctrl-D show why it does not start."
+        f"`robomdp robot ports`. If not, `{run_main}` shows why it does not start."
     )

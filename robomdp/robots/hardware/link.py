@@ -78,16 +78,20 @@ class Link:
         find_reply: Callable[[bytes], Reply | None],
         patience_s: float,
         busy_s: float = 0,
+        reply_s: float = 0,
     ) -> Reply:
         """Hand what arrives to `find_reply` until it returns the reply to this very request.
 
-        The request is repeated, at doubling intervals, so it must be safe to obey twice. On a line
-        that carries one way at a time, give `busy_s`, for which it and its replies may occupy the
-        line. It is then repeated whenever the line must be free again.
+        The request is repeated, at doubling intervals, so it must be safe to obey twice. It is not
+        repeated within `reply_s`, which a slow device may need: copies would slow it further.
+
+        On a line that carries one way at a time, give `busy_s`, for which the request and its
+        replies may occupy the line. It is then repeated whenever the line must be free again.
         """
         self.requests += 1
         self.send(request)
-        start_s, retry_after_s = time.perf_counter() + busy_s, self._retry_s
+        start_s = time.perf_counter() + busy_s
+        retry_after_s = max(self._retry_s, reply_s)
         while True:
             waited_s = time.perf_counter() - start_s  # before reading, in case we are the slow one
             data = self._receive()

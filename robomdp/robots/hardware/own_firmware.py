@@ -17,9 +17,14 @@ from robomdp.robots.hardware.driver import (
     hardware_of,
 )
 from robomdp.robots.hardware.link import Link, NoReplyError
+from robomdp.robots.hardware.supply import require_supply
 
 _BOOT_S = 2.0  # some boards restart when their port is opened
 _QUIT_S = 0.3
+_RELAY_CLOSING_S = 0.2
+_NO_SUPPLY_V = 1.0
+# A real move takes half as long again as a dry run, and a garbage collection may come on top.
+_REPLY_PER_DRY_RUN = 3
 _LARGEST_WORD = 0x7FFF
 _FLASH = "Run `robomdp robot flash`."
 _ERRORS = {
@@ -35,6 +40,7 @@ class OwnFirmware:
         self._decoder = codec.Decoder()
         self._sequence = 0
         self._armed = False
+        self._reply_s = 0.0  # after which a reply is overdue
 
     def identify(self) -> Device:
         # Always the same bytes, which neither interrupt a booting MicroPython nor mean anything
@@ -50,10 +56,17 @@ class OwnFirmware:
             ) from error
         self._channels, self._switches, self._senses, low, high = codec.unpack(payload[:10])
         serial, _, name = payload[10:].decode(errors="replace").partition(" ")
+        self._measure_reply_time()
         channels = tuple(range(1, self._channels + 1))
         return Device(name, serial, channels, (low, high), self._switches, watchdog=True)
 
+    def dry_run(self) -> None:
+        if self._armed:
+            raise RobotError("A dry run would switch the servos off. Release them first.")
+        self._status(codec.MOVE, [0] * self._channels)
+
     def arm(self, spans: Mapping[int, Span]) -> None:
+        """The board closes the supply's relay, if it has one, but sends no pulse yet."""
         self.release()
         hardware = self._hardware
         settings = [
@@ -70,6 +83,14 @@ class OwnFirmware:
         if state != codec.ARMED:
             raise RobotError(self._explain(cause))
         self._armed = True
+        self._await_supply()
+
+    def read_supply(self) -> Reading:
+        """Arm for a moment with every channel off, so that a relay closes. Nothing moves."""
+        self.arm({})
+        reading = self.exchange({})
+        self.release()
+        return reading
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
         pulses = [goals.get(channel + 1, 0) for channel in range(self._channels)] if goals else []
@@ -79,6 +100,8 @@ class OwnFirmware:
         voltage_v = current_a = tilt_rad = None
         if self._senses & codec.POWER:
             voltage_v, current_a = words.pop(0) / 1000, words.pop(0) / 1000
+            if not self._armed and voltage_v < self._hardware.min_voltage_v:
+                voltage_v = None  # it may be behind the open relay
         if self._senses & codec.TILT:
             tilt_rad = words.pop(0) / 1000, words.pop(0) / 1000
         return Reading(
@@ -105,6 +128,32 @@ class OwnFirmware:
             self._ask(codec.QUIT, [], codec.STATUS, _BOOT_S)
         time.sleep(_QUIT_S)
 
+    def _measure_reply_time(self) -> None:
+        """Firmware 0.1.0 is twice as slow, and obeys each repeat: early ones would swamp it."""
+        self._reply_s, times_s = math.inf, []
+        for _ in range(3):
+            start_s = time.perf_counter()
+            self.dry_run()
+            times_s.append(time.perf_counter() - start_s)
+        self._reply_s = _REPLY_PER_DRY_RUN * min(times_s)
+
+    def _await_supply(self) -> None:
+        """Give the relay time to close, and then refuse a supply that is too low."""
+        deadline_s = time.perf_counter() + _RELAY_CLOSING_S
+        is_overdue = False
+        while not is_overdue:
+            is_overdue = time.perf_counter() > deadline_s
+            reading = self.exchange({})
+            if reading.voltage_v is None or reading.voltage_v >= self._hardware.min_voltage_v:
+                return
+        self.release()
+        if (reading.voltage_v or 0) < _NO_SUPPLY_V:
+            raise RobotError(
+                f"The servos' supply is at {reading.voltage_v:.1f} V. Switch it on. If it goes "
+                f"through a relay, the board's firmware may be too old to close that. {_FLASH}"
+            )
+        require_supply(reading, self._hardware)
+
     def _status(self, kind: int, words: list[int]) -> list[int]:
         self._sequence = self._sequence % 0xFFFF + 1
         return codec.unpack(self._ask(kind, words, codec.STATUS, self._hardware.max_silence_s))
@@ -123,7 +172,8 @@ class OwnFirmware:
             return None
 
         request = codec.encode(kind, self._sequence, codec.pack(words))
-        return self._link.ask(request, find_reply, patience_s)
+        reply_s = min(self._reply_s, patience_s / 4)  # there must be time left for repeats
+        return self._link.ask(request, find_reply, patience_s, reply_s=reply_s)
 
     def _explain(self, cause: int) -> str:
         hardware = self._hardware

@@ -15,9 +15,6 @@ class ServoCluster:
     def pulse(self, servo, pulse, load=True):
         self.pulses[servo] = pulse
 
-    def disable(self, servo, load=True):
-        self.pulses[servo] = 0
-
     def load(self):
         with open("pulses.txt", "a") as file:  # noqa: PTH123
             print(*self.pulses, file=file)
