@@ -5,9 +5,11 @@ import json
 import platform
 import re
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,13 +18,13 @@ from robomdp.errors import ConfigError, RobotError
 from robomdp.files import replacing
 from robomdp.robots.hardware.bus import BusDriver
 from robomdp.robots.hardware.bus.families import Register
-from robomdp.robots.hardware.driver import Driver
+from robomdp.robots.hardware.driver import Driver, DryRunner
 from robomdp.robots.hardware.link import Link
 
 Report = dict[str, Any]
 _KIND = "robomdp doctor report"
 _MAX_TRANSFERS = 20_000  # a vain search at every baud rate takes about 4,000
-_TIMED_READS = 20
+_ROUND_TRIPS = 20
 _HEX_SECTIONS = ("registers", "trace")  # where a user named "ed" is only a byte
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s#]*=[^\s#]*")
 _FOLDERS = re.compile(r"(?<![\w/:.~])(?!/dev/|/sys/)(?:~|[A-Za-z]:)?[/\\](?:[^/\\\s]+[/\\])+")
@@ -55,7 +57,7 @@ def recording(report: Report, link: Link, driver: Driver) -> Iterator[None]:
                 report["registers"] = _registers(driver)
         if "device" in report:
             with suppress(RobotError):
-                _time_readings(report, driver)
+                _time_round_trips(report, driver)
     finally:
         report["requests"] = link.requests
         report["retries"] = link.retries
@@ -72,13 +74,12 @@ def _registers(bus: BusDriver) -> dict[int, str]:
     return {servo: answer.block[:size].hex(" ") for servo, answer in answers.items()}
 
 
-def _time_readings(report: Report, driver: Driver) -> None:
-    report["round_trips_ms"] = times_ms = list[float]()
-    for _ in range(_TIMED_READS):
-        start_s = time.perf_counter()
-        reading = driver.exchange({})
-        times_ms.append(round(1000 * (time.perf_counter() - start_s), 2))
-        report["reading"] = asdict(reading)
+def _time_round_trips(report: Report, driver: Driver) -> None:
+    """Of the request that the connection check times."""
+    report["reading"] = asdict(driver.exchange({}))
+    request = driver.dry_run if isinstance(driver, DryRunner) else partial(driver.exchange, {})
+    times_s = timeit.repeat(request, number=1, repeat=_ROUND_TRIPS)
+    report["round_trips_ms"] = [round(1000 * time_s, 2) for time_s in times_s]
 
 
 def _versions() -> dict[str, str]:

@@ -165,7 +165,11 @@ class _Exam:
         return f"{1000 * best_s:.1f} ms at best, in a tick of {1000 * tick_s:g}"
 
     def supply(self) -> str:
-        require_supply(reading := self.driver.exchange({}), hardware_of(self.config))
+        if isinstance(self.driver, OwnFirmware):  # its supply may be behind a relay
+            reading = self.driver.read_supply()
+        else:
+            reading = self.driver.exchange({})
+        require_supply(reading, hardware_of(self.config))
         if isinstance(self.driver, BusDriver) and reading.voltage_v:
             frailest = min(self.driver.servos.values(), key=lambda servo: servo.voltage_range_v[1])
             if reading.voltage_v > frailest.voltage_range_v[1]:
