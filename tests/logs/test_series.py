@@ -19,6 +19,7 @@ def moves(model):
     [
         {"state": [0, 1, 7, 8], "truncated": [0, 1, 0, 0]},
         {"state": [0, 1, 7, 8], "episode": ["a", "a", "b", "b"]},
+        {"state": [0, 1, 7, 8], "traj_id": [0, 0, 1, 1]},
         {"state": [0, 7, 1, 8], "episode": [5, 2, 5, 2]},
         {"state": [0, 1, 7, 8], "time": [0, 0.1, 0, 0.1]},
         {"state": [0, 1, 7, 8], "time": ["0", "1", "0", "1"]},
@@ -135,7 +136,7 @@ def test_a_gap_shows_however_the_clock_is_spelled(times):
     assert moves(estimate({"time": times, "state": range(4)}, time="time")) == [(0, 1), (1, 2)]
 
 
-@pytest.mark.parametrize("spelling", ["5/6/2024 9:30:{}", "lap 1 of 2024, second {}"])
+@pytest.mark.parametrize("spelling", ["5/6/2024 9:30:{}", "lap 1 of 2024, second {}", "1 0{},5"])
 def test_a_clock_that_cannot_be_read_does_not_hide_its_gaps(spelling):
     table = {"time": [spelling.format(second) for second in (10, 11, 12, 50)], "state": range(4)}
     with pytest.raises(DataError, match="row 1, column 'time'.*2024-05-17.*time=''"):

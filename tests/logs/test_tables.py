@@ -190,7 +190,7 @@ def test_a_count_weighs_its_row(saved, monkeypatch):
     assert estimate(saved(COUNTS), count="").n_transitions == 5
 
 
-@pytest.mark.parametrize("count", ["-1", "0.5", "", "1e30"])
+@pytest.mark.parametrize("count", ["-1", "0.5", "", "1e30", "9.000"])
 def test_a_count_must_be_a_whole_number(saved, count):
     with pytest.raises(DataError, match="row 3, column 'count'"):
         estimate(saved(COUNTS.replace("10", count)))

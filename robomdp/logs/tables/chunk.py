@@ -17,11 +17,11 @@ _YES, _NO = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _BLANKS = ("", "nan", "NaN", "<NA>")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-DATE_OR_TIME = re.compile(r"\d[:/.-]\d|\d{4}")
+_DATE_OR_TIME = re.compile(r"\d[:/.-]\d|\d{4}")
 _DATE = r"\d{4}([/.-]\d\d?){2}|(\d\d?[/.-]){2}\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
 _WHOLE_DATE_OR_TIME = re.compile(rf"{_DATE}|(.*\d,?[ T])?\d\d?:\d\d:\d\d([.,]\d+)?([ Z+-].*)?")
 _MINUTES_AND_SECONDS = re.compile(r"\d\d:\d\d[.,]\d+")  # as Excel saves a time with a fraction
-_ISO_DATES = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
+_TIME_TYPES = pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 _EPOCH = datetime(1970, 1, 1)
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -116,8 +116,8 @@ class Chunk:
             "2024-05-17 09:30:00.25, or time='' to use no clock."
         )
         column = self.columns[name]
-        if is_text_type(column.type) and (dates := _cast(column, _ISO_DATES)) is not None:
-            values = replace(self, columns={name: dates}).numbers(name)
+        if is_text_type(column.type) and (typed := _cast(column, _TIME_TYPES)) is not None:
+            values = replace(self, columns={name: typed}).numbers(name, remedy)
         elif self.holds_text(name):
             labels = self.labels(name)
             values = self._decoded(name, labels, [*map(_seconds, labels.texts or ())], remedy)
@@ -228,7 +228,7 @@ def _seconds(text: str) -> float | None:
     try:
         moment = datetime.fromisoformat(f"1970-01-01 {text}" if text[2:3] == ":" else text)
     except ValueError:
-        moment = _spelled_moment(text) if DATE_OR_TIME.search(text) else None
+        moment = _spelled_moment(text) if _DATE_OR_TIME.search(text) else None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.logs.tables.chunk import DATE_OR_TIME, Chunk, Values
+from robomdp.logs.tables.chunk import Chunk, Values
 from robomdp.logs.tables.layout import Layout
 from robomdp.logs.tables.roles import Roles
 from robomdp.logs.tables.table import Table
@@ -166,12 +166,12 @@ def _time_columns(head: _Head, layout: Layout) -> Iterator[str]:
 
 
 def _can_do_without(head: _Head, column: str) -> bool:
-    """Words such as "morning" are no clock. Dates that cannot be read are one, and hide gaps."""
+    """Words such as "morning" are no clock. Times that cannot be read are one, and hide gaps."""
     if not head.is_series and column != head.roles.single.get("time"):
         return True
     texts = head.table.head.labels(column).texts or ()
-    has_dates = any(map(DATE_OR_TIME.search, texts))
-    return bool(head.table.holds_text(column)) and not (head.is_series and has_dates)
+    has_digits = any(re.search(r"\d", text) for text in texts)
+    return bool(head.table.holds_text(column)) and not (head.is_series and has_digits)
 
 
 def _suspected_clocks(head: _Head, known: set[str], has_time: bool) -> Iterator[Clock]:

@@ -10,11 +10,12 @@ def _or_next(flag: str, *others: str) -> tuple[str, ...]:
     return (f"next.{flag}", f"next/{flag}", flag, *others, f"next_{flag}")
 
 
+_OTHER_EPISODE_NAMES = ("episode_idx", "episode_number", "ep", "trajectory_id", "traj_id", "run_id")
 USUAL_NAMES = {
     "state": ("state", "state_*", "state.*", "states", "observation", "observations", "obs"),
     "action": ("action", "action_*", "action.*", "actions"),
     "reward": ("reward", "rewards"),
-    "episode": ("episode", "episode_id", "episode_index"),
+    "episode": ("episode", "episode_id", "episode_index", *_OTHER_EPISODE_NAMES),
     "terminated": _or_next("terminated", "terminal", "terminals", "terminations", "is_terminal"),
     "truncated": _or_next("truncated", "timeout", "timeouts", "truncations", "is_truncated"),
     "done": _or_next("done", "dones", "is_done", "episode_done"),

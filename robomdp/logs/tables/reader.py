@@ -74,7 +74,8 @@ class _Decoded:
 class TableReader:
     def __init__(self, table: Table, roles: Roles, clocks: Sequence[Clock], shared: Pass) -> None:
         self._table, self._roles, self._shared = table, roles, shared
-        self._single = {role: name for role, name in roles.single.items() if role != "time"}
+        timed = ("time",) if roles.next_state else ("time", "step")  # these are read as clocks
+        self._single = {role: name for role, name in roles.single.items() if role not in timed}
         self._clocks = clocks
         self._spare = {name: table.require(name) for name in shared.spare}
         self._spare_texts = {name for name, own in self._spare.items() if table.holds_text(own)}
@@ -136,14 +137,15 @@ class TableReader:
 
     def _times(self, chunk: Chunk, clock: Clock) -> np.ndarray:
         """A series needs every cell of a clock that shows its gaps. Other clocks may have holes."""
-        is_needed = clock.kind == "time" or (clock is self._pace and clock.spacing)
+        shows_gaps = clock.kind == "time" or (clock is self._pace and clock.spacing)
+        is_needed = shows_gaps and not self._roles.next_state
         try:
             times, missing, _ = clock.read(chunk)
         except DataError:
-            if is_needed and not self._roles.next_state:
+            if is_needed:
                 raise
             return chunk.whatever(clock.column).array.astype(np.float64)
-        if is_needed and not self._roles.next_state and np.isfinite(clock.longest_wait):
+        if is_needed and np.isfinite(clock.longest_wait):
             chunk.require_whole(clock.column, missing)
         return times
 
