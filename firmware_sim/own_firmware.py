@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,20 +18,36 @@ from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
 from robomdp.robots.hardware.driver import Device
 
-# From a request's arrival to its reply: the medians on an emulated RP2040 (docs/performance.md).
-REQUEST_S = {codec.MOVE: 0.0055, codec.ARM: 0.0091, codec.READ: 0.0027}
-REPEAT_S = 0.0022
 _RELAY_CLOSING_S = 0.01  # the rated operate time of common 5 V relays
+
+
+@dataclass(frozen=True)
+class RequestTimes:
+    """From a request's arrival to its reply."""
+
+    move_s: float
+    dry_run_s: float  # a move with every pulse at 0
+    arm_s: float
+    other_s: float
+    repeat_s: float
+
+    def of(self, kind: int, payload: bytes) -> float:
+        if kind == codec.MOVE:
+            return self.move_s if any(payload) else self.dry_run_s
+        return self.arm_s if kind == codec.ARM else self.other_s
+
+
+# The medians on an emulated RP2040. See docs/performance.md.
+RP2040 = RequestTimes(
+    move_s=0.0055, dry_run_s=0.0037, arm_s=0.0091, other_s=0.0027, repeat_s=0.0022
+)
 
 
 class TimedStream(Stream):
     """Holds each reply back for as long as the chip would work, on one request after another."""
 
-    def __init__(
-        self, cable: Cable, request_s: Mapping[int, float] = REQUEST_S, repeat_s: float = REPEAT_S
-    ) -> None:
-        """Kinds that `request_s` lacks take as long as a READ."""
-        self._cable, self._request_s, self._repeat_s = cable, request_s, repeat_s
+    def __init__(self, cable: Cable, times: RequestTimes = RP2040) -> None:
+        self._cable, self._times = cable, times
         self._decoder = codec.Decoder()
         self._last_request: object = None
         self._busy_until_s = 0.0
@@ -40,10 +57,9 @@ class TimedStream(Stream):
         data = self._cable.read()
         self._replies_due_s.clear()  # of requests that the firmware ignored
         for request in self._decoder.feed(data):
-            _, kind, _, _ = request
-            work_s = self._request_s.get(kind, self._request_s[codec.READ])
-            if request == self._last_request:
-                work_s = self._repeat_s
+            _, kind, _, payload = request
+            is_repeat = request == self._last_request
+            work_s = self._times.repeat_s if is_repeat else self._times.of(kind, payload)
             self._last_request = request
             self._busy_until_s = max(self._busy_until_s, self._cable.now_s()) + work_s
             self._replies_due_s.append(self._busy_until_s)

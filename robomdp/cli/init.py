@@ -108,6 +108,8 @@ def _text(started: "Started") -> str:
         "hardware": started.hardware,
         **{trial.engine: _verdict(trial) for trial in started.trials},
     }
+    if not started.trials:
+        rows["walk"] = "not tried, since no physics engine is installed"
     config = f"--config {shlex.quote(str(started.config))}"
     steps = [f"robomdp run {config} --policy tripod --video walk.gif"]
     if started.hardware:

@@ -19,7 +19,7 @@ class Console(Stream):
         arrivals = select.poll()
         arrivals.register(sys.stdin, select.POLLIN)
         self._poll = arrivals.ipoll  # type: ignore[attr-defined]
-        self._read_into = sys.stdin.buffer.readinto  # type: ignore[attr-defined]
+        self._read_into = sys.stdin.buffer.readinto  # type: ignore[union-attr]
         self._replies = 0
         self._buffer = memoryview(bytearray(_MAX_READ))
         self._slots = [self._buffer[at : at + 1] for at in range(_MAX_READ)]

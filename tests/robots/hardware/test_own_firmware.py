@@ -7,7 +7,7 @@ import pytest
 
 from firmware_sim import FAULTS
 from firmware_sim.cable import Cable
-from firmware_sim.own_firmware import REQUEST_S, TimedStream, VirtualBoard
+from firmware_sim.own_firmware import RP2040, RequestTimes, TimedStream, VirtualBoard
 from robomdp.config import load_config
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
@@ -22,21 +22,20 @@ TICK_S = CONFIG.timing.tick_s
 SPANS = {channel: Span("joint", 600, 2400, rest=1500) for channel in range(1, 19)}
 GOALS = dict.fromkeys(SPANS, 1500)
 # Firmware 0.1.0 on the emulated chip. A repeat cost it nearly as much as a move.
-OLD_TIMES = {
-    "request_s": {codec.MOVE: 0.0136, codec.ARM: 0.0234, codec.READ: 0.0066},
-    "repeat_s": 0.0116,
-}
+OLD_TIMES = RequestTimes(
+    move_s=0.0137, dry_run_s=0.0101, arm_s=0.0234, other_s=0.0066, repeat_s=0.0116
+)
 
 
 class Bench(link.Link):
-    def __init__(self, relay=True, voltage_v=7.4, **times):
+    def __init__(self, relay=True, voltage_v=7.4, times=RP2040):
         self.now_s = 0.0
         self.cable = Cable(dict.fromkeys(FAULTS, 0), 0, self.clock)
         self.rig = SimpleNamespace(feet_down=np.ones(6, bool), voltage_v=voltage_v, current_a=0)
         self.board = VirtualBoard(self.rig, CONFIG, BODY, self.clock)
         if not relay:
             self.board.read_power = lambda: [round(1000 * voltage_v), 0]
-        stream = TimedStream(self.cable, **times)
+        stream = TimedStream(self.cable, times)
         self.firmware = Firmware(lambda: int(1000 * self.now_s), stream, self.board)
         self.ever_powered = False
         super().__init__("bench", 115_200, retry_s=TICK_S / 2)
@@ -75,15 +74,26 @@ def identified(monkeypatch):
     return start
 
 
-@pytest.mark.parametrize("times", [{}, OLD_TIMES], ids=["current", "0.1.0"])
+@pytest.mark.parametrize("times", [RP2040, OLD_TIMES], ids=["current", "0.1.0"])
 def test_no_request_is_repeated_while_the_board_works_on_it(identified, times):
-    bench = identified(**times)
+    bench = identified(times=times)
     bench.driver.arm(SPANS)
     for tick in range(50):
         start_s = bench.now_s
         bench.driver.exchange(GOALS)
         assert bench.now_s - start_s < 0.75 * TICK_S, tick
     assert bench.retries == 0
+
+
+def test_the_virtual_board_works_through_requests_one_after_another(identified):
+    bench, decoder, times_s = identified(), codec.Decoder(), []
+    move = codec.encode(codec.MOVE, 100, codec.pack([1500] * 18))
+    start_s = bench.now_s
+    bench.send(move + move + codec.encode(codec.READ, 101))
+    while bench.now_s < start_s + TICK_S:
+        times_s += [bench.now_s - start_s for _ in decoder.feed(bench._receive())]
+    expected_s = np.cumsum([RP2040.move_s, RP2040.repeat_s, RP2040.other_s])
+    np.testing.assert_allclose(times_s, expected_s, atol=0.00011)
 
 
 def test_a_lost_move_is_repeated_in_time_for_the_next_tick(identified):
@@ -99,13 +109,13 @@ def test_a_lost_move_is_repeated_in_time_for_the_next_tick(identified):
 def test_the_connection_check_times_a_move_and_powers_nothing(identified):
     bench = identified()
     best_s = timed_round_trip_s(bench, bench.driver, TICK_S)
-    assert best_s == pytest.approx(REQUEST_S[codec.MOVE], abs=0.0002)
+    assert best_s == pytest.approx(RP2040.dry_run_s, abs=0.0002)
     assert not bench.ever_powered
 
 
 def test_a_board_that_reads_in_time_but_cannot_move_in_time_is_refused(identified):
-    bench = identified(**OLD_TIMES)
-    with pytest.raises(SlowLinkError, match="takes 14 ms.* leaves 9 ms.*robomdp robot flash"):
+    bench = identified(times=OLD_TIMES)
+    with pytest.raises(SlowLinkError, match="takes 10 ms.* leaves 9 ms.*robomdp robot flash"):
         timed_round_trip_s(bench, bench.driver, tick_s=0.012)
 
 
