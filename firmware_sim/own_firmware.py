@@ -39,7 +39,7 @@ class RequestTimes:
 
 # The medians on an emulated RP2040. See docs/performance.md.
 RP2040 = RequestTimes(
-    move_s=0.0055, dry_run_s=0.0037, arm_s=0.0091, other_s=0.0027, repeat_s=0.0022
+    move_s=0.0057, dry_run_s=0.0039, arm_s=0.0093, other_s=0.0028, repeat_s=0.0022
 )
 
 

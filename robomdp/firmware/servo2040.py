@@ -2,7 +2,7 @@
 
 import binascii
 import gc
-import time
+from time import sleep_us, ticks_ms  # type: ignore[attr-defined]
 
 import machine
 import micropython
@@ -15,6 +15,7 @@ from .usb import Console
 
 _WATCHDOG_MS = 2000  # well above the 500 ms for which a write to USB can block
 _WATCHDOG_CONTROL, _WATCHDOG_ENABLE = 0x40058000, 1 << 30  # the RP2040's register, and its bit
+_SETTLING_US = 10  # of the multiplexer, as in Pimoroni's C++ driver
 _RELAY_PIN = 26  # A0, active high, as MakeYourPet's hexapod is wired
 
 # What the ADC's full scale of 16 bits stands for. These are integers, since floats are allocated.
@@ -36,7 +37,7 @@ class Servo2040(Board):
         self._relay = machine.Pin(_RELAY_PIN, machine.Pin.OUT, value=0)
         # All eight inputs share one ADC, behind a multiplexer. Pimoroni's Analog and AnalogMux
         # would take 2 ms to read them.
-        self._adc = machine.ADC(pins.SHARED_ADC)
+        self._read_adc = machine.ADC(pins.SHARED_ADC).read_u16
         self._adc_pin = machine.Pin(pins.SHARED_ADC)
         address_pins = pins.ADC_ADDR_0, pins.ADC_ADDR_1, pins.ADC_ADDR_2
         self._address_bits = [machine.Pin(pin, machine.Pin.OUT) for pin in address_pins]
@@ -73,7 +74,8 @@ class Servo2040(Board):
         bit_0(address & 1)
         bit_1(address & 2)
         bit_2(address & 4)
-        return self._adc.read_u16()
+        sleep_us(_SETTLING_US)
+        return self._read_adc()
 
 
 def main() -> None:
@@ -82,7 +84,7 @@ def main() -> None:
     button = machine.Pin(pins.USER_SW, machine.Pin.IN, machine.Pin.PULL_UP)
     watchdog = machine.WDT(timeout=_WATCHDOG_MS)  # the pulses would outlive a hung program
     try:
-        firmware = Firmware(time.ticks_ms, console, board)  # type: ignore[attr-defined]
+        firmware = Firmware(ticks_ms, console, board)
         while firmware.running:
             watchdog.feed()
             firmware.poll()
