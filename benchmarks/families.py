@@ -183,6 +183,18 @@ class Cued:
         return Case(log, true_value, keywords=keywords)
 
 
+def many_slight_cues(random: np.random.Generator) -> Case:
+    """The logger weighs 5 to 20 readings, and the reward their sum. Any blind policy earns 10."""
+    rows, count = 6000, int(random.integers(5, 21))
+    cues, state = random.normal(size=(count, rows)), random.integers(4, size=rows + 1)
+    total = cues.sum(axis=0) / np.sqrt(count)
+    action = 1 * (total + random.normal(0, random.uniform(0.5, 1.5), rows) > 0)
+    reward = 1 + random.uniform(0.25, 0.6) * (2 * action - 1) * total + random.normal(0, 0.3, rows)
+    columns = np.arange(rows) // 50, state[:-1], action, reward, state[1:]
+    log = dict(zip(_NAMES[:-1], columns, strict=True))
+    return Case(log | {f"cue_{n}": cue for n, cue in enumerate(cues)}, lambda policy: 10.0)
+
+
 def _results(log: Log, length: int, random: np.random.Generator) -> Log:
     """Columns that go with the action and the outcome, but cannot have caused the action."""
     reward, rows = log["reward"], len(log["reward"])
@@ -317,6 +329,7 @@ CONFOUNDED: dict[str, Family] = {
     "the cue is the position in the cell": Cued("position"),
     "only the action's probability is logged": Cued("probability"),
     "a cue among results of the action": Cued(results=True),
+    "many slight cues": many_slight_cues,
     "CartPole, angle only": CartPole(),
 }
 HARMLESS: dict[str, Family] = {

@@ -95,7 +95,7 @@ def _value(value: "Value", is_doubted: bool) -> Finding:
         ("Model error", model_error),
     )
     method = {
-        "trial": "The steps of its trial, which nothing was learned from, score it.",
+        "trial": "It is scored on its trial, from which nothing was learned.",
         "none": "It has had no trial, so no steps are held out, and the interval may be too high.",
     }.get(
         value.split,

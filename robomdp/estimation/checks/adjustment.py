@@ -26,6 +26,11 @@ class Adjustment:
     margin: float  # half the width of a 95% interval of the adjusted value
     weights: np.ndarray  # [row]: its share of the policy's time, after the adjustment
 
+    @property
+    def is_clear(self) -> bool:
+        """The shift is three standard errors from zero."""
+        return abs(self.shift) > 1.5 * self.margin
+
 
 def adjusted(
     policy: Evaluation, steps: Steps, strata: np.ndarray, importance: np.ndarray | None = None

@@ -127,6 +127,7 @@ def check(
     late = late_test(steps, streams[2])
     if drift.verdict == markov.verdict == "fail":
         notes.append("Drift can pass for memory, and long memory for drift.")
+    walk = saved.folder / "trial" if saved and value and value.has_trial else source
     return Check(
         *judge(covered, markov, confounding, value, drift, late, model),
         transitions=model.n_transitions,
@@ -141,7 +142,7 @@ def check(
         notes=tuple(notes),
         seed=seed,
         model=model,
-        pictures=pictures(model, best, returns, last_footfall(source, model.origin.header)),
+        pictures=pictures(model, best, returns, last_footfall(walk, model.origin.header)),
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robomdp.errors import some
 from robomdp.estimation.checks.adjustment import (
     Adjustment,
     adjusted,
@@ -17,21 +18,28 @@ from robomdp.estimation.checks.adjustment import (
     time_at_extremes,
 )
 from robomdp.estimation.checks.dependence import Verdict, reward_classes
-from robomdp.estimation.checks.omitted import Omitted, strata
+from robomdp.estimation.checks.omitted import MOST_NAMED, Omitted, advice, strata
 from robomdp.estimation.checks.probabilities import (
     depend_on_cell_alone,
     importance_weights,
     logged_probabilities,
     pools_loggers_of_cells,
 )
-from robomdp.estimation.checks.screening import CLEAR, Screening, propensity_score, screen, z_scores
+from robomdp.estimation.checks.screening import (
+    CLEAR,
+    Screening,
+    propensity_scores,
+    screen,
+    z_scores,
+)
 from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.checks.value import TOLERANCE, Value
 from robomdp.mdp import Evaluation
 
 MOST_DOUBT = 0.15  # of the value: how far off the interval of the adjusted value may reach
 MOST_EXTRA_AT_EXTREMES = 0.25  # of the policy's time
-_MOST_COLUMNS = 6  # that are adjusted for
+_MOST_COLUMNS = 6  # that are adjusted for one by one
+_MOST_ROWS = 100_000
 _GRAVITY = {"pass": 0, "inconclusive": 1, "fail": 2}
 _UNLOGGED = "something that only the logged action probabilities show"
 
@@ -64,9 +72,12 @@ def confounding_test(
     value: Value | None,
     random: np.random.Generator,
 ) -> Confounding:
+    steps = steps.thinned(_MOST_ROWS)
     rows, probabilities = steps.rows, logged_probabilities(steps)
     if len(np.unique(steps.pair)) == len(np.unique(rows.state)):
         return Confounding("pass", "The log has only one action for each state.")
+    if value and value.has_trial and value.is_borne_out:
+        return Confounding("pass", "The policy's own trial confirms its value.")
     if depend_on_cell_alone(probabilities, steps):
         return Confounding("pass", "The logged action probabilities depend on the state alone.")
     if pools_loggers_of_cells(probabilities, steps):
@@ -92,6 +103,7 @@ def confounding_test(
     found = screen(omitted, steps, probabilities, choices, outcomes, errors, random)
     if policy and value:
         findings = [*_value_findings(found, omitted, importance, steps, policy, value, random)]
+        findings += _joint_findings(found, steps, policy, value)
     else:
         findings = [*_probability_findings(found, importance, steps, outcomes, random)]
     return _result(findings, found)
@@ -117,7 +129,7 @@ def _value_findings(
     plain = adjusted(policy, steps, no_strata)
     for column in columns:
         adjustment = adjusted(policy, steps, strata(column.values, state))
-        is_confounder = column in found.of_both or abs(adjustment.shift) > 1.5 * adjustment.margin
+        is_confounder = column in found.of_both or adjustment.is_clear
         if is_confounder:
             yield _weighed([column], adjustment, value)
         share = time_at_extremes(column.values, steps, adjustment.weights)
@@ -130,20 +142,31 @@ def _value_findings(
                 "at or beyond its extremes in the log, so the log cannot show what that costs."
             )
             yield _Finding("inconclusive", [column], sentence, (1 + extra) * value.scale)
-    if len(columns := found.of_both[:_MOST_COLUMNS]) > 1:
-        score = propensity_score(columns, steps, steps.taking(policy.policy))
-        yield _weighed(columns, adjusted(policy, steps, strata(score, state)), value)
+
+
+def _joint_findings(
+    found: Screening, steps: Steps, policy: Evaluation, value: Value
+) -> Iterator[_Finding]:
+    """Columns may matter only together, and each may move the outcome too little to show."""
+    everything = [*found.of_both, *found.of_action]
+    for columns in (found.of_both, everything) if found.of_action else (everything,):
+        if len(columns) < 2:
+            continue
+        for score in propensity_scores(columns, steps, policy.policy):
+            adjustment = adjusted(policy, steps, strata(score, steps.rows.state))
+            if len(columns) == len(found.of_both) or adjustment.is_clear:
+                yield _weighed(columns, adjustment, value)
 
 
 def _weighed(columns: Sequence[Omitted], adjustment: Adjustment, value: Value) -> _Finding:
-    size = min(value.scale, abs(value.predicted))
+    worth = value.predicted + adjustment.shift
+    size = min(value.scale, abs(value.predicted), abs(worth))
     shift, margin = abs(adjustment.shift), adjustment.margin
     verdict: Verdict = "pass"
     if shift > max(TOLERANCE * size, margin):
         verdict = "fail"
     elif shift > TOLERANCE * size or shift + margin > MOST_DOUBT * size:
         verdict = "inconclusive"
-    worth = value.predicted + adjustment.shift
     sentence = (
         f"Allowing for that, the policy is worth {value.text(worth)} ± {value.text(margin)}, "
         f"against the predicted {value.text(value.predicted)}."
@@ -198,15 +221,14 @@ def _result(findings: Sequence[_Finding], found: Screening) -> Confounding:
         findings,
         key=lambda f: (_GRAVITY[f.verdict], len(f.columns) == 1, bool(f.columns), f.size),
     )
-    subject = " and ".join(column.subject for column in worst.columns) or _UNLOGGED
+    subject = some([column.subject for column in worst.columns], MOST_NAMED) or _UNLOGGED
     summary = (
         f"The action and the outcome both depend on {subject}, which the state leaves out. "
         f"{worst.sentence}"
     )
     remedy = None
     if worst.verdict != "pass":
-        remedy = ", and ".join(column.advice for column in worst.columns)
-        remedy = remedy or "log what the logger acts on, and add that to the state"
+        remedy = advice(worst.columns) or "log what the logger acts on, and add that to the state"
         if doubtful := [column.name for column in worst.columns if not column.is_state_entry]:
             summary += f" If {doubtful[0]} is a result of the action, say --ignore {doubtful[0]}."
     names = tuple(column.name for column in worst.columns)

@@ -22,15 +22,15 @@ class Footfall:
 
 def last_footfall(source: Any, header: Header) -> Footfall | None:
     """The end of the newest file's last episode that is long enough, or else of its longest."""
-    source = source[-1] if isinstance(source, list | tuple) else source
-    if not (
-        isinstance(source, str | os.PathLike) and header.foot_names and header.meaning.period_s
-    ):
+    if not (header.foot_names and header.meaning.period_s):
         return None
+    sources = source if isinstance(source, list | tuple) else [source]
+    paths = [path for path in sources if isinstance(path, str | os.PathLike)]
     ours = header.robot_identity
-    logs = [log for log in open_log(source) if not log.header.robot_identity.difference(ours)]
+    files = (log for path in paths[::-1] for log in open_log(path)[::-1])
+    newest = next((log for log in files if not log.header.robot_identity.difference(ours)), ())
     recent: list[Transitions] = []
-    for batch in logs[-1] if logs else ():
+    for batch in newest:
         recent.append(batch)
         while sum(map(len, recent[1:])) >= 100 * STEPS:
             del recent[0]

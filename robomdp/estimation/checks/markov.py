@@ -14,7 +14,7 @@ from robomdp.estimation.checks.dependence import (
     reward_classes,
 )
 from robomdp.estimation.checks.naming import short_state_text
-from robomdp.estimation.checks.omitted import Omitted
+from robomdp.estimation.checks.omitted import Omitted, advice
 from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.loops import group
 from robomdp.estimation.model import EstimatedModel
@@ -141,15 +141,16 @@ def _remedies(
     offers: dict[str, tuple[str, str]] = {}
     clues: dict[str, np.ndarray] = {}
     for column in omitted:
-        offers[column.advice] = ("bins" if column.is_binned else "column", column.name)
+        text = advice([column])
+        offers[text] = ("bins" if column.is_binned else "column", column.name)
         values = column.values[chosen]
         if column.is_binned:
-            clues[column.advice] = centred(values.astype(np.float64), state) > 0
+            clues[text] = centred(values.astype(np.float64), state) > 0
         else:
-            clues[column.advice] = classes(values)
+            clues[text] = classes(values)
     for depth, past in enumerate(pasts.values(), model.discretizer.history + 1):
-        advice = f"keep {depth} step{'s' * (depth > 1)} of history"
-        offers[advice], clues[advice] = ("history", str(depth)), past[::stride]
+        text = f"keep {depth} step{'s' * (depth > 1)} of history"
+        offers[text], clues[text] = ("history", str(depth)), past[::stride]
     found = dependence(steps, chosen, clues, random, shuffles=19)
     gains = found.effect[found.strongest[0]].copy()
     is_clear = gains > np.maximum(3 * found.noise[found.strongest[0]], LEAST_EFFECT)

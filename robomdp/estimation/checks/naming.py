@@ -21,10 +21,11 @@ def state_text(model: EstimatedModel, state: int) -> str:
 
 
 def short_state_text(model: EstimatedModel, state: int) -> str:
-    """A cluster of many features goes by its label, since its centre would fill a screen."""
+    """A cluster of many features goes by its number, since its centre would fill a screen."""
     cells = model.discretizer.states
-    if isinstance(cells, Clusters) and len(cells.feature_names) > _MOST_FEATURES:
-        return printable(model.states[state])
+    is_wide = isinstance(cells, Clusters) and len(cells.feature_names) > _MOST_FEATURES
+    if is_wide and not model.discretizer.history:
+        return str(model.cells[state, 0])
     return state_text(model, state)
 
 

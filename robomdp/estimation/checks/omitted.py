@@ -1,11 +1,11 @@
 """What a log holds and a cell leaves out: other columns, and the position within the cell."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.errors import ConfigError, unknown
+from robomdp.errors import ConfigError, some, unknown
 from robomdp.estimation.checks.naming import printable
 from robomdp.estimation.checks.steps import Steps
 from robomdp.estimation.model import EstimatedModel
@@ -13,6 +13,7 @@ from robomdp.logs.flatten import plain
 
 PROBABILITY_COLUMNS = ("action_probability", "action_prob")
 _AFTER_THE_STEP = ("next.", "next_", "duration_s")  # how the names of such columns begin
+MOST_NAMED = 4  # columns in one sentence
 _MOST_LABELS = 12
 _MOST_QUANTILES = 6
 _ROWS_PER_STRATUM = 40
@@ -29,9 +30,13 @@ class Omitted:
     def subject(self) -> str:
         return f"{self.name} within its bin" if self.is_binned else self.name
 
-    @property
-    def advice(self) -> str:
-        return f"bin {self.name} more finely" if self.is_binned else f"add {self.name} to the state"
+
+def advice(columns: Sequence[Omitted]) -> str:
+    """How to bring the columns into the state."""
+    missing = some([column.name for column in columns if not column.is_binned], MOST_NAMED)
+    coarse = some([column.name for column in columns if column.is_binned], MOST_NAMED)
+    parts = [missing and f"add {missing} to the state", coarse and f"bin {coarse} more finely"]
+    return ", and ".join(filter(None, parts))
 
 
 def omitted_columns(model: EstimatedModel, steps: Steps, ignore: Collection[str]) -> list[Omitted]:

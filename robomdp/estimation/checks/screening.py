@@ -117,10 +117,22 @@ def z_scores(
     return (found.effect / np.maximum(found.noise, 1 / len(rows))).max(axis=0)
 
 
-def propensity_score(columns: Sequence[Omitted], steps: Steps, agrees: np.ndarray) -> np.ndarray:
-    """Several columns as one: the sum of the frequency of `agrees` in each one's stratum."""
-    score = np.zeros(len(steps))
+def propensity_scores(
+    columns: Sequence[Omitted], steps: Steps, actions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two ways to rank rows by how likely the columns make the action `actions[state]`.
+
+    A sum of frequencies, one from each column's strata, suits labels and curves. A linear
+    regression is far less noisy where there are many columns.
+    """
+    state, agrees = steps.rows.state, steps.taking(actions)
+    frequencies, linear = np.zeros((2, len(steps)))
     for column in columns:
-        stratum = group([steps.rows.state, strata(column.values, steps.rows.state)])[1]
-        score += (np.bincount(stratum, agrees) / np.bincount(stratum))[stratum]
-    return score
+        stratum = group([state, strata(column.values, state)])[1]
+        frequencies += (np.bincount(stratum, agrees) / np.bincount(stratum))[stratum]
+    inputs = np.column_stack([centred(_filled(column.values), state) for column in columns])
+    inputs /= inputs.std(axis=0).clip(1e-300)
+    for action in np.unique(actions[state]):
+        rows = np.flatnonzero(actions[state] == action)
+        linear[rows] = inputs[rows] @ np.linalg.lstsq(inputs[rows], 1.0 * agrees[rows])[0]
+    return frequencies, linear

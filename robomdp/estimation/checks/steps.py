@@ -1,5 +1,6 @@
 """The transitions that the checks hold in memory, each linked to the one before it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -49,6 +50,13 @@ class Steps:
         for _ in range(lag):
             values = np.where(self.follows, np.roll(values, 1), -1)
         return values
+
+    def thinned(self, most: int) -> "Steps":
+        """About `most` rows at most, in stretches that are spread over the log."""
+        if len(self) <= most:
+            return self
+        stretch = np.arange(len(self)) // LONGEST_STRETCH
+        return Steps(self.rows[stretch % math.ceil(len(self) / most) == 0], self.n_actions, False)
 
     def taking(self, actions: np.ndarray) -> np.ndarray:
         """Whether each row is counted, and took the one of `actions[state]`."""

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from robomdp.errors import some
 from robomdp.estimation.checks.confounding import Confounding
 from robomdp.estimation.checks.coverage import Coverage
 from robomdp.estimation.checks.dependence import MOST_EFFECT_TO_PASS
 from robomdp.estimation.checks.markov import LEVEL, MarkovTest
+from robomdp.estimation.checks.omitted import MOST_NAMED
 from robomdp.estimation.checks.steadiness import Drift, LateSteps
 from robomdp.estimation.checks.value import NO_SPLIT, Value
 from robomdp.estimation.model import EstimatedModel
@@ -34,21 +36,23 @@ def judge(
     late: LateSteps,
     model: EstimatedModel,
 ) -> tuple[Overall, str]:
-    """The gravest reason decides. The summary gives them all, and praise only if all allow it."""
+    """The gravest reason decides. The summary names every test that failed."""
     of_model = _of_model(coverage, markov, value, model)
-    others = [_of_confounding(confounding), _of_drift(drift, markov), _of_late_steps(late)]
+    others = [_of_confounding(confounding), _of_drift(drift, markov, model), _of_late_steps(late)]
     reasons = [reason for reason in (of_model, *others) if reason]
     reasons.sort(key=lambda reason: _GRAVEST_FIRST.index(reason.verdict))
     verdict = reasons[0].verdict
     is_trusted = verdict in ("pass", "qualified")
-    if not is_trusted and of_model.verdict in ("pass", "qualified"):
+    if not is_trusted and of_model.verdict != verdict:
         reasons.remove(of_model)
         if markov.verdict == "fail":
             reasons.append(Reason(verdict, "The state is not Markov."))
     elif verdict == "qualified":
         reasons.sort(key=lambda reason: reason is not of_model)  # what holds, then its limits
     sentences = [_OPENINGS.get(verdict, ""), *(reason.sentence for reason in reasons)]
-    remedy = confounding.remedy or (markov.remedies[0].advice if markov.remedies else None)
+    remedy = confounding.remedy
+    if not remedy and markov.remedies and drift.verdict != "fail":
+        remedy = markov.remedies[0].advice
     if remedy and not is_trusted:
         sentences.append(f"What would help most: {remedy}.")
     return verdict, " ".join(filter(None, sentences))
@@ -58,16 +62,19 @@ def _of_confounding(confounding: Confounding) -> Reason | None:
     if confounding.verdict == "pass":
         return None
     is_so = "is" if confounding.verdict == "fail" else "may be"
-    cause = " and ".join(confounding.columns) or "something outside the state"
+    cause = some(confounding.columns, MOST_NAMED) or "something outside the state"
     sentence = f"The log {is_so} confounded: both the action and the outcome depend on {cause}."
     return Reason(confounding.verdict, sentence)
 
 
-def _of_drift(drift: Drift, markov: MarkovTest) -> Reason | None:
-    if drift.verdict == "inconclusive" and drift.is_significant:
-        return Reason("qualified", "Outcomes change over the log, but so does the logging policy.")
-    if drift.verdict != "fail":
+def _of_drift(drift: Drift, markov: MarkovTest, model: EstimatedModel) -> Reason | None:
+    if drift.verdict == "pass" or not drift.is_significant:
         return None
+    if len(robots := model.origin.robots) > 1:
+        sentence = f"Outcomes change over the log, which pools {len(robots)} robots."
+        return Reason("fail", f"{sentence} Estimate them apart, with --robot.")
+    if drift.verdict == "inconclusive":
+        return Reason("qualified", "Outcomes change over the log, but so does the logging policy.")
     # Either can pass for the other, so beside memory only strong drift is taken for the cause.
     if markov.verdict == "fail" and drift.effect <= max(markov.effect or 0, MOST_EFFECT_TO_PASS):
         return Reason("fail", "Outcomes change over the log, through drift or long memory.")

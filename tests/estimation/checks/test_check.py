@@ -130,6 +130,20 @@ def test_drift_leaves_no_good_verdict_even_where_the_mean_value_is_right():
     assert "earns the predicted" not in found.summary
 
 
+def test_a_sound_and_a_lame_robot_fail_when_pooled_and_can_be_checked_apart(tmp_path):
+    lame = {"simulation": {"disabled_legs": ["left_front", "right_rear"]}}
+    logs = [tmp_path / "sound", tmp_path / "lame"]
+    for log, config in zip(logs, (None, lame), strict=True):
+        robomdp.run(
+            "tripod", epsilon=0.3, steps=600, seed=0, log=log, robot="mujoco", config=config
+        )
+    pooled = robomdp.check(logs, pool=True)
+    assert (pooled.verdict, "pools 2 robots" in pooled.summary) == ("fail", True)
+    sound = robomdp.check(logs, robot=pooled.model.origin.robots[0].name)
+    assert (sound.transitions, sound.drift.verdict) == (600, "pass")
+    assert sound.pictures.footfall
+
+
 def test_a_change_of_policy_is_not_taken_for_drift():
     def holding(state, previous, action, random):
         action[:] = random.random(len(state)) < 0.95
