@@ -33,13 +33,16 @@ class Adjustment:
 
 
 def adjusted(
-    policy: Evaluation, steps: Steps, strata: np.ndarray, importance: np.ndarray | None = None
+    policy: Evaluation,
+    steps: Steps,
+    strata: np.ndarray | None = None,
+    importance: np.ndarray | None = None,
 ) -> Adjustment:
     """`strata` and `importance` have an entry for each row."""
     model, rows, discount = policy.mdp, steps.rows, policy.discount
     assert model.start is not None
     used = steps.taking(policy.policy)
-    first, stratum = group([rows.state, strata])
+    first, stratum = group([rows.state] if strata is None else [rows.state, strata])
     cell, count = rows.state[first], len(first)
     size = count + model.n_states  # the strata, then each cell with its stratum not yet known
 

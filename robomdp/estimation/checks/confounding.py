@@ -27,21 +27,23 @@ from robomdp.estimation.checks.probabilities import (
 )
 from robomdp.estimation.checks.screening import (
     CLEAR,
+    CLEAR_TREND,
     Screening,
     propensity_scores,
     screen,
+    trend,
     z_scores,
 )
 from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.checks.value import TOLERANCE, Value
 from robomdp.mdp import Evaluation
 
-MOST_DOUBT = 0.15  # of the value: how far off the interval of the adjusted value may reach
+MOST_DOUBT = 0.12  # of the value: how far off the interval of the adjusted value may reach
 MOST_EXTRA_AT_EXTREMES = 0.25  # of the policy's time
 _MOST_COLUMNS = 6  # that are adjusted for one by one
 _MOST_ROWS = 100_000
 _GRAVITY = {"pass": 0, "inconclusive": 1, "fail": 2}
-_UNLOGGED = "something that only the logged action probabilities show"
+_UNLOGGED = "whatever set the logged action probabilities"
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,13 @@ def confounding_test(
         errors[(np.abs(errors) < 1e-6 * value.scale) | ~rows.is_counted] = 0  # rounding is no sign
         outcomes["return"] = errors > 0
     found = screen(omitted, steps, probabilities, choices, outcomes, errors, random)
-    if policy and value:
-        findings = [*_value_findings(found, omitted, importance, steps, policy, value, random)]
+    if policy and value and errors is not None:
+        findings = [*_value_findings(found, omitted, steps, policy, value, random)]
         findings += _joint_findings(found, steps, policy, value)
+        if importance is not None:
+            weighted = adjusted(policy, steps, importance=importance)
+            if weighted.is_clear or trend(1 / importance, errors, steps) > CLEAR_TREND:
+                findings.append(_weighed([], weighted, value))
     else:
         findings = [*_probability_findings(found, importance, steps, outcomes, random)]
     return _result(findings, found)
@@ -112,21 +118,15 @@ def confounding_test(
 def _value_findings(
     found: Screening,
     omitted: Sequence[Omitted],
-    importance: np.ndarray | None,
     steps: Steps,
     policy: Evaluation,
     value: Value,
     random: np.random.Generator,
 ) -> Iterator[_Finding]:
     state = steps.rows.state
-    no_strata = np.zeros(len(steps), np.int8)
-    if importance is not None:
-        adjustment = adjusted(policy, steps, no_strata, importance)
-        if abs(adjustment.shift) > adjustment.margin:
-            yield _weighed([], adjustment, value)
     if not (columns := [*found.of_both, *found.of_action][:_MOST_COLUMNS]):
         return
-    plain = adjusted(policy, steps, no_strata)
+    plain = adjusted(policy, steps)
     for column in columns:
         adjustment = adjusted(policy, steps, strata(column.values, state))
         is_confounder = column in found.of_both or adjustment.is_clear

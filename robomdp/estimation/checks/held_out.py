@@ -144,9 +144,18 @@ def fitted_margin(model: EstimatedModel, best: Evaluation, steps: Steps) -> floa
 def overall_variance(
     steps: Steps, targets: np.ndarray, actions: np.ndarray, visits: np.ndarray
 ) -> float:
-    """Of the steps that a policy could take. What it avoids says nothing about its value."""
-    could_take = steps.taking(actions) & (visits[steps.rows.state] > 1e-9)
-    return float(targets[could_take if could_take.sum() > 1 else steps.rows.is_counted].var())
+    """How much r + γ V(s') could vary in a pair that the policy takes, going by all pairs.
+
+    Its own steps show the rewards. Those of any action show that a step may end the episode or lead
+    to another of its states. What other actions cost, or where else they lead, does not count.
+    """
+    rows, is_visited = steps.rows, visits > 1e-9
+    assert rows.reward is not None
+    is_own = steps.taking(actions) & is_visited[rows.state]
+    if is_own.sum() < 2:
+        return float(targets[rows.is_counted].var())
+    stays = rows.is_counted & (rows.terminated | is_visited[rows.next_state])
+    return float(max(targets[is_own].var(), (targets - rows.reward)[is_own | stays].var()))
 
 
 def _variance_of_start(model: EstimatedModel, values: np.ndarray) -> float:

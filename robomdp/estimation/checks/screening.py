@@ -13,7 +13,7 @@ from robomdp.estimation.checks.steps import Steps, centred
 from robomdp.estimation.loops import group
 
 CLEAR = 3.5  # standard deviations of G under shuffling
-_CLEAR_TREND = 2.6  # standard errors: a normal test at 1%
+CLEAR_TREND = 2.6  # standard errors: a normal test at 1%
 _SHUFFLES = 39
 _MOST_NUMBERS = 600_000  # rows times columns, in one test
 _FEWEST_ROWS = 10_000
@@ -53,19 +53,19 @@ def screen(
     scores = z_scores([column.values for column in columns], steps.pair, outcomes, steps, random)
     scores /= CLEAR
     if errors is not None:
-        trends = np.array([_trend(column, errors, steps) for column in columns])
-        scores = np.maximum(scores, trends / _CLEAR_TREND)
+        chances = (propensities(steps, strata(column.values, state)) for column in columns)
+        trends = np.array([trend(chance, errors, steps) for chance in chances])
+        scores = np.maximum(scores, trends / CLEAR_TREND)
     ranked = [columns[place] for place in np.argsort(-scores, kind="stable")]
     clear = int((scores > 1).sum())
     return Screening(ranked[:clear], ranked[clear:], consequences)
 
 
-def _trend(column: Omitted, errors: np.ndarray, steps: Steps) -> float:
-    """How clearly an action does better, or worse, where the column makes it likely.
+def trend(chances: np.ndarray, errors: np.ndarray, steps: Steps) -> float:
+    """How clearly an action does better, or worse, where it was the likelier choice.
 
     This pools all pairs in one correlation, so it needs far less data than their tables do.
     """
-    chances = propensities(steps, strata(column.values, steps.rows.state))
     products = errors * centred(chances, steps.pair)
     return float(abs(products.sum()) / max(np.linalg.norm(products), 1e-300))
 
