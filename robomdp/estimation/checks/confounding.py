@@ -5,7 +5,7 @@ policy that sees only the cell cannot pick those occasions.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,14 +34,14 @@ from robomdp.estimation.checks.screening import (
     trend,
     z_scores,
 )
-from robomdp.estimation.checks.steps import Steps, centred
+from robomdp.estimation.checks.steps import Steps, centred, some_stretches
 from robomdp.estimation.checks.value import TOLERANCE, Value
 from robomdp.mdp import Evaluation
 
 MOST_DOUBT = 0.12  # of the value: how far off the interval of the adjusted value may reach
 MOST_EXTRA_AT_EXTREMES = 0.25  # of the policy's time
 _MOST_COLUMNS = 6  # that are adjusted for one by one
-_MOST_ROWS = 100_000
+MOST_ROWS = 100_000
 _GRAVITY = {"pass": 0, "inconclusive": 1, "fail": 2}
 _UNLOGGED = "whatever set the logged action probabilities"
 
@@ -74,7 +74,10 @@ def confounding_test(
     value: Value | None,
     random: np.random.Generator,
 ) -> Confounding:
-    steps = steps.thinned(_MOST_ROWS)
+    if len(steps) > MOST_ROWS:
+        kept = some_stretches(len(steps), MOST_ROWS)
+        steps = replace(steps, rows=steps.rows[kept], is_whole=False)
+        omitted = [replace(column, values=column.values[kept]) for column in omitted]
     rows, probabilities = steps.rows, logged_probabilities(steps)
     if len(np.unique(steps.pair)) == len(np.unique(rows.state)):
         return Confounding("pass", "The log has only one action for each state.")

@@ -51,13 +51,6 @@ class Steps:
             values = np.where(self.follows, np.roll(values, 1), -1)
         return values
 
-    def thinned(self, most: int) -> "Steps":
-        """About `most` rows at most, in stretches that are spread over the log."""
-        if len(self) <= most:
-            return self
-        stretch = np.arange(len(self)) // LONGEST_STRETCH
-        return Steps(self.rows[stretch % math.ceil(len(self) / most) == 0], self.n_actions, False)
-
     def taking(self, actions: np.ndarray) -> np.ndarray:
         """Whether each row is counted, and took the one of `actions[state]`."""
         return self.rows.is_counted & (self.rows.action == actions[self.rows.state])
@@ -112,6 +105,11 @@ def _lots(rows: Coded, salt: np.uint64) -> np.ndarray:
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's mixing
         lots = (lots ^ (lots >> np.uint64(30))) * np.uint64(factor)
     return lots
+
+
+def some_stretches(rows: int, most: int) -> np.ndarray:
+    """Mark about `most` of so many rows at most, in stretches that are spread evenly."""
+    return np.arange(rows) // LONGEST_STRETCH % math.ceil(rows / most) == 0
 
 
 def second_half(steps: Steps, random: np.random.Generator) -> tuple[np.ndarray, str]:

@@ -133,9 +133,11 @@ def _refutation(value: Value, markov: MarkovTest) -> str:
 
 
 def _agreement(value: Value) -> str:
+    assert value.model_error
+    earned = value.text(value.predicted + value.model_error.estimate)
     return (
-        f"where the log follows the policy, it earns the predicted {value.text(value.predicted)} "
-        "to within 10%"
+        f"where the log follows the policy, it earns {earned} ± "
+        f"{value.text(value.model_error.margin)} for a predicted {value.text(value.predicted)}"
     )
 
 

@@ -127,7 +127,7 @@ def test_drift_leaves_no_good_verdict_even_where_the_mean_value_is_right():
     assert found.markov.effect > found.drift.effect
     assert found.verdict == "fail"
     assert "change over the log" in found.summary
-    assert "earns the predicted" not in found.summary
+    assert "it earns" not in found.summary
 
 
 def test_a_sound_and_a_lame_robot_fail_when_pooled_and_can_be_checked_apart(tmp_path):

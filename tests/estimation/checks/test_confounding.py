@@ -6,6 +6,7 @@ import robomdp
 from benchmarks.calibration import judge_many
 from benchmarks.families import CONFOUNDED, HARMLESS, CartPole
 from robomdp.errors import ConfigError
+from robomdp.estimation.checks import confounding
 from tests.estimation.checks.walks import coin, cued, walk
 
 
@@ -17,6 +18,12 @@ def test_a_column_that_predicts_action_and_outcome_fails_and_is_named():
     assert found.confounding.adjusted_value == pytest.approx(5, abs=0.6)
     assert found.summary.endswith("What would help most: add cue to the state.")
     assert "Markov" not in found.summary
+
+
+def test_a_long_log_is_tested_in_stretches(monkeypatch):
+    monkeypatch.setattr(confounding, "MOST_ROWS", 4000)
+    found = robomdp.check(cued(rows=9000), discount=0.9).confounding
+    assert found.adjusted_value == pytest.approx(5, abs=0.6)
 
 
 def test_following_the_remedy_passes():
