@@ -31,6 +31,7 @@ from robomdp.robots.hardware.supply import require_supply
 from robomdp.robots.seam import Motion, RobotInfo, read_ticks
 
 _BROWN_OUT = 0.75  # below this share of the lowest voltage, servos no longer follow commands
+_SERVO_LAG_S = 0.1  # servos trail their targets, so the rest pose is held before the release
 _PACE_SHARE = 0.25  # of each reading's duration, in the forecast for the next
 
 
@@ -89,8 +90,7 @@ class RobotController:
     def stand_up(self, leg_power_up_s: float, settling_s: float) -> Motion:
         if not self._powered:
             self._power_up(leg_power_up_s)
-        path = self._gentle_path(self._body.stand_rad)
-        self._follow(np.concatenate([path, path[-1:].repeat(self._ticks(settling_s), axis=0)]))
+        self._follow(self._gentle_path(self._body.stand_rad, settling_s))
         return self._motion([self._last_reading()])
 
     def walk(self, targets_rad: np.ndarray) -> Motion:
@@ -145,6 +145,8 @@ class RobotController:
             self._set_powered(self._measured_rad())
         else:
             self._set_powered(self._power_leg_by_leg(leg_power_up_s, bool(reading.positions)))
+            # Behind a relay, the supply has been unknown until now.
+            require_supply(self._driver.exchange({}), self._hardware)
 
     def _power_leg_by_leg(self, leg_power_up_s: float, is_measured: bool) -> np.ndarray:
         """A servo jumps to its first goal, so that is where the joint is thought to lie."""
@@ -233,7 +235,7 @@ class RobotController:
         return Motion(**fields, elapsed_s=elapsed_s)
 
     def _lower(self, has_collapsed: bool) -> None:
-        last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad)
+        last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad, _SERVO_LAG_S)
         give_up_at_s = time.perf_counter() + 2 * len(path) * self._tick_s + 1
         for angles_rad in path:
             self._clock.await_tick()
@@ -255,8 +257,9 @@ class RobotController:
             if not self._lowers_itself:
                 raise
 
-    def _gentle_path(self, end_rad: np.ndarray) -> np.ndarray:
-        return ramp(self._angles_rad, end_rad, self._hardware.gentle_speed_rad_s * self._tick_s)
+    def _gentle_path(self, end_rad: np.ndarray, hold_s: float) -> np.ndarray:
+        path = ramp(self._angles_rad, end_rad, self._hardware.gentle_speed_rad_s * self._tick_s)
+        return np.concatenate([path, path[-1:].repeat(self._ticks(hold_s), axis=0)])
 
     def _ticks(self, duration_s: float) -> int:
         return max(1, round(duration_s / self._tick_s))

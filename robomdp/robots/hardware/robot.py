@@ -7,16 +7,12 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.errors import ActionError
 from robomdp.robots.body import Body
-from robomdp.robots.hardware.calibration import find_wiring
 from robomdp.robots.hardware.controller import LinkCounts, RobotController
 from robomdp.robots.hardware.driver import hardware_of
 from robomdp.robots.hardware.process.parent import DeviceProcess
 from robomdp.robots.hardware.process.safety import Event
-from robomdp.robots.hardware.supply import require_supply
 from robomdp.robots.seam import Motion, RobotInfo
 from robomdp.robots.simulator import SETTLING_S
-
-__all__ = ["HardwareRobot", "find_wiring", "open_hardware", "require_supply"]
 
 _LEG_POWER_UP_S = 0.1  # between legs, so that their inrush currents do not add up
 

@@ -1,17 +1,19 @@
 import random
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import robomdp
+from firmware_sim import VirtualDevice
 from firmware_sim.chica import ChicaBoard, nominal_wiring
 from robomdp.errors import RobotError
 from robomdp.robots.body import Body
-from robomdp.robots.hardware import chica
+from robomdp.robots.hardware import chica, open_hardware
 from robomdp.robots.hardware.driver import Span
 from robomdp.robots.hardware.link import Link, NoReplyError
-from tests.boards import settings
+from tests.boards import patient_config, settings
 
 CONFIG = robomdp.load_config(settings() | {"extends": "chica"})
 WIRING = nominal_wiring(CONFIG, Body(CONFIG.body))
@@ -244,3 +246,15 @@ def test_a_board_with_other_firmware_is_named(monkeypatch):
     bench.spoil_reply = lambda _: b">>> "
     with pytest.raises(NoReplyError, match="No Chica firmware answers"):
         bench.driver.identify()
+
+
+def test_a_flat_battery_behind_the_relay_is_refused_before_the_body_rises():
+    config = patient_config("chica")
+    with (
+        VirtualDevice(config) as device,
+        closing(open_hardware(device.port, config, Body(config.body))) as robot,
+    ):
+        device.inject("battery", 2)
+        with pytest.raises(RobotError, match="supply is at 5.4 V"):  # not "stayed below", later
+            robot.reset([0], [True])
+        assert not device.snapshot().powered.any()
