@@ -10,7 +10,7 @@ from robomdp.estimation.checks.dependence import MOST_EFFECT_TO_PASS
 from robomdp.estimation.checks.markov import LEVEL, MarkovTest
 from robomdp.estimation.checks.omitted import MOST_NAMED
 from robomdp.estimation.checks.steadiness import Drift, LateSteps
-from robomdp.estimation.checks.value import NO_SPLIT, Value
+from robomdp.estimation.checks.value import NO_SPLIT, TRIAL, Value
 from robomdp.estimation.model import EstimatedModel
 
 Overall = Literal["pass", "qualified", "fail", "inconclusive"]
@@ -112,6 +112,8 @@ def _of_model(
         return _with_memory(markov, value, is_confirmed)
     is_binned = discretizer.states.binned or discretizer.actions.binned
     more = "Collect more data, or use fewer bins." if is_binned else "Collect more data."
+    if value and value.split in (TRIAL, NO_SPLIT):  # the learner chose the cells
+        more = "Learn for more steps, with a trial of several episodes."
     if markov.verdict == "inconclusive":
         unknown = "The data cannot tell whether the state is Markov"
         if value and is_confirmed and value.is_precise:
