@@ -122,7 +122,8 @@ class DistinctEpisodes:
     def _merge_into_model(self, shared: np.ndarray, old: np.ndarray) -> None:
         """Find new episodes that were cut short, and begin as a longer, `old` one does.
 
-        That one's log is not at hand, so the two are compared at the shorter's last checkpoint.
+        That one's log is not at hand, so the two can be compared only at a checkpoint. One that
+        agrees so far and ends between two checkpoints may or may not be a repeat, and is refused.
         """
         episodes, shared = self._all, shared[self._kept[shared] == shared]
         is_fresh = self._steps_in_model[shared] == 0
@@ -133,6 +134,14 @@ class DistinctEpisodes:
             short = new[last == checkpoint]
             found = self._longest(old, keys[old], keys[short])
             fits = (found >= 0) & (episodes["stop"][found] > episodes["stop"][short])
+            steps = CHECKPOINT_STEPS[checkpoint]
+            if len(unsure := short[fits & (episodes["stop"][short] > steps)]):
+                log = self._logs[np.searchsorted(self._offsets, unsure[0], "right") - 1]
+                raise MismatchError(
+                    f"An episode in {log.path} has the seed and the first {steps} actions of a "
+                    "longer one in the model, which cannot tell whether the rest repeats too. Give "
+                    "the model's own logs as well, and each episode will count once."
+                )
             self._merge(short[fits], found[fits])
 
 

@@ -110,7 +110,7 @@ def test_a_seeded_run_counts_once_however_often_and_however_long_it_is_repeated(
     assert estimate(tmp_path / "all").left_out == {REPEATS: 5}
     assert_same(estimate(tmp_path / "all"), long)
     assert_same(short.updated(tmp_path / "long"), long)
-    assert_same(long.updated(tmp_path / "short"), long)
+    assert_same(long.updated([tmp_path / "short", tmp_path / "long"]), long)
 
 
 @pytest.mark.parametrize("change", [{"start_angle_rad": 0.1}, {"friction": 0.3}])
@@ -142,10 +142,19 @@ def test_what_counts_is_each_episode_that_no_other_one_extends(first, later):
 
 def test_an_update_keeps_a_shorter_episode_that_begins_otherwise_or_terminates():
     model = estimate((SIMULATED, episode(1, [0, 1, 1, 0, 0, 1])))
-    assert model.updated((SIMULATED, episode(1, [0, 1, 1]))).n_transitions == 6
+    assert model.updated((SIMULATED, episode(1, [0, 1, 1, 0]))).n_transitions == 6
     assert model.updated((SIMULATED, episode(1, [0, 0, 1]))).n_transitions == 9
     fallen = replace(episode(1, [0, 1, 0]), terminated=np.array([False, False, True]))
     assert model.updated((SIMULATED, fallen)).n_transitions == 9
+
+
+@pytest.mark.parametrize(("last_action", "n_transitions"), [(1, 6), (0, 9)])
+def test_an_update_never_guesses_whether_a_shorter_episode_is_a_repeat(last_action, n_transitions):
+    long = (SIMULATED, episode(1, [0, 1, 1, 0, 0, 1]))
+    short = (SIMULATED, episode(1, [0, 1, last_action]))
+    with pytest.raises(MismatchError, match="first 2 actions.*own logs as well"):
+        estimate(long).updated(short)
+    assert estimate(long).updated([short, long]).n_transitions == n_transitions
 
 
 def test_a_gymnasium_run_that_is_seeded_once_is_known_again_in_all_its_episodes(tmp_path):
