@@ -132,7 +132,7 @@ def open_data(
     if discretizer:
         binned = discretizer.states.binned + discretizer.actions.binned
     items = list_sources(source)
-    files = TableFiles(items, earlier.files if earlier else ())
+    files = TableFiles(items, earlier.files if earlier else (), recipe)
     dataset = open_sources(
         files.new_items or items,
         recipe,

@@ -10,6 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from robomdp.errors import FileError, MismatchError
+from robomdp.logs.tables.files import open_table
+from robomdp.logs.tables.layout import USUAL_NAMES, Layout
 from robomdp.logs.transitions import SUFFIX
 
 _END_BYTES = 1 << 16
@@ -22,9 +24,12 @@ class FileRecord(BaseModel, frozen=True):
 
 
 class TableFiles:
-    """Sorts out the files that a model has read: those at the same path, with the same contents."""
+    """Sorts out files with the contents of an earlier one, and its path or its episode ids."""
 
-    def __init__(self, items: Sequence[Any], in_model: Sequence[FileRecord]) -> None:
+    def __init__(
+        self, items: Sequence[Any], in_model: Sequence[FileRecord], layout: Layout
+    ) -> None:
+        self._layout = layout
         self.new_items: list[Any] = []
         self.records = list(in_model)
         self.left_out: Counter[str] = Counter()
@@ -40,7 +45,8 @@ class TableFiles:
 
     def _add(self, path: Path) -> None:
         record = _record(path, path.stat().st_size)
-        if record in self._in_model:
+        looks_the_same = record.contents in self._contents
+        if record in self._in_model or (looks_the_same and self._has_episode_ids(path)):
             self.left_out["files that were counted already"] += 1
             return
         earlier = self._latest_at.get(record.place)
@@ -49,7 +55,7 @@ class TableFiles:
                 f"{path} has grown since the model read it, and its first rows would count twice. "
                 "Estimate anew; --discretizer keeps the model's bins."
             )
-        if record.contents in self._contents and not self.notes:
+        if looks_the_same and not self.notes:
             self.notes = (
                 f"{path} looks the same as another file, and both are counted, since independent "
                 "runs may be identical. If it is a copy, leave it out.",
@@ -57,6 +63,12 @@ class TableFiles:
         self._contents.add(record.contents)
         self.records.append(record)
         self.new_items.append(path)
+
+    def _has_episode_ids(self, path: Path) -> bool:
+        if self._layout.episode is not None:
+            return bool(self._layout.episode)
+        table = open_table(path, self._layout.expected_names())
+        return any(map(table.find, USUAL_NAMES["episode"]))
 
 
 def _record(path: Path, size: int) -> FileRecord:

@@ -229,6 +229,16 @@ def test_a_table_is_known_by_its_file_and_never_by_its_content_alone(tmp_path):
     assert model.updated(table).n_transitions == 7
 
 
+@pytest.mark.parametrize(("column", "keywords"), [("Episode", {}), ("trial", {"episode": "trial"})])
+def test_a_copy_of_a_table_with_episode_ids_counts_once(tmp_path, column, keywords):
+    (table := tmp_path / "a.csv").write_text(f"{column},state,next_state\n7,a,b\n8,b,a\n")
+    copy = shutil.copy(table, tmp_path / "b.csv")
+    for model in (estimate(tmp_path, **keywords), estimate(table, **keywords).updated(copy)):
+        assert (model.n_transitions, model.left_out) == (2, {"files that were counted already": 1})
+    copy.write_text(table.read_text().replace("8,b,a", "8,b,b"))
+    assert estimate(tmp_path, **keywords).n_transitions == 4
+
+
 def test_damage_that_the_first_pass_does_not_verify_is_never_misread(tmp_path):
     path = write(tmp_path, Transitions.join([episode(1, [0, 1]), episode(1, [0, 1, 1])]), SIMULATED)
     sound, expected = path.read_bytes(), estimate(tmp_path)
