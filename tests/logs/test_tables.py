@@ -196,7 +196,9 @@ def test_a_count_must_be_a_whole_number(saved, count):
         estimate(saved(COUNTS.replace("10", count)))
 
 
-@pytest.mark.parametrize(("name", "beside"), [("n", {}), ("count", {"episode": [0, 0]})])
+@pytest.mark.parametrize(
+    ("name", "beside"), [("n", {}), ("cnt", {}), ("size", {}), ("count", {"episode": [0, 0]})]
+)
 def test_a_column_that_may_hold_counts_is_asked_about(name, beside):
     table = {"state": [0, 0], "next_state": [0, 1], name: [3, 1]} | beside
     with pytest.raises(DataError, match=f"count='{name}'.*count=''"):

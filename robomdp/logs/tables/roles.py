@@ -10,7 +10,10 @@ from robomdp.logs.tables.table import Table
 
 _ENDINGS = ("terminated", "truncated", "done")
 _COUNTS = ("count", "counts")
-_PERHAPS_COUNTS = ("n", "weight", "freq", "frequency", "visits", "occurrences")
+_PERHAPS_COUNTS = (
+    *("n", "cnt", "num", "n_obs", "n_transitions", "num_transitions", "transition_count"),
+    *("weight", "freq", "frequency", "visits", "occurrences", "times", "total", "size"),
+)
 _NO_ACTIONS = ("action_probability", "action_prob")
 
 
