@@ -116,6 +116,11 @@ def test_durations_and_cycles_are_not_clocks():
     assert estimate(table).n_transitions == 39
 
 
+@pytest.mark.parametrize("name", ["time_left", "Remaining time (s)"])
+def test_a_countdown_is_not_a_clock_that_runs_backward(name):
+    assert estimate({"state": STATES, name: 40 - STATES}).n_transitions == 39
+
+
 def test_history_does_not_reach_across_a_gap_between_whole_transitions():
     table = {"t": WITH_A_GAP, "state": STATES, "next_state": STATES + 1}
     left = [state for state, _, _ in outcomes(estimate(table, history=1))]

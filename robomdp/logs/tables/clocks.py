@@ -177,7 +177,10 @@ def _can_do_without(head: _Head, column: str) -> bool:
 def _suspected_clocks(head: _Head, known: set[str], has_time: bool) -> Iterator[Clock]:
     """Columns that hint at time and mostly run one way, or that only move as a clock does."""
     for column in [*head.unused, *head.roles.state.values()]:
-        has_hint = any(re.fullmatch(rf"{_TIME_WORD}|.*time|day|epoch", w) for w in _words(column))
+        words = _words(column)
+        if re.search("time left|remaining", " ".join(words)):  # a countdown runs backward
+            continue
+        has_hint = any(re.fullmatch(rf"{_TIME_WORD}|.*time|day|epoch", word) for word in words)
         if column in known or not (has_hint or (column in head.unused and not has_time)):
             continue
         clock = Clock(column, "suspected")
