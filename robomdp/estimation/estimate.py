@@ -15,7 +15,12 @@ from robomdp.estimation.tally import Mapper, count_transitions
 from robomdp.logs.own import OwnLogs
 from robomdp.logs.pooling import require_one_robot, robots_of
 from robomdp.logs.rows import Dataset
-from robomdp.logs.sources import exported_recipe, list_sources, open_sources
+from robomdp.logs.sources import (
+    exported_recipe,
+    list_sources,
+    open_sources,
+    require_exports_of_one_robot,
+)
 from robomdp.logs.table_files import TableFiles
 from robomdp.logs.tables.layout import Layout
 from robomdp.user_code import UserFunction, names_code
@@ -149,8 +154,11 @@ def open_data(
         _require_fit(discretizer, dataset)
     if earlier:
         dataset.require_like(earlier.header, "The model and the new data")
-    if isinstance(dataset, OwnLogs) and not (recipe.pool or any_settings):
-        require_one_robot(dataset.logs, earlier.all_robots if earlier else ())
+    if not (recipe.pool or any_settings):
+        if isinstance(dataset, OwnLogs):
+            require_one_robot(dataset.logs, earlier.all_robots if earlier else ())
+        else:
+            require_exports_of_one_robot(items)
     return Data(dataset, recipe, code, discretizer, files)
 
 

@@ -15,7 +15,7 @@ from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.pooling import choose_robots, require_one_robot
 from robomdp.logs.reader import open_log
 from robomdp.logs.rows import batch_rows, by_name, require_poolable
-from robomdp.logs.sources import RECIPE_TITLE
+from robomdp.logs.sources import RECIPE_ROBOT, RECIPE_TITLE
 from robomdp.logs.transitions import Transitions
 
 
@@ -68,6 +68,7 @@ class Log:
         grid = self.header.grid
         lines = [
             RECIPE_TITLE,
+            RECIPE_ROBOT + self.header.robot_identity.model_dump_json(exclude_none=True),
             f"state = {toml([column[name] for name in grid or self.state_names])}",
             f"action = {toml(list(action_columns))}",
             'time = ""',

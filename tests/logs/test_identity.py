@@ -183,3 +183,17 @@ def test_out_does_not_replace_what_learn_has_saved(tmp_path, command, line):
     assert (done.returncode, "`learn` made" in done.stderr) == (1, True)
     for name in ("model.npz", "policy.npz"):
         assert (folder / name).read_bytes() == (STORED / name).read_bytes()
+
+
+def test_exports_of_different_robots_are_pooled_only_on_request(tmp_path):
+    for seed, (name, friction) in enumerate([("a", 0.8), ("b", 0.8), ("icy", 0.1)]):
+        config = {"simulation": {"friction": friction}}
+        robomdp.run(
+            "tripod", robot="mujoco", config=config, steps=4, seed=seed, log=tmp_path / name
+        )
+        robomdp.export(tmp_path / name, "csv", tmp_path / f"{name}.csv")
+    a, b, icy = (tmp_path / f"{name}.csv" for name in ("a", "b", "icy"))
+    assert robomdp.estimate([a, b]).n_transitions == 8
+    with pytest.raises(MismatchError, match="(?s)2 robots.*icy.csv.*--pool"):
+        robomdp.estimate([a, icy])
+    assert robomdp.estimate([a, icy], pool=True).n_transitions == 8
