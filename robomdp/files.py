@@ -103,7 +103,9 @@ def require_replaceable(out: Path, kind: str, newest_version: int) -> None:
     """`--out` may replace a file of its own kind, but a slip must not cost anyone their data."""
     try:
         target = Path(os.path.realpath(out))
-        if target.name.lower() in _LEARNED and target.with_name("curve.npz").exists():
+        is_checkpoint = target.parent.parent.name == "checkpoints"
+        folder = target.parents[2] if is_checkpoint else target.parent
+        if target.name.lower() in _LEARNED and (folder / "curve.npz").exists():
             raise ConfigError(
                 f"{out} belongs to a folder that `learn` made, and holds what was learned there. "
                 "Give --out another name."

@@ -185,6 +185,15 @@ def test_out_does_not_replace_what_learn_has_saved(tmp_path, command, line):
         assert (folder / name).read_bytes() == (STORED / name).read_bytes()
 
 
+def test_out_does_not_replace_a_checkpoint(tmp_path, command):
+    folder = shutil.copytree(STORED, tmp_path / "L")
+    (checkpoint := folder / "checkpoints" / "40-a7bf00d3").mkdir(parents=True)
+    model = shutil.copy(STORED / "model.npz", checkpoint / "model.npz")
+    done = command("estimate", "L", "--out", model)
+    assert (done.returncode, "`learn` made" in done.stderr) == (1, True)
+    assert model.read_bytes() == (STORED / "model.npz").read_bytes()
+
+
 def test_exports_of_different_robots_are_pooled_only_on_request(tmp_path):
     for seed, (name, friction) in enumerate([("a", 0.8), ("b", 0.8), ("icy", 0.1)]):
         config = {"simulation": {"friction": friction}}
