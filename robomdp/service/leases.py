@@ -47,6 +47,7 @@ class Lease:
     seed: int | None
     world: World | None = field(default=None, repr=False)
     idle_since_s: float | None = None  # None while the server works for it
+    is_carried: bool = False  # the robot may be in a person's hands
     loss: str = ""  # why it has no world
 
 
@@ -54,6 +55,7 @@ class Leases:
     """Hands out the one real robot, or simulators within a budget of memory.
 
     A call that has been stopped or has idled keeps its world only until another needs the room.
+    One whose robot is being carried keeps it.
     """
 
     def __init__(self, factory: WorldFactory, log: Path | None, budget_bytes: int) -> None:
@@ -129,7 +131,11 @@ class Leases:
 
     def stop(self, reason: str, world_id: int = 0) -> int:
         """Stop one world, or with 0 all of them. Returns how many."""
-        worlds = self._worlds(world_id)
+        with self._changed:
+            worlds = self._worlds(world_id)
+            for lease in self._holders:
+                if lease.world in worlds:
+                    lease.is_carried = False
         for world in worlds:
             world.stop(reason)
         return len(worlds)
@@ -170,7 +176,7 @@ class Leases:
         return _memory_bytes(others) + newcomer.memory_bytes <= self._budget_bytes
 
     def _may_evict(self, lease: Lease) -> bool:
-        if lease.world is None or lease.idle_since_s is None:
+        if lease.world is None or lease.idle_since_s is None or lease.is_carried:
             return False
         return lease.world.stop_message is not None or _idle_s(lease) >= self._idle_limit_s
 
@@ -208,6 +214,11 @@ class Leases:
             )
 
     def _refusal(self, lease: Lease) -> str:
+        if any(holder.is_carried for holder in self._holders):
+            return (
+                "The robot is busy: another client waits for a person to carry it back. Try again "
+                "later. If you can see that nobody is touching it, end that with Client.stop()."
+            )
         if self._is_hardware:
             return (
                 "The robot is busy: another client holds it. Try again when that one has closed "

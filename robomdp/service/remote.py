@@ -48,6 +48,9 @@ class RemoteWorld(World):
         self._trail_s = 0.0
         self._at_distance_limit = False
 
+    def stop_for_carrying(self) -> None:
+        self._ask(stop_for_carrying=pb.Empty())
+
     def _begin(
         self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -170,14 +170,19 @@ class RobotServicer:
                     row = world.step(*_actions(request.step, world), request.step.last)
                     return pb.ControlReply(stepped=messages.write_step(row, world))
                 case "reset":
+                    lease.is_carried = False
                     return pb.ControlReply(started=_reset(request.reset, world))
                 case "discard":
                     world.discard()
                 case "retrace":
                     world.retrace()
+                case "stop_for_carrying":
+                    world.stop_for_carrying()
+                    lease.is_carried = world.description.real_time
                 case other:
                     raise ConfigError(
-                        f"The request is {other or 'empty'}. Send reset, step, discard or retrace."
+                        f"The request is {other or 'empty'}. Send reset, step, discard, retrace "
+                        "or stop_for_carrying."
                     )
         return pb.ControlReply(done=pb.Empty())
 

@@ -44,6 +44,6 @@ class Room:
         return True
 
     def _await_carrying(self, reason: str, advice: str) -> None:
-        self._world.stop("it waits to be carried back")
+        self._world.stop_for_carrying()
         if not self._audience.carries_back(reason):
             raise RobotError(f"{reason}. {advice}")

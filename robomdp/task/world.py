@@ -156,6 +156,10 @@ class World(ABC):
         self._stop_message = f"The robot has stopped: {reason}. Reset to go on."
         self._halt(reason)
 
+    def stop_for_carrying(self) -> None:
+        """Stop for a person to pick the robot up. A server lets nobody else have it meanwhile."""
+        self.stop("it waits to be carried back")
+
     def close(self) -> None:
         if not self._closed:
             self._closed, self._running = True, np.zeros(self.count, bool)

@@ -15,6 +15,7 @@ from robomdp.errors import ConfigError, RobotError, ServiceError
 from robomdp.robots.simulator import Simulator
 from robomdp.service import leases, limits
 from robomdp.service.server import Server
+from robomdp.task.audience import Audience
 from robomdp.worlds import ServedWorlds, open_world
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
@@ -87,6 +88,41 @@ def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serv
             holder.step([0])
         assert not robots[0].is_up
         holder.reset([0])
+
+
+def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
+    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+
+    class Owner(Audience):
+        has_carried = False
+
+        def discards(self):
+            return not self.has_carried
+
+        def carries_back(self, reason):
+            time.sleep(0.1)
+            with pytest.raises(ServiceError, match=r"busy.*carry it back"):
+                robomdp.run(robot=url, steps=1, log=False)
+            assert not robots[0].is_up
+            self.has_carried = True
+            return True
+
+    assert robomdp.run(robot=url, steps=2, log=False, audience=Owner()).steps == 2
+
+
+def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve):
+    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+    with open_world(url) as holder, robomdp.Client(url) as other:
+        for end_hold in (lambda: holder.reset([0]), other.stop):
+            holder.reset([0])
+            holder.stop_for_carrying()
+            with pytest.raises(RobotError, match="waits to be carried"):
+                holder.step([0])
+            end_hold()
+            time.sleep(0.1)
+            open_world(url).close()
+        with pytest.raises(RobotError, match="taken the robot"):  # so nobody is asked to carry it
+            holder.stop_for_carrying()
 
 
 def test_32_idle_streams_leave_room_in_a_simulator(serve):

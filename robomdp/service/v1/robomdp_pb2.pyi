@@ -123,18 +123,20 @@ class Feature(_message.Message):
     def __init__(self, name: _Optional[str] = ..., weights: _Optional[_Mapping[str, float]] = ..., edges: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ControlRequest(_message.Message):
-    __slots__ = ("open", "reset", "step", "discard", "retrace")
+    __slots__ = ("open", "reset", "step", "discard", "retrace", "stop_for_carrying")
     OPEN_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     DISCARD_FIELD_NUMBER: _ClassVar[int]
     RETRACE_FIELD_NUMBER: _ClassVar[int]
+    STOP_FOR_CARRYING_FIELD_NUMBER: _ClassVar[int]
     open: Open
     reset: Reset
     step: Step
     discard: Empty
     retrace: Empty
-    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., discard: _Optional[_Union[Empty, _Mapping]] = ..., retrace: _Optional[_Union[Empty, _Mapping]] = ...) -> None: ...
+    stop_for_carrying: Empty
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., discard: _Optional[_Union[Empty, _Mapping]] = ..., retrace: _Optional[_Union[Empty, _Mapping]] = ..., stop_for_carrying: _Optional[_Union[Empty, _Mapping]] = ...) -> None: ...
 
 class ControlReply(_message.Message):
     __slots__ = ("opened", "started", "stepped", "done", "error")
