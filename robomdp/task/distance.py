@@ -32,33 +32,50 @@ class Place:
         return Place(self.position_m + shift_m, self.heading_rad + turn_rad)
 
 
+@dataclass(frozen=True)
+class Estimates:
+    """Two, since a foot switch that is stuck closed hides travel, and targets may misjudge it."""
+
+    sensed: Place = Place()
+    commanded: Place = Place()
+
+    def after(self, sensed: Travel, commanded: Travel) -> "Estimates":
+        return Estimates(self.sensed.after(sensed), self.commanded.after(commanded))
+
+    @property
+    def distance_m(self) -> float:
+        return max(abs(self.sensed.position_m), abs(self.commanded.position_m))
+
+
 class DistanceLimit:
     """Follows one robot for as long as its port is open, through every episode, stop and client."""
 
     def __init__(self, limit_m: float, body: Body) -> None:
         self._limit_m, self._body = limit_m, body
-        self.return_to(Place())
+        self.return_to(Estimates())
 
-    def return_to(self, place: Place) -> None:
+    def return_to(self, place: Estimates) -> None:
         """The robot has been carried, or has walked back, to this place."""
         self.place = place
         self._angles_rad = self._body.stand_rad
         self._longest_stride_m = 0.0
-        self.is_reached = abs(place.position_m) >= self._limit_m
+        self.is_reached = place.distance_m >= self._limit_m
 
-    def add_step(self, targets_rad: np.ndarray, travel: Travel | None = None) -> None:
-        """Count a step along `targets_rad[1, tick, joint]`. Without `travel`, by the targets."""
-        travel = travel or self._commanded_travel(targets_rad[0])
-        self.place = self.place.after(travel)
+    def add_step(self, targets_rad: np.ndarray, sensed: Travel | None = None) -> None:
+        """Count a step along `targets_rad[1, tick, joint]`. Without `sensed`, by those alone."""
+        commanded = self._commanded_travel(targets_rad[0])
+        sensed = sensed or commanded
+        self.place = self.place.after(sensed, commanded)
         self._angles_rad = targets_rad[0, -1]
-        self._longest_stride_m = max(self._longest_stride_m, abs(complex(travel.shift_m.sum())))
+        strides_m = [abs(complex(travel.shift_m.sum())) for travel in (sensed, commanded)]
+        self._longest_stride_m = max(self._longest_stride_m, *strides_m)
         # Reached once one more step could cross it.
-        self.is_reached = abs(self.place.position_m) + self._longest_stride_m >= self._limit_m
+        self.is_reached = self.place.distance_m + self._longest_stride_m >= self._limit_m
 
     def add_standing_up(self, ticks: int) -> None:
         """Planted feet push the body as they return to standing, which adds up over many resets."""
-        path_rad = np.linspace(self._angles_rad, self._body.stand_rad, ticks)
-        self.place = self.place.after(self._commanded_travel(path_rad))
+        travel = self._commanded_travel(np.linspace(self._angles_rad, self._body.stand_rad, ticks))
+        self.place = self.place.after(travel, travel)
         self._angles_rad = self._body.stand_rad
 
     def _commanded_travel(self, path_rad: np.ndarray) -> Travel:

@@ -8,7 +8,7 @@ from robomdp.errors import RobotError
 from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.seam import Motion, Robot
 from robomdp.robots.senses import Sensed, Senses
-from robomdp.task.distance import NO_WAY_BACK, REFUSAL, DistanceLimit, Place
+from robomdp.task.distance import NO_WAY_BACK, REFUSAL, DistanceLimit, Estimates
 from robomdp.task.task import Task
 from robomdp.task.world import Outcome, World
 
@@ -31,7 +31,7 @@ class Stepper(World):
         self._senses = Senses(task.config, task.body, self.count)
         self._limit = limit or distance_limit(task, robot)
         self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)
-        self._trail_start = Place()
+        self._trail_start = Estimates()
         self._previous_actions = np.stack([task.actions.standing] * self.count)
 
     @property
@@ -42,7 +42,7 @@ class Stepper(World):
         self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         if self._limit and brought_back:
-            self._limit.return_to(Place())
+            self._limit.return_to(Estimates())
             self._trail.clear()
         if self.at_distance_limit:
             self.robot.stop()  # so that it can be carried. The trail stays, so it can also retrace

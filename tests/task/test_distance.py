@@ -93,6 +93,20 @@ def test_a_robot_that_has_fallen_does_not_retrace(robots, monkeypatch):
         world.retrace()
 
 
+@pytest.mark.parametrize("stuck", [1, 2, 6])
+def test_foot_switches_that_are_stuck_closed_do_not_lift_the_limit(env, robots, monkeypatch, stuck):
+    move, is_stuck = robots[0].move, np.arange(6) < stuck
+
+    def move_with_stuck_switches(targets_rad):
+        motion = move(targets_rad)
+        return replace(motion, contacts=motion.contacts | is_stuck)
+
+    monkeypatch.setattr(robots[0], "move", move_with_stuck_switches)
+    env.reset()
+    assert walk(env)["at_distance_limit"]
+    assert robots[0].distance_m < LIMIT_M + 0.02
+
+
 def test_only_true_says_that_the_robot_was_brought_back(env):
     with pytest.raises(ConfigError, match="brought_back is 'no'"):
         env.reset(options={"brought_back": "no"})

@@ -17,7 +17,7 @@ from robomdp.worlds import open_world
 from tests.boards import eventually, hurry, settings
 from tests.reading import read_log
 
-SMALL_ROOM = settings(max_distance_m=0.15)
+SMALL_ROOM = settings(max_distance_m=0.16)  # no whole number of half strides, which are 0.03 m
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +45,7 @@ def test_retracing_brings_the_robot_back_and_is_not_logged(tmp_path):
 
 
 def test_a_robot_that_lay_down_while_it_waited_gets_up_to_retrace():
-    with open_world("virtual", settings(max_distance_m=0.15, idle_limit_s=1.0)) as world:
+    with open_world("virtual", settings(max_distance_m=0.16, idle_limit_s=1.0)) as world:
         list(EpisodeLoop(world).run(Actor("tripod", world.description), episode_seeds(0, 1)))
         eventually(lambda: not world.robot.device.snapshot().powered.any())
         world.retrace()
