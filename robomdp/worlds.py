@@ -151,6 +151,7 @@ class ServedWorlds:
     def open(self, action_set: str, count: int) -> World:
         task = self._task(action_set)
         if self._robot.info.real_time and count == 1:
+            self._robot.stop()  # clears a fault from when nobody held it, such as a clock being set
             return Stepper(task, self._robot, borrowed=True, limit=self._limit)
         return Stepper(task, _open_robot(self.name, task, count))
 

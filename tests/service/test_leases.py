@@ -1,6 +1,8 @@
 """Who keeps a world, who loses it, and how much memory all worlds may take."""
 
 import platform
+import re
+import signal
 import subprocess
 import sys
 import time
@@ -123,6 +125,24 @@ def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve):
             open_world(url).close()
         with pytest.raises(RobotError, match="taken the robot"):  # so nobody is asked to carry it
             holder.stop_for_carrying()
+
+
+def test_a_server_that_was_suspended_with_no_client_serves_the_next(tmp_path):
+    config = "extends = 'servo2040'\nhardware = {gentle_speed_rad_s = 6.0, max_silence_s = 2.0}"
+    (tmp_path / "my.toml").write_text(config)
+    line = ["serve", "--robot", "virtual", "--config", "my.toml", "--listen", "127.0.0.1:0"]
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-m", "robomdp", *line], cwd=tmp_path, **output
+    ) as server:
+        try:
+            url = re.search(r"grpc://[\d.:]+", server.stdout.readline())[0]
+            server.send_signal(signal.SIGSTOP)
+            time.sleep(0.5)
+            server.send_signal(signal.SIGCONT)
+            assert robomdp.run(robot=url, steps=1, log=False).steps == 1
+        finally:
+            server.terminate()
 
 
 def test_32_idle_streams_leave_room_in_a_simulator(serve):
