@@ -35,11 +35,12 @@ from robomdp.estimation.checks.screening import (
     z_scores,
 )
 from robomdp.estimation.checks.steps import Steps, centred, some_stretches
-from robomdp.estimation.checks.value import TOLERANCE, Value
+from robomdp.estimation.checks.value import TOLERANCE, WIDEST, Value
 from robomdp.mdp import Evaluation
 
 MOST_DOUBT = 0.12  # of the value: how far off the interval of the adjusted value may reach
 MOST_EXTRA_AT_EXTREMES = 0.25  # of the policy's time
+_MOST_WIDENING = 3  # of the margin, by an adjustment
 _MOST_COLUMNS = 6  # that are adjusted for one by one
 MOST_ROWS = 100_000
 _GRAVITY = {"pass": 0, "inconclusive": 1, "fail": 2}
@@ -50,7 +51,7 @@ _UNLOGGED = "whatever set the logged action probabilities"
 class Confounding:
     verdict: Verdict
     summary: str
-    columns: tuple[str, ...] = ()  # that predict both the action and the outcome
+    columns: tuple[str, ...] = ()  # what the finding is about
     remedy: str | None = None
     adjusted_value: float | None = None
     margin: float | None = None  # half the width of its 95% interval
@@ -65,6 +66,7 @@ class _Finding:
     size: float  # by which findings of one verdict are ranked
     adjusted_value: float | None = None
     margin: float | None = None
+    moves_outcome: bool = True  # or else the log is too short to tell
 
 
 def confounding_test(
@@ -135,6 +137,9 @@ def _value_findings(
         is_confounder = column in found.of_both or adjustment.is_clear
         if is_confounder:
             yield _weighed([column], adjustment, value)
+        elif _is_too_rough(adjustment, plain, value):
+            finding = _weighed([column], adjustment, value)
+            yield replace(finding, verdict="inconclusive", moves_outcome=False)
         share = time_at_extremes(column.values, steps, adjustment.weights)
         extra = share - time_at_extremes(column.values, steps, plain.weights)
         if extra > MOST_EXTRA_AT_EXTREMES and (
@@ -145,6 +150,19 @@ def _value_findings(
                 "at or beyond its extremes in the log, so the log cannot show what that costs."
             )
             yield _Finding("inconclusive", [column], sentence, (1 + extra) * value.scale)
+
+
+def _is_too_rough(adjustment: Adjustment, plain: Adjustment, value: Value) -> bool:
+    """Whether a column that predicts the action could move the value far without showing it.
+
+    One that all but determines the action is far more often a reading of it, and is let through.
+    """
+    is_rough = abs(adjustment.shift) + adjustment.margin > WIDEST * _size(adjustment, value)
+    return is_rough and adjustment.margin < _MOST_WIDENING * plain.margin
+
+
+def _size(adjustment: Adjustment, value: Value) -> float:
+    return min(value.scale, abs(value.predicted), abs(value.predicted + adjustment.shift))
 
 
 def _joint_findings(
@@ -163,7 +181,7 @@ def _joint_findings(
 
 def _weighed(columns: Sequence[Omitted], adjustment: Adjustment, value: Value) -> _Finding:
     worth = value.predicted + adjustment.shift
-    size = min(value.scale, abs(value.predicted), abs(worth))
+    size = _size(adjustment, value)
     shift, margin = abs(adjustment.shift), adjustment.margin
     verdict: Verdict = "pass"
     if shift > max(TOLERANCE * size, margin):
@@ -222,13 +240,19 @@ def _result(findings: Sequence[_Finding], found: Screening) -> Confounding:
         return Confounding("pass", summary, consequences=consequences)
     worst = max(
         findings,
-        key=lambda f: (_GRAVITY[f.verdict], len(f.columns) == 1, bool(f.columns), f.size),
+        key=lambda f: (
+            _GRAVITY[f.verdict],
+            f.moves_outcome,
+            len(f.columns) == 1,
+            bool(f.columns),
+            f.size,
+        ),
     )
     subject = some([column.subject for column in worst.columns], MOST_NAMED) or _UNLOGGED
-    summary = (
-        f"The action and the outcome both depend on {subject}, which the state leaves out. "
-        f"{worst.sentence}"
-    )
+    opening = "The action, and perhaps the outcome, depends"
+    if worst.moves_outcome:
+        opening = "The action and the outcome both depend"
+    summary = f"{opening} on {subject}, which the state leaves out. {worst.sentence}"
     remedy = None
     if worst.verdict != "pass":
         remedy = advice(worst.columns) or "log what the logger acts on, and add that to the state"

@@ -61,9 +61,10 @@ def judge(
 def _of_confounding(confounding: Confounding) -> Reason | None:
     if confounding.verdict == "pass":
         return None
-    is_so = "is" if confounding.verdict == "fail" else "may be"
     cause = some(confounding.columns, MOST_NAMED) or "something outside the state"
-    sentence = f"The log {is_so} confounded: both the action and the outcome depend on {cause}."
+    sentence = f"The log may be confounded: the action depends on {cause}."
+    if confounding.verdict == "fail":
+        sentence = f"The log is confounded: both the action and the outcome depend on {cause}."
     return Reason(confounding.verdict, sentence)
 
 

@@ -69,6 +69,20 @@ def test_a_logger_that_never_strays_leaves_the_value_unknown():
     assert robomdp.check(log, discount=0.9).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("rows", "verdict"), [(1000, "inconclusive"), (20_000, "pass")])
+def test_a_column_that_moves_only_the_action_passes_once_the_log_can_show_that(rows, verdict):
+    log = cued(epsilon=0.2, rows=rows)
+    log["reward"] = log["action"] + np.random.default_rng(1).normal(0, 1.5, rows)
+    assert robomdp.check(log, discount=0.9).confounding.verdict == verdict
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.3, 1])
+def test_a_reading_of_the_action_is_harmless(noise):
+    log = walk(coin)
+    log["torque"] = np.random.default_rng(1).normal(log["action"], noise)
+    assert robomdp.check(log, discount=0.9).verdict == "pass"
+
+
 def test_confounders_that_matter_only_together_are_found():
     log, random = cued(rows=20_000), np.random.default_rng(1)
     cues = random.choice([-1, 1], (3, 20_000))
