@@ -94,7 +94,7 @@ def saved_value(model: EstimatedModel, best: Evaluation, steps: Steps) -> Value:
     held = is_trial if has_trial else np.ones(len(steps), bool)
     wanted_margin = TOLERANCE / 2 * value_scale(model, best, steps)
     error = model_error(best, replace(steps, rows=rows[held]), wanted_margin, has_trial)
-    if error and has_trial and error.is_measured:
+    if error and has_trial and error.run_length is None:  # several whole episodes
         scored = Score(best.objective + error.estimate, error.margin, 0.0, 1 - error.seen)
     else:
         scored = score(model, best, steps, best.policy, Half(model, steps, held))

@@ -29,6 +29,16 @@ def test_the_saved_policy_is_judged_by_its_trial(learned):
     assert "This judges model.npz and policy.npz" in found.notes[0]
 
 
+def test_one_short_episode_gives_a_wide_interval_that_holds_a_longer_trials_value(
+    learned, tmp_path
+):
+    robomdp.learn(tmp_path, 100, robot="mujoco", seed=0, trial_steps=50)
+    short, whole = robomdp.check(tmp_path).value, robomdp.check(learned[0]).value
+    assert short.split == "trial"
+    assert short.low < whole.held_out < short.high
+    assert short.sampling_error > 0.05 * short.scale
+
+
 def test_a_saved_model_that_promises_too_much_fails(folder):
     model = robomdp.load_model(folder / "model.npz")
     model.guesses.reward[:] += 1
