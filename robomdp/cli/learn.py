@@ -34,6 +34,7 @@ def learn(
     robot: options.Robot = None,
     config: options.Config = None,
     retrace: options.Retrace = False,
+    brought_back: options.BroughtBack = False,
     seed: options.Seed = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -56,6 +57,7 @@ def learn(
                 trial_steps=trial_steps,
                 seed=seed,
                 retrace=retrace,
+                brought_back=brought_back,
                 audience=terminal,
             )
     except (KeyboardInterrupt, RobotError, ServiceError):

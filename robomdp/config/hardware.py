@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from robomdp.config.section import Count, NotNegative, Number, Positive, Section
+from robomdp.config.section import Count, Limit, NotNegative, Number, Positive, Section
 
 
 class Hardware(Section):
@@ -23,4 +23,4 @@ class Hardware(Section):
     gentle_speed_rad_s: Annotated[Number, Field(ge=0.1, le=10)] = 1.5
     max_silence_s: Annotated[Number, Field(ge=0.15, le=2)] = 0.25
     idle_limit_s: Annotated[Positive, Field(le=3600)] = 30.0
-    max_distance_m: Positive = 1.5
+    max_distance_m: Limit = 1.5

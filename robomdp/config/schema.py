@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, FilePath, field_validator, model_validator
 
 from robomdp.config.hardware import Hardware
-from robomdp.config.section import Count, NotNegative, Number, Positive, Range, Section
+from robomdp.config.section import Count, Limit, NotNegative, Number, Positive, Range, Section
 from robomdp.errors import unknown
 
 VERSION = 1
@@ -32,9 +32,9 @@ class BodyConfig(Section):
 
 class Servo(Section):
     lag_s: Annotated[NotNegative, Field(le=1000)]
-    max_speed_rad_s: Positive
+    max_speed_rad_s: Limit
     max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = None
-    max_torque_nm: Positive
+    max_torque_nm: Limit
     rotor_inertia_kg_m2: Annotated[NotNegative, Field(le=1000)]
 
 
@@ -134,7 +134,7 @@ class Reward(Section):
 
 class Episode(Section):
     max_steps: Count | Literal["unlimited"]
-    fall_tilt_rad: Positive
+    fall_tilt_rad: Limit
     discount: Annotated[Number, Field(ge=0, lt=1)]
 
     @field_validator("max_steps", mode="before")

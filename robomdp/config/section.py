@@ -6,13 +6,15 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_va
 
 from robomdp.errors import unknown
 
-# Far beyond any robot, and leaving room to say "no limit". Products of a few stay finite.
+# Far beyond any robot. Products of a few stay finite.
 _LARGEST, _SMALLEST_POSITIVE = 1e12, 1e-12
 
 # Strict, so that `true` or "3" is never taken for a number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-_LARGEST, le=_LARGEST)]
 Positive = Annotated[Number, Field(gt=0, ge=_SMALLEST_POSITIVE)]
 NotNegative = Annotated[Number, Field(ge=0)]
+# People switch a limit off with a number such as 1e99.
+Limit = Annotated[float, Field(strict=True, gt=0, ge=_SMALLEST_POSITIVE, le=1e100)]
 Count = Annotated[int, Field(strict=True, ge=1, lt=2**31)]  # steps count in int32
 
 Bound = TypeVar("Bound")

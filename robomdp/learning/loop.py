@@ -39,6 +39,7 @@ def learn(
     trial_steps: int | None = None,
     seed: int | None = None,
     retrace: bool = False,
+    brought_back: bool = False,
     audience: Audience | None = None,
 ) -> Learned:
     """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`.
@@ -53,6 +54,7 @@ def learn(
             default 300 steps, and on hardware one episode of at most 50. With 0 it does not.
             Up to three earlier policies that did better get the same trial, and may be kept. In a
             simulator the baselines get it too.
+        brought_back: Tell a server that its robot has been carried back to its start.
     """
     path, seed, audience = Path(out), seed_or_random(seed), audience or Audience()
     episode_count(None, steps, None)
@@ -63,7 +65,8 @@ def learn(
     with threadpool_limits(1):
         try:
             with open_world(robot, config) as world:
-                description, loop = world.description, EpisodeLoop(world, audience, retrace)
+                description = world.description
+                loop = EpisodeLoop(world, audience, retrace, brought_back)
                 start = None if prior is None else Prior(prior, description)
                 learner = Learner(description, symmetry, start)
                 folder = LearnFolder(path)

@@ -32,7 +32,7 @@ def changed(path, number, base=BASE):
 PATHS = [path for path in numbers(BASE.model_dump(mode="json")) if path != ("version",)]
 
 
-@pytest.mark.parametrize("number", [1e308, -1e308, 10**30])
+@pytest.mark.parametrize("number", [1e308, -1e308, 10**101])
 def test_every_number_has_bounds(number):
     for path in PATHS:
         with pytest.raises(ConfigError, match=f"{path[0]}.{path[1]}"):
@@ -46,7 +46,7 @@ def test_the_largest_and_smallest_values_give_finite_results_or_an_error(engine,
     for path in numbers({section: base.model_dump(mode="json")[section]}):
         if path[1] in ("physics_steps_per_tick", "solver_iterations"):
             continue
-        for candidates in ([1e12, 1e4, 1e3, 100, 1, 0.1], [0, 1e-320, 1e-12, 1e-4]):
+        for candidates in ([1e100, 1e12, 1e4, 1e3, 100, 1, 0.1], [0, 1e-320, 1e-12, 1e-4]):
             config = next(filter(None, (loaded(changed(path, n, base)) for n in candidates)))
             with suppress(RobomdpError):
                 summary = robomdp.run("tripod", robot=engine, config=config, steps=1, seed=0)

@@ -108,3 +108,8 @@ def test_a_grid_of_ones_own_is_never_adapted():
     changes = {"actions": {"groups": {"left": LEFT}}, "grid": {"edges": {"a_swing": [0]}}}
     with pytest.raises(ConfigError, match="Unknown feature 'a_swing'"):
         Task(load_config(changes))
+
+
+def test_a_limit_that_was_switched_off_with_a_huge_number_still_loads():
+    limits = {"hardware": {"max_distance_m": 1e99}, "servo": {"max_torque_nm": 1e99}}
+    assert load_config({"extends": "servo2040"} | limits).hardware.max_distance_m == 1e99

@@ -12,7 +12,7 @@ def test_coded_transitions_add_up_to_the_model():
     model, batches = coded_transitions((HEADER, rows), bins={"x": 40}, history=1)
     coded = Coded.join(list(batches()))
     assert coded.episode.tolist() == (np.arange(400) // 10).tolist()
-    assert list(coded.columns) == ["x", "v", "ahead"]
+    assert list(coded.columns) == ["action_probability", "x", "v", "ahead"]
     kept = coded[coded.is_counted]
     pairs = kept.state * model.n_actions + kept.action
     assert Counter(zip(pairs, kept.next_state, strict=True)) == dict(model.N.todok().items())

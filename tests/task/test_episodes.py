@@ -140,7 +140,9 @@ def test_a_film_that_cannot_be_written_is_refused_before_the_run(tmp_path):
 
 
 def test_physics_that_diverges_gives_an_error_and_no_rows(tmp_path):
-    config = {"simulation": {"mass_scale": 1e300}}
+    config = robomdp.load_config()  # no config that loads is this absurd
+    absurd = config.simulation.model_copy(update={"mass_scale": (1e300, 1e300)})
+    config = config.model_copy(update={"simulation": absurd})
     with pytest.raises(RobotError, match="diverged"):
         robomdp.run(robot="pybullet", config=config, steps=2, log=tmp_path)
     assert not list(tmp_path.iterdir())

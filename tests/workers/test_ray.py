@@ -106,7 +106,8 @@ def assert_same_model(found, expected):
         list(expected.states),
         list(expected.actions),
     )
-    assert found.origin == expected.origin
+    assert found.origin.model_dump() == expected.origin.model_dump()
+    np.testing.assert_array_equal(found.origin.episodes, expected.origin.episodes)
     for name, column in vars(expected.tally).items():
         np.testing.assert_allclose(getattr(found.tally, name), column, atol=1e-12, err_msg=name)
 

@@ -27,6 +27,7 @@ from robomdp.robots.hardware.driver import (
 from robomdp.robots.hardware.link import Link
 from robomdp.robots.hardware.poses import collapsed_pose, ramp, rest_pose
 from robomdp.robots.hardware.process.loop import Supervisor
+from robomdp.robots.hardware.process.watchdog import hang_limit_s
 from robomdp.robots.hardware.supply import require_supply
 from robomdp.robots.seam import Motion, RobotInfo, read_ticks
 
@@ -80,6 +81,7 @@ class RobotController:
         if self._device.warning:
             supervisor.warn(self._device.warning)
         self.idle_limit_s = self._hardware.idle_limit_s
+        self.hang_limit_s = hang_limit_s(self._hardware)
         self.info = RobotInfo(
             name="virtual" if link.virtual else link.name,
             count=1,

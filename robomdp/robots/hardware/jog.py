@@ -14,6 +14,7 @@ from robomdp.robots.hardware.poses import ramp
 from robomdp.robots.hardware.process.loop import Supervisor
 from robomdp.robots.hardware.process.parent import DeviceProcess
 from robomdp.robots.hardware.process.safety import Event
+from robomdp.robots.hardware.process.watchdog import hang_limit_s
 from robomdp.robots.hardware.supply import require_supply
 
 _SPEED_SHARE = 0.5  # of the gentle speed, since nobody knows yet where the leg may go
@@ -81,6 +82,7 @@ class JogController:
         self._counts_a_tick = speed_counts_s * config.timing.tick_s
         self._armed = False
         self.idle_limit_s = self._hardware.idle_limit_s
+        self.hang_limit_s = hang_limit_s(self._hardware)
         self.info = self._driver.identify()
 
     def go(self, channel: int, start: float, end: float) -> None:

@@ -22,6 +22,7 @@ from robomdp.robots.hardware.process.messages import (
     portable_error,
 )
 from robomdp.robots.hardware.process.safety import Event
+from robomdp.robots.hardware.process.watchdog import Watchdog
 
 _TERMINAL_SIGNALS = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTSTP", "SIGTTIN", "SIGTTOU", "SIGBREAK")
 _SHORTEST_SLEEP_S = 2.0
@@ -72,7 +73,8 @@ class Child:
         os.dup2(2, 1)  # a driver may print
         self._pipe = MessagePipe(incoming, outgoing, self._receive)
         self._watch = ParentWatch(parent_pid)
-        self._loop = DeviceLoop(self._send, self._watch)
+        self._watchdog = Watchdog()
+        self._loop = DeviceLoop(self._send, self._check_in)
         self._orders: SimpleQueue[Open | None] = SimpleQueue()
 
     def run(self) -> None:
@@ -89,12 +91,17 @@ class Child:
             self._send(Reply(OPENING, error=portable_error(error)))
             return
         with closing(self._loop.controller) as controller:
+            self._watchdog.start(controller.hang_limit_s)
             if order.left_at:
                 self._loop.take_over(order.left_at)
             gc.freeze()  # or a full collection would delay a tick
             self._send(Reply(OPENING, controller.info))
             self._loop.run()
         self._send(Closed(self._loop.reason))
+
+    def _check_in(self) -> Cause | None:
+        self._watchdog.feed()
+        return self._watch()
 
     def _receive(self, message: Open | Request | None) -> None:
         if isinstance(message, Request):
@@ -108,6 +115,7 @@ class Child:
         self._watch.ending = _TERMINATED
 
     def _send(self, message: object) -> None:
+        self._watchdog.feed()
         if isinstance(message, Warn) and self._watch():  # the parent may never tell it
             with suppress(OSError):
                 print(message.text, file=sys.stderr, flush=True)

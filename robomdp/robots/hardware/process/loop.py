@@ -21,7 +21,8 @@ from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, 
 
 HEARTBEAT_S = 0.04
 ASKED_TO_STOP = "The robot was asked to stop."
-PROCESS_DIED = "The process that drives the robot was killed, or crashed."
+STILL_POWERED = "The servos may still be powered: switch them off."
+PROCESS_DIED = "The process that drives the robot was killed, crashed or hung."
 
 
 class Supervisor(Protocol):
@@ -41,6 +42,7 @@ class Controller(Protocol):
 
     info: Any  # the program gets this once the device is open
     idle_limit_s: float
+    hang_limit_s: float
 
     def heartbeat(self) -> None:
         """Feed the device's watchdog, and raise its fault if it has one."""
@@ -150,6 +152,8 @@ class DeviceLoop:
             value = getattr(self.controller, request.method)(*request.arguments)
         except Exception as error:
             self._fail(error)
+            if STILL_POWERED in self.reason and event is not None:  # a remote client must know too
+                raise RobotError(self.reason) from error
             raise
         if event is not None:
             self._handle(Event.DONE)
@@ -201,5 +205,5 @@ class DeviceLoop:
             try:
                 self.controller.lower_and_release(cause)
             except Exception as error:
-                self.reason += f" The servos may still be powered: switch them off. {error}"
+                self.reason += f" {STILL_POWERED} {error}"
                 self.warn(self.reason)

@@ -15,7 +15,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from robomdp.errors import RobomdpError, RobotError
-from robomdp.robots.hardware.process.loop import PROCESS_DIED, Controller, Supervisor
+from robomdp.robots.hardware.process.loop import PROCESS_DIED, STILL_POWERED, Controller, Supervisor
 from robomdp.robots.hardware.process.messages import (
     OPENING,
     Closed,
@@ -171,12 +171,13 @@ class DeviceProcess:
         try:
             self._connection = _Connection(replace(self._order, left_at=left_at), self._replace)
         except (RobomdpError, OSError, RuntimeError) as error:
-            _warn(f"{PROCESS_DIED} The servos may still be powered: switch them off. {error}")
+            _warn(f"{PROCESS_DIED} {STILL_POWERED} {error}")
 
 
 def _warn(text: str) -> None:
     try:
-        warnings.warn(text, stacklevel=1)
+        # With no registry, so that a second robot left powered gets the same warning again.
+        warnings.warn_explicit(text, UserWarning, __file__, lineno=0, module=__name__)
     except Warning:  # under `-W error`, and this thread has no caller to raise it to
         print(text, file=sys.stderr)
 

@@ -172,7 +172,9 @@ def test_servos_that_cannot_be_released_are_reported():
     rig = Rig()
     rig.do("reset")
     rig.release = lambda: 1 / 0
-    rig.do("stop")
+    rig.fault = FAULTS["jam"]
+    rig.do("step")
+    assert "jam The servos may still be powered" in str(rig.replies[-1].error)
     [warning] = [message.text for message in rig.messages if isinstance(message, Warn)]
     assert "switch them off" in warning
 

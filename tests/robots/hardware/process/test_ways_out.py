@@ -46,7 +46,7 @@ def started(*arguments):
 def script(board, calibration_file, tmp_path):
     """Start a script with no `__main__` guard, which stands the robot up and never closes it."""
 
-    def start(rest):
+    def start(rest, **hardware):
         (tmp_path / "script.py").write_text(f"""
 import ctypes, multiprocessing, os, threading, time
 import numpy as np
@@ -55,7 +55,7 @@ from robomdp.robots.body import Body
 from robomdp.robots.hardware import open_hardware, robot
 robot._LEG_POWER_UP_S = robot.SETTLING_S = 0
 multiprocessing.set_start_method("spawn")
-config = load_config({settings(calibration=str(calibration_file))})
+config = load_config({settings(calibration=str(calibration_file), **hardware)})
 robot = open_hardware({board.port!r}, config, Body(config.body))
 robot.reset([0], [True])
 {rest}
@@ -142,6 +142,28 @@ def test_sigterm_to_the_device_process_lowers_the_body_and_closes(board, connect
     assert_the_host_lowered_it(board)
     with pytest.raises(RobotError, match="SIGTERM.*closed"):
         robot.reset(*ONE)
+
+
+def test_a_driver_that_hangs_gives_the_program_an_error(board, script, tmp_path):
+    (metadata := tmp_path / "stuck-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: stuck\nVersion: 1")
+    (metadata / "entry_points.txt").write_text("[robomdp.drivers]\nstuck = stuck:Stuck")
+    (tmp_path / "stuck.py").write_text("""
+import math, threading
+from robomdp.robots.hardware.own_firmware import OwnFirmware
+from robomdp.robots.hardware.process import watchdog
+class Stuck(OwnFirmware):
+    def __init__(self, link, config):
+        super().__init__(link, config)
+        watchdog._MARGIN_S = 3 - 2 * math.pi / config.hardware.gentle_speed_rad_s
+    def exchange(self, goals):
+        if goals.get(1) == 1560:
+            threading.Event().wait()
+        return super().exchange(goals)
+""")
+    with script(WALK, driver="stuck") as program:
+        assert "crashed or hung" in program.communicate(timeout=60)[1]
+    eventually(lambda: board.pulses == OFF)
 
 
 def test_the_device_process_loads_no_heavy_library(connect):
