@@ -28,6 +28,7 @@ from firmware_sim import VirtualDevice
 from robomdp.config import load_config
 from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.calibration import find_wiring
+from robomdp.robots.hardware.controller import SERVO_LAG_S
 from robomdp.robots.hardware.driver import connect
 from robomdp.robots.hardware.poses import ramp, rest_pose
 from robomdp.task.stepper import LATE_FACTOR, Stepper
@@ -119,7 +120,7 @@ def lowering_ticks(task: Task, steps: int) -> int:
     body, cycle = task.body, np.array(task.actions.gaits["tripod"])
     last_rad = task.actions.targets(np.roll(cycle, 1), cycle)[(steps - 1) % len(cycle), -1]
     rest_rad = rest_pose(body, 0.85, body.lower_rad, body.upper_rad)
-    return len(ramp(last_rad, rest_rad, 1.5 * TICK_S))
+    return len(ramp(last_rad, rest_rad, 1.5 * TICK_S)) + round(SERVO_LAG_S / TICK_S)
 
 
 def tick_times_s(rtgym_name: str | None, steps: int, hold_gil: bool = False) -> np.ndarray:

@@ -161,6 +161,7 @@ def test_a_killed_worker_neither_loses_nor_doubles_an_episode(joined, tmp_path):
 def test_the_command_joins_the_cluster_by_its_address(address, command, tmp_path):
     robomdp.run(robot="mujoco", steps=30, log=tmp_path / "log")
     done = command("estimate", "log", "--out", "model.npz", "--ray", address, "--json")
+    assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["transitions"] == 30
 
 

@@ -13,7 +13,7 @@ from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.robots.body import Body
 from robomdp.robots.hardware.calibration import find_wiring
-from robomdp.robots.hardware.clock import TickClock
+from robomdp.robots.hardware.clock import LEAD, TickClock
 from robomdp.robots.hardware.driver import (
     Driver,
     PowerLossError,
@@ -32,7 +32,7 @@ from robomdp.robots.hardware.supply import require_supply
 from robomdp.robots.seam import Motion, RobotInfo, read_ticks
 
 _BROWN_OUT = 0.75  # below this share of the lowest voltage, servos no longer follow commands
-_SERVO_LAG_S = 0.1  # servos trail their targets, so the rest pose is held before the release
+SERVO_LAG_S = 0.1  # servos trail their targets, so the rest pose is held before the release
 _PACE_SHARE = 0.25  # of each reading's duration, in the forecast for the next
 
 
@@ -70,6 +70,7 @@ class RobotController:
         self._virtual = link.virtual
         self._read_s = timed_round_trip_s(link, driver, self._tick_s, self._ticks_per_reading)
         self._read_limit_s = read_limit_s(driver, self._tick_s, self._ticks_per_reading)
+        self._last_read_s = 0.0  # a forecast for the reading that ends a step
         self._wiring = wiring = find_wiring(link, self._device, config, body)
         self._slow_reader = driver if isinstance(driver, SlowReader) else None
         self._send = self._slow_reader.send_goals if self._slow_reader else driver.exchange
@@ -216,8 +217,13 @@ class RobotController:
         return self._supplied(self._send(goals))
 
     def _last_reading(self) -> Reading:
-        self._clock.await_reading()
-        return self._supplied(self._driver.exchange({}))
+        """It starts early by its own duration, or the next action would have less time."""
+        self._clock.await_reading(LEAD * self._tick_s + self._last_read_s)
+        start_s = time.perf_counter()
+        reading = self._driver.exchange({})
+        took_s = min(time.perf_counter() - start_s, LEAD * self._tick_s)
+        self._last_read_s += _PACE_SHARE * (took_s - self._last_read_s)
+        return self._supplied(reading)
 
     def _supplied(self, reading: Reading) -> Reading:
         try:
@@ -237,7 +243,7 @@ class RobotController:
         return Motion(**fields, elapsed_s=elapsed_s)
 
     def _lower(self, has_collapsed: bool) -> None:
-        last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad, _SERVO_LAG_S)
+        last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad, SERVO_LAG_S)
         give_up_at_s = time.perf_counter() + 2 * len(path) * self._tick_s + 1
         for angles_rad in path:
             self._clock.await_tick()
