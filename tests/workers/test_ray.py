@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -42,6 +43,8 @@ def private_ray():
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which means loopback only
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_AUTH_MODE", "disabled")
+        # Newer test clusters require a token all the same, and would keep it in the home folder.
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         pytest.importorskip("ray")
         # Even with the dashboard and reporting off, this process asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
