@@ -20,13 +20,13 @@ from benchmarks.rates import print_table, run_parts
 from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
 from firmware_sim.ports import HAS_PTY
 from robomdp.config import Config, load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.hardware.driver import Span, connect
-from robomdp.robots.odometry import true_travel
-from robomdp.task.stepper import Stepper
+from robomdp.robots.hardware.driver import Span, connect, hardware_of
+from robomdp.robots.sensors.odometry import travel_between
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 
 BUSES = ["feetech", "dynamixel-ax", "dynamixel-x"]
 CONFIGS = ["servo2040", "chica", *BUSES]
@@ -46,13 +46,15 @@ def tripod(
     config: Config, steps: int, fault: str = "", value: float | None = None, pty: bool = HAS_PTY
 ) -> Trial:
     """A fault comes in the middle of the third step."""
+    hall = hardware_of(config).model_copy(update={"max_distance_m": 1000})
+    config = config.model_copy(update={"hardware": hall})
     task, trial = Task(config), Trial()
     with (
         VirtualDevice(config, pty=pty, tuned=True) as device,
         warnings.catch_warnings(action="ignore"),
     ):
         timer = threading.Timer(0.5, device.inject, [fault, value] if fault else ["lost", 0])
-        with Stepper(task, VirtualRobot(device, config, task.body)) as world:
+        with LocalWorld(task, VirtualRobot(device, config, task.body)) as world:
             try:
                 for row in episode(world, "tripod", steps):
                     trial.truths.append(device.snapshot())
@@ -72,7 +74,7 @@ def walking(quick: bool) -> None:
             simulated = np.mean([row.speed_m_s for row in episode(world, "tripod", steps) if row])
         trial = tripod(config, steps)
         done = Transitions.join(trial.rows)
-        true_m = true_travel(np.array([[truth.pose for truth in trial.truths]])).shift_m.real.sum()
+        true_m = travel_between(np.array([[truth.pose for truth in trial.truths]]))[..., 0].sum()
         speed = true_m / done.duration_s.sum()
         error = done.speed_m_s.sum() * config.timing.step_s / true_m - 1
         figures = f"{simulated:.3f}", f"{speed:.3f}", f"{speed / simulated:.0%}", f"{error:+.1%}"

@@ -8,7 +8,7 @@ import tempfile
 
 import robomdp
 from benchmarks.rates import print_table
-from robomdp.robots.engines import ENGINES
+from robomdp.robots.sim.engines import ENGINES
 from robomdp.task.gaits import GAITS
 
 AT_1_KHZ = {"simulation": {"mujoco_step_s": 0.001}}

@@ -14,15 +14,15 @@ import robomdp
 from benchmarks.rates import run_parts
 from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
 from robomdp.config import Config, load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.logs.reader import open_log
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.odometry import true_travel
-from robomdp.task.actor import Actor, Behaviour, action_set_for
+from robomdp.robots.sensors.odometry import travel_between
+from robomdp.runtime.actor import Actor, Behaviour, action_set_for
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.gaits import GAITS
-from robomdp.task.stepper import Stepper
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 
 ROOMY = {"extends": "servo2040", "hardware": {"max_distance_m": 1000}}
 CONFIG = load_config(ROOMY)
@@ -32,16 +32,16 @@ LASTING = ("lost", "corrupt", "split", "late", "echo")  # made frequent, so that
 
 
 @contextmanager
-def plugged(action_set: str, actual: Config = CONFIG) -> Iterator[tuple[Stepper, VirtualRobot]]:
+def plugged(action_set: str, actual: Config = CONFIG) -> Iterator[tuple[LocalWorld, VirtualRobot]]:
     """The host believes in `CONFIG`, whatever the robot is actually like."""
     task = Task(CONFIG, action_set)
     with VirtualDevice(actual) as device:
         robot = VirtualRobot(device, CONFIG, task.body)
-        with Stepper(task, robot) as world:
+        with LocalWorld(task, robot) as world:
             yield world, robot
 
 
-def episode(world: Stepper, behaviour: Behaviour, steps: int) -> Iterator[Transitions | None]:
+def episode(world: LocalWorld, behaviour: Behaviour, steps: int) -> Iterator[Transitions | None]:
     """Yields None once the robot stands, and then each step."""
     actor, states = Actor(behaviour, world.description), world.reset([0])
     random = np.random.default_rng(0)
@@ -60,7 +60,7 @@ def walk(behaviour: Behaviour, actual: Config, steps: int) -> tuple[float, float
         for row in episode(world, behaviour, steps):
             poses.append(robot.device.snapshot().pose)
             rows += [row] if row else []
-    done, true_m = Transitions.join(rows), true_travel(np.array([poses])).shift_m.real.sum()
+    done, true_m = Transitions.join(rows), travel_between(np.array([poses]))[..., 0].sum()
     return true_m / done.duration_s.sum(), done.speed_m_s.sum() * CONFIG.timing.step_s / true_m - 1
 
 

@@ -22,7 +22,7 @@ from benchmarks.learning_runs import JUDGE_SEED, OURS, Bench, Run, judge_baselin
 from robomdp.learning.baselines import TITLES
 from robomdp.learning.demo import FAST_CONFIG
 from robomdp.learning.loop import DEFAULT_STEPS
-from robomdp.task.results import Summary
+from robomdp.runtime.results import Summary
 
 LEGS = tuple(robomdp.load_config().body.legs)
 TASKS = {name: {"extends": name} for name in ("hexapod", "pairs")} | {

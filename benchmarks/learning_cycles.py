@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from robomdp.task.actor import Actor
-from robomdp.task.episodes import EpisodeLoop, episode_seeds
-from robomdp.worlds import open_world
+from robomdp.envs.opening import open_world
+from robomdp.runtime.actor import Actor
+from robomdp.runtime.episodes import EpisodeLoop, episode_seeds
 
 LONGEST = 8
 SEARCH_STEPS = 48  # of each episode, which hold 91% of a discounted return

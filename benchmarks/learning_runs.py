@@ -12,10 +12,10 @@ import numpy as np
 import robomdp
 import robomdp.learning
 from benchmarks import learning_peers
+from robomdp.envs.opening import open_world
 from robomdp.learning.baselines import TITLES, find_baselines
-from robomdp.task.episodes import EpisodeLoop, episode_seeds
-from robomdp.task.results import Summary, summarize
-from robomdp.worlds import open_world
+from robomdp.runtime.episodes import EpisodeLoop, episode_seeds
+from robomdp.runtime.results import Summary, summarize
 
 OURS = "robomdp"
 JUDGE_SEED = 999

@@ -14,12 +14,12 @@ from pathlib import Path
 import robomdp
 from benchmarks.learning_runs import JUDGE_SEED, judge_baselines
 from robomdp.logs.reader import open_log
-from robomdp.task.audience import Audience
+from robomdp.runtime.observers import RunObserver
 
 CONFIG = "servo2040"
 
 
-class Timekeeper(Audience):
+class Timekeeper(RunObserver):
     """Keeps the latest policy that was ready in time, and then stops the run."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
@@ -27,18 +27,18 @@ class Timekeeper(Audience):
         self.policy, self.steps, self.at_s, self.carries = None, 0, 0.0, 0
         self._steps_so_far = 0
 
-    def begin(self, *_: object) -> None:
+    def on_begin(self, *_: object) -> None:
         self._began = time.perf_counter()
 
-    def advance(self, steps: int) -> None:
+    def on_progress(self, steps: int) -> None:
         self._steps_so_far += steps
         self._elapsed_s()
 
-    def note(self, text: str) -> None:
+    def on_status(self, text: str) -> None:
         self.at_s, self.steps = self._elapsed_s(), self._steps_so_far
         self.policy = robomdp.load_policy(self._folder / "policy.npz")
 
-    def carries_back(self, reason: str) -> bool:
+    def wait_until_carried_back(self, reason: str) -> bool:
         self.carries += 1
         return True
 
@@ -66,7 +66,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as out:
             keeper = Timekeeper(Path(out), seconds)
             with suppress(KeyboardInterrupt):
-                robomdp.learn(out, 1000, robot="virtual", config=CONFIG, seed=seed, audience=keeper)
+                robomdp.learn(out, 1000, robot="virtual", config=CONFIG, seed=seed, observer=keeper)
             late = sum(batch.late.sum() for file in open_log(Path(out, "log")) for batch in file)
         learned = f"{speed(keeper.policy):.3f}" if keeper.policy else "no policy yet"
         cells = seed, keeper.steps, f"{keeper.at_s:.1f}", keeper.carries, late, learned

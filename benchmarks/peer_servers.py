@@ -14,7 +14,7 @@ from dm_env_rpc.v1 import dm_env_rpc_pb2_grpc as rpc
 from dm_env_rpc.v1.connection import Connection
 from dm_env_rpc.v1.tensor_utils import pack_tensor, unpack_tensor
 
-from robomdp.worlds import open_world
+from robomdp.envs.opening import open_world
 
 ECHO, STEPPING_ECHO = "/bench.Echo/Echo", "/bench.Echo/Step"
 _ACTION, _STATE, _REWARD = 1, 1, 2  # the ids of the tensors

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from robomdp.config import load_config
-from robomdp.robots.bullet_body import pybullet
+from robomdp.robots.sim.pybullet.body import pybullet
 from robomdp.task.task import Task
 
 PHYSICS_HZ = 240

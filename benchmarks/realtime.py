@@ -31,7 +31,7 @@ from robomdp.robots.hardware.calibration import find_wiring
 from robomdp.robots.hardware.controller import SERVO_LAG_S
 from robomdp.robots.hardware.driver import connect
 from robomdp.robots.hardware.poses import ramp, rest_pose
-from robomdp.task.stepper import LATE_FACTOR, Stepper
+from robomdp.runtime.local_world import LATE_FACTOR, LocalWorld
 from robomdp.task.task import Task
 
 CONFIG = {"extends": "servo2040", "episode": {"max_steps": "unlimited"}}
@@ -94,7 +94,7 @@ class Contender(rtgym.RealTimeGymInterface):
 def walk_with_ours(port: str, task: Task, steps: int, hold_gil: bool) -> None:
     cycle = task.actions.gaits["tripod"]
     robot = open_hardware(port, task.config, task.body)
-    with tempfile.TemporaryDirectory() as log, Stepper(task, robot) as world:
+    with tempfile.TemporaryDirectory() as log, LocalWorld(task, robot) as world:
         world.log_to(log)
         world.reset([0])
         for step in range(steps):

@@ -19,12 +19,12 @@ import trimesh
 
 from benchmarks.rates import print_table
 from robomdp.config import load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import ServiceError
 from robomdp.files import configs_folder
+from robomdp.runtime.world import World
 from robomdp.service.client import Client
 from robomdp.service.memory import world_bytes
-from robomdp.task.world import World
-from robomdp.worlds import open_world
 
 MESH = "mesh.toml"
 # The engine, the config, the robots in a world, and the worlds to ask for.

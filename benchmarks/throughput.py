@@ -20,16 +20,16 @@ from benchmarks.plain_env import PlainEnv
 from benchmarks.plain_mujoco_env import PlainMujocoEnv
 from benchmarks.rates import best_s, on_cores, print_ratios, random_actions, rate, walk
 from robomdp.cores import usable_cores
+from robomdp.envs.opening import open_world
 from robomdp.logs.reader import open_log
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.body import Body
-from robomdp.robots.mujoco_engine import MujocoEngine
-from robomdp.robots.simulator import Simulator
-from robomdp.task.actor import Actor
-from robomdp.task.episodes import EpisodeLoop, episode_seeds
-from robomdp.task.stepper import Stepper
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.mujoco.engine import MujocoEngine
+from robomdp.robots.sim.simulator import Simulator
+from robomdp.runtime.actor import Actor
+from robomdp.runtime.episodes import EpisodeLoop, episode_seeds
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 
 TRIPOD_M_S = 0.15  # a stride of 6 cm in each stance of 0.4 s
 
@@ -54,7 +54,7 @@ def bare_rate(robots: int, steps: int) -> float:
     simulator = Simulator(config, body, Taped(config, body, robots), robots)
     envs = ours(robots, log=None)
     envs.world.close()
-    envs.world = Stepper(Task(config), simulator)
+    envs.world = LocalWorld(Task(config), simulator)
     walk(envs, random_actions(steps, robots))
     return robots * steps / best_s(lambda: [call() and None for call in calls])
 

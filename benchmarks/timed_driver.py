@@ -12,8 +12,8 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.hardware.driver import ENTRY_POINTS, Reading
+from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
 from robomdp.robots.hardware.link import Link
-from robomdp.robots.hardware.own_firmware import OwnFirmware
 
 _FILE_VARIABLE = "TICK_TIMES_FILE"
 

@@ -28,7 +28,7 @@ import psutil
 from benchmarks.rates import print_table, run_parts
 from firmware_sim import VirtualDevice
 from robomdp.config import load_config
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.poses import rest_pose
 
 CONFIGS = ["servo2040", "chica", "feetech", "dynamixel-ax", "dynamixel-x"]

@@ -7,7 +7,7 @@ import numpy as np
 from firmware_sim.rig import Rig
 from robomdp.config import Config
 from robomdp.firmware.board import Stream
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
 from robomdp.robots.hardware.driver import Device

@@ -21,7 +21,7 @@ from firmware_sim.rig import Rig
 from firmware_sim.virtual import Snapshot
 from robomdp.config import Config
 from robomdp.errors import ConfigError, RobomdpError, unknown
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of
 
 _BOOT_MESSAGE = b"\x00\xff\xc0MPY: soft reboot\r\nMicroPython on Servo 2040 with RP2040\r\n>>> \xdb"

@@ -13,7 +13,7 @@ from robomdp.config import Config
 from robomdp.firmware import codec
 from robomdp.firmware.board import Board, Stream
 from robomdp.firmware.core import Firmware
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
 from robomdp.robots.hardware.driver import Device

@@ -3,10 +3,10 @@
 import numpy as np
 
 from robomdp.config import Config
-from robomdp.robots.body import Body
-from robomdp.robots.engines import default_engine, open_simulator
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of
 from robomdp.robots.hardware.poses import rest_pose
+from robomdp.robots.sim.engines import default_engine, open_simulator
 
 _CHARGED = 1.23  # times the lowest voltage: 7.4 V over 6 V
 _COLLAPSED = 0.4
@@ -60,8 +60,8 @@ class Rig:
         truth = self._simulator.drive(targets_rad[None, None], driven)
         self.true_angles_rad = truth.angles_rad[0, 0]
         self.pose = truth.pose[0, 0]
-        sensed = vars(self._simulator.read(_ONLY_ROBOT, truth))
-        self.angles_rad = sensed["angles_rad"][0, 0]
-        self.velocities_rad_s = sensed["velocities_rad_s"][0, 0]
-        self.tilt_rad = sensed["tilt_rad"][0, 0]
+        sensed = self._simulator.read(_ONLY_ROBOT, truth)
+        self.angles_rad = sensed["angles"][0, 0]
+        self.velocities_rad_s = sensed["velocities"][0, 0]
+        self.tilt_rad = sensed["tilt"][0, 0]
         self.feet_down = sensed["contacts"][0, 0]

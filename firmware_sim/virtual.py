@@ -12,11 +12,11 @@ import numpy as np
 
 from firmware_sim.faults import checked_value
 from firmware_sim.ports import HAS_PTY
+from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import RobomdpError, RobotError
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of, open_hardware
-from robomdp.robots.seam import Motion
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,10 @@ class VirtualRobot:
         self.device, self.host = device, open_hardware(device.port, config, body)
         self.info = replace(self.host.info, physics_from_config=True)
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:
         return self.host.reset(seeds, mask, unless_stopped)
 
-    def move(self, targets_rad: np.ndarray) -> Motion:
+    def move(self, targets_rad: np.ndarray) -> Readings:
         return self.host.move(targets_rad)
 
     def stop(self) -> None:

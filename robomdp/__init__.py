@@ -10,8 +10,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 for _name, _actions in {"Hexapod": "feet", "HexapodJoints": "joints"}.items():
     gymnasium.register(
         f"robomdp/{_name}-v0",
-        entry_point="robomdp.envs:HexapodEnv",
-        vector_entry_point="robomdp.vector_env:HexapodVectorEnv",
+        entry_point="robomdp.envs.single:HexapodEnv",
+        vector_entry_point="robomdp.envs.vector:HexapodVectorEnv",
         kwargs={"actions": _actions},
         order_enforce=False,
         disable_env_checker=True,

@@ -1,10 +1,10 @@
 from . import errors as errors
 from . import mdp as mdp
+from .analysis.check.check import check as check
+from .analysis.compare.compare import compare as compare
 from .config import load_config as load_config
-from .envs import CellObservation as CellObservation
+from .envs.single import CellObservation as CellObservation
 from .errors import RobomdpError as RobomdpError
-from .estimation.checks.check import check as check
-from .estimation.comparing.compare import compare as compare
 from .estimation.estimate import estimate as estimate
 from .estimation.model import load_model as load_model
 from .estimation.policy import Policy as Policy

@@ -5,17 +5,19 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from robomdp.config import ConfigLike, load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import DataError
 from robomdp.files import PathLike
-from robomdp.task.actor import RANDOM, Actor, PolicyLike, action_set_for, load_behaviour
-from robomdp.task.audience import Audience
-from robomdp.task.default_log import LogChoice, start_log
-from robomdp.task.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
-from robomdp.task.results import Episode, Summary, summarize
+from robomdp.runtime.actor import RANDOM, Actor, PolicyLike, action_set_for, load_behaviour
+from robomdp.runtime.default_log import LogChoice, start_log
+from robomdp.runtime.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
+from robomdp.runtime.local_robots import batch_size
+from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.results import Episode, Summary, summarize
+from robomdp.runtime.viewers import Video, Window
 from robomdp.user_code import UserFunction
-from robomdp.workers.crews import hire, require_spreadable
+from robomdp.workers.pool import hire, require_spreadable
 from robomdp.workers.schedule import Schedule
-from robomdp.worlds import batch_size, film, open_world, show_window
 
 
 def run(
@@ -35,7 +37,7 @@ def run(
     brought_back: bool = False,
     workers: int = 1,
     ray: str | None = None,
-    audience: Audience | None = None,
+    observer: RunObserver | None = None,
 ) -> Summary:
     """Run a policy: "random", a gait, a policy or its file, a function or "file.py:function".
 
@@ -48,7 +50,7 @@ def run(
     folder in runs/hardware, which the summary tells. `log=False` keeps nothing.
     """
     behaviour, seed = load_behaviour(policy), seed_or_random(seed)
-    audience, config = audience or Audience(), None if config is None else load_config(config)
+    observer, config = observer or RunObserver(), None if config is None else load_config(config)
     is_watched = view or video is not None
     if is_spread := workers != 1 or ray is not None:
         require_spreadable(robot, workers, ray, is_watched)
@@ -70,23 +72,23 @@ def run(
             crew = hire(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
             stack.enter_context(closing(crew))
         if view:
-            show_window(world)
+            world.add_observer(Window(world))
         if video is not None:
-            film(world, video)
+            world.add_observer(Video(world, video))
         folder = start_log(world, log, actor.name, seed)
         done: list[Episode] = []
-        audience.begin(actor.name, description, most_steps)
+        observer.on_begin(actor.name, description, most_steps)
         seeds = episode_seeds(seed, count)
         try:
             if is_spread:
-                done += Schedule(crew, world, seeds, steps, at_once(crew.size)).run(audience)
+                done += Schedule(crew, world, seeds, steps, at_once(crew.size)).run(observer)
             else:
-                done += EpisodeLoop(world, audience, retrace, brought_back).run(actor, seeds, steps)
+                done += EpisodeLoop(world, observer, retrace, brought_back).run(actor, seeds, steps)
         finally:
             if done:
                 summary = summarize(done, description, actor.name, seed, actor.predicted_return)
                 summary = replace(summary, log=str(folder) if folder else None)
-                audience.conclude(summary)
+                observer.on_summary(summary)
     if not done:
         raise DataError("Every episode was discarded, so there is no result. Run again.")
     return summary

@@ -16,7 +16,7 @@ from robomdp.config import load_config
 from robomdp.firmware import codec
 from robomdp.firmware.board import Board, Stream
 from robomdp.firmware.core import Firmware
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import robot
 
 

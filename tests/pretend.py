@@ -1,12 +1,10 @@
 """A simulator that passes for a real robot, without waiting for the clock."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from robomdp.errors import RobotError
-from robomdp.robots.engines import open_simulator
-from robomdp.robots.seam import RobotInfo
+from robomdp.robots.interface import RobotInfo
+from robomdp.robots.sim.engines import open_simulator
 
 PORT = "/dev/pretend"
 
@@ -15,7 +13,7 @@ class PretendRobot:
     """Like hardware, it stays where it is at a reset, and does not know where that is."""
 
     def __init__(self, port, config, body):
-        self.info = RobotInfo(port, 1, real_time=True, device="pretend-1")
+        self.info = RobotInfo(port, 1, is_hardware=True, device="pretend-1")
         self._simulator = open_simulator("mujoco", config, body)
         self._stand_rad, self.is_up = body.stand_rad, False
         self.carry_back()
@@ -33,10 +31,10 @@ class PretendRobot:
     def move(self, targets_rad):
         if not self.is_up:
             raise RobotError("The robot is at rest.")
-        motion = self._simulator.move(targets_rad)
+        readings = self._simulator.move(targets_rad)
         self._targets_rad = targets_rad[0, -1]
-        self.distance_m = np.hypot(*motion.pose[0, -1, :2])
-        return replace(motion, pose=None)
+        self.distance_m = np.hypot(*readings.pop("true_pose")[0, -1, :2])
+        return readings
 
     def stop(self):
         self.is_up = False

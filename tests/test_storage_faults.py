@@ -17,8 +17,8 @@ from benchmarks import storage_faults
 from firmware_sim import VirtualDevice
 from robomdp.errors import FileError
 from robomdp.files import load_archive, replacing, save_archive
-from robomdp.robots.hardware.interview import calibrate
-from robomdp.task.audience import Audience
+from robomdp.robots.hardware.setup.calibration_wizard import calibrate
+from robomdp.runtime.observers import RunObserver
 from tests.boards import quick_config
 from tests.estimation.logs import cart, write
 from tests.reading import read_log
@@ -121,12 +121,12 @@ def device():
 
 @pytest.mark.parametrize("learning", [False, True])
 def test_a_disk_that_fills_under_a_walking_robot_parks_it(tmp_path, monkeypatch, device, learning):
-    class Filler(Audience):
+    class Filler(RunObserver):
         """Lets one batch of rows reach the disk."""
 
         was_powered = False
 
-        def begin(self, *_):
+        def on_begin(self, *_):
             monkeypatch.setattr(os, "fsync", self.fsync)
 
         def fsync(self, _):
@@ -135,7 +135,7 @@ def test_a_disk_that_fills_under_a_walking_robot_parks_it(tmp_path, monkeypatch,
                 raise OSError(errno.ENOSPC, "")
 
     filler = Filler()
-    options = {"robot": device.port, "config": quick_config(), "steps": 90, "audience": filler}
+    options = {"robot": device.port, "config": quick_config(), "steps": 90, "observer": filler}
     with pytest.raises(FileError, match="No space left"):
         robomdp.learn(tmp_path, **options) if learning else robomdp.run(
             log=tmp_path / "log", **options
@@ -149,14 +149,14 @@ def test_a_full_disk_is_found_before_anything_moves(tmp_path, device):
     (tmp_path / "calibration.toml").write_text('version = 1\nserial = "virtual"')
     before = files_in(tmp_path)
     with pytest.raises(FileError, match="too large"), full_disk(errno.EFBIG):
-        robomdp.run(robot=device.port, config=config, log=tmp_path / "log", audience=Unwilling())
+        robomdp.run(robot=device.port, config=config, log=tmp_path / "log", observer=Unwilling())
     with pytest.raises(FileError, match="No space"), full_disk(errno.ENOSPC):
         calibrate(device.port, config, ask=pytest.fail, say=print)
     assert files_in(tmp_path) == before
 
 
-class Unwilling(Audience):
-    def begin(self, *_):
+class Unwilling(RunObserver):
+    def on_begin(self, *_):
         pytest.fail("The run began.")
 
 

@@ -11,7 +11,7 @@ from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, SYNC_WRITE, W
 from firmware_sim.cable import Cable
 from firmware_sim.rig import Rig
 from robomdp.config import Config
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import hardware_of
 
 _BROADCAST = 254

@@ -10,7 +10,7 @@ from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
-    from robomdp.estimation.checks.check import Check
+    from robomdp.analysis.check.check import Check
 
 
 @with_recipe
@@ -33,7 +33,7 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Say how far the model of some logs or tables can be trusted, and why."""
-    from robomdp.estimation.checks.check import check
+    from robomdp.analysis.check.check import check
 
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{html} exists and is not a page. Give --html a name ending in .html.")

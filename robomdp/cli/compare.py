@@ -10,7 +10,7 @@ from robomdp.cli.output import JsonFlag, aligned, show, wrapped
 from robomdp.cli.recipe import with_recipe
 
 if TYPE_CHECKING:
-    from robomdp.estimation.comparing.compare import Comparison, Difference, Place
+    from robomdp.analysis.compare.compare import Comparison, Difference, Place
 
 _SHOWN_DIFFERENCES, _SHOWN_PLACES = 10, 3
 
@@ -30,7 +30,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Say where the dynamics of two logs differ, and what that costs a policy."""
-    from robomdp.estimation.comparing.compare import compare
+    from robomdp.analysis.compare.compare import compare
 
     found = compare(a, b, policy=policy, discount=discount, **keywords)
     show(found.as_dict(), as_json, _text(found, (a, b), policy))

@@ -47,7 +47,7 @@ def estimate(
 
 
 def _summary(model: "EstimatedModel") -> dict[str, Any]:
-    from robomdp.estimation.grid import Grid
+    from robomdp.estimation.discretize.grid import Grid
     from robomdp.logs.identity import group_by_robot
 
     states, actions = model.discretizer.states, model.discretizer.actions

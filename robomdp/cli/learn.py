@@ -41,8 +41,8 @@ def learn(
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
     from robomdp.cli.terminal import Terminal, summary_text
     from robomdp.learning import loop
-    from robomdp.robots.engines import ENGINES
-    from robomdp.task.episodes import seed_or_random
+    from robomdp.robots.sim.engines import ENGINES
+    from robomdp.runtime.episodes import seed_or_random
 
     seed, policy = seed_or_random(seed), out / "policy.npz"
     try:
@@ -58,7 +58,7 @@ def learn(
                 seed=seed,
                 retrace=retrace,
                 brought_back=brought_back,
-                audience=terminal,
+                observer=terminal,
             )
     except (KeyboardInterrupt, RobotError, ServiceError):
         if policy.exists():

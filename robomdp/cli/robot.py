@@ -72,8 +72,8 @@ def doctor(
 ) -> None:
     """Check the port, the link, the supply and the switches. Nothing moves without --move."""
     from robomdp.config import load_config
-    from robomdp.robots.hardware.bug_report import writing_report
-    from robomdp.robots.hardware.doctor import examine
+    from robomdp.robots.hardware.setup.bug_report import writing_report
+    from robomdp.robots.hardware.setup.doctor import examine
 
     with writing_report(report) if report else nullcontext() as contents:
         loaded = load_config(config)
@@ -101,7 +101,8 @@ def calibrate(
 ) -> None:
     """Find each joint's channel, direction, zero and limits. Goes on from where it was left."""
     from robomdp.config import load_config
-    from robomdp.robots.hardware import chica_import, interview
+    from robomdp.robots.hardware.setup import calibration_wizard as interview
+    from robomdp.robots.hardware.setup import chica_import
 
     loaded = load_config(config)
     with _resolved(port, loaded) as name:
@@ -122,7 +123,7 @@ def flash(
 ) -> None:
     """Install the firmware on a board that runs MicroPython."""
     from robomdp.config import load_config
-    from robomdp.robots.hardware import flash
+    from robomdp.robots.hardware.setup import flash
 
     loaded = load_config(config)
     with _resolved(port, loaded) as name:

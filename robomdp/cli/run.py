@@ -66,7 +66,7 @@ def run(
                 brought_back=brought_back,
                 workers=workers,
                 ray=ray,
-                audience=terminal,
+                observer=terminal,
             )
         finally:  # after Ctrl-C or a fault, what was done still counts
             if summary := terminal.summary:

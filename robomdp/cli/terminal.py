@@ -7,42 +7,42 @@ from typing import Self
 
 from robomdp.cli import keyboard
 from robomdp.cli.output import aligned, progress_bar, remark
-from robomdp.task.audience import Audience
+from robomdp.runtime.observers import Operator
+from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
-from robomdp.task.results import Summary
 
 
-class Terminal(Audience):
+class Terminal(Operator):
     def __init__(self) -> None:
         self.summary: Summary | None = None
         self._bar, self._keys = ExitStack(), ExitStack()
         self._has_begun = self._has_keys = False
 
-    def begin(self, title: str, description: Description, steps: int) -> None:
+    def on_begin(self, title: str, description: Description, steps: int) -> None:
         self._bar.close()
         if not self._has_begun:
             remark(f"Robot: {description.header.robot}")
-        if description.real_time and sys.stdin.isatty() and not self._has_keys:
+        if description.is_hardware and sys.stdin.isatty() and not self._has_keys:
             self._keys.enter_context(keyboard.single_keys())
             self._has_keys = True
             remark("Press D to discard the episode under way, or Ctrl-C to stop.")
         self._has_begun = True
         self._advance = self._bar.enter_context(progress_bar(f"{title:<9}", steps))
 
-    def advance(self, steps: int) -> None:
+    def on_progress(self, steps: int) -> None:
         self._advance(steps)
 
-    def note(self, text: str) -> None:
+    def on_status(self, text: str) -> None:
         self._advance(0, text)
 
-    def conclude(self, summary: Summary) -> None:
+    def on_summary(self, summary: Summary) -> None:
         self._bar.close()
         self.summary = summary
 
-    def discards(self) -> bool:
+    def wants_discard(self) -> bool:
         return self._has_keys and "d" in keyboard.pressed().lower()
 
-    def carries_back(self, reason: str) -> bool:
+    def wait_until_carried_back(self, reason: str) -> bool:
         if not self._has_keys:  # a line in a pipe is no sign that anyone has carried the robot
             return False
         keyboard.pressed()  # an Enter from before the request must not start the robot

@@ -10,12 +10,14 @@ from pydantic import Field, FilePath, field_validator, model_validator
 from robomdp.config.hardware import Hardware
 from robomdp.config.section import Count, Limit, NotNegative, Number, Positive, Range, Section
 from robomdp.errors import unknown
+from robomdp.terms.rewards import REWARD_TERMS
 
 VERSION = 1
 MAX_ACTIONS = 65_536
 
 Length = Annotated[Number, Field(ge=-1000, le=1000)]
 Angle = Annotated[Number, Field(ge=-1000, le=1000)]
+Speed = Annotated[Number, Field(ge=-1000, le=1000)]
 Spread = Annotated[NotNegative, Field(le=1000)]
 
 
@@ -30,7 +32,7 @@ class BodyConfig(Section):
     legs: dict[str, Leg] = Field(min_length=1)
 
 
-class Servo(Section):
+class ServoConfig(Section):
     lag_s: Annotated[NotNegative, Field(le=1000)]
     max_speed_rad_s: Limit
     max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = None
@@ -97,7 +99,7 @@ class Actions(Section):
         return self
 
 
-class State(Section):
+class StateConfig(Section):
     history: Annotated[int, Field(strict=True, ge=0, le=32)]
 
 
@@ -113,29 +115,27 @@ class GridConfig(Section):
         return edges
 
 
-class Reward(Section):
-    forward: Number
-    sideways: Number
-    turn: Number
-    veer: Number
-    drift: Number
-    tilt: Number
-    slip: Number
-    effort: Number
-    few_feet: Number
-    fall: Number
+class RewardConfig(Section, extra="allow"):
+    """Its other keys are the weights of the terms in `robomdp.terms.rewards`."""
+
+    __pydantic_extra__: dict[str, Number] = Field(init=False)
     min_feet_down: Count
     function: str | None = None
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*(term.name for term in REWARD_TERMS), *cls.model_fields]
+
     @property
     def weights(self) -> dict[str, float]:
-        return self.model_dump(exclude={"min_feet_down", "function"})
+        return dict(self.__pydantic_extra__)
 
 
-class Episode(Section):
+class EpisodeConfig(Section):
     max_steps: Count | Literal["unlimited"]
     fall_tilt_rad: Limit
     discount: Annotated[Number, Field(ge=0, lt=1)]
+    command: tuple[Speed, Speed, Speed] = (0.0, 0.0, 0.0)
 
     @field_validator("max_steps", mode="before")
     @classmethod
@@ -145,19 +145,24 @@ class Episode(Section):
         return steps
 
 
+class LogConfig(Section):
+    channels: tuple[str, ...] | None = None
+
+
 class Config(Section):
     version: int
     body: BodyConfig
-    servo: Servo
+    servo: ServoConfig
     timing: Timing
     sensing: Sensing
     simulation: Simulation
     actions: Actions
-    state: State
+    state: StateConfig
     features: dict[str, str]
     grid: GridConfig
-    reward: Reward
-    episode: Episode
+    reward: RewardConfig
+    episode: EpisodeConfig
+    log: LogConfig = LogConfig()
     hardware: Hardware | None = None
 
     @model_validator(mode="after")
@@ -191,10 +196,15 @@ class Config(Section):
     def portable(self) -> dict[str, Any]:
         """The settings as JSON data, equal across machines: files lose their folders."""
         data = self.model_dump(mode="json")
-        if self.timing.ticks_per_reading == 1:  # as in logs from before the key existed
+        # Logs and servers from before a key existed must compare equal where it has its default.
+        if self.timing.ticks_per_reading == 1:
             del data["timing"]["ticks_per_reading"]
-        if self.servo.max_acceleration_rad_s2 is None:  # likewise
+        if self.servo.max_acceleration_rad_s2 is None:
             del data["servo"]["max_acceleration_rad_s2"]
+        if not any(self.episode.command):
+            del data["episode"]["command"]
+        if self.log.channels is None:
+            del data["log"]
         urdf = self.body.urdf
         data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(b''.join(urdf.read_bytes().split())):08x}"
         data["features"] = {name: Path(code).name for name, code in self.features.items()}

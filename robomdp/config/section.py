@@ -27,14 +27,19 @@ Range = Annotated[
 
 
 class Section(BaseModel, frozen=True, defer_build=True):
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
+        known = cls.known_keys()
         for key in table if isinstance(table, dict) else ():
-            if key in cls.model_fields:
+            if key in known:
                 continue
             for name, field in cls.model_fields.items():
-                if key in getattr(field.annotation, "model_fields", ()):
+                if key in getattr(field.annotation, "known_keys", list)():
                     raise ValueError(f"'{key}' stands outside its section. Put it under [{name}].")
-            raise ValueError(unknown("key", key, cls.model_fields))
+            raise ValueError(unknown("key", key, known))
         return table

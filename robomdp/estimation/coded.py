@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.counting.loops import group
+from robomdp.estimation.discretize.cells import CellIndex
+from robomdp.estimation.discretize.features import Features
+from robomdp.estimation.discretize.history import cells_of, with_history
 from robomdp.estimation.estimate import open_data
-from robomdp.estimation.features import Features
-from robomdp.estimation.history import cells_of, with_history
-from robomdp.estimation.loops import group
 from robomdp.estimation.model import EstimatedModel
 from robomdp.logs.rows import Columns, Dataset, RowWise
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from robomdp.errors import ConfigError, MismatchError
-from robomdp.estimation.binning import fit_discretizer
-from robomdp.estimation.discretizer import END, Discretizer
+from robomdp.estimation.counting.tally import Mapper, count_transitions
+from robomdp.estimation.discretize.binning import fit_discretizer
+from robomdp.estimation.discretize.discretizer import END, Discretizer
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.origin import NO_IDS, TABLES_HAVE_NO_IDS, Origin
 from robomdp.estimation.recipe import KnownRow, Recipe
-from robomdp.estimation.tally import Mapper, count_transitions
+from robomdp.logs.importers.layout import Layout
+from robomdp.logs.importers.table_files import TableFiles
 from robomdp.logs.own import OwnLogs
 from robomdp.logs.pooling import require_one_robot, robots_of
 from robomdp.logs.rows import Dataset
@@ -21,8 +23,6 @@ from robomdp.logs.sources import (
     open_sources,
     require_exports_of_one_robot,
 )
-from robomdp.logs.table_files import TableFiles
-from robomdp.logs.tables.layout import Layout
 from robomdp.user_code import UserFunction, names_code
 
 BINNING_KEYWORDS = ("bins", "wrap", "clusters", "history")

@@ -12,15 +12,15 @@ import numpy as np
 import scipy
 
 from robomdp.errors import FileError, ModelError
-from robomdp.estimation.cells import StateLabels
-from robomdp.estimation.discretizer import Discretizer
-from robomdp.estimation.entries import Entries, Numbering, prior_entries
+from robomdp.estimation.counting.entries import Entries, Numbering, prior_entries
+from robomdp.estimation.counting.tally import Tally
+from robomdp.estimation.discretize.cells import StateLabels
+from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.origin import NO_IDS, Origin
-from robomdp.estimation.tally import Tally
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.mdp import FiniteMDP
-from robomdp.mdp.rows import Rows, as_matrix, divided, listed_rows
+from robomdp.mdp.solvers.rows import Rows, as_matrix, divided, listed_rows
 
 FORMAT_VERSION = 1
 _GUESS = "guess_"  # begins the names of the guesses' arrays in a file

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from robomdp.errors import DataError, FileError, ModelError, unknown
-from robomdp.estimation.cells import CellIndex
-from robomdp.estimation.clusters import Clusters
-from robomdp.estimation.discretizer import ABSENT, Discretizer
+from robomdp.estimation.discretize.cells import CellIndex
+from robomdp.estimation.discretize.clusters import Clusters
+from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
 from robomdp.estimation.signals import (
     as_array,
     as_json,

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from robomdp.errors import ConfigError, unknown
-from robomdp.logs.tables.layout import Layout, Names
+from robomdp.logs.importers.layout import Layout, Names
 
 MOST_BINS = 100_000
 BIN_FORMS = (

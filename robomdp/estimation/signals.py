@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.estimation.cells import CellIndex
+from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.logs.flatten import entry_names, leaves, plain
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.estimation.features import Features
+from robomdp.estimation.discretize.features import Features
 from robomdp.logs.duplicates import DistinctEpisodes
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.pooling import choose_robots, require_one_robot

@@ -10,7 +10,7 @@ from pyarrow.parquet import ParquetWriter
 
 from robomdp.exporting.log import Log
 from robomdp.logs.flatten import plain
-from robomdp.logs.tables.layout import USUAL_NAMES
+from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
 _POSE = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")
@@ -63,7 +63,7 @@ class LogTable:
         columns |= optional("next.term.{}", header.term_names, batch.reward_terms)
         if header.foot_names:
             columns |= optional("next.{}", ["speed_m_s"], batch.speed_m_s)
-            columns |= optional("next.pose.{}", _POSE, batch.pose)
+            columns |= optional("next.pose.{}", _POSE, batch.channels.get("pose"))
         return columns
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from robomdp.estimation.cells import CellIndex
-from robomdp.estimation.checks.naming import state_text
+from robomdp.analysis.check.naming import state_text
+from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.model import EstimatedModel
 
 FORMAT_VERSION = 1

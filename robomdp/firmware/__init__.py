@@ -1,1 +1,4 @@
-"""What runs on the board, in MicroPython. The host shares its codec. See docs/protocol.md."""
+"""What runs on the board, in MicroPython. The host shares its codec.
+
+See docs/reference/protocol.md.
+"""

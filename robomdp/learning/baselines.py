@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from robomdp.learning.footwork import Footwork
+from robomdp.learning.online.kinematic_features import Footwork
 from robomdp.mdp import FiniteMDP, solve
-from robomdp.task.actor import Actor
+from robomdp.runtime.actor import Actor
+from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
-from robomdp.task.results import Summary
 
 GEOMETRY, TRIPOD = "geometry", "tripod"
 TITLES = {GEOMETRY: "Geometry alone", TRIPOD: "Scripted tripod"}

@@ -8,10 +8,10 @@ from robomdp.learning.baselines import GEOMETRY, TRIPOD
 from robomdp.learning.learned import Learned
 from robomdp.learning.loop import learn
 from robomdp.running import run
+from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.results import Summary
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import Server
-from robomdp.task.audience import Audience
-from robomdp.task.results import Summary
-from robomdp.worlds import ServedWorlds
 
 FILM_STEPS = 24
 FAST_CONFIG = "fast-tripod"
@@ -26,12 +26,12 @@ class Demo:
     random: Summary
 
 
-def demo(out: Path, seed: int, audience: Audience) -> Demo:
+def demo(out: Path, seed: int, observer: RunObserver) -> Demo:
     # The client keeps the log, so the server needs none.
     with closing(ServedWorlds()) as worlds, Server(worlds, "127.0.0.1:0", log=None) as server:
-        learned = learn(out, robot=server.url, seed=seed, audience=audience)
-        random = run("random", robot=server.url, episodes=2, seed=seed, audience=audience)
-    fast_tripod = run("tripod", config=FAST_CONFIG, seed=seed, audience=audience)
-    run(learned.policy, steps=FILM_STEPS, seed=seed, video=out / "walk.gif", audience=audience)
+        learned = learn(out, robot=server.url, seed=seed, observer=observer)
+        random = run("random", robot=server.url, episodes=2, seed=seed, observer=observer)
+    fast_tripod = run("tripod", config=FAST_CONFIG, seed=seed, observer=observer)
+    run(learned.policy, steps=FILM_STEPS, seed=seed, video=out / "walk.gif", observer=observer)
     measured = {baseline.name: baseline.trial for baseline in learned.baselines if baseline.trial}
     return Demo(learned, measured[GEOMETRY], measured[TRIPOD], fast_tripod, random)

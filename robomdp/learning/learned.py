@@ -10,10 +10,10 @@ from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.learning.baselines import TITLES, Baseline, gets_anywhere, reward_weights
 from robomdp.learning.folder import CurvePoint, LearnFolder
-from robomdp.learning.lesson import Lesson
+from robomdp.learning.training_run import Lesson
 from robomdp.learning.trials import Trial, is_too_short
+from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
-from robomdp.task.results import Summary
 
 _BELIED = 0.2  # a forecast this far from the trial's return, as a share of the larger, is wrong
 _BEHIND = 0.1  # a baseline that earns this share more has clearly done better

@@ -8,19 +8,19 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from robomdp.config import ConfigLike
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, DataError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike
 from robomdp.learning.baselines import find_baselines
 from robomdp.learning.folder import LearnFolder
 from robomdp.learning.learned import Learned
-from robomdp.learning.learner import Learner
-from robomdp.learning.lesson import Lesson, require_same_robot
-from robomdp.learning.prior import Prior
+from robomdp.learning.online.learner import Learner
+from robomdp.learning.online.prior import Prior
+from robomdp.learning.training_run import Lesson, require_same_robot
 from robomdp.learning.trials import FULL_TRIAL_STEPS, Trials
-from robomdp.task.audience import Audience
-from robomdp.task.episodes import EpisodeLoop, episode_count, seed_or_random
-from robomdp.worlds import open_world
+from robomdp.runtime.episodes import EpisodeLoop, episode_count, seed_or_random
+from robomdp.runtime.observers import RunObserver
 
 DEFAULT_STEPS = 500
 SHORTEST_ROUND = 10
@@ -40,7 +40,7 @@ def learn(
     seed: int | None = None,
     retrace: bool = False,
     brought_back: bool = False,
-    audience: Audience | None = None,
+    observer: RunObserver | None = None,
 ) -> Learned:
     """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`.
 
@@ -56,7 +56,7 @@ def learn(
             simulator the baselines get it too.
         brought_back: Tell a server that its robot has been carried back to its start.
     """
-    path, seed, audience = Path(out), seed_or_random(seed), audience or Audience()
+    path, seed, observer = Path(out), seed_or_random(seed), observer or RunObserver()
     episode_count(None, steps, None)
     if trial_steps is not None and trial_steps < 0:
         raise ConfigError(f"The trial has {trial_steps} steps. Give 0 or more.")
@@ -66,7 +66,7 @@ def learn(
         try:
             with open_world(robot, config) as world:
                 description = world.description
-                loop = EpisodeLoop(world, audience, retrace, brought_back)
+                loop = EpisodeLoop(world, observer, retrace, brought_back)
                 start = None if prior is None else Prior(prior, description)
                 learner = Learner(description, symmetry, start)
                 folder = LearnFolder(path)
@@ -75,26 +75,26 @@ def learn(
                 assert world.recorder
                 folder.repair()
                 baselines = find_baselines(description)
-                if description.real_time:
+                if description.is_hardware:
                     learner.rehearse()
                 lesson = Lesson(folder, learner)
                 with suppress(DataError):  # a log of late steps only, which new ones may mend
                     lesson.refit()
                 seeds = lesson.new_seeds(seed)
-                audience.begin("learning", description, steps)
+                observer.on_begin("learning", description, steps)
                 for length in _rounds(lesson.steps, steps):
                     actor = lesson.fit.explorer if lesson.fit else learner.first_actor()
                     list(loop.run(actor, seeds, length))
                     world.recorder.flush()
                     lesson.refit()
-                    audience.note(f"predicted return {folder.curve[-1].predicted_return:.2f}")
+                    observer.on_status(f"predicted return {folder.curve[-1].predicted_return:.2f}")
 
-                if trial_steps is None and description.real_time:
+                if trial_steps is None and description.is_hardware:
                     trial_steps, seeds = HARDWARE_TRIAL_STEPS, islice(seeds, 1)
                 if length := TRIAL_STEPS if trial_steps is None else trial_steps:
-                    trials = Trials(world, loop, audience, folder, length, seeds, seed)
+                    trials = Trials(world, loop, observer, folder, length, seeds, seed)
                     trial = trials.choose(lesson.latest)
-                    if trial and not description.real_time:  # hardware moves only as asked
+                    if trial and not description.is_hardware:  # hardware moves only as asked
                         baselines = [trials.measure(baseline) for baseline in baselines]
                 else:
                     folder.save_untried(lesson.latest)

@@ -17,11 +17,11 @@ from robomdp.learning.trial_logs import policy_label
 from robomdp.logs.reader import LogFile
 from robomdp.logs.transitions import Transitions
 from robomdp.mdp import evaluate
-from robomdp.task.actor import Actor
-from robomdp.task.audience import Audience
-from robomdp.task.episodes import EpisodeLoop
-from robomdp.task.results import Episode, Summary, summarize
-from robomdp.task.world import World
+from robomdp.runtime.actor import Actor
+from robomdp.runtime.episodes import EpisodeLoop
+from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.results import Episode, Summary, summarize
+from robomdp.runtime.world import World
 
 FULL_TRIAL_STEPS = 50  # a shorter trial sees little but how a policy starts
 _FEWEST_STEPS = 10
@@ -43,7 +43,7 @@ class Trials:
 
     world: World
     loop: EpisodeLoop
-    audience: Audience
+    observer: RunObserver
     folder: LearnFolder
     steps: int
     seeds: Iterator[int]
@@ -83,7 +83,7 @@ class Trials:
 
     def _play(self, title: str, actor: Actor) -> list[Episode]:
         self.seeds, seeds = tee(self.seeds)
-        self.audience.begin(title, self.world.description, self.steps)
+        self.observer.on_begin(title, self.world.description, self.steps)
         return list(self.loop.run(actor, seeds, self.steps))
 
     def _keep(self, trial: Trial) -> None:
@@ -91,7 +91,7 @@ class Trials:
             self.folder.keep(trial.checkpoint)
 
     def _beats(self, rival: Checkpoint, best: Checkpoint, had_trial: bool) -> bool:
-        is_precise = had_trial and not self.world.description.real_time
+        is_precise = had_trial and not self.world.description.is_hardware
         margin = _SIMULATED_TRIAL_MARGIN if is_precise else _MARGIN
         return rival.mean_reward - best.mean_reward > margin * abs(rival.mean_reward)
 
@@ -100,11 +100,9 @@ class Trials:
         description, model = self.world.description, checkpoint.model
         actor = Actor(checkpoint.policy, description)
         log = self.folder.trial_logs.folder_for(checkpoint.name)
-        self.world.log_to(log, policy_label(checkpoint.name), self.seed)
+        log_file = self.world.log_to(log, policy_label(checkpoint.name), self.seed)
         episodes = self._play(title, actor)
-        recorder, self.world.recorder = self.world.recorder, None
-        assert recorder
-        recorder.close()  # its file may be moved
+        self.world.close_log()  # its file may be moved
         if not episodes:
             return None
         # The forecast covers as many steps as the measured return does, which may be few.
@@ -124,7 +122,7 @@ class Trials:
             had_trial=self.steps >= FULL_TRIAL_STEPS and not is_too_short(summary),
         )
         self.folder.add(measured)
-        return Trial(measured, summary, _mean_terms(LogFile(recorder.path)))
+        return Trial(measured, summary, _mean_terms(LogFile(log_file)))
 
 
 def is_too_short(trial: Summary) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from robomdp.channels import Channel
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.logs.identity import Identity
 from robomdp.user_code import UserFunction
@@ -102,11 +103,16 @@ class Header(BaseModel, frozen=True):
     reward: str = ""  # how the reward was computed; logs that differ here need a new one to pool
     term_names: tuple[str, ...] = ()  # the columns of `reward_terms`
     foot_names: tuple[str, ...] = ()  # the last axis of `contacts`
+    channels: tuple[Channel, ...] = ()  # the further columns; version 1 did not describe them
     discount: float | None = None
     summaries: dict[str, dict[str, float]] = {}  # features that are weighted sums of state entries
     grid: dict[str, list[float]] = {}  # the default bins: inner edges by entry or summary
     config: dict[str, Any] = {}  # for people to read; nothing named in it is ever run
     identity: Identity | None = None  # older logs store none, so read `robot_identity`
+
+    @property
+    def default_command(self) -> tuple[float, ...]:
+        return tuple(self.config.get("episode", {}).get("command", (0.0, 0.0, 0.0)))
 
     @property
     def robot_identity(self) -> Identity:

@@ -70,7 +70,9 @@ class OwnLogs(Dataset):
         state = append_features(logged_names, batch.state, self._features)
         next_state = append_features(logged_names, batch.next_state, self._features)
         reward = batch.reward
-        if self._reward:
+        if not self._reward:
+            _require_configured_command(log, batch)
+        else:
             reward = user_reward(
                 self._reward,
                 names,
@@ -92,4 +94,18 @@ class OwnLogs(Dataset):
             truncated=batch.truncated,
             late=batch.late,
             next_missing=np.zeros(len(batch), bool),
+        )
+
+
+def _require_configured_command(log: Log, batch: Transitions) -> None:
+    """A mean over rewards that were paid for different commands would be the reward of none."""
+    if "command" not in batch.channels:
+        return
+    configured = log.header.default_command
+    others = batch.channels["command"][(batch.channels["command"] != configured).any(axis=1)]
+    if len(others):
+        raise DataError(
+            f"{log.path} has steps that were rewarded for the command {others[0].tolist()}, and "
+            f"not for its config's {list(configured)}. Give one reward for all of them, with "
+            "reward= (--reward). It can use the terms forward, sideways and turn."
         )

@@ -142,7 +142,7 @@ class LogFile:
             batch.validate(full=True)
             columns = {name: to_numpy(batch[name]) for name in batch.schema.names}
             if checksum(self._header_json, position, columns) == metadata[b"crc32"]:
-                return Transitions(**columns)
+                return Transitions.from_columns(columns)
         except _PARSE_ERRORS:
             pass
         raise self._damaged(f"the batch at byte {start} fails its checksum")

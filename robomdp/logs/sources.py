@@ -14,15 +14,15 @@ import pyarrow as pa
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
 from robomdp.logs.header import Header
 from robomdp.logs.identity import Identity, group_by_robot
+from robomdp.logs.importers.binary import ArrowTable
+from robomdp.logs.importers.dataset import Tables
+from robomdp.logs.importers.files import is_table_file, open_table
+from robomdp.logs.importers.layout import Layout
+from robomdp.logs.importers.rl_datasets import MinariTable, minari_folder
+from robomdp.logs.importers.table import Table
 from robomdp.logs.own import OwnLogs
 from robomdp.logs.reader import Log, LogFile, LogInMemory, find_log
 from robomdp.logs.rows import Dataset
-from robomdp.logs.tables.binary import ArrowTable
-from robomdp.logs.tables.dataset import Tables
-from robomdp.logs.tables.files import is_table_file, open_table
-from robomdp.logs.tables.layout import Layout
-from robomdp.logs.tables.rl_datasets import MinariTable, minari_folder
-from robomdp.logs.tables.table import Table
 from robomdp.logs.transitions import SUFFIX
 from robomdp.user_code import UserFunction
 

@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no channels but contacts and pose, and reads the same way
 SUFFIX = ".arrows"
 DISCARDED_SUFFIX = ".discarded"  # an empty file named after an episode strikes it from the log
 UNKNOWN_SEED = -1
@@ -28,28 +28,42 @@ class Transitions:
     truncated: np.ndarray
     duration_s: np.ndarray  # float64: measured on hardware, simulated otherwise, NaN if unknown
     late: np.ndarray
-    speed_m_s: np.ndarray | None = None  # forward: the true speed where `pose` is known
+    speed_m_s: np.ndarray | None = None  # forward: the true speed where there is a true pose
     reward_terms: np.ndarray | None = None  # [row, term], unweighted
-    contacts: np.ndarray | None = None  # [row, tick, foot]
-    pose: np.ndarray | None = None  # [row, 6]: true x, y, z (m), roll, pitch, yaw (rad) at the end
+    # By name: `[row, tick, component]` or `[row, component]`, as the header describes them.
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, np.ndarray]) -> "Transitions":
+        """The reverse of `columns`."""
+        own = dict(columns)
+        channels = {name: own.pop(name) for name in columns if name not in _FIELDS}
+        return cls(**own, channels=channels)
 
     def __len__(self) -> int:
         return len(self.episode)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
-        return Transitions(**{name: column[rows] for name, column in self.columns().items()})
+        return self.from_columns({name: column[rows] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, np.ndarray]:
-        return {name: column for name, column in vars(self).items() if column is not None}
+        """Every array by name, the channels last."""
+        columns = {name: column for name, column in vars(self).items() if column is not None}
+        columns.update(columns.pop("channels"))
+        return columns
 
     @staticmethod
     def join(parts: Sequence["Transitions"]) -> "Transitions":
         """Concatenate batches, keeping the optional columns that all of them have."""
         tables = [part.columns() for part in parts]
         shared = set(tables[0]).intersection(*tables)
-        return Transitions(
-            **{name: np.concatenate([table[name] for table in tables]) for name in shared}
+        names = [name for name in tables[0] if name in shared]
+        return Transitions.from_columns(
+            {name: np.concatenate([table[name] for table in tables]) for name in names}
         )
+
+
+_FIELDS = frozenset(item.name for item in fields(Transitions))
 
 
 def recut(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:

@@ -7,7 +7,7 @@ from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.model_free import monte_carlo, q_learning, sarsa, td_zero
 from robomdp.mdp.outcomes import Outcome
 from robomdp.mdp.solution import Evaluation, Solution
-from robomdp.mdp.solvers import evaluate, solve
+from robomdp.mdp.solving import evaluate, solve
 from robomdp.mdp.trajectories import Trajectory, discounted_return, probability, sample
 
 __all__ = [

@@ -14,7 +14,7 @@ from robomdp.mdp import inputs, trajectories
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.policies import action_probabilities, with_policy_fixed
 from robomdp.mdp.solution import Evaluation
-from robomdp.mdp.solvers import evaluate
+from robomdp.mdp.solving import evaluate
 
 # Work is counted in entries of a sparse product. A dense one gets through many in the same time.
 _WORK_PER_STEP, _DENSE_SPEEDUP, _MOST_WORK = 5_000, 10, 10**11
@@ -104,8 +104,8 @@ class MarkovChain:
 
         The start matters, and is needed, only if the chain has several closed classes.
         """
-        from robomdp.mdp.graphs import recurrent_classes
-        from robomdp.mdp.stationary import long_run_distribution
+        from robomdp.mdp.solvers.graphs import recurrent_classes
+        from robomdp.mdp.solvers.stationary import long_run_distribution
 
         n_states = self.mdp.n_states
         if start is not None or self.mdp.start is not None:

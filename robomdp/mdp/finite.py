@@ -13,8 +13,8 @@ from robomdp.errors import ModelError
 from robomdp.mdp import inputs, validation
 from robomdp.mdp.labels import Labels
 from robomdp.mdp.outcomes import Outcomes, number_outcomes
-from robomdp.mdp.rows import as_matrix, entries_at
-from robomdp.mdp.table import Table
+from robomdp.mdp.solvers.rows import as_matrix, entries_at
+from robomdp.mdp.solvers.table import Table
 
 
 class FiniteMDP:

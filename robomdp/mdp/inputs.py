@@ -8,7 +8,7 @@ import scipy
 
 from robomdp.errors import ConfigError, ModelError
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.rows import COPIED_ENTRIES, Rows, dense_rows, sparse_rows
+from robomdp.mdp.solvers.rows import COPIED_ENTRIES, Rows, dense_rows, sparse_rows
 
 # Larger rewards could overflow once they are summed and squared.
 LARGEST_REWARD = 1e100

@@ -65,8 +65,8 @@ def monte_carlo(
     """
     from scipy import sparse
 
-    from robomdp.mdp.graphs import recurrent_classes
-    from robomdp.mdp.linear import sum_over_time
+    from robomdp.mdp.solvers.graphs import recurrent_classes
+    from robomdp.mdp.solvers.linear import sum_over_time
 
     discount, random = inputs.fraction("The discount", discount), inputs.generator(seed)
     visits: Counter[Hashable] = Counter()

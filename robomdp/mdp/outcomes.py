@@ -9,7 +9,7 @@ import numpy as np
 from robomdp.errors import ModelError
 from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.rows import Rows, listed_rows
+from robomdp.mdp.solvers.rows import Rows, listed_rows
 
 
 class Outcome(NamedTuple):

@@ -10,7 +10,7 @@ from robomdp.errors import ModelError
 from robomdp.mdp import inputs
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.table import EPSILON
+from robomdp.mdp.solvers.table import EPSILON
 
 
 def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:

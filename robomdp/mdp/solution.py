@@ -69,7 +69,7 @@ class Evaluation:
     @cached_property
     def occupancy(self) -> np.ndarray:
         """The sum over t of γᵗ P(state s and action a at step t), so that J = Σ occupancy × R."""
-        from robomdp.mdp.linear import sum_over_time
+        from robomdp.mdp.solvers.linear import sum_over_time
 
         if self.criterion != "discounted":
             raise ConfigError(

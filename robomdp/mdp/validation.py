@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from robomdp.errors import ModelError
-from robomdp.mdp.compiled import Kernel, part_of_kernel
 from robomdp.mdp.inputs import LARGEST_REWARD, ROW_SUM_TOLERANCE, distribution_fault
-from robomdp.mdp.rows import Rows, divided, listed, listed_rows
-from robomdp.mdp.table import EPSILON, Table
+from robomdp.mdp.solvers.compiled import Kernel, part_of_kernel
+from robomdp.mdp.solvers.rows import Rows, divided, listed, listed_rows
+from robomdp.mdp.solvers.table import EPSILON, Table
 
 PairNamer = Callable[[int], str]
 

@@ -9,7 +9,7 @@ from robomdp.onboarding.anatomy import Anatomy
 from robomdp.onboarding.limbs import Limb, has_limits
 from robomdp.onboarding.notes import Notes, some
 from robomdp.onboarding.parts import Lump, Part, Shape, shifted, unit
-from robomdp.robots.meshes import is_drawable
+from robomdp.robots.body.meshes import is_drawable
 
 # A walker's mass over the cube of its leg's length: what is usual, and what can be believed.
 _USUAL_KG_M3, _BELIEVED_KG_M3 = 180, (8, 4000)

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from robomdp.robots.urdf import Joint
+from robomdp.robots.body.urdf import Joint
 
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))  # of a unit cube
 

@@ -11,8 +11,8 @@ import numpy as np
 from robomdp.errors import ConfigError
 from robomdp.onboarding.notes import Notes, some
 from robomdp.onboarding.parts import Lump, Part, Shape
-from robomdp.robots.meshes import find_mesh, is_drawable
-from robomdp.robots.urdf import Joint, numbers, read_joint, read_origin
+from robomdp.robots.body.meshes import find_mesh, is_drawable
+from robomdp.robots.body.urdf import Joint, numbers, read_joint, read_origin
 
 MAX_FILE_BYTES, MAX_MESH_BYTES = 10_000_000, 100_000_000
 MAX_LINKS, MAX_DEPTH = 2000, 100

@@ -10,8 +10,8 @@ from robomdp.config import Config
 from robomdp.onboarding.anatomy import Anatomy
 from robomdp.onboarding.notes import Notes
 from robomdp.onboarding.stance import Stance
-from robomdp.robots.body import Body
-from robomdp.robots.simulator import GRAVITY_M_S2
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.simulator import GRAVITY_M_S2
 from robomdp.task.gaits import tripod_halves
 
 Tables = dict[str, dict[str, Any]]  # by their headings in TOML, such as "actions.groups"

@@ -10,8 +10,8 @@ from robomdp.files import PathLike
 from robomdp.onboarding.notes import Notes
 from robomdp.onboarding.settings import Tables
 from robomdp.robots.blueprint import Blueprint
-from robomdp.robots.hardware.chica_file import read_chica_file
-from robomdp.robots.hardware.chica_import import SERVO_2040_DRIVERS, blueprint_of
+from robomdp.robots.hardware.setup.chica_file import read_chica_file
+from robomdp.robots.hardware.setup.chica_import import SERVO_2040_DRIVERS, blueprint_of
 
 _XML_SUFFIXES = ".urdf", ".xacro", ".xml", ".sdf"
 _SERVO_2040_CHANNELS, _SERVO_2040_SWITCHES = 18, 6

@@ -12,7 +12,7 @@ from robomdp.onboarding.limbs import Limb
 from robomdp.onboarding.notes import Notes
 from robomdp.onboarding.parts import unit
 from robomdp.robots.blueprint import outward_hip
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 # Lengths are shares of a leg's reach: from the joint that lifts it, to its foot.
 _STRIDE = 0.177  # forward, back and up, as on the bundled hexapod

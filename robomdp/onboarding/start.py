@@ -22,8 +22,8 @@ from robomdp.onboarding.stance import Stance, find_stance
 from robomdp.onboarding.trial import Trial, try_out
 from robomdp.onboarding.writing import link_name, path_from, urdf_text
 from robomdp.robots.blueprint import Blueprint
-from robomdp.robots.body import Body
-from robomdp.task.world import checked_seed
+from robomdp.robots.body.kinematics import Body
+from robomdp.runtime.world import checked_seed
 
 # Tried in turn. A body that rests on two feet at a time tips less if its steps are short and low.
 # Quick steps come last: momentum then carries over, unseen by the grid, and learning suffers.

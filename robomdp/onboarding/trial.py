@@ -8,8 +8,8 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.body import Body
-from robomdp.robots.engines import ENGINES, open_simulator
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engines import ENGINES, open_simulator
 from robomdp.running import run
 
 _STEPS, _UNSTEADY_STEPS = 24, 100  # on two feet at a time, a wobble takes long to build up
@@ -52,7 +52,7 @@ def _stands(engine: str, config: Config, seed: int) -> bool:
     body, ticks = Body(config.body), round(_STANDING_S / config.timing.tick_s)
     with closing(open_simulator(engine, config, body)) as robot:
         robot.reset(np.array([seed]), np.array([True]))
-        poses = robot.move(np.tile(body.stand_rad, (1, ticks, 1))).pose
+        poses = robot.move(np.tile(body.stand_rad, (1, ticks, 1)))["true_pose"]
     assert poses is not None
     _, _, height_m, roll, pitch, _ = poses[0, -1]
     is_up = height_m > (1 - _SAG) * -body.stand_feet_m[:, 2].mean()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from robomdp.analysis.check.check import Check
 from robomdp.errors import some
-from robomdp.estimation.checks.check import Check
-from robomdp.estimation.grid import Grid
+from robomdp.estimation.discretize.grid import Grid
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike, replacing
 from robomdp.report import figures

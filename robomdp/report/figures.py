@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
 
-from robomdp.estimation.checks.footfall import Footfall
-from robomdp.estimation.checks.pictures import Pictures, Returns
+from robomdp.analysis.check.footfall import Footfall
+from robomdp.analysis.check.pictures import Pictures, Returns
 
 BLUE, GREY = "#2a6fb0", "#7b8794"
 WIDTH_IN = 9.0

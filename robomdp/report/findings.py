@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from robomdp.errors import some
 
 if TYPE_CHECKING:
-    from robomdp.estimation.checks.check import Check
-    from robomdp.estimation.checks.confounding import Confounding
-    from robomdp.estimation.checks.value import Value
+    from robomdp.analysis.check.check import Check
+    from robomdp.analysis.check.confounding.detection import Confounding
+    from robomdp.analysis.check.value import Value
 
 
 @dataclass(frozen=True)

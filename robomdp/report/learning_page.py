@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from robomdp.estimation.checks.check import check
+from robomdp.analysis.check.check import check
 from robomdp.files import PathLike
 from robomdp.learning.baselines import TITLES
 from robomdp.learning.learned import Learned

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from robomdp.config.schema import Servo
+from robomdp.config.schema import ServoConfig
 
 
 class ServoModel:
@@ -13,7 +13,7 @@ class ServoModel:
     The torque limit is left to the physics.
     """
 
-    def __init__(self, servo: Servo, tick_s: float, angles_rad: np.ndarray) -> None:
+    def __init__(self, servo: ServoConfig, tick_s: float, angles_rad: np.ndarray) -> None:
         self.angles_rad = angles_rad.astype(float)  # [robot, joint]
         self.lag_s = np.full((len(angles_rad), 1), servo.lag_s, float)
         # One for all joints, or one for each.

@@ -8,16 +8,16 @@ import grpc
 
 from robomdp.errors import ConfigError, ServiceError
 from robomdp.estimation.policy import Policy
+from robomdp.runtime.actor import RANDOM, PolicyLike, checked_epsilon, load_behaviour
+from robomdp.runtime.results import Episode, Summary, summarize
+from robomdp.runtime.world import checked_seed
 from robomdp.service import limits, messages
 from robomdp.service.connection import Connection
 from robomdp.service.deadlines import DEADLINE_S, ESTIMATE_DEADLINE_S, Replies
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from robomdp.task.actions import FEET
-from robomdp.task.actor import RANDOM, PolicyLike, checked_epsilon, load_behaviour
 from robomdp.task.description import Description
-from robomdp.task.results import Episode, Summary, summarize
-from robomdp.task.world import checked_seed
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel

@@ -13,12 +13,12 @@ from typing import Protocol
 
 from robomdp.errors import ConfigError, RobomdpError, RobotError, ServiceError
 from robomdp.logs.recorder import prepare_folder
+from robomdp.runtime.world import World
 from robomdp.service import limits
 from robomdp.service.memory import return_free_memory
 from robomdp.service.reserve import ReservingRecorder, require_reserve
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
-from robomdp.task.world import World
 
 _HANDOVER_S = 1.0  # a client that has just left may still be flushing its log
 _journal = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Leases:
         if log:
             prepare_folder(log, description.header)
             require_reserve(log)
-        self._is_hardware = description.real_time
+        self._is_hardware = description.is_hardware
         self._idle_limit_s = limits.IDLE_LIMIT_S
         if self._is_hardware:  # by then it has lain down
             self._idle_limit_s = description.header.config["hardware"]["idle_limit_s"]

@@ -1,7 +1,7 @@
-"""How much a client may ask of a server. docs/service.md states the same figures."""
+"""How much a client may ask of a server. docs/how-to/service.md states the same figures."""
 
 from robomdp.errors import ConfigError
-from robomdp.task.episodes import episode_count
+from robomdp.runtime.episodes import episode_count
 
 MEMORY_GIB = 2.0  # over all worlds, by default
 IDLE_LIMIT_S = 30.0  # after which a simulator's client gives way to one that needs its place

@@ -5,7 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 from robomdp.config import Config
-from robomdp.robots.meshes import find_mesh
+from robomdp.robots.body.meshes import find_mesh
 from robomdp.task.description import Description
 
 _KIB, _MIB = 1 << 10, 1 << 20

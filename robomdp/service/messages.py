@@ -8,21 +8,22 @@ import grpc
 import numpy as np
 
 from robomdp import errors
+from robomdp.channels import Readings
 from robomdp.logs.header import Header
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.senses import Entry
+from robomdp.runtime.results import Episode
+from robomdp.runtime.world import World
 from robomdp.service.v1 import robomdp_pb2 as pb
-from robomdp.task.description import Description
-from robomdp.task.kinematics import Kinematics
+from robomdp.task.description import Description, Kinematics
 from robomdp.task.mirror import Mirror
-from robomdp.task.results import Episode
-from robomdp.task.world import Outcome, World
+from robomdp.terms.observations import Entry
 
 ERROR_KEY = "robomdp-error"
 PING_PERIOD_S, PING_LIMIT_S = 5.0, 10.0
 # The folders of an absolute path, on any system.
 _FOLDERS = re.compile(r"""(?<![^\s'"`(])(?:/(?:[^\s/'"]+/)+|[A-Z]:\\+(?:[^\s\\'"]+\\+)*)""")
 _LONGEST_ERROR = 600  # gRPC caps metadata, and spends up to 12 bytes on a character
+_CHANNELS_WITH_FIELDS = ("contacts", "pose")
 _STATUS: dict[type, grpc.StatusCode] = {
     errors.ActionError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.ConfigError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -66,7 +67,7 @@ def write_description(description: Description) -> pb.Description:
     components = zip(meaning.action_names, description.action_bounds_rad, strict=False)
     return pb.Description(
         robot=header.robot,
-        real_time=description.real_time,
+        real_time=description.is_hardware,
         state=[asdict(entry) for entry in description.entries],
         action_set=description.action_set,
         action_names=meaning.action_names if meaning.finite_actions else (),
@@ -87,12 +88,22 @@ def write_description(description: Description) -> pb.Description:
         log_header_json=header.model_dump_json(),
         kinematics=asdict(description.kinematics),
         mirror=asdict(description.mirror) if description.mirror else None,
+        channels=[
+            {field.name: getattr(channel, field.name) for field in pb.Channel.DESCRIPTOR.fields}
+            for channel in description.channels
+        ],
+        speed_source=description.speed_source,
+        turning_source=description.turning_source,
     )
 
 
 def read_description(message: pb.Description) -> Description:
+    header = Header.model_validate_json(message.log_header_json)
+    # A server of 0.1.0 tells no sources.
+    speed_source = message.speed_source or ("estimated" if message.real_time else "true")
+    knows_turning = header.config["sensing"]["speed"] == "measured"
     return Description(
-        header=Header.model_validate_json(message.log_header_json),
+        header=header,
         entries=tuple(Entry(q.name, q.unit, q.low, q.high, q.source) for q in message.state),
         action_set=message.action_set,
         action_bounds_rad=tuple((q.low, q.high) for q in message.action_components),
@@ -100,8 +111,10 @@ def read_description(message: pb.Description) -> Description:
         tick_s=message.tick_s,
         ticks_per_step=message.ticks_per_step,
         max_steps=message.max_steps or None,
-        real_time=message.real_time,
+        is_hardware=message.real_time,
         max_distance_m=message.max_distance_m or None,
+        speed_source=speed_source,
+        turning_source=message.turning_source or ("true" if knows_turning else "estimated"),
         kinematics=Kinematics(*_arrays(message.kinematics)),
         mirror=Mirror(*_arrays(message.mirror)) if message.HasField("mirror") else None,
     )
@@ -126,15 +139,20 @@ def write_step(row: Transitions, world: World) -> pb.Stepped:
         late=row.late.tolist(),
         speeds_m_s=flat(row.speed_m_s),
         reward_terms=flat(row.reward_terms),
-        contacts=None if row.contacts is None else row.contacts.tobytes(),
-        poses=flat(row.pose),
+        contacts=row.channels["contacts"].tobytes() if "contacts" in row.channels else None,
+        poses=flat(row.channels.get("pose")),
+        channels={
+            channel.name: row.channels[channel.name].tobytes()
+            for channel in world.description.channels
+            if channel.name not in _CHANNELS_WITH_FIELDS
+        },
         at_distance_limit=world.at_distance_limit,
     )
 
 
-def read_step(message: pb.Stepped, description: Description, count: int) -> Outcome:
-    contacts = np.frombuffer(message.contacts, bool).reshape(count, description.ticks_per_step, -1)
-    return {
+def read_step(message: pb.Stepped, description: Description, count: int) -> Readings:
+    ticks = description.ticks_per_step
+    columns = {
         "next_state": np.array(message.states, np.float32).reshape(count, -1),
         "reward": np.array(message.rewards[:]),
         "terminated": np.array(message.terminated[:]),
@@ -143,9 +161,16 @@ def read_step(message: pb.Stepped, description: Description, count: int) -> Outc
         "late": np.array(message.late[:]),
         "speed_m_s": np.array(message.speeds_m_s[:]),
         "reward_terms": np.array(message.reward_terms).reshape(count, -1),
-        "contacts": contacts if contacts.size else None,
-        "pose": np.array(message.poses).reshape(count, 6) if message.poses else None,
     }
+    if message.contacts:
+        columns["contacts"] = np.frombuffer(message.contacts, bool).reshape(count, ticks, -1)
+    if message.poses:
+        columns["pose"] = np.array(message.poses).reshape(count, -1)
+    for channel in description.channels:
+        if channel.name not in _CHANNELS_WITH_FIELDS:
+            values = np.frombuffer(message.channels[channel.name], channel.dtype)
+            columns[channel.name] = values.reshape(count, *channel.shape(ticks))
+    return columns
 
 
 def write_episode(episode: Episode) -> pb.Episode:

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import MismatchError, RobomdpError, ServiceError
+from robomdp.runtime.world import World
 from robomdp.service import limits, messages
 from robomdp.service.client import Client
 from robomdp.service.deadlines import Replies
 from robomdp.service.v1 import robomdp_pb2 as pb
+from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
-from robomdp.task.world import Outcome, World
 
 _OPENING_S = 0.2  # for each robot
 
@@ -34,6 +36,7 @@ class RemoteWorld(World):
             self._client.close()
             raise
         super().__init__(description, count)
+        self._takes_commands = COMMAND in description.channels
 
     @property
     def at_distance_limit(self) -> bool:
@@ -67,13 +70,14 @@ class RemoteWorld(World):
         states = np.array(started.states, np.float32).reshape(self.count, -1)
         return states[mask], np.array(started.episodes)[mask]
 
-    def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Outcome:
+    def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
         finite = self.description.meaning.finite_actions
         step = pb.Step(
             actions=actions.tolist() if finite else None,
             targets=None if finite else messages.flat(actions),
             probabilities=None if np.isnan(probabilities[0]) else probabilities.tolist(),
             last=last,
+            commands=messages.flat(self.commands) if self._takes_commands else None,
         )
         stepped = self._move(step=step).stepped
         self._at_distance_limit = stepped.at_distance_limit

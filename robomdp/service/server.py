@@ -58,7 +58,7 @@ class Server:
     ) -> None:
         host, port = checked_address(listen, is_guarded=credentials is not None)
         self.keys: Path | None = None  # the folder, if the server has chosen it
-        if credentials is None and worlds.describe(FEET).real_time:
+        if credentials is None and worlds.describe(FEET).is_hardware:
             self.keys = own_keys()
             credentials = server_credentials(self.keys)
         folder = None if log is None else Path(log).absolute()

@@ -20,16 +20,16 @@ from robomdp.errors import (
 )
 from robomdp.estimation.policy import Policy
 from robomdp.logs.pooling import files_of_robot
+from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
+from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
+from robomdp.runtime.results import Episode
+from robomdp.runtime.world import World
 from robomdp.service import limits, messages
 from robomdp.service.leases import Lease, Leases
 from robomdp.service.memory import rollout_bytes
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
-from robomdp.task.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.task.description import Description
-from robomdp.task.episodes import EpisodeLoop, episode_seeds, seed_or_random
-from robomdp.task.results import Episode
-from robomdp.task.world import World
 
 Context = grpc.ServicerContext
 _journal = logging.getLogger(__name__)  # for whoever runs the server
@@ -167,6 +167,8 @@ class RobotServicer:
         with self._leases.using(lease) as world:
             match request.WhichOneof("request"):
                 case "step":
+                    if request.step.commands:
+                        world.set_commands(_commands(request.step, world))
                     row = world.step(*_actions(request.step, world), request.step.last)
                     return pb.ControlReply(stepped=messages.write_step(row, world))
                 case "reset":
@@ -178,7 +180,7 @@ class RobotServicer:
                     world.retrace()
                 case "stop_for_carrying":
                     world.stop_for_carrying()
-                    lease.is_carried = world.description.real_time
+                    lease.is_carried = world.description.is_hardware
                 case other:
                     raise ConfigError(
                         f"The request is {other or 'empty'}. Send reset, step, discard, retrace "
@@ -199,6 +201,11 @@ def _reset(reset: pb.Reset, world: World) -> pb.Started:
     states = world.reset(seeds, mask, reset.unless_stopped, reset.brought_back)
     cells = messages.flat(world.description.grid.cells(states))
     return pb.Started(states=messages.flat(states), cells=cells, episodes=world.episodes.tolist())
+
+
+def _commands(step: pb.Step, world: World) -> np.ndarray:
+    commands = np.array(step.commands)
+    return commands.reshape(-1, 3) if commands.size == 3 * world.count else commands
 
 
 def _actions(step: pb.Step, world: World) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,8 +9,8 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.config.schema import Position
 from robomdp.errors import ConfigError, unknown
-from robomdp.robots.body import Body
-from robomdp.robots.urdf import rotation
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.body.urdf import rotation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
 
 FEET, JOINTS = "feet", "joints"

@@ -2,19 +2,43 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from robomdp.channels import Channel
 from robomdp.errors import ActionError
-from robomdp.estimation.grid import Grid
+from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.header import Header, Meaning
-from robomdp.robots.senses import Entry
-from robomdp.task.kinematics import Kinematics
+from robomdp.robots.body.kinematics import Body
 from robomdp.task.mirror import Mirror
+from robomdp.terms.observations import Entry
+
+
+@dataclass(frozen=True)
+class Kinematics:
+    """Enough of a body's geometry for a client that has no URDF.
+
+    Flat arrays, in the torso's frame. A state begins with the angles of these joints.
+    """
+
+    stand_feet_m: tuple[float, ...]  # [foot, 3]
+    stand_rad: tuple[float, ...]  # [joint]
+    slopes_m_rad: tuple[float, ...]  # [joint, foot, 3]: how joints move feet, near standing
+    offsets_m: tuple[float, ...]  # [action, foot, 3]: where finite actions send feet, from standing
+
+    @classmethod
+    def of(cls, body: Body, offsets_m: np.ndarray) -> Self:
+        is_own = body.leg_of_joint[:, None] == np.arange(len(body.leg_names))
+        slopes = body.jacobian(body.stand_rad)[:, None] * is_own[..., None]
+        arrays = body.stand_feet_m, body.stand_rad, slopes, offsets_m
+        return cls(*(tuple(array.ravel().tolist()) for array in arrays))
 
 
 @dataclass(frozen=True)
 class Description:
+    """A task on one kind of robot: its states, actions, timing and channels."""
+
     header: Header
     entries: tuple[Entry, ...]
     action_set: str
@@ -23,14 +47,21 @@ class Description:
     tick_s: float
     ticks_per_step: int
     max_steps: int | None
-    real_time: bool
+    is_hardware: bool
     max_distance_m: float | None  # how far hardware may walk before it must be brought back
+    speed_source: str  # of `speed_m_s`: "true", "measured" or "estimated"
+    turning_source: str  # of the reward's velocity, and so of its term "turn"
     kinematics: Kinematics
     mirror: Mirror | None  # None if the body has no left-right symmetry
 
     @property
     def meaning(self) -> Meaning:
         return self.header.meaning
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """Those that each step carries, into the log and over the wire."""
+        return self.header.channels
 
     @property
     def step_s(self) -> float:

@@ -9,20 +9,20 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.logs.identity import Identity
-from robomdp.robots.meshes import find_mesh
-from robomdp.robots.seam import RobotInfo
-from robomdp.robots.urdf import JointTree
+from robomdp.robots.body.meshes import find_mesh
+from robomdp.robots.body.urdf import JointTree
+from robomdp.robots.interface import RobotInfo
 
 
 def identify(config: Config, robot: RobotInfo) -> Identity:
     # Keys at their defaults are left out, so that a new optional key changes no identity.
     physics = config.model_dump(mode="json", include={"servo", "simulation"}, exclude_defaults=True)
-    simulated = not robot.real_time or robot.physics_from_config
+    simulated = not robot.is_hardware or robot.physics_from_config
     identity = Identity.from_config(robot.name, config.portable() | physics, simulated)
     return identity.model_copy(
         update={
             "device": robot.device,
-            "kinematics": _kinematics_digest(config) if robot.real_time else None,
+            "kinematics": _kinematics_digest(config) if robot.is_hardware else None,
             "body": _body_digest(config.body.urdf) if simulated else None,
             "meshes": _meshes_digest(config.body.urdf) if simulated else None,
         }

@@ -1,12 +1,13 @@
 """The left-right mirror image of a state, worked out from the body's geometry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.robots.body import Body
+from robomdp.channels import Channel
+from robomdp.robots.body.kinematics import Body
 
 FLIP = np.array([1.0, -1.0, 1.0])  # mirrors a point or a direction
 _TOLERANCE = 0.02  # as a share of the body's size
@@ -32,12 +33,16 @@ class Mirror:
         return poses_m[..., list(self.feet), :] * FLIP
 
 
-def find_mirror(body: Body, state_names: Sequence[str]) -> Mirror | None:
+def find_mirror(
+    body: Body, observed: Iterable[Channel], state_names: Sequence[str]
+) -> Mirror | None:
     """Pair legs by where they stand, and joints by how they move their feet. None if lopsided."""
-    feet_m, slopes = body.stand_feet_m, body.jacobian(body.stand_rad)
+    feet_m = body.stand_feet_m
+    slopes = body.jacobian(body.stand_rad)
     tolerance_m = _TOLERANCE * np.abs(feet_m).max()
     gaps_m = np.linalg.norm(feet_m[:, None] * FLIP - feet_m, axis=2)
-    legs, lengths = gaps_m.argmin(axis=1), body.last_joints - body.first_joints
+    legs = gaps_m.argmin(axis=1)
+    lengths = body.last_joints - body.first_joints
     if gaps_m.min(axis=1).max() > tolerance_m or (lengths != lengths[legs]).any():
         return None
     shifts = body.first_joints[legs] - body.first_joints
@@ -46,13 +51,23 @@ def find_mirror(body: Body, state_names: Sequence[str]) -> Mirror | None:
     if np.abs(slopes * FLIP - signs[:, None] * slopes[joints]).max() > tolerance_m:
         return None
 
-    images = {"torso_roll": ("torso_roll", -1.0, 0.0)}
-    for name, other in zip(body.leg_names, legs, strict=True):
-        images[f"{name}_contact"] = (f"{body.leg_names[other]}_contact", 1.0, 0.0)
-    offsets = body.stand_rad - signs * body.stand_rad[joints]
-    for name, other, sign, offset in zip(body.joint_names, joints, signs, offsets, strict=True):
-        images[f"{name}_angle"] = (f"{body.joint_names[other]}_angle", float(sign), float(offset))
-        images[f"{name}_velocity"] = (f"{body.joint_names[other]}_velocity", float(sign), 0.0)
+    images = {}  # for each entry: the entry that its image is made from, a sign and an offset
+    for channel in observed:
+        size = len(channel.components)
+        sources, own_signs, offsets = np.arange(size), np.ones(size), np.zeros(size)
+        match channel.mirror:
+            case "joint_angles":
+                sources, own_signs = joints, signs
+                offsets = body.stand_rad - signs * body.stand_rad[joints]
+            case "joint_rates":
+                sources, own_signs = joints, signs
+            case "feet":
+                sources = legs
+            case tuple(given_signs) if given_signs:
+                own_signs = np.array(given_signs, float)
+        for index, name in enumerate(channel.components):
+            source = channel.components[sources[index]]
+            images[name] = (source, own_signs.item(index), offsets.item(index))
 
     def image(name: str) -> tuple[int, float, float]:
         present = re.sub(r"_\d+_ago$", "", name)

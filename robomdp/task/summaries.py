@@ -6,7 +6,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.errors import ConfigError, unknown
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 
 @dataclass(frozen=True)

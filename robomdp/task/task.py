@@ -1,21 +1,28 @@
 """A config, worked out: the parts of the decision process that no robot or episode changes."""
 
 import zlib
+from collections.abc import Mapping
 
 import numpy as np
 
+from robomdp.channels import Channel, Readings
 from robomdp.config import Config
+from robomdp.errors import ConfigError, unknown
 from robomdp.logs.header import Header, Meaning
-from robomdp.robots.body import Body
-from robomdp.robots.seam import RobotInfo
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.interface import RobotInfo
+from robomdp.robots.sensors.suite import SensorSuite
 from robomdp.task.actions import FEET, FootActions, build_actions
-from robomdp.task.description import Description
+from robomdp.task.command import COMMAND
+from robomdp.task.description import Description, Kinematics
 from robomdp.task.identity import identify
-from robomdp.task.kinematics import Kinematics
 from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
 from robomdp.task.state import StateLayout
 from robomdp.task.summaries import default_grid
+from robomdp.terms.endings import ending_terms
+
+_ALWAYS_LOGGED = ("contacts", "pose", COMMAND.name)
 
 
 class Task:
@@ -23,16 +30,35 @@ class Task:
         self.config = config
         self.body = Body(config.body)
         self.actions = build_actions(action_set, config, self.body)
-        self.layout = StateLayout(config, self.body, self.actions)
+        channels = SensorSuite(config, self.body).channels
+        self.layout = StateLayout(config, self.body, self.actions, channels)
         self.meaning = self._meaning().with_features(self.layout.features)
-        self.reward = Reward(config, self.meaning.state_names)
+        self.reward = Reward(config, self.meaning.state_names, [*channels, COMMAND.name])
+        self._endings = [
+            term
+            for term in ending_terms(config.episode.fall_tilt_rad)
+            if channels.keys() >= set(term.needs) and channels.keys().isdisjoint(term.unless)
+        ]
         self._grid = default_grid(config, self.body, self.meaning.state_names)
+
+    def terminated(self, readings: Readings) -> np.ndarray:
+        """Which robots' episodes end with this step."""
+        ended = np.zeros(len(readings["angles"]), bool)
+        for term in self._endings:
+            ended |= term.has_ended(readings)
+        return ended
+
+    def channels(self, robot: RobotInfo) -> dict[str, Channel]:
+        """Every channel that a step of this robot has."""
+        channels = SensorSuite(self.config, self.body, offered=robot.channels).channels
+        return channels | {COMMAND.name: COMMAND} if self.reward.follows_command else channels
 
     def describe(self, robot: RobotInfo) -> Description:
         config, body = self.config, self.body
-        hardware = config.hardware if robot.real_time else None
+        hardware = config.hardware if robot.is_hardware else None
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
         poses_m = self.actions.poses_m if isinstance(self.actions, FootActions) else np.empty(0)
+        channels = self.channels(robot)
         return Description(
             header=Header(
                 meaning=self.meaning,
@@ -40,6 +66,7 @@ class Task:
                 reward=self.reward.formula,
                 term_names=self.reward.term_names,
                 foot_names=body.leg_names,
+                channels=self._logged_channels(channels, robot),
                 discount=config.episode.discount,
                 summaries=self._grid.summaries,
                 grid=self._grid.edges,
@@ -53,11 +80,26 @@ class Task:
             tick_s=config.timing.tick_s,
             ticks_per_step=config.timing.ticks_per_step,
             max_steps=None if config.episode.max_steps == "unlimited" else config.episode.max_steps,
-            real_time=robot.real_time,
+            is_hardware=robot.is_hardware,
             max_distance_m=hardware.max_distance_m if hardware else None,
+            speed_source=channels[best_velocity(channels)].source,
+            turning_source=channels["velocity"].source,
             kinematics=Kinematics.of(body, poses_m),
-            mirror=find_mirror(body, self.meaning.state_names),
+            mirror=find_mirror(body, self.layout.channels, self.meaning.state_names),
         )
+
+    def _logged_channels(
+        self, channels: Mapping[str, Channel], robot: RobotInfo
+    ) -> tuple[Channel, ...]:
+        """By default, all that hardware offers: a seed cannot repeat its steps."""
+        wanted = self.config.log.channels
+        if wanted is None:
+            offered = [channel.name for channel in robot.channels]
+            wanted = ("targets", "angles", *offered) if robot.is_hardware else ()
+        elif strange := [name for name in wanted if name not in channels]:
+            raise ConfigError(f"log.channels: {unknown('channel', strange[0], channels)}")
+        names = {*_ALWAYS_LOGGED, *wanted}
+        return tuple(channel for channel in channels.values() if channel.name in names)
 
     def _meaning(self) -> Meaning:
         """Friction, noise, servos and disabled legs change what happens, not what it means."""
@@ -75,6 +117,11 @@ class Task:
             period_s=self.config.timing.step_s,
             details=details,
         )
+
+
+def best_velocity(channels: Mapping[str, Channel]) -> str:
+    """The channel from which speeds are reported. The reward may have to do with an estimate."""
+    return "true_velocity" if "true_velocity" in channels else "velocity"
 
 
 def _digest(lengths_m: np.ndarray) -> str:

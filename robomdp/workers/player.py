@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from robomdp.config import Config
-from robomdp.logs.recorder import Recorder
+from robomdp.envs.opening import open_world
 from robomdp.logs.transitions import Transitions
-from robomdp.task.actor import Actor, Behaviour, load_behaviour
-from robomdp.task.episodes import EpisodeLoop
-from robomdp.task.results import Episode
-from robomdp.worlds import open_world
+from robomdp.runtime.actor import Actor, Behaviour, load_behaviour
+from robomdp.runtime.episodes import EpisodeLoop
+from robomdp.runtime.observers import Observer
+from robomdp.runtime.results import Episode
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,19 @@ class Player:
         if self._world.count != len(job.seeds):
             self._world.close()
             self._world = self._open(len(job.seeds))
-        self._world.recorder = notebook = _Notebook()
-        episodes = list(EpisodeLoop(self._world).run(self._actor, job.seeds, job.steps))
-        rows = Transitions.join(notebook.rows) if self._keeps_rows else None
+        collector = _RowCollector()
+        with self._world.observed_by(collector):
+            episodes = list(EpisodeLoop(self._world).run(self._actor, job.seeds, job.steps))
+        rows = Transitions.join(collector.rows) if self._keeps_rows else None
         return Played(job.number, episodes, rows)
 
     def close(self) -> None:
         self._world.close()
 
 
-class _Notebook(Recorder):
-    """A recorder with no file."""
-
+class _RowCollector(Observer):
     def __init__(self) -> None:
         self.rows: list[Transitions] = []
 
-    def record(self, transitions: Transitions) -> None:
-        self.rows.append(transitions)
-
-    def close(self) -> None:
-        self.rows.clear()
+    def on_step(self, rows: Transitions) -> None:
+        self.rows.append(rows)

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 
 from robomdp.errors import ConfigError, RobomdpError, RobotError
 from robomdp.user_code import UserFunction
-from robomdp.workers.parcel import pickled, user_code_of
+from robomdp.workers.bundle import pickled, user_code_of
 from robomdp.workers.player import Job, Plan, Played, Player
 from robomdp.workers.schedule import ATTEMPTS
 

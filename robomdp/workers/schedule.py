@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Protocol
 
-from robomdp.task.audience import Audience
-from robomdp.task.results import Episode
-from robomdp.task.world import World
+from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.results import Episode
+from robomdp.runtime.world import World
 from robomdp.workers.player import Job, Played
 
 ATTEMPTS = 3  # an episode that has cost this many workers their lives ends the run
@@ -38,13 +38,13 @@ class Schedule:
     def __init__(
         self, crew: Crew, world: World, seeds: Iterable[int], steps: int | None, at_once: int
     ) -> None:
-        self._crew, self._recorder, self._at_once = crew, world.recorder, at_once
+        self._crew, self._world, self._at_once = crew, world, at_once
         self._longest = world.description.max_steps or 0
         self._seeds, self._steps_left = iter(seeds), steps or math.inf
         self._given = self._kept = self._under_way = 0  # episodes
         self._early: dict[int, Played] = {}
 
-    def run(self, audience: Audience) -> Iterator[Episode]:
+    def run(self, observer: RunObserver) -> Iterator[Episode]:
         """Ctrl-C or a fault first yields every episode that was finished, and then goes on up."""
         with _interrupts_held() as interrupted:
             try:
@@ -55,7 +55,7 @@ class Schedule:
                         self._under_way -= len(played.episodes)
                         steps = sum(episode.steps for episode in played.episodes)
                         self._steps_left -= steps
-                        audience.advance(steps)
+                        observer.on_progress(steps)
                     if is_last_call:
                         raise KeyboardInterrupt
                     while self._kept in self._early:
@@ -79,8 +79,8 @@ class Schedule:
 
     def _keep(self, number: int) -> list[Episode]:
         played = self._early.pop(number)
-        if self._recorder and played.rows:
-            self._recorder.record(played.rows)
+        if played.rows:
+            self._world.publish(played.rows)
         self._kept += len(played.episodes)
         return played.episodes
 

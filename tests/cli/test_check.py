@@ -7,7 +7,7 @@ import pytest
 from robomdp.cli.check import check
 from robomdp.cli.estimate import estimate
 from robomdp.errors import ConfigError
-from tests.estimation.checks.walks import cued
+from tests.analysis.check.walks import cued
 from tests.estimation.logs import cart, write
 
 

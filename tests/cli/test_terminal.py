@@ -11,7 +11,7 @@ from robomdp.cli.terminal import Terminal
 def test_a_line_in_a_pipe_does_not_pass_for_a_person(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("the next line of a script\n"))
     with Terminal() as terminal:
-        assert not terminal.carries_back("The robot has fallen")
+        assert not terminal.wait_until_carried_back("The robot has fallen")
 
 
 def test_an_arrow_key_is_not_the_letter_that_it_ends_in(monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from robomdp.config import load_config
 from robomdp.errors import FileError, RobomdpError
 from robomdp.files import configs_folder
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.calibration import Wiring, load_calibration, nominal_calibration
 from robomdp.robots.hardware.driver import Device
 

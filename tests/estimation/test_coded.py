@@ -8,7 +8,7 @@ from tests.estimation.logs import HEADER, cart
 
 
 def test_coded_transitions_add_up_to_the_model():
-    rows = Transitions(**cart().columns() | {"late": np.arange(400) % 7 == 0})
+    rows = Transitions.from_columns(cart().columns() | {"late": np.arange(400) % 7 == 0})
     model, batches = coded_transitions((HEADER, rows), bins={"x": 40}, history=1)
     coded = Coded.join(list(batches()))
     assert coded.episode.tolist() == (np.arange(400) // 10).tolist()

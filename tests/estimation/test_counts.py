@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomdp import estimate
-from robomdp.estimation import ledger, loops, tally
-from robomdp.estimation.counts import Counts
+from robomdp.estimation.counting import ledger, loops, tally
+from robomdp.estimation.counting.counts import Counts
 from tests.estimation.logs import HEADER, cart
 
 KEY = st.sampled_from([-(2**63), -(2**31), -1, 0, 1, 200, 2**30, 2**40, 2**63 - 1])

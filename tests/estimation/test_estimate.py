@@ -7,7 +7,7 @@ import pytest
 
 from robomdp import estimate, load_model, solve
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
-from robomdp.estimation.grid import Grid
+from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.recorder import Recorder
 from robomdp.logs.transitions import Transitions
 from robomdp.user_code import UserFunction, append_features
@@ -133,7 +133,9 @@ def test_a_feature_added_later_equals_one_that_was_logged():
         for side in ("state", "next_state")
     }
     header = HEADER.model_copy(update={"meaning": MEANING.with_features(features)})
-    logged = estimate((header, Transitions(**rows.columns() | wider)), state=["x", "fast"])
+    logged = estimate(
+        (header, Transitions.from_columns(rows.columns() | wider)), state=["x", "fast"]
+    )
     added = estimate((HEADER, rows), state=["x", "fast"], features={"fast": is_fast})
     assert added.meaning == logged.meaning
     assert_same(added, logged)

@@ -12,7 +12,7 @@ import pytest
 from robomdp import FiniteMDP, estimate, load_model, load_policy, solve
 from robomdp.errors import DataError, FileError
 from robomdp.estimation.policy import Policy
-from robomdp.task.actor import load_behaviour
+from robomdp.runtime.actor import load_behaviour
 from tests.estimation.logs import HEADER, MEANING, cart, write
 
 

@@ -17,7 +17,7 @@ import pytest
 from robomdp import firmware
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import Span, connect
-from robomdp.robots.hardware.flash import flash
+from robomdp.robots.hardware.setup.flash import flash
 from tests.boards import eventually, quick_config
 
 SOURCES = sorted(Path(firmware.__file__).parent.glob("*.py"))
@@ -105,8 +105,8 @@ def test_flashing_plain_micropython_names_the_build_needed_and_changes_nothing(
 
 
 def test_the_advice_after_a_crash_at_boot_shows_its_cause(micropython, monkeypatch, tmp_path):
-    monkeypatch.setattr("robomdp.robots.hardware.flash._RESTART_S", 0.1)
-    monkeypatch.setattr("robomdp.robots.hardware.own_firmware._BOOT_S", 0.3)
+    monkeypatch.setattr("robomdp.robots.hardware.setup.flash._RESTART_S", 0.1)
+    monkeypatch.setattr("robomdp.robots.hardware.drivers.own_firmware._BOOT_S", 0.3)
     (broken := tmp_path / "broken.py").write_text("def main():\n    raise OSError('no IMU')\n")
     with pytest.raises(RobotError, match="does not answer") as refusal:
         flash(micropython(), quick_config(), broken)

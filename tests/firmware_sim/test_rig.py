@@ -7,9 +7,9 @@ import pytest
 
 from firmware_sim.rig import Rig
 from robomdp.config import load_config
-from robomdp.robots.body import Body
-from robomdp.robots.engines import default_engine, open_simulator
-from robomdp.task.stepper import Stepper
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engines import default_engine, open_simulator
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
 
 
@@ -39,10 +39,10 @@ def simulated_walk(config):
     with closing(open_simulator(default_engine(), config, task.body)) as simulator:
         move = simulator.move
         simulator.move = lambda targets: ticks.extend(targets[0]) or move(targets)
-        world = Stepper(task, simulator)
+        world = LocalWorld(task, simulator)
         world.reset([0])
         rows = [world.step([action]) for action in 4 * list(world.description.gaits["tripod"])]
-    return ticks, np.hypot(*rows[-1].pose[0, :2])
+    return ticks, np.hypot(*rows[-1].channels["pose"][0, :2])
 
 
 @pytest.mark.parametrize(

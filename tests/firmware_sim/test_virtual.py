@@ -14,11 +14,11 @@ import pytest
 from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
 from firmware_sim.faults import parse_fault
 from robomdp.config import load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware import open_hardware
-from robomdp.task.stepper import Stepper
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 from tests.boards import eventually, hurry, quick_config, settings
 from tests.reading import read_log
 
@@ -51,7 +51,7 @@ def device(shared_device):
 
 @pytest.fixture
 def world(device, task):
-    with Stepper(task, open_hardware(device.port, task.config, task.body)) as opened:
+    with LocalWorld(task, open_hardware(device.port, task.config, task.body)) as opened:
         yield opened
 
 
@@ -78,7 +78,7 @@ def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_knows(
     assert distance_m == pytest.approx(0.2 * sum(row.speed_m_s[0] for row in rows), rel=0.2)
     for row, twin in zip(rows, expected, strict=True):
         np.testing.assert_array_equal(row.next_state[:, :36], twin.next_state[:, :36])
-        assert row.pose is None
+        assert row.channels["pose"] is None
     world.stop()
     assert not device.snapshot().powered.any()
     assert height_m(device) == pytest.approx(BELLY_M, abs=0.01)
@@ -103,7 +103,7 @@ def test_an_episode_survives_a_cable_that_does_everything_wrong(device, task):
         "late": 0.02,
     }.items():
         device.inject(fault, share)
-    with Stepper(task, robot := open_hardware(device.port, task.config, task.body)) as world:
+    with LocalWorld(task, robot := open_hardware(device.port, task.config, task.body)) as world:
         world.reset([0])
         device.inject("noise")
         assert not any(row.terminated[0] for row in walk(world, 4))
@@ -154,13 +154,13 @@ def test_a_fault_is_named_logs_no_broken_step_and_holds_until_a_reset(
 def test_unplugging_ends_the_episode_and_a_reset_connects_again(task):
     device = VirtualDevice(task.config, pty=False)  # a pty cannot be plugged in again
     with closing(VirtualRobot(device, task.config, task.body)) as robot:
-        world = Stepper(task, robot)
+        world = LocalWorld(task, robot)
         world.reset([0])
         device.inject("unplug")
         with pytest.raises(RobotError, match="has vanished"):
             walk(world, 1)
         world.reset([0])
-        assert walk(world, 1)[0].contacts.any()
+        assert walk(world, 1)[0].channels["contacts"].any()
 
 
 def test_a_board_with_an_imu_and_feedback_reports_them():

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from robomdp.envs.opening import open_world
 from robomdp.learning import loop
-from robomdp.task.stepper import Stepper
-from robomdp.worlds import open_world
+from robomdp.runtime.local_world import LocalWorld
 from tests.learning.running import learn
 
 
@@ -20,8 +20,9 @@ def hardware(monkeypatch):
 
     def opened(robot, config):
         world = open_world("mujoco", "servo2040")
-        world.robot.info = replace(world.robot.info, real_time=True)
-        worlds.append(Stepper(world.task, world.robot))
+        sensed = tuple(c for c in world.robot.info.channels if c.source != "true")
+        world.robot.info = replace(world.robot.info, is_hardware=True, channels=sensed)
+        worlds.append(LocalWorld(world.task, world.robot))
         return worlds[-1]
 
     worlds = []

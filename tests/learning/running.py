@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import robomdp
 from robomdp.cli.app import app
-from robomdp.task.audience import Audience
+from robomdp.runtime.observers import Operator
 
 
 def learn(out, steps, **keywords):
@@ -21,17 +21,17 @@ def as_json(*arguments):
     return json.loads(invoke(*arguments, "--json").stdout)
 
 
-class Operator(Audience):
+class ScriptedOperator(Operator):
     def __init__(self, discard_at=None, fail_at=None, failure=None):
         self.steps, self._discard_at, self._fail_at, self._failure = 0, discard_at, fail_at, failure
 
-    def advance(self, steps):
+    def on_progress(self, steps):
         self.steps += steps > 0
         if self.steps == self._fail_at:
             raise self._failure
 
-    def discards(self):
+    def wants_discard(self):
         return self.steps == self._discard_at
 
-    def carries_back(self, reason):
+    def wait_until_carried_back(self, reason):
         return True

@@ -3,9 +3,9 @@
 import pytest
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.learning.baselines import find_baselines, gets_anywhere
-from robomdp.worlds import open_world
-from tests.learning.running import Operator, as_json, invoke, learn
+from tests.learning.running import ScriptedOperator, as_json, invoke, learn
 from tests.reading import read_log
 
 
@@ -40,7 +40,7 @@ def test_the_fast_tripod_goes_three_times_as_fast(robot):
 
 
 def test_hardware_takes_no_step_for_a_baseline(tmp_path, hardware):
-    learned = learn(tmp_path, 10, trial_steps=None, audience=(operator := Operator()))
+    learned = learn(tmp_path, 10, trial_steps=None, observer=(operator := ScriptedOperator()))
     assert operator.steps == 10 + len(read_log(tmp_path / "trial"))
     assert learned.comparison()["Scripted tripod"].startswith("about 0.150 m/s forward, calculated")
 

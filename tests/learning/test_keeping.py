@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.learning.folder import Checkpoint, LearnFolder
-from robomdp.learning.learner import Learner
+from robomdp.learning.online.learner import Learner
 from robomdp.learning.trials import Trials
 from robomdp.logs.reader import open_log
-from robomdp.task.audience import Audience
-from robomdp.task.results import Episode
-from robomdp.worlds import open_world
-from tests.learning.running import Operator, learn
+from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.results import Episode
+from tests.learning.running import ScriptedOperator, learn
 from tests.reading import read_log
 
 RELEASED = Path(__file__).parents[1] / "stored" / "version_1" / "learned"
@@ -59,7 +59,9 @@ def test_a_stopped_resume_leaves_the_kept_policy(tmp_path, tried, monkeypatch, f
     shutil.copytree(tried, tmp_path, dirs_exist_ok=True)
     spoil_fits(monkeypatch)
     with pytest.raises(type(failure)):
-        learn(tmp_path, 20, trial_steps=50, audience=Operator(fail_at=step, failure=failure))
+        learn(
+            tmp_path, 20, trial_steps=50, observer=ScriptedOperator(fail_at=step, failure=failure)
+        )
     assert_same_policy(tmp_path, tried)
 
 
@@ -93,7 +95,7 @@ def test_a_kill_between_the_model_and_the_policy_is_repaired(tmp_path, tried, wa
     shutil.copytree(tried, tmp_path, dirs_exist_ok=True)
     shutil.copy(walked[0] / "policy.npz", tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        learn(tmp_path, 10, audience=Operator(fail_at=1, failure=KeyboardInterrupt()))
+        learn(tmp_path, 10, observer=ScriptedOperator(fail_at=1, failure=KeyboardInterrupt()))
     assert_same_policy(tmp_path, tried)
 
 
@@ -107,7 +109,7 @@ def test_a_worse_resume_keeps_the_policy_and_logs_its_trials_apart(
         shutil.rmtree(tmp_path / "checkpoints")
     spoil_fits(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
-        learn(tmp_path, 10, audience=Operator(fail_at=1, failure=KeyboardInterrupt()))
+        learn(tmp_path, 10, observer=ScriptedOperator(fail_at=1, failure=KeyboardInterrupt()))
     learned = learn(tmp_path, 10, trial_steps=50)
     assert_same_policy(tmp_path, original)
     assert learned.curve[-1].steps == 51
@@ -148,7 +150,7 @@ def test_a_policy_seen_to_walk_in_a_round_outlasts_a_stop(tmp_path, walked, monk
     shutil.copytree(walked[0] / "log", tmp_path / "log")
     spoil_fits(monkeypatch, after_steps=250)
     with pytest.raises(KeyboardInterrupt):
-        learn(tmp_path, 50, audience=Operator(fail_at=12, failure=KeyboardInterrupt()))
+        learn(tmp_path, 50, observer=ScriptedOperator(fail_at=12, failure=KeyboardInterrupt()))
     learned = learn(tmp_path, 10, trial_steps=50)
     assert learned.trial.speed > 0.17
     assert learned.trial.discounted_return == pytest.approx(
@@ -158,9 +160,9 @@ def test_a_policy_seen_to_walk_in_a_round_outlasts_a_stop(tmp_path, walked, monk
 
 
 def test_discarding_the_kept_policys_trial_does_not_lose_it(tmp_path, hardware, monkeypatch):
-    first = learn(tmp_path, 40, trial_steps=None, audience=Operator())
+    first = learn(tmp_path, 40, trial_steps=None, observer=ScriptedOperator())
     spoil_fits(monkeypatch)
-    again = learn(tmp_path, 10, trial_steps=None, audience=Operator(discard_at=10 + 50 + 2))
+    again = learn(tmp_path, 10, trial_steps=None, observer=ScriptedOperator(discard_at=10 + 50 + 2))
     assert again.trial is None
     assert again.policy.to_bytes() == first.policy.to_bytes()
     assert len(read_log(tmp_path / "trial")) == first.trial.steps
@@ -189,7 +191,7 @@ def choice(path, learned, rivals, *outcomes):
         return next(outcomes)
 
     with open_world("mujoco", None) as world:
-        trials = Trials(world, SimpleNamespace(run=run), Audience(), folder, 100, iter([]), 0)
+        trials = Trials(world, SimpleNamespace(run=run), RunObserver(), folder, 100, iter([]), 0)
         return trials.choose(latest).summary
 
 

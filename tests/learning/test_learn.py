@@ -5,8 +5,8 @@ import pytest
 
 import robomdp
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError, RobotError
-from robomdp.learning.learner import Learner
-from tests.learning.running import Operator, as_json, learn
+from robomdp.learning.online.learner import Learner
+from tests.learning.running import ScriptedOperator, as_json, learn
 from tests.reading import assert_same_trajectory, read_log
 
 TRIPOD_RETURN = 2.71  # forward, and also backward and turning with the tripod of those tasks
@@ -106,20 +106,23 @@ def test_a_seed_repeats_a_run_also_through_a_server(tmp_path, serve):
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), RobotError("The supply sagged.")])
 def test_a_stopped_run_leaves_all_it_learned_and_resumes(tmp_path, failure):
     with pytest.raises(type(failure)):
-        learn(tmp_path, 100, audience=Operator(fail_at=14, failure=failure))
+        learn(tmp_path, 100, observer=ScriptedOperator(fail_at=14, failure=failure))
     assert robomdp.load_model(tmp_path / "model.npz").n_transitions == 14
     assert np.isfinite(earned(tmp_path / "policy.npz"))
     assert [point.steps for point in learn(tmp_path, 10).curve] == [10, 14, 24]
 
 
 def test_a_discarded_episode_leaves_the_model(tmp_path, hardware):
-    operator = Operator(discard_at=14)
-    assert learn(tmp_path, 20, audience=operator).model.n_transitions == 20
+    operator = ScriptedOperator(discard_at=14)
+    assert learn(tmp_path, 20, observer=operator).model.n_transitions == 20
     assert operator.steps == 24
 
 
 def test_a_discarded_trial_leaves_the_policy_untried(tmp_path, hardware):
-    assert learn(tmp_path, 10, trial_steps=None, audience=Operator(discard_at=12)).trial is None
+    assert (
+        learn(tmp_path, 10, trial_steps=None, observer=ScriptedOperator(discard_at=12)).trial
+        is None
+    )
 
 
 def test_hardware_is_never_fitted_in_mid_episode_and_its_trial_is_short(
@@ -132,7 +135,7 @@ def test_hardware_is_never_fitted_in_mid_episode_and_its_trial_is_short(
         return fit(learner, rows)
 
     monkeypatch.setattr(Learner, "fit", watched)
-    trial = learn(tmp_path, 100, trial_steps=None, audience=Operator()).trial
+    trial = learn(tmp_path, 100, trial_steps=None, observer=ScriptedOperator()).trial
     assert set(was_walking) == {False}
     assert (trial.episodes, trial.steps <= 50) == (1, True)
     assert trial.discounted_return == pytest.approx(trial.predicted_return, rel=0.1)
@@ -162,11 +165,13 @@ def test_a_model_that_was_made_otherwise_is_not_replaced(tmp_path, walked):
 
 def test_late_steps_alone_are_refused_and_a_later_run_goes_on(tmp_path, monkeypatch):
     with monkeypatch.context() as slow:
-        slow.setattr("robomdp.task.stepper.LATE_FACTOR", 0)
+        slow.setattr("robomdp.runtime.local_world.LATE_FACTOR", 0)
         with pytest.raises(DataError, match="All 10 steps were late"):
             learn(tmp_path, 50)
         with pytest.raises(RobotError, match="sagged"):  # which the lateness must not hide
-            learn(tmp_path, 50, audience=Operator(fail_at=2, failure=RobotError("It sagged.")))
+            learn(
+                tmp_path, 50, observer=ScriptedOperator(fail_at=2, failure=RobotError("It sagged."))
+            )
     model = learn(tmp_path, 20).model
     assert (model.n_transitions, model.left_out) == (20, {"late steps": 12})
 

@@ -10,12 +10,12 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist, pdist
 
 import robomdp
-from robomdp.learning.footwork import Footwork
-from robomdp.learning.inputs import Space, spread_out
-from robomdp.learning.kernel import surprise
-from robomdp.learning.regression import Regression
+from robomdp.envs.opening import open_world
+from robomdp.learning.online.inputs import Space, spread_out
+from robomdp.learning.online.kernel import surprise
+from robomdp.learning.online.kinematic_features import Footwork
+from robomdp.learning.online.regression import Regression
 from robomdp.logs.transitions import Transitions
-from robomdp.worlds import open_world
 
 
 def walk(actions, config=None):

@@ -8,7 +8,7 @@ import pytest
 
 from robomdp.errors import MismatchError
 from robomdp.files import configs_folder
-from tests.learning.running import Operator, learn
+from tests.learning.running import ScriptedOperator, learn
 from tests.learning.test_keeping import RELEASED
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
@@ -41,13 +41,15 @@ def test_another_robot_does_not_add_to_a_folder(walked):
 
 def test_hardware_resumes_with_a_better_config_and_another_port(tmp_path, monkeypatch):
     pretend_hardware(monkeypatch)
-    learn(tmp_path / "real", 10, robot=PORT, config="servo2040", audience=Operator())
+    learn(tmp_path / "real", 10, robot=PORT, config="servo2040", observer=ScriptedOperator())
     better = heavier(tmp_path) | {
         "extends": "servo2040",
         "servo": {"lag_s": 0.05, "max_torque_nm": 1.5},
         "simulation": {"friction": 0.5},
     }
-    learned = learn(tmp_path / "real", 10, robot=f"{PORT}2", config=better, audience=Operator())
+    learned = learn(
+        tmp_path / "real", 10, robot=f"{PORT}2", config=better, observer=ScriptedOperator()
+    )
     assert learned.model.n_transitions == 20
     with pytest.raises(MismatchError, match="hardware against mujoco"):
         learn(tmp_path / "real", 10, config="servo2040")
@@ -55,9 +57,9 @@ def test_hardware_resumes_with_a_better_config_and_another_port(tmp_path, monkey
 
 def test_a_resume_with_the_same_seed_plays_new_episodes(tmp_path, monkeypatch):
     with monkeypatch.context() as slow:  # steps that no fit has counted
-        slow.setattr("robomdp.task.stepper.LATE_FACTOR", 0)
+        slow.setattr("robomdp.runtime.local_world.LATE_FACTOR", 0)
         with pytest.raises(KeyboardInterrupt):
-            learn(tmp_path, 10, audience=Operator(fail_at=3, failure=KeyboardInterrupt()))
+            learn(tmp_path, 10, observer=ScriptedOperator(fail_at=3, failure=KeyboardInterrupt()))
     for steps in (1, 1, 20):
         learn(tmp_path, steps)
     rows = read_log(tmp_path / "log")

@@ -16,14 +16,14 @@ from robomdp.files import configs_folder
 from robomdp.logs.identity import Identity
 from robomdp.logs.pooling import files_of_robot
 from robomdp.logs.reader import open_log
-from robomdp.robots.seam import RobotInfo
+from robomdp.robots.interface import RobotInfo
 from robomdp.task.task import Task
 from tests.estimation.logs import HEADER, cart, write
 
 STORED = Path(__file__).parents[1] / "stored" / "version_1"
 URDF = (configs_folder() / "hexapod.urdf").read_text()
-MUJOCO = RobotInfo("mujoco", 1, real_time=False)
-BOARD = RobotInfo("/dev/ttyACM0", 1, real_time=True, device="robomdp-E661")
+MUJOCO = RobotInfo("mujoco", 1, is_hardware=False)
+BOARD = RobotInfo("/dev/ttyACM0", 1, is_hardware=True, device="robomdp-E661")
 
 
 def header(robot=MUJOCO, **config):
@@ -104,10 +104,10 @@ def test_a_simulated_robot_is_its_physics_and_the_contents_of_its_body(tmp_path)
     plain = header()
     assert "body" in difference(plain, header(body=heavy(tmp_path)))
     assert "servo.lag_s (0.03 against 0.05)" in difference(plain, header(servo={"lag_s": 0.05}))
-    assert "kind" in difference(plain, header(RobotInfo("pybullet", 1, real_time=False)))
+    assert "kind" in difference(plain, header(RobotInfo("pybullet", 1, is_hardware=False)))
     repainted = re.sub(r'rgba="[^"]+"', 'rgba="1 0 0 1"', URDF) + "<!-- mine -->"
     same = header(
-        RobotInfo("mujoco", 64, real_time=False),
+        RobotInfo("mujoco", 64, is_hardware=False),
         body=body(tmp_path, repainted),
         simulation={"start_heading_rad": 3.0, "solver_iterations": 50},
         episode={"max_steps": 7},
@@ -128,7 +128,7 @@ def test_a_collision_mesh_belongs_to_the_body(tmp_path):
 def test_a_real_robot_is_its_device_and_kinematics_whatever_is_guessed_about_it(tmp_path):
     plain = header(BOARD)
     improved = header(
-        RobotInfo("COM3", 1, real_time=True, device=BOARD.device),
+        RobotInfo("COM3", 1, is_hardware=True, device=BOARD.device),
         body=heavy(tmp_path),
         servo={"lag_s": 0.08},
         simulation={"friction": 0.3},
@@ -136,7 +136,7 @@ def test_a_real_robot_is_its_device_and_kinematics_whatever_is_guessed_about_it(
     )
     assert difference(plain, improved) is None
     assert difference(as_stored_before(plain), improved) is None
-    twin = RobotInfo(BOARD.name, 1, real_time=True, device="robomdp-F772")
+    twin = RobotInfo(BOARD.name, 1, is_hardware=True, device="robomdp-F772")
     assert "device" in difference(plain, header(twin))
     longer = re.sub(r'(<joint.*?<origin xyz=")[^ ]+', r"\g<1>0.2", URDF, count=1, flags=re.DOTALL)
     assert "kinematics" in difference(plain, header(BOARD, body=body(tmp_path, longer)))
@@ -144,7 +144,7 @@ def test_a_real_robot_is_its_device_and_kinematics_whatever_is_guessed_about_it(
 
 
 def test_a_virtual_robot_has_physics_only_if_its_config_made_it():
-    on_a_port = RobotInfo("virtual", 1, real_time=True, device="robomdp-virtual")
+    on_a_port = RobotInfo("virtual", 1, is_hardware=True, device="robomdp-virtual")
     assert difference(header(on_a_port), header(on_a_port, servo={"lag_s": 0.08})) is None
     made = replace(on_a_port, physics_from_config=True)
     assert "lag_s" in difference(header(made), header(made, servo={"lag_s": 0.08}))

@@ -130,7 +130,7 @@ def test_a_state_that_all_others_lead_to_does_not_fill_the_factorization(monkeyp
         factors.append(splu(*arguments, **keywords))
         return factors[-1]
 
-    monkeypatch.setattr("robomdp.mdp.linear.splu", noted)
+    monkeypatch.setattr("robomdp.mdp.solvers.linear.splu", noted)
     size, burning = 5_000, 0.001
     ages = np.arange(size)
     places = np.r_[ages, ages], np.r_[np.minimum(ages + 1, size - 1), 0 * ages]

@@ -8,7 +8,7 @@ import pytest
 
 LOOPS = """
 import numba
-from robomdp.mdp.compiled import Kernel, jit
+from robomdp.mdp.solvers.compiled import Kernel, jit
 
 @jit
 def double(x):

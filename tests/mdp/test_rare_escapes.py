@@ -16,7 +16,7 @@ from robomdp.mdp import (
     solve,
     stationary,
 )
-from robomdp.mdp.answer import PrecisionError
+from robomdp.mdp.solvers.answer import PrecisionError
 from tests.mdp import oracles
 
 # Stands in for a discount of 1, also for chains that take 1e100 steps to settle.
@@ -113,7 +113,7 @@ def test_a_chain_too_large_to_eliminate_is_refused_only_if_its_escapes_are_rare(
 
 def test_an_ordinary_large_chain_needs_no_elimination_or_factorization(monkeypatch):
     monkeypatch.delattr(stationary, "Elimination")
-    monkeypatch.delattr("robomdp.mdp.linear.splu")
+    monkeypatch.delattr("robomdp.mdp.solvers.linear.splu")
     assert two_blocks(5000, 0.01).stationary_distribution()[:5000].sum() == pytest.approx(0.25)
 
 

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from benchmarks.solver_models import anywhere, dense_model, nearby, onward, sparse_model
 from robomdp.errors import ConfigError, ModelError
-from robomdp.mdp import FiniteMDP, compiled, evaluate, examples, solve
+from robomdp.mdp import FiniteMDP, evaluate, examples, solve
+from robomdp.mdp.solvers import compiled
 from tests.mdp.oracles import random_model
 
 METHODS = pytest.mark.parametrize("method", ["auto", "value_iteration", "policy_iteration"])
@@ -268,6 +269,6 @@ def test_the_solution_of_another_model_is_matched_by_label(keywords):
 
 
 def test_a_long_deterministic_corridor_is_factorized_without_iterating_first(monkeypatch):
-    monkeypatch.delattr("robomdp.mdp.linear.bicgstab")
+    monkeypatch.delattr("robomdp.mdp.solvers.linear.bicgstab")
     corridor = FiniteMDP.from_outcomes([(s, 0, s + 1, 1, -1) for s in range(600)], terminal=[600])
     assert solve(corridor, 1).values == pytest.approx(np.arange(-600, 1))

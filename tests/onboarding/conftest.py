@@ -4,7 +4,7 @@ import pytest
 
 import robomdp
 from robomdp.onboarding import start
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from benchmarks.bodies import ANT, BENT, BODIES, SIX, STRAIGHT, Walker
 from robomdp import load_config
 from robomdp.errors import ConfigError
 from robomdp.files import configs_folder
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from tests.onboarding.disguises import disguised
 from tests.robots.meshes import write_meshed_urdf
 

@@ -9,8 +9,8 @@ import robomdp
 from benchmarks.bodies import ANT, BENT, BODIES, Walker, mirrored
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, FileError
-from robomdp.robots.hardware.chica_file import read_chica_file
-from robomdp.robots.hardware.chica_import import imported_joints
+from robomdp.robots.hardware.setup.chica_file import read_chica_file
+from robomdp.robots.hardware.setup.chica_import import imported_joints
 from robomdp.task.task import Task
 from tests.boards import hurry, settings
 from tests.onboarding.disguises import disguised

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import robomdp
 from robomdp.report.check_page import write_page
 from robomdp.report.page import Section
-from tests.estimation.checks.walks import coin, noise, walk
+from tests.analysis.check.walks import coin, noise, walk
 
 
 class Page(HTMLParser):

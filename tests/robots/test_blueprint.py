@@ -4,7 +4,7 @@ import pytest
 from robomdp.config import load_config
 from robomdp.errors import ConfigError
 from robomdp.robots.blueprint import Blueprint, outward_hip
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 HIPS = outward_hip(0, 0.07), outward_hip(0.12, 0.06), outward_hip(-0.12, 0.06)
 

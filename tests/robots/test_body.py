@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from robomdp.config import load_config
 from robomdp.config.schema import BodyConfig
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 BODY = Body(load_config().body)
 ANGLES = arrays(float, 18, elements=st.floats(-0.6, 0.6))

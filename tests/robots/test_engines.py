@@ -6,7 +6,7 @@ import pytest
 
 import robomdp
 from robomdp.errors import ConfigError
-from robomdp.robots.engines import ENGINES
+from robomdp.robots.sim.engines import ENGINES
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_a_missing_engine_is_named_with_a_command_that_works_on_that_computer(
         return (name in installed or None) if name in ENGINES else find_spec(name, *rest)
 
     monkeypatch.setattr(importlib.util, "find_spec", find_installed)
-    monkeypatch.setattr("robomdp.robots.engines.sys", SimpleNamespace(platform=computer[0]))
+    monkeypatch.setattr("robomdp.robots.sim.engines.sys", SimpleNamespace(platform=computer[0]))
     monkeypatch.setattr(platform, "machine", lambda: computer[1])
     with pytest.raises(ConfigError, match=advice):
         run("tripod", robot=robot, steps=1)

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
-from robomdp.robots.body import Body
-from robomdp.robots.mujoco_body import free_position, poses_of
-from robomdp.robots.mujoco_engine import MujocoEngine
-from robomdp.robots.simulator import Start
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.mujoco.body import free_position, poses_of
+from robomdp.robots.sim.mujoco.engine import MujocoEngine
+from robomdp.robots.sim.simulator import Start
+from robomdp.runtime.viewers import Camera
 from robomdp.task.gaits import GAITS
-from robomdp.worlds import mount_camera, open_world
 from tests.reading import assert_same_trajectory
 from tests.robots.meshes import write_meshed_urdf
 
@@ -62,7 +63,7 @@ def test_loaded_feet_have_the_configs_stiffness():
 
 def test_results_do_not_depend_on_threads(monkeypatch):
     def walk(cores, count):
-        monkeypatch.setattr("robomdp.robots.mujoco_engine.usable_cores", lambda: cores)
+        monkeypatch.setattr("robomdp.robots.sim.mujoco.engine.usable_cores", lambda: cores)
         with open_world("mujoco", "rough", count=count) as world:
             world.reset(range(count))
             world.reset(range(count), np.arange(count) % 3 == 0)
@@ -101,7 +102,8 @@ def test_an_exported_urdf_with_meshes_and_fixed_joints_walks_and_is_drawn(tmp_pa
     body = {"urdf": str(write_meshed_urdf(tmp_path))}
     assert speed("tripod", body=body) == pytest.approx(speed("tripod"), rel=0.1)
     with open_world("mujoco", {"body": body}) as world:
-        camera = mount_camera(world)
+        camera = Camera(world)
+        world.add_observer(camera)
         world.reset([0])
         red, green, blue = camera.picture()[115, 240].astype(int)
     assert red > green > blue + 50  # the orange torso

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomdp.config.schema import Servo
-from robomdp.robots.odometry import Footsteps, true_travel
+from robomdp.config.schema import ServoConfig
+from robomdp.robots.sensors.odometry import Footsteps, travel_between
 from robomdp.robots.servo import ServoModel
 
 FLOOR = np.array([0.2 + 0.15j, -0.19j, -0.2 + 0.15j, 0.3 - 0.1j])
@@ -21,29 +21,31 @@ def footsteps(shift, turn, down, slide=0):
 
 @given(SMALL, SMALL, SMALL)
 def test_odometry_recovers_a_rigid_motion_and_ignores_a_swinging_foot(forward, left, turn):
-    travel = footsteps(complex(forward, left), turn, [1, 1, 1, 0], slide=0.05).odometry()
-    assert travel.turn_rad.item() == pytest.approx(turn, abs=1e-6)
+    travel = footsteps(complex(forward, left), turn, [1, 1, 1, 0], slide=0.05).travel()
+    assert travel.item(2) == pytest.approx(turn, abs=1e-6)
     halfway = complex(forward, left) * np.exp(-0.5j * turn)
-    assert travel.shift_m.item() == pytest.approx(halfway, abs=1e-6)
+    assert complex(*travel[0, 0, :2]) == pytest.approx(halfway, abs=1e-6)
 
 
 def test_with_no_foot_down_the_torso_reads_still():
-    assert footsteps(0.01, 0.01, [0, 0, 0, 0]).odometry().shift_m.item() == 0
+    assert footsteps(0.01, 0.01, [0, 0, 0, 0]).travel().tolist() == [[[0, 0, 0]]]
 
 
 def test_slip_is_how_far_a_planted_foot_moved_over_the_floor():
-    truth = true_travel(np.array([[[0, 0, 0, 0, 0, 0], [0.01, 0, 0, 0, 0, 0.01]]]))
+    truth = travel_between(np.array([[[0, 0, 0, 0, 0, 0], [0.01, 0, 0, 0, 0, 0.01]]]))
     slip = footsteps(0.01, 0.01, [1, 1, 1, 1], slide=0.004j).slip_m(truth)
     np.testing.assert_allclose(slip, [[0, 0, 0, 0.004]], atol=1e-6)
 
 
 def test_true_travel_is_along_the_heading_even_where_yaw_wraps():
-    travel = true_travel(np.array([[[0, 0, 0, 0, 0, np.pi - 0.1], [-1, 0, 0, 0, 0, 0.1 - np.pi]]]))
-    assert (travel.shift_m.item(), travel.turn_rad.item()) == pytest.approx((1, 0.2))
+    travel = travel_between(
+        np.array([[[0, 0, 0, 0, 0, np.pi - 0.1], [-1, 0, 0, 0, 0, 0.1 - np.pi]]])
+    )
+    assert travel[0, 0] == pytest.approx((1, 0, 0.2))
 
 
 def test_a_servo_lags_exponentially_below_its_speed_limit():
-    servo = Servo(lag_s=0.05, max_speed_rad_s=2, max_torque_nm=1, rotor_inertia_kg_m2=0)
+    servo = ServoConfig(lag_s=0.05, max_speed_rad_s=2, max_torque_nm=1, rotor_inertia_kg_m2=0)
     path = ServoModel(servo, 0.02, np.zeros((1, 2))).follow(np.full((1, 5, 2), [0.1, -3]))
     times = 0.02 * np.arange(1, 6)
     np.testing.assert_allclose(path[0].T, [0.1 * (1 - np.exp(-times / 0.05)), -2 * times])

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.files import configs_folder
-from robomdp.robots.body import Body
-from robomdp.robots.engines import ENGINES, open_stage
-from robomdp.worlds import open_world
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engines import ENGINES, open_renderer
 from tests.reading import assert_same_trajectory
 
 pytestmark = pytest.mark.parametrize("engine", list(filter(importlib.util.find_spec, ENGINES)))
@@ -51,7 +51,9 @@ def test_the_seed_reaches_each_random_source(engine, source):
         np.testing.assert_equal(walk(world, [0], [6]).next_state, walk(world, [1], [6]).next_state)
     with open_world(engine, {"simulation": fixed | source}) as world:
         first, second = walk(world, [0], [6]), walk(world, [1], [6])
-    assert (first.next_state != second.next_state).any() or (first.pose != second.pose).any()
+    assert (first.next_state != second.next_state).any() or (
+        first.channels["pose"] != second.channels["pose"]
+    ).any()
 
 
 def test_contacts_are_the_feet_that_carry_the_body(engine):
@@ -72,7 +74,7 @@ def test_joints_keep_to_the_speed_limit(engine):
 def test_servos_too_weak_for_the_weight_let_the_body_sink(engine, torque_nm, stands):
     """With tibias upright, each knee bears about a sixth of 1.96 kg at 7 cm: 0.2 N m."""
     with open_world(engine, {"servo": {"max_torque_nm": torque_nm}}, "joints") as world:
-        assert (walk(world, [0], [[0] * 18] * 5).pose[-1, 2] > 0.095) == stands
+        assert (walk(world, [0], [[0] * 18] * 5).channels["pose"][-1, 2] > 0.095) == stands
 
 
 def test_a_disabled_leg_does_not_follow_its_targets(engine):
@@ -110,7 +112,7 @@ def test_latency_and_a_slower_servo_leave_the_joints_behind(engine):
 def test_a_heavier_body_overloads_servos_that_carry_a_light_one(engine):
     config = {"servo": {"max_torque_nm": 0.4}, "simulation": {"mass_scale": 8}}
     with open_world(engine, config, "joints") as world:
-        assert walk(world, [0], [[0] * 18] * 5).pose[-1, 2] < 0.095
+        assert walk(world, [0], [[0] * 18] * 5).channels["pose"][-1, 2] < 0.095
 
 
 def test_on_rough_ground_the_body_rides_the_bumps_and_repeats_its_path(engine):
@@ -119,8 +121,8 @@ def test_on_rough_ground_the_body_rides_the_bumps_and_repeats_its_path(engine):
         rows = walk(world, [0], gait)
         walk(world, [1], gait)
         assert_same_trajectory(rows, walk(world, [0], gait))
-    assert rows.pose[2::2, 3:5].std() > 0.01
-    assert 0.105 < rows.pose[1::2, 2].mean() < 0.135
+    assert rows.channels["pose"][2::2, 3:5].std() > 0.01
+    assert 0.105 < rows.channels["pose"][1::2, 2].mean() < 0.135
 
 
 def test_a_picture_holds_all_of_a_tall_body(engine, tmp_path):
@@ -131,7 +133,7 @@ def test_a_picture_holds_all_of_a_tall_body(engine, tmp_path):
     text = (configs_folder() / "hexapod.urdf").read_text()
     (urdf := tmp_path / "tall.urdf").write_text(text.replace('<link name="torso">', mast))
     body = Body(robomdp.load_config({"body": {"urdf": str(urdf)}}).body)
-    with closing(open_stage(engine, body, roughness_m=0)) as stage:
+    with closing(open_renderer(engine, body, roughness_m=0)) as stage:
         picture = stage.picture().astype(int)
     orange_rows = np.flatnonzero((picture[..., 0] > picture[..., 2] + 50).any(axis=1))
     assert 5 < orange_rows[0] < 80

@@ -22,9 +22,9 @@ from robomdp.errors import ConfigError, FileError, ServiceError
 from robomdp.service import credentials
 from robomdp.service.credentials import VARIABLE, load_credentials, server_credentials
 from robomdp.service.gate import Gate
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import SERVICE_NAME, Server
 from robomdp.service.v1 import robomdp_pb2 as pb
-from robomdp.worlds import ServedWorlds
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
@@ -97,7 +97,7 @@ def test_credentials_serve_under_any_name_and_do_not_hinder_a_plain_server(url, 
 
 FORKER = """
 import os, signal, sys
-from robomdp.worlds import open_world
+from robomdp.envs.opening import open_world
 for _ in range(12):
     open_world(sys.argv[1]).close()
     if not os.fork():
@@ -197,7 +197,7 @@ def serve_hardware(serve, monkeypatch):
 
 def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_path, monkeypatch):
     urls = [serve_hardware(), serve_hardware(), serve("mujoco").url]
-    assert [describe(url).real_time for url in urls] == [True, True, False]
+    assert [describe(url).is_hardware for url in urls] == [True, True, False]
     folder = tmp_path / ".robomdp" / "keys"
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]}
     assert modes == {"keys": 0o700, "server.toml": 0o600, "client.toml": 0o600}
@@ -208,14 +208,14 @@ def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_p
     with pytest.raises(ServiceError, match="requires TLS and a token"):
         describe(urls[0])
     monkeypatch.setenv(VARIABLE, str(folder / "client.toml"))
-    assert describe(urls[0]).real_time
+    assert describe(urls[0]).is_hardware
 
 
 def test_another_robots_credentials_stay_and_still_work(serve_hardware, url, tmp_path):
     copy = shutil.copy(tmp_path / "keys" / "client.toml", tmp_path / ".robomdp-credentials")
     before = copy.read_bytes()
-    assert describe(serve_hardware()).real_time
-    assert not describe(url).real_time
+    assert describe(serve_hardware()).is_hardware
+    assert not describe(url).is_hardware
     assert copy.read_bytes() == before
 
 
@@ -228,7 +228,7 @@ def test_a_client_may_be_made_before_its_server_has_made_keys(serve, monkeypatch
         closing(ServedWorlds(PORT, "servo2040")) as worlds,
         Server(worlds, earlier.url, None),
     ):
-        assert client.describe().real_time
+        assert client.describe().is_hardware
 
 
 def test_servers_that_start_together_agree_on_their_keys(tmp_path, monkeypatch):

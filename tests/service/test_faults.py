@@ -17,12 +17,13 @@ import pytest
 
 import robomdp
 from firmware_sim import VirtualDevice
+from robomdp.envs.opening import open_world
 from robomdp.errors import EpisodeError, FileError, RobomdpError, ServiceError
 from robomdp.logs.reader import log_paths
-from robomdp.robots.simulator import Simulator
+from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import deadlines, reserve
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import Server
-from robomdp.worlds import ServedWorlds, open_world
 from tests.boards import eventually, hurry, quick_config, settings
 from tests.reading import read_log
 
@@ -145,7 +146,7 @@ def test_a_rollout_may_outlast_any_one_deadline_but_not_fall_silent(serve, monke
     now_s, silent, move = [0.0], threading.Event(), Simulator.move
     monkeypatch.setattr(deadlines, "time", SimpleNamespace(monotonic=lambda: now_s[0]))
     monkeypatch.setattr(deadlines, "DEADLINE_S", 1.2)  # with the motion, 2 s on that clock
-    monkeypatch.setattr("robomdp.worlds._WIDEST_BATCH", 1)
+    monkeypatch.setattr("robomdp.envs.opening._WIDEST_BATCH", 1)
 
     def slow_move(robot, targets_rad):
         now_s[0] += 1

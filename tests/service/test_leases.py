@@ -13,12 +13,13 @@ import pytest
 
 import robomdp
 from benchmarks.server_memory import peak_over_turnover
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError, ServiceError
-from robomdp.robots.simulator import Simulator
+from robomdp.robots.sim.simulator import Simulator
+from robomdp.runtime.observers import Operator
 from robomdp.service import leases, limits
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import Server
-from robomdp.task.audience import Audience
-from robomdp.worlds import ServedWorlds, open_world
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
@@ -95,13 +96,13 @@ def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serv
 def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
     url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
 
-    class Owner(Audience):
+    class Owner(Operator):
         has_carried = False
 
-        def discards(self):
+        def wants_discard(self):
             return not self.has_carried
 
-        def carries_back(self, reason):
+        def wait_until_carried_back(self, reason):
             time.sleep(0.1)
             with pytest.raises(ServiceError, match=r"busy.*carry it back"):
                 robomdp.run(robot=url, steps=1, log=False)
@@ -109,7 +110,7 @@ def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
             self.has_carried = True
             return True
 
-    assert robomdp.run(robot=url, steps=2, log=False, audience=Owner()).steps == 2
+    assert robomdp.run(robot=url, steps=2, log=False, observer=Owner()).steps == 2
 
 
 def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve):

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, FileError, MismatchError, ServiceError, UserCodeError
 from robomdp.files import read_archive, write_archive
-from robomdp.robots.simulator import Simulator
+from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import limits, messages
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import Server
 from robomdp.service.v1 import robomdp_pb2 as pb
-from robomdp.worlds import ServedWorlds, open_world
 
 
 @pytest.fixture(scope="module")

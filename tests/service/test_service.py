@@ -15,14 +15,15 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 import robomdp
 from robomdp import errors
+from robomdp.envs.opening import open_world
 from robomdp.estimation.policy import Policy
 from robomdp.robots.hardware.link import NoReplyError
-from robomdp.robots.simulator import Simulator
+from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import limits, tables
+from robomdp.service.served_worlds import ServedWorlds
 from robomdp.service.server import SERVICE_NAME, Server
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
-from robomdp.worlds import ServedWorlds, open_world
 from tests.reading import assert_same_trajectory, read_log
 
 SHORT = {"episode": {"max_steps": 10}}

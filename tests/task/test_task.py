@@ -3,9 +3,9 @@ import pytest
 
 import robomdp
 from robomdp.config import load_config
+from robomdp.envs.opening import open_world
 from robomdp.errors import MismatchError, UserCodeError
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 from tests.reading import read_log
 
 CODE = """
@@ -57,7 +57,9 @@ def test_a_turning_set_needs_no_code():
     with open_world(None, {"actions": {"positions": positions}}) as world:
         world.reset([0])
         rows = [world.step([action]) for action in world.description.gaits["tripod"] * 3]
-    assert rows[11].pose[0, 5] - rows[3].pose[0, 5] == pytest.approx(4 * 0.3, rel=0.1)
+    assert rows[11].channels["pose"][0, 5] - rows[3].channels["pose"][0, 5] == pytest.approx(
+        4 * 0.3, rel=0.1
+    )
 
 
 def test_the_reward_is_the_weighted_sum_of_the_logged_terms(tmp_path):
@@ -65,7 +67,7 @@ def test_the_reward_is_the_weighted_sum_of_the_logged_terms(tmp_path):
     weights = list(load_config().reward.weights.values())
     np.testing.assert_allclose(rows.reward, rows.reward_terms @ weights)
     np.testing.assert_allclose(
-        rows.reward_terms[:, -2], (rows.contacts.sum(axis=2) < 3).mean(axis=1)
+        rows.reward_terms[:, -2], (rows.channels["contacts"].sum(axis=2) < 3).mean(axis=1)
     )
 
 
@@ -83,7 +85,7 @@ def test_estimated_contacts_mostly_match_measured_ones(tmp_path):
     estimated = logged(
         tmp_path / "e", "ripple", steps=12, config={"sensing": {"contacts": "estimated"}}
     )
-    assert (measured.contacts == estimated.contacts).mean() > 0.9
+    assert (measured.channels["contacts"] == estimated.channels["contacts"]).mean() > 0.9
 
 
 def test_an_absent_field_is_left_out_of_the_state():

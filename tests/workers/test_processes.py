@@ -13,8 +13,8 @@ import pytest
 import robomdp
 from robomdp.errors import ConfigError, RobotError, UserCodeError
 from robomdp.logs.reader import log_paths
-from robomdp.task.audience import Audience
-from robomdp.task.episodes import episode_seeds
+from robomdp.runtime.episodes import episode_seeds
+from robomdp.runtime.observers import RunObserver
 from tests.reading import assert_same_trajectory, read_log
 
 # Tilts this small are reached by chance, so episodes differ in length.
@@ -25,9 +25,9 @@ def run(policy="random", **keywords):
     return robomdp.run(policy, **{"robot": "mujoco", "config": UNEVEN, "seed": 3} | keywords)
 
 
-def assert_same_as_alone(folder, policy="random", *, workers, audience=None, **keywords):
+def assert_same_as_alone(folder, policy="random", *, workers, observer=None, **keywords):
     alone = run(policy, log=folder / "alone", **keywords)
-    assert run(policy, log=folder / "crew", workers=workers, audience=audience, **keywords) == alone
+    assert run(policy, log=folder / "crew", workers=workers, observer=observer, **keywords) == alone
     assert_same_trajectory(read_log(folder / "alone"), rows := read_log(folder / "crew"))
     assert len(set(rows.episode)) == alone.episodes
     assert not multiprocessing.active_children()
@@ -65,15 +65,15 @@ def test_workers_run_a_lambda(tmp_path):
 
 
 def test_a_killed_worker_neither_loses_nor_doubles_an_episode(tmp_path):
-    class Assassin(Audience):
+    class Assassin(RunObserver):
         has_struck = False
 
-        def advance(self, steps):
+        def on_progress(self, steps):
             if not self.has_struck:
                 self.has_struck = True
                 multiprocessing.active_children()[0].kill()
 
-    assert_same_as_alone(tmp_path, workers=2, steps=200, audience=Assassin())
+    assert_same_as_alone(tmp_path, workers=2, steps=200, observer=Assassin())
 
 
 def test_an_episode_that_kills_every_worker_ends_the_run(monkeypatch):

@@ -13,7 +13,7 @@ import pytest
 
 import robomdp
 from robomdp.errors import ConfigError, ServiceError, UserCodeError
-from robomdp.task.audience import Audience
+from robomdp.runtime.observers import RunObserver
 from tests.reading import assert_same_trajectory, read_log
 from tests.robots.meshes import write_meshed_urdf
 
@@ -87,14 +87,14 @@ def test_two_nodes_log_what_one_process_does_with_no_folder_in_common(joined, tm
         "reward": {"function": f"{own}/mine.py:pay"},
     }
 
-    class Burglar(Audience):
-        def begin(self, *_):
+    class Burglar(RunObserver):
+        def on_begin(self, *_):
             shutil.rmtree(own)
 
     asked = {"robot": "mujoco", "config": config, "steps": 70, "epsilon": 0.5, "seed": 3}
     policy = f"{own}/mine.py:act"
     alone = robomdp.run(policy, log=tmp_path / "a", **asked)
-    assert robomdp.run(policy, log=tmp_path / "b", ray=joined, audience=Burglar(), **asked) == alone
+    assert robomdp.run(policy, log=tmp_path / "b", ray=joined, observer=Burglar(), **asked) == alone
     assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
     assert len(list(marks.iterdir())) == 2
 

@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from robomdp.config.loading import explain
 from robomdp.config.section import Count, Number, Section
 from robomdp.errors import ConfigError, FileError
 from robomdp.files import replacing, require_readable_version
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
 from robomdp.robots.hardware.link import VIRTUAL_SERIAL, Link
 
@@ -111,16 +111,6 @@ def nominal_calibration(body: Body, device: Device, counts_per_rad: float) -> Ca
     return Calibration(version=VERSION, serial=device.serial, joints=joints, feet=feet)
 
 
-@dataclass(frozen=True)
-class Measured:
-    """A reading in the body's terms: the fields of `Motion`, for one robot and one tick."""
-
-    angles_rad: np.ndarray | None
-    velocities_rad_s: np.ndarray | None
-    contacts: np.ndarray | None
-    tilt_rad: np.ndarray | None
-
-
 class Wiring:
     """Converts between joints and channels, from a calibration that is whole and sound."""
 
@@ -157,18 +147,27 @@ class Wiring:
             for name, c in zip(self._names, self.channels, strict=True)
         }
 
-    def measured(self, reading: Reading) -> Measured:
-        positions, velocities = (
-            None if counts is None else np.array([counts[channel] for channel in self.channels])
-            for counts in (reading.positions, reading.velocities)
-        )
-        down = [reading.switches[foot.switch - 1] == foot.high_when_down for foot in self._feet]
-        return Measured(
-            angles_rad=None if positions is None else self.angles_rad(positions),
-            velocities_rad_s=None if velocities is None else velocities / self._scales,
-            contacts=np.array(down) if down else None,
-            tilt_rad=None if reading.tilt_rad is None else np.array(reading.tilt_rad),
-        )
+    def measured(self, reading: Reading) -> dict[str, np.ndarray]:
+        """A reading in the body's terms, by the names of `standard_channels`."""
+        values = {}
+        if reading.positions is not None:
+            values["angles"] = self.angles_rad(self._by_joint(reading.positions))
+        if reading.velocities is not None:
+            values["velocities"] = self._by_joint(reading.velocities) / self._scales
+        if self._feet:
+            values["contacts"] = np.array(
+                [reading.switches[foot.switch - 1] == foot.high_when_down for foot in self._feet]
+            )
+        if reading.tilt_rad is not None:
+            values["tilt"] = np.array(reading.tilt_rad)
+        if reading.voltage_v is not None:
+            values["voltage"] = np.array([reading.voltage_v])
+        if reading.current_a is not None:
+            values["current"] = np.array([reading.current_a])
+        return values
+
+    def _by_joint(self, by_channel: Mapping[int, float]) -> np.ndarray:
+        return np.array([by_channel[channel] for channel in self.channels])
 
     def _check(self, body: Body, device: Device) -> None:
         low, high = device.count_range

@@ -4,14 +4,15 @@ import time
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.channels import standard_channels
 from robomdp.robots.hardware.calibration import find_wiring
 from robomdp.robots.hardware.clock import LEAD, TickClock
 from robomdp.robots.hardware.driver import (
@@ -29,7 +30,7 @@ from robomdp.robots.hardware.poses import collapsed_pose, ramp, rest_pose
 from robomdp.robots.hardware.process.loop import Supervisor
 from robomdp.robots.hardware.process.watchdog import hang_limit_s
 from robomdp.robots.hardware.supply import require_supply
-from robomdp.robots.seam import Motion, RobotInfo, read_ticks
+from robomdp.robots.interface import RobotInfo, read_ticks
 
 _BROWN_OUT = 0.75  # below this share of the lowest voltage, servos no longer follow commands
 SERVO_LAG_S = 0.1  # servos trail their targets, so the rest pose is held before the release
@@ -83,22 +84,25 @@ class RobotController:
             supervisor.warn(self._device.warning)
         self.idle_limit_s = self._hardware.idle_limit_s
         self.hang_limit_s = hang_limit_s(self._hardware)
+        standard = standard_channels(body)
+        offered = wiring.measured(driver.exchange({}))
         self.info = RobotInfo(
             name="virtual" if link.virtual else link.name,
             count=1,
-            real_time=True,
+            is_hardware=True,
+            channels=tuple(standard[name] for name in standard if name in offered),
             device=f"{self._hardware.driver}-{self._device.serial}",
         )
 
-    def stand_up(self, leg_power_up_s: float, settling_s: float) -> Motion:
+    def stand_up(self, leg_power_up_s: float, settling_s: float) -> Readings:
         if not self._powered:
             self._power_up(leg_power_up_s)
         self._follow(self._gentle_path(self._body.stand_rad, settling_s))
-        return self._motion([self._last_reading()])
+        return self._channels_of([self._last_reading()])
 
-    def walk(self, targets_rad: np.ndarray) -> Motion:
+    def walk(self, targets_rad: np.ndarray) -> Readings:
         path_rad = self._wiring.clamp(self._body.clamp(targets_rad))
-        return replace(self._motion(self._readings_along(path_rad)), targets_rad=path_rad[None])
+        return self._channels_of(self._readings_along(path_rad)) | {"targets": path_rad[None]}
 
     def link_counts(self) -> LinkCounts:
         return LinkCounts(self._link.requests, self._link.retries)
@@ -171,7 +175,7 @@ class RobotController:
         self._supervisor.report(angles_rad)
 
     def _measured_rad(self) -> np.ndarray:
-        return np.asarray(self._wiring.measured(self._driver.exchange({})).angles_rad)
+        return self._wiring.measured(self._driver.exchange({}))["angles"]
 
     def _readings_along(self, path_rad: np.ndarray) -> Sequence[Reading | None]:
         if not self._slow_reader:
@@ -232,15 +236,14 @@ class RobotController:
             raise PowerLossError(str(error)) from error
         return reading
 
-    def _motion(self, readings: Sequence[Reading | None]) -> Motion:
-        elapsed_s = self._clock.lap_s()
-        ticks = [vars(self._wiring.measured(reading)) if reading else {} for reading in readings]
-        fields = {
-            name: np.array([[tick[name] if tick else value * np.nan for tick in ticks]])
-            for name, value in ticks[-1].items()
-            if value is not None
-        }
-        return Motion(**fields, elapsed_s=elapsed_s)
+    def _channels_of(self, readings: Sequence[Reading | None]) -> Readings:
+        """What a tick's reading lacks is NaN."""
+        channels = {"duration_s": np.array([self._clock.lap_s()])}
+        ticks = [self._wiring.measured(reading) if reading else {} for reading in readings]
+        for channel in self.info.channels:
+            missing = np.full(len(channel.components), np.nan)
+            channels[channel.name] = np.array([[tick.get(channel.name, missing) for tick in ticks]])
+        return channels
 
     def _lower(self, has_collapsed: bool) -> None:
         last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad, SERVO_LAG_S)

@@ -20,11 +20,11 @@ from robomdp.robots.hardware.port import LATENCY_REMEDY
 
 ENTRY_POINTS = "robomdp.drivers"
 _BUILT_IN = {
-    "robomdp": "robomdp.robots.hardware.own_firmware:OwnFirmware",
-    "chica": "robomdp.robots.hardware.chica:Chica",
-    "feetech": "robomdp.robots.hardware.bus:feetech",
-    "dynamixel-ax": "robomdp.robots.hardware.bus:dynamixel_ax",
-    "dynamixel-x": "robomdp.robots.hardware.bus:dynamixel_x",
+    "robomdp": "robomdp.robots.hardware.drivers.own_firmware:OwnFirmware",
+    "chica": "robomdp.robots.hardware.drivers.chica:Chica",
+    "feetech": "robomdp.robots.hardware.drivers.bus:feetech",
+    "dynamixel-ax": "robomdp.robots.hardware.drivers.bus:dynamixel_ax",
+    "dynamixel-x": "robomdp.robots.hardware.drivers.bus:dynamixel_x",
 }
 _MOST_TICKS_A_READING = 3  # or its first angles would be too old for the state
 _TIMED_READS, _TIMING_S = 25, 1.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 
 _NEWTON_STEPS = 30
 

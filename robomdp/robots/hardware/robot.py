@@ -4,15 +4,16 @@ from functools import partial
 
 import numpy as np
 
+from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import ActionError
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.controller import LinkCounts, RobotController
 from robomdp.robots.hardware.driver import hardware_of
 from robomdp.robots.hardware.process.parent import DeviceProcess
 from robomdp.robots.hardware.process.safety import Event
-from robomdp.robots.seam import Motion, RobotInfo
-from robomdp.robots.simulator import SETTLING_S
+from robomdp.robots.interface import RobotInfo
+from robomdp.robots.sim.simulator import SETTLING_S
 
 _LEG_POWER_UP_S = 0.1  # between legs, so that their inrush currents do not add up
 
@@ -28,11 +29,11 @@ class HardwareRobot:
         self.process = process
         self.info: RobotInfo = process.info
 
-    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Motion:
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:
         event = Event.NEXT_EPISODE if unless_stopped else Event.RESET
         return self.process.call(event, "stand_up", _LEG_POWER_UP_S, SETTLING_S)
 
-    def move(self, targets_rad: np.ndarray) -> Motion:
+    def move(self, targets_rad: np.ndarray) -> Readings:
         if not np.isfinite(targets_rad).all():
             raise ActionError("A joint target is not finite. Give angles in rad.")
         return self.process.call(Event.STEP, "walk", targets_rad[0])

@@ -13,7 +13,7 @@ class DescribeRequest(_message.Message):
     def __init__(self, action_set: _Optional[str] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "kinematics", "mirror")
+    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "kinematics", "mirror", "channels", "speed_source", "turning_source")
     class GaitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +40,9 @@ class Description(_message.Message):
     LOG_HEADER_JSON_FIELD_NUMBER: _ClassVar[int]
     KINEMATICS_FIELD_NUMBER: _ClassVar[int]
     MIRROR_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    SPEED_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TURNING_SOURCE_FIELD_NUMBER: _ClassVar[int]
     robot: str
     real_time: bool
     state: _containers.RepeatedCompositeFieldContainer[Quantity]
@@ -59,7 +62,26 @@ class Description(_message.Message):
     log_header_json: str
     kinematics: Kinematics
     mirror: Mirror
-    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., kinematics: _Optional[_Union[Kinematics, _Mapping]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ...) -> None: ...
+    channels: _containers.RepeatedCompositeFieldContainer[Channel]
+    speed_source: str
+    turning_source: str
+    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., kinematics: _Optional[_Union[Kinematics, _Mapping]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[Channel, _Mapping]]] = ..., speed_source: _Optional[str] = ..., turning_source: _Optional[str] = ...) -> None: ...
+
+class Channel(_message.Message):
+    __slots__ = ("name", "unit", "components", "source", "per_tick", "dtype")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    COMPONENTS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    PER_TICK_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    unit: str
+    components: _containers.RepeatedScalarFieldContainer[str]
+    source: str
+    per_tick: bool
+    dtype: str
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., components: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ..., per_tick: bool = ..., dtype: _Optional[str] = ...) -> None: ...
 
 class Kinematics(_message.Message):
     __slots__ = ("stand_feet_m", "stand_rad", "slopes_m_rad", "offsets_m")
@@ -197,19 +219,28 @@ class Started(_message.Message):
     def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., episodes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("actions", "targets", "probabilities", "last")
+    __slots__ = ("actions", "targets", "probabilities", "last", "commands")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
+    COMMANDS_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedScalarFieldContainer[int]
     targets: _containers.RepeatedScalarFieldContainer[float]
     probabilities: _containers.RepeatedScalarFieldContainer[float]
     last: bool
-    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ...) -> None: ...
+    commands: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Stepped(_message.Message):
-    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit")
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels")
+    class ChannelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
     STATES_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
     REWARDS_FIELD_NUMBER: _ClassVar[int]
@@ -222,6 +253,7 @@ class Stepped(_message.Message):
     CONTACTS_FIELD_NUMBER: _ClassVar[int]
     POSES_FIELD_NUMBER: _ClassVar[int]
     AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
@@ -234,7 +266,8 @@ class Stepped(_message.Message):
     contacts: bytes
     poses: _containers.RepeatedScalarFieldContainer[float]
     at_distance_limit: bool
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ...) -> None: ...
+    channels: _containers.ScalarMap[str, bytes]
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("type", "message")

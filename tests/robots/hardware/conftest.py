@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.calibration import nominal_calibration
 from robomdp.robots.hardware.driver import Device

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from robomdp.errors import ConfigError, FileError
-from robomdp.robots.hardware.bug_report import writing_report
-from robomdp.robots.hardware.doctor import examine
+from robomdp.robots.hardware.setup.bug_report import writing_report
+from robomdp.robots.hardware.setup.doctor import examine
 from tests.boards import PluggedBus, patient_config, quick_config
 
 

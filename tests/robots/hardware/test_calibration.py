@@ -7,7 +7,7 @@ import pytest
 from robomdp.errors import ConfigError, FileError
 from robomdp.robots.hardware.calibration import Wiring, load_calibration
 from robomdp.robots.hardware.driver import Reading
-from robomdp.robots.hardware.interview import calibrate
+from robomdp.robots.hardware.setup.calibration_wizard import calibrate
 from tests.boards import eventually, quick_config
 
 
@@ -27,9 +27,9 @@ def test_a_reversed_joint_and_an_inverted_switch_convert_both_ways(calibration_f
         1900,
     )
     measured = wiring.measured(Reading((False,) * 6, goals, dict.fromkeys(goals, -300)))
-    np.testing.assert_allclose(measured.angles_rad, 0.5)
-    assert measured.velocities_rad_s[:2].tolist() == [0.6, -0.5]
-    assert measured.contacts.tolist() == [True] + [False] * 5
+    np.testing.assert_allclose(measured["angles"], 0.5)
+    assert measured["velocities"][:2].tolist() == [0.6, -0.5]
+    assert measured["contacts"].tolist() == [True] + [False] * 5
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ import robomdp
 from firmware_sim import VirtualDevice
 from firmware_sim.chica import ChicaBoard, nominal_wiring
 from robomdp.errors import RobotError
-from robomdp.robots.body import Body
-from robomdp.robots.hardware import chica, open_hardware
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.driver import Span
+from robomdp.robots.hardware.drivers import chica
 from robomdp.robots.hardware.link import Link, NoReplyError
 from tests.boards import patient_config, settings
 

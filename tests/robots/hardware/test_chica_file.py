@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robomdp.errors import FileError
-from robomdp.robots.hardware.chica_file import read_chica_file
+from robomdp.robots.hardware.setup.chica_file import read_chica_file
 from tests.robots.hardware.chica_files import TEXT, written
 
 

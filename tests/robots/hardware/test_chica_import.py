@@ -3,11 +3,11 @@ import pytest
 
 from robomdp.config import load_config
 from robomdp.errors import ConfigError
-from robomdp.robots.body import Body
-from robomdp.robots.hardware import chica_import
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.calibration import Wiring, load_calibration
-from robomdp.robots.hardware.chica_file import read_chica_file
-from robomdp.robots.hardware.chica_import import import_calibration, imported_joints
+from robomdp.robots.hardware.setup import chica_import
+from robomdp.robots.hardware.setup.chica_file import read_chica_file
+from robomdp.robots.hardware.setup.chica_import import import_calibration, imported_joints
 from tests.boards import eventually, settings
 from tests.robots.hardware.chica_files import written
 
@@ -46,7 +46,7 @@ def test_a_config_at_odds_with_the_file_is_refused_before_the_port_is_opened(
 
 
 def test_only_joints_that_the_owner_confirms_are_calibrated(board, device, tmp_path, monkeypatch):
-    monkeypatch.setattr("robomdp.robots.hardware.jog._SPEED_SHARE", 100)
+    monkeypatch.setattr("robomdp.robots.hardware.setup.jog._SPEED_SHARE", 100)
     monkeypatch.setattr(chica_import, "_SHOWN_RAD", 0.1)
     path, source = tmp_path / "calibration.toml", written(tmp_path)
     table = settings(calibration=str(path), driver="robomdp") | {"extends": "chica"}

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 from firmware_sim import FAULTS, VirtualDevice
+from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.calibration import calibration_path, find_wiring
-from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import Span, connect
+from robomdp.robots.hardware.setup.doctor import examine
 from robomdp.robots.hardware.supply import require_supply
-from robomdp.task.stepper import Stepper
+from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
-from robomdp.worlds import open_world
 from tests.boards import eventually, hurry, patient_config
 
 CONFIGS = ["servo2040", "chica", "feetech", "dynamixel-ax", "dynamixel-x"]
@@ -119,17 +119,11 @@ def test_a_goal_is_held_within_its_span(host, device, config):
 def test_it_measures_what_its_config_calls_measured(host, device, config):
     host.power()
     measured = host.wiring.measured(host.driver.exchange({}))
-    fields = dict(
-        zip(
-            ["angles", "velocities", "contacts", "orientation"],
-            vars(measured).values(),
-            strict=True,
-        )
-    )
-    for field, value in fields.items():
-        assert (value is not None) == (getattr(config.sensing, field) == "measured")
-    if measured.angles_rad is not None:
-        np.testing.assert_allclose(measured.angles_rad, device.snapshot().angles_rad, atol=0.03)
+    for key in ("angles", "velocities", "contacts", "orientation"):
+        channel = "tilt" if key == "orientation" else key
+        assert (channel in measured) == (getattr(config.sensing, key) == "measured")
+    if "angles" in measured:
+        np.testing.assert_allclose(measured["angles"], device.snapshot().angles_rad, atol=0.03)
 
 
 def test_after_a_restart_it_says_so_and_powers_nothing(host, device):
@@ -182,7 +176,7 @@ def test_over_a_bad_cable_it_walks_as_in_simulation_and_then_lies_down(device, c
         simulated.reset([0])
         expected = walk(simulated)
     task = Task(config)
-    with Stepper(task, open_hardware(device.port, config, task.body)) as world:
+    with LocalWorld(task, open_hardware(device.port, config, task.body)) as world:
         world.reset([0])
         start = device.snapshot().pose
         for fault, share in BAD_CABLE.items():

@@ -12,9 +12,10 @@ from robomdp.config import load_config
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
 from robomdp.firmware.core import Firmware
-from robomdp.robots.body import Body
-from robomdp.robots.hardware import driver, link, own_firmware
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.hardware import driver, link
 from robomdp.robots.hardware.driver import SlowLinkError, Span, timed_round_trip_s
+from robomdp.robots.hardware.drivers import own_firmware
 
 CONFIG = load_config("servo2040")
 BODY = Body(CONFIG.body)

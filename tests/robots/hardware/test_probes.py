@@ -11,9 +11,10 @@ import pytest
 
 from firmware_sim import VirtualDevice
 from robomdp.config import load_config
-from robomdp.robots.hardware import chica, own_firmware, probe
-from robomdp.robots.hardware.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
-from robomdp.robots.hardware.doctor import examine
+from robomdp.robots.hardware import probe
+from robomdp.robots.hardware.drivers import chica, own_firmware
+from robomdp.robots.hardware.drivers.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
+from robomdp.robots.hardware.setup.doctor import examine
 from tests.boards import PluggedBus, emulated_bus, eventually, patient_config
 
 BOARDS = ["servo2040", "chica"]

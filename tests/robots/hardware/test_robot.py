@@ -11,10 +11,10 @@ from robomdp.config import load_config
 from robomdp.errors import ActionError, ConfigError, RobotError
 from robomdp.firmware import codec
 from robomdp.robots.hardware import open_hardware
-from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import find_driver
 from robomdp.robots.hardware.port import explain_refusal
 from robomdp.robots.hardware.poses import rest_pose
+from robomdp.robots.hardware.setup.doctor import examine
 from tests.boards import eventually, quick_config
 
 ONE = np.array([0]), np.array([True])
@@ -88,7 +88,8 @@ def test_nothing_moves_until_a_reset_which_powers_leg_by_leg_and_rises_gently(bo
         robot.move(hold(0.1))
     assert board.history == [OFF]
     first = robot.reset(*ONE)
-    assert (first.contacts.shape, first.pose, first.angles_rad) == ((1, 1, 6), None, None)
+    assert first["contacts"].shape == (1, 1, 6)
+    assert first.keys().isdisjoint({"true_pose", "angles"})
     powered = (moves(board) > 0).sum(axis=1)
     assert list(dict.fromkeys(powered)) == [3, 6, 9, 12, 15, 18]
     rising = moves(board)[powered == 18]
@@ -138,8 +139,8 @@ def test_each_reading_is_of_the_end_of_its_tick_despite_lost_and_stale_replies(b
         return reply
 
     board.tamper = each_first_reply_comes_a_request_late
-    motion = robot.move(np.arange(6)[None, :, None] * hold(0.01, 6))
-    assert (motion.contacts[0] == np.eye(6)).all()
+    readings = robot.move(np.arange(6)[None, :, None] * hold(0.01, 6))
+    assert (readings["contacts"][0] == np.eye(6)).all()
     assert robot.link_counts().retries >= 7
 
 
@@ -198,7 +199,7 @@ def test_the_doctor_names_every_fault_and_moves_nothing(board, tmp_path):
 
 
 def test_the_doctor_suggests_flashing_a_silent_board(board, monkeypatch):
-    monkeypatch.setattr("robomdp.robots.hardware.own_firmware._BOOT_S", 0.05)
+    monkeypatch.setattr("robomdp.robots.hardware.drivers.own_firmware._BOOT_S", 0.05)
     board.tamper = lambda _: b">>> "
     port, handshake = examine(board.port, quick_config())
     assert (port.passed, handshake.passed) == (True, False)

@@ -1,4 +1,4 @@
-"""When a robot may move, as a state machine. docs/hardware.md shows the same table."""
+"""When a robot may move, as a state machine. docs/how-to/hardware.md shows the same table."""
 
 from enum import Enum
 

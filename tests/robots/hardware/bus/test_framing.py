@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomdp.robots.hardware.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
-from robomdp.robots.hardware.bus.framing import Protocol1, Protocol2, crc
+from robomdp.robots.hardware.drivers.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
+from robomdp.robots.hardware.drivers.bus.framing import Protocol1, Protocol2, crc
 from tests.vectors import AX, STS, X
 
 ONE, TWO = Protocol1(), Protocol2()

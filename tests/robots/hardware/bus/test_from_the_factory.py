@@ -9,9 +9,9 @@ import pytest
 import robomdp
 from firmware_sim import VirtualDevice
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.doctor import examine
-from robomdp.robots.hardware.jog import StepResponse
-from robomdp.robots.hardware.step_response import judge_step
+from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.jog import StepResponse
+from robomdp.robots.hardware.setup.step_response import judge_step
 from tests.boards import patient_config
 from tests.robots.hardware.bus.families import AX, IDS, STS, X, each_family, failures
 

@@ -7,9 +7,9 @@ import pytest
 
 from robomdp.config import load_config
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.bus import families
-from robomdp.robots.hardware.doctor import examine
 from robomdp.robots.hardware.driver import connect
+from robomdp.robots.hardware.drivers.bus import families
+from robomdp.robots.hardware.setup.doctor import examine
 from tests import boards
 from tests.boards import eventually
 from tests.robots.hardware.bus.families import AX, IDS, ONE, STS, X, armed, failures

@@ -5,7 +5,7 @@ import pytest
 from robomdp.config import load_config
 from robomdp.errors import ConfigError
 from robomdp.robots.hardware.calibration import load_calibration
-from robomdp.robots.hardware.interview import calibrate
+from robomdp.robots.hardware.setup.calibration_wizard import calibrate
 from tests.robots.hardware.bus.families import AX, IDS, STS, X
 
 

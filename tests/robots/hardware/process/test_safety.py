@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomdp.errors import RobotError
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.clock import TickClock
 from robomdp.robots.hardware.controller import RobotController
 from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, SilenceError

@@ -13,7 +13,7 @@ import pytest
 from firmware_sim import VirtualDevice
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import open_hardware
 from tests.boards import eventually, hurry, patient_config, settings
 
@@ -51,7 +51,7 @@ def script(board, calibration_file, tmp_path):
 import ctypes, multiprocessing, os, threading, time
 import numpy as np
 from robomdp.config import load_config
-from robomdp.robots.body import Body
+from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import open_hardware, robot
 robot._LEG_POWER_UP_S = robot.SETTLING_S = 0
 multiprocessing.set_start_method("spawn")
@@ -150,7 +150,7 @@ def test_a_driver_that_hangs_gives_the_program_an_error(board, script, tmp_path)
     (metadata / "entry_points.txt").write_text("[robomdp.drivers]\nstuck = stuck:Stuck")
     (tmp_path / "stuck.py").write_text("""
 import math, threading
-from robomdp.robots.hardware.own_firmware import OwnFirmware
+from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
 from robomdp.robots.hardware.process import watchdog
 class Stuck(OwnFirmware):
     def __init__(self, link, config):

@@ -1,0 +1,1 @@
+"""What can be said about estimated models: `check` and `compare`."""

@@ -1,0 +1,1 @@
+"""The confounding test of `check`."""

@@ -1,0 +1,1 @@
+"""The Gymnasium environments, and opening a local or remote robot by name."""

@@ -1,0 +1,137 @@
+"""The Gymnasium environments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from robomdp.config import ConfigLike
+from robomdp.envs.opening import open_world
+from robomdp.errors import ConfigError, EpisodeError, unknown
+from robomdp.logs.transitions import Transitions
+from robomdp.runtime.default_log import LogChoice, start_log
+from robomdp.runtime.viewers import Camera, Window, render_modes
+from robomdp.runtime.world import SEED_LIMIT, World, checked_seed
+from robomdp.task.actions import FEET
+from robomdp.task.description import Description
+
+
+def spaces_of(description: Description) -> tuple[spaces.Box, spaces.Space]:
+    """The observation space and the action space of one robot."""
+    low, high = np.array([(entry.low, entry.high) for entry in description.entries], np.float32).T
+    if description.meaning.finite_actions:
+        return spaces.Box(low, high), spaces.Discrete(len(description.meaning.action_names))
+    return spaces.Box(low, high), spaces.Box(*description.action_limits_rad)
+
+
+def bring_back(world: World, options: dict[str, Any] | None) -> bool:
+    """Follow a reset's options at the distance limit. True if the robot was carried back."""
+    asked = {name: (options or {}).get(name, False) for name in ("brought_back", "retrace")}
+    for name, value in asked.items():
+        if not isinstance(value, bool | np.bool_):
+            raise ConfigError(f"The option {name} is {value!r}. Give True or False.")
+    if asked["retrace"] and not asked["brought_back"] and world.at_distance_limit:
+        world.retrace()
+    return bool(asked["brought_back"])
+
+
+class HexapodEnv(gymnasium.Env):
+    """One robot on one task. `description` names every entry of its observations and actions.
+
+    `log` is the folder that its steps go to. Hardware gets one unless it is made with `log=False`.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 5}  # noqa: RUF012
+
+    def __init__(
+        self,
+        robot: str | None = None,
+        config: ConfigLike = None,
+        log: LogChoice = None,
+        render_mode: str | None = None,
+        actions: str = FEET,
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise ConfigError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
+        self.world = open_world(robot, config, actions)
+        self._camera: Camera | None = None
+        try:
+            self.log = start_log(self.world, log)
+            if render_mode == "human":
+                self.world.add_observer(Window(self.world))
+            elif render_mode == "rgb_array":
+                self._camera = Camera(self.world)
+                self.world.add_observer(self._camera)
+        except BaseException:
+            self.world.close()
+            raise
+        self.render_mode = render_mode
+        self.description = description = self.world.description
+        self.metadata = {
+            "render_modes": render_modes(self.world),
+            "render_fps": 1 / description.step_s,
+        }
+        self.observation_space, self.action_space = spaces_of(description)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Start an episode.
+
+        Hardware at its distance limit needs the option `brought_back` or `retrace`. The option
+        `command` is that of `set_command`, and without it the config's applies.
+        """
+        super().reset(seed=None if seed is None else checked_seed(seed))
+        seeds = [int(self.np_random.integers(SEED_LIMIT)) if seed is None else seed]
+        self.world.set_commands((options or {}).get("command"))
+        states = self.world.reset(seeds, brought_back=bring_back(self.world, options))
+        return states[0], {"cell": self._cell(states)}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        row = self.world.step([action])
+        ended = row.terminated.item(), row.truncated.item()
+        return row.next_state[0].copy(), row.reward.item(), *ended, self._info(row)
+
+    def set_command(self, command: Sequence[float]) -> None:
+        """Ask for a velocity from the next step on: m/s forward, m/s left and rad/s left."""
+        self.world.set_commands(command)
+
+    def render(self) -> Any:
+        if self._camera and not self.world.episodes.any():
+            raise EpisodeError("There is nothing to draw yet. Call reset before render.")
+        return self._camera.picture() if self._camera else None
+
+    def close(self) -> None:
+        self.world.close()
+
+    def _cell(self, states: np.ndarray) -> tuple[int, ...]:
+        return tuple(self.description.grid.cells(states)[0].tolist())
+
+    def _info(self, row: Transitions) -> dict[str, Any]:
+        assert row.speed_m_s is not None
+        assert row.reward_terms is not None
+        terms = zip(self.description.header.term_names, row.reward_terms[0].tolist(), strict=True)
+        return {
+            "cell": self._cell(row.next_state),
+            "speed_m_s": row.speed_m_s.item(),
+            "reward_terms": dict(terms),
+            "duration_s": row.duration_s.item(),
+            "late": row.late.item(),
+            "at_distance_limit": self.world.at_distance_limit,
+        }
+
+
+class CellObservation(gymnasium.ObservationWrapper):
+    """Observes the state's cell in the config's grid, a tuple of bin indices."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        description: Description = env.get_wrapper_attr("description")
+        self._grid = description.grid
+        bins = [spaces.Discrete(len(edges) + 1) for edges in description.header.grid.values()]
+        self.observation_space = spaces.Tuple(bins)
+
+    def observation(self, observation: np.ndarray) -> tuple[int, ...]:
+        return tuple(self._grid.cells(observation[None])[0].tolist())

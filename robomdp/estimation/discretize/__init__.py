@@ -1,0 +1,1 @@
+"""From continuous states and actions to cells."""

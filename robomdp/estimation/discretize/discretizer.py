@@ -1,0 +1,163 @@
+"""How states and actions become cells, and what those cells are called."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.estimation.discretize.clusters import Clusters
+from robomdp.estimation.discretize.grid import Grid
+
+# Fills the part of a history that lies before the episode, and the whole cell of END.
+ABSENT = int(np.iinfo(np.int64).max)
+END = "<end>"  # the state after a step that terminated, where the source does not name one
+
+
+@dataclass(frozen=True)
+class Discretizer:
+    """Everything that later data needs in order to be binned as a model's data was.
+
+    A cell is a row of integers: those of the present state and then, for each step of `history`
+    from the latest back, those of that step's state and action.
+    """
+
+    states: Grid | Clusters
+    actions: Grid
+    history: int = 0
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the text columns
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.states.feature_names
+
+    @property
+    def width(self) -> int:
+        return self.states.width + self.history * (self.states.width + self.actions.width)
+
+    def cells(self, states: np.ndarray) -> np.ndarray:
+        """The present part of the cells of `states[row, entry]`."""
+        return self.states.cells(states)
+
+    def as_numbers(self, states: Any) -> np.ndarray:
+        """Check states from outside, and turn their texts into codes: -1 for one never seen."""
+        names = self.states.state_names
+        states = np.array(states, object) if self.text_places else np.asarray(states)
+        if states.ndim == 1 and len(names) == 1:
+            states = states[:, None]
+        try:
+            if self.text_places and states.shape[1:] == (len(names),):
+                for place in self.text_places:
+                    codes = self._codes[names[place]]
+                    states[:, place] = [codes.get(str(text), -1) for text in states[:, place]]
+                states = np.array(states.tolist())
+            if np.isfinite(states).all():
+                return states
+        except (TypeError, ValueError):
+            pass
+        raise DataError(f"Cannot act on the state {states}. Give finite numbers.")
+
+    @cached_property
+    def text_places(self) -> list[int]:
+        """The state's entries that hold text."""
+        return [place for place, name in enumerate(self.states.state_names) if name in self.labels]
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[str, int]]:
+        return {name: {t: i for i, t in enumerate(texts)} for name, texts in self.labels.items()}
+
+    @cached_property
+    def action_texts(self) -> list[Sequence[str] | None]:
+        """For each integer of an action's cell, the texts that it indexes, if it does."""
+        return [self.labels.get(name) for name in self.actions.feature_names]
+
+    @cached_property
+    def state_texts(self) -> list[Sequence[str] | None]:
+        present: list[Sequence[str] | None] = [None]
+        if isinstance(self.states, Grid):
+            present = [self.labels.get(name) for name in self.feature_names]
+        return present + (present + self.action_texts) * self.history
+
+    def state_label(self, cell: Sequence[int]) -> Hashable:
+        """A lone label or whole number stays as it was. Any other state is a tuple."""
+        if cell[0] == ABSENT:
+            return END
+        parts = _decoded(cell, self.state_texts)
+        is_label = isinstance(self.states, Grid) and next(iter(self.states.edges.values())) is None
+        return parts[0] if is_label and len(parts) == 1 else parts
+
+    def action_label(self, cell: Sequence[int]) -> Hashable:
+        """The one action of a chain is 0. An action of several columns is a tuple."""
+        parts = _decoded(cell, self.action_texts) or (0,)
+        return parts[0] if len(parts) == 1 else parts
+
+    def state_cell(self, label: Any) -> list[int]:
+        """Invert `state_label`. Raises ValueError for what cannot be a label."""
+        if isinstance(label, str) and label == END and END not in (self.state_texts[0] or ()):
+            return [ABSENT] * self.width
+        return _encoded(label, self.state_texts)
+
+    def action_cell(self, label: Any) -> list[int]:
+        return _encoded(label, self.action_texts) if self.actions.width else []
+
+    def ranges(self, cell: Sequence[int]) -> dict[str, str | float | tuple[float, float]]:
+        """A state in physical terms: each feature's text, value or range."""
+        if cell[0] == ABSENT:
+            return {}
+        ranges = self.states.ranges([int(index) for index in cell[: self.states.width]])
+        described: dict[str, str | float | tuple[float, float]] = {}
+        for name, (low, high) in ranges.items():
+            if name in self.labels:
+                described[name] = self.labels[name][int(low)]
+            else:
+                described[name] = low if low == high else (low, high)
+        return described
+
+    def nearest(self, cell: np.ndarray, others: np.ndarray) -> int:
+        """The row of `others` nearest to `cell` in the present, with history settling ties."""
+        now = self.states.width
+        distances = self.states.distances(cell[:now], others[:, :now], self.labels)
+        closest = np.flatnonzero(distances == distances.min())
+        return int(closest[(others[closest, now:] != cell[now:]).sum(axis=1).argmin()])
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "states": self.states.facts(),
+            "actions": self.actions.facts(),
+            "history": self.history,
+            "labels": dict(self.labels),
+        }
+
+    @classmethod
+    def from_facts(cls, facts: Mapping[str, Any]) -> Self:
+        kind = Clusters if "centres" in facts["states"] else Grid
+        states, actions = kind(**facts["states"]), Grid(**facts["actions"])
+        return cls(states, actions, facts["history"], facts["labels"])
+
+
+def _decoded(cell: Sequence[int], texts: Sequence[Sequence[str] | None]) -> tuple[Any, ...]:
+    return tuple(
+        None if index == ABSENT else names[index] if names else int(index)
+        for index, names in zip(cell, texts, strict=True)
+    )
+
+
+def _encoded(label: Any, texts: Sequence[Sequence[str] | None]) -> list[int]:
+    parts = label if isinstance(label, tuple | list | np.ndarray) else [label]
+    cell = []
+    for part, names in zip(parts, texts, strict=True):
+        if part is None:
+            cell.append(ABSENT)
+        elif names:
+            cell.append(names.index(part))
+        elif (
+            isinstance(part, int | float | np.number)
+            and abs(float(part)) < ABSENT
+            and float(part).is_integer()
+        ):
+            cell.append(int(part))
+        else:
+            raise ValueError(f"{part!r} is no whole number")
+    return cell

@@ -1,0 +1,1 @@
+"""The model-based learner that `learn` runs while it collects steps."""

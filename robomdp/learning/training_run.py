@@ -1,0 +1,94 @@
+"""A learner at work in its folder. It learns from the log alone, so it resumes from anywhere."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import filterfalse
+
+import numpy as np
+
+from robomdp.errors import MismatchError
+from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
+from robomdp.learning.online.learner import Fit, Learner
+from robomdp.logs.duplicates import DistinctEpisodes
+from robomdp.logs.header import Header
+from robomdp.logs.reader import LogFile, log_paths
+from robomdp.logs.rows import require_poolable
+from robomdp.logs.transitions import Transitions
+from robomdp.runtime.episodes import episode_seeds
+
+_BATCH_ROWS = 10_000
+_TELLING_STEPS = 5  # fewer show how a policy starts, and not how it walks
+
+
+class Lesson:
+    def __init__(self, folder: LearnFolder, learner: Learner) -> None:
+        self._folder, self._learner = folder, learner
+        self.fit: Fit | None = None
+        self.steps = 0  # in the log, at the latest fit
+        self.duplicates: dict[str, int] = {}  # episodes of the log that were left out, by cause
+        self._used_seeds: set[int] = set()  # of the episodes in the log
+
+    @property
+    def latest(self) -> Checkpoint:
+        assert self.fit
+        return Checkpoint.of(self.fit.model, self.fit.policy)
+
+    def new_seeds(self, seed: int) -> Iterator[int]:
+        """Seeds for episodes that the log does not hold yet. A repeat would teach nothing."""
+        seeds = episode_seeds(seed, first=self.steps)
+        return filterfalse(self._used_seeds.__contains__, seeds)
+
+    def refit(self) -> None:
+        """Learn from the log as it stands, less discarded episodes, and save the result.
+
+        A policy that has won a trial stays saved, since nothing yet shows that this one is better.
+        """
+        folder = self._folder
+        batches = self._read_log()
+        if sum(map(len, batches)) == self.steps:
+            return
+        rows = Transitions.join(batches)
+        self._used_seeds = set(rows.seed.tolist())
+        fit = self._learner.fit(rows)
+        assert fit.policy.predicted_return is not None
+        curve = [point for point in folder.curve if point.steps < len(rows)]
+        rewards = rows.reward[curve[-1].steps if curve else 0 :]
+        curve.append(CurvePoint(len(rows), fit.policy.predicted_return, float(rewards.mean())))
+        folder.curve = curve
+        if self.fit:
+            self._record_test(rows.reward[self.steps :][: self.fit.proving_steps])
+        if folder.kept:
+            folder.save_index()
+        else:
+            folder.save_untried(Checkpoint.of(fit.model, fit.policy))
+        self.fit, self.steps = fit, len(rows)
+
+    def _read_log(self) -> list[Transitions]:
+        """Each episode once, even if files have been copied into the log."""
+        logs = [LogFile(path) for path in log_paths(self._folder.path / "log")]
+        distinct = DistinctEpisodes(logs)
+        self.duplicates = dict(distinct.left_out)
+        places = range(len(logs))
+        return [batch for place in places for batch, _ in distinct.batches(place, _BATCH_ROWS)]
+
+    def _record_test(self, rewards: np.ndarray) -> None:
+        """Record the rewards that the latest policy earned at the start of a round."""
+        if len(rewards) >= _TELLING_STEPS:
+            tested = self.latest
+            assert tested.model.discount is not None
+            mean = np.average(rewards, weights=tested.model.discount ** np.arange(len(rewards)))
+            self._folder.add(replace(tested, mean_reward=float(mean)))
+
+
+def require_same_robot(folder: LearnFolder, header: Header) -> None:
+    """Another robot's steps would pass for this one's, and no new count could remove them."""
+    logged = [LogFile(path).header for path in log_paths(folder.path / "log")]
+    saved = [checkpoint.model.origin.header for checkpoint in folder.checkpoints]
+    subject = f"The log in {folder.path} and this run"
+    for earlier in [*logged, *saved]:
+        require_poolable(earlier, header, subject, "Learn in another folder.")
+        if difference := earlier.robot_identity.difference(header.robot_identity):
+            raise MismatchError(
+                f"{subject} are of different robots, which differ in {difference}. "
+                f"Learn in another folder, with {folder.path / 'model.npz'} as the prior."
+            )

@@ -1,0 +1,48 @@
+"""Tables of counts, in which a row stands for as many transitions as its count says."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.logs.importers.chunk import Chunk, Values
+from robomdp.logs.rows import Rows, batch_rows
+
+LARGEST_COUNT = 10**9
+
+
+def read_counts(chunk: Chunk, column: str) -> Values:
+    counts, missing, _ = chunk.numbers(column)
+    chunk.require_whole(column, missing)
+    if chunk.from_text:
+        _require_no_thousands(chunk, column)
+    counts = counts.astype(np.float64)
+    if len(odd := np.flatnonzero((counts % 1 != 0) | (counts < 0) | (counts > LARGEST_COUNT))):
+        raise DataError(
+            f"{chunk.where(odd[0], column)} is {counts[odd[0]]:g}. A count is a whole number from "
+            f"0 to {LARGEST_COUNT:,}. For other weights, give probabilities to `robomdp solve`."
+        )
+    return Values(counts.astype(np.int64))
+
+
+def _require_no_thousands(chunk: Chunk, column: str) -> None:
+    """9.000 is nine in some countries and nine thousand in others."""
+    codes, _, texts = chunk.labels(column)
+    for code, text in enumerate(texts or ()):
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+            where = chunk.where(int((codes == code).argmax()), column)
+            raise DataError(
+                f"{where} is '{text}', which is ambiguous. Write counts as digits only."
+            )
+
+
+def repeated(rows: Rows, counts: np.ndarray) -> Iterator[Rows]:
+    """Each row as often as it was counted. None starts an episode or follows another."""
+    rows = replace(rows, episode=np.zeros_like(rows.episode), step=np.ones_like(rows.step))
+    ends = np.cumsum(counts)
+    total = int(counts.sum())
+    size = batch_rows(2 * len(rows.state) + len(rows.action))
+    for start in range(0, total, size):
+        yield rows[ends.searchsorted(np.arange(start, min(start + size, total)), "right")]

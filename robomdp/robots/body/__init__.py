@@ -1,0 +1,1 @@
+"""A legged body: its URDF and its kinematics."""

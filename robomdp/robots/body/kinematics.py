@@ -1,0 +1,120 @@
+"""A legged body and its kinematics. Positions are in the torso's frame: x forward, y left, z up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from robomdp.config.schema import BodyConfig, Leg
+from robomdp.errors import ConfigError
+from robomdp.robots.body.urdf import Joint, JointTree, cross_matrix
+
+_NEWTON_STEPS = 30
+_DAMPING_M2 = 1e-6  # keeps the step finite when a leg is fully stretched
+
+
+class Body:
+    """Joints are numbered leg by leg, from the torso outward."""
+
+    def __init__(self, config: BodyConfig) -> None:
+        tree = JointTree(config.urdf)
+        legs = [_movable_chain(name, leg, tree) for name, leg in config.legs.items()]
+        joints = [joint for chain, _ in legs for joint in chain]
+        self.urdf = config.urdf
+        self.leg_names = tuple(config.legs)
+        self.joint_names = tuple(joint.name for joint in joints)
+        if len(set(self.joint_names)) < len(joints):
+            raise ConfigError("body.legs: two legs share a joint. Give each leg its own last link.")
+        self.leg_of_joint = np.repeat(np.arange(len(legs)), [len(chain) for chain, _ in legs])
+        self.first_joints = np.searchsorted(self.leg_of_joint, range(len(legs)))
+        self.last_joints = np.append(self.first_joints[1:], len(joints)) - 1
+        self.lower_rad, self.upper_rad = np.array([joint.limits_rad for joint in joints]).T
+        self.stand_rad = np.concatenate([leg.stand_rad for leg in config.legs.values()])
+        for joint, angle in zip(joints, self.stand_rad, strict=True):
+            if not joint.limits_rad[0] <= angle <= joint.limits_rad[1]:
+                raise ConfigError(
+                    f"body.legs: stand_rad puts {joint.name} at {angle}. Keep it within its "
+                    f"limits, {joint.limits_rad[0]} to {joint.limits_rad[1]}."
+                )
+        # `[leg, 3]`: two joints steer a foot forward and up, and it goes sideways as it must.
+        self.steered = np.array([(True, len(chain) > 2, True) for chain, _ in legs])
+        self._prepare_levels(legs)
+        self.stand_feet_m = self.feet(self.stand_rad)
+
+    def _prepare_levels(self, legs: list[tuple[list[Joint], np.ndarray]]) -> None:
+        """Stack the legs' joints by depth, so that one product turns a joint of every leg.
+
+        By Rodrigues' formula a joint maps p to t + (A + B sin q + C cos q) p. Short legs are
+        padded with the identity.
+        """
+        shape = (max(len(chain) for chain, _ in legs), len(legs))
+        self._joint_at = np.zeros(shape, int)
+        self._translations = np.zeros((*shape, 3, 1))
+        self._abc = np.tile(np.eye(9, 3), (*shape, 1, 1))
+        self._tips = np.array([tip for _, tip in legs])[..., None]
+        for leg, (chain, _) in enumerate(legs):
+            for level, joint in enumerate(chain):
+                turn, k = joint.origin[:3, :3], cross_matrix(joint.axis)
+                self._joint_at[level, leg] = self.joint_names.index(joint.name)
+                self._translations[level, leg, :, 0] = joint.origin[:3, 3]
+                self._abc[level, leg] = np.vstack([turn + turn @ k @ k, turn @ k, -turn @ k @ k])
+
+    def clamp(self, angles_rad: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(angles_rad, self.lower_rad), self.upper_rad)
+
+    def feet(self, angles_rad: np.ndarray) -> np.ndarray:
+        """Forward kinematics: from `[..., joint]` to `[..., leg, 3]` in m."""
+        angles = angles_rad.reshape(-1, len(self.joint_names)).T[self._joint_at][:, :, None]
+        sines, cosines = np.sin(angles), np.cos(angles)
+        points = self._tips
+        for level in reversed(range(len(angles))):
+            abc = self._abc[level] @ points
+            points = self._translations[level] + abc[:, :3]
+            points = points + sines[level] * abc[:, 3:6] + cosines[level] * abc[:, 6:]
+        return points.transpose(2, 0, 1).reshape(*angles_rad.shape[:-1], -1, 3)
+
+    def jacobian(self, angles_rad: np.ndarray) -> np.ndarray:
+        """How each joint moves its own foot: from `[..., joint]` to `[..., joint, 3]` in m/rad."""
+        joints = np.arange(len(self.joint_names))
+        depth = joints - self.first_joints[self.leg_of_joint]
+        nudges = 1e-5 * (depth == np.arange(depth.max() + 1)[:, None])  # one joint of every leg
+        angles = angles_rad[..., None, :]
+        slopes = (self.feet(angles + nudges) - self.feet(angles - nudges)) / 2e-5
+        return slopes[..., depth, self.leg_of_joint, :]
+
+    def reach(self, feet_m: np.ndarray, start_rad: np.ndarray | None = None) -> np.ndarray:
+        """Inverse kinematics: the angles within limits that come nearest to `[..., leg, 3]`.
+
+        Newton's method starts from standing, or `start_rad`, so knees stay bent the same way.
+        """
+        start_rad = self.stand_rad if start_rad is None else start_rad
+        angles = np.broadcast_to(start_rad, (*feet_m.shape[:-2], len(self.stand_rad)))
+        for _ in range(_NEWTON_STEPS):
+            miss = (feet_m - self.feet(angles)) * self.steered
+            if np.abs(miss).max() < 1e-7:
+                break
+            slopes = self.jacobian(angles) * self.steered[self.leg_of_joint]
+            gram = np.add.reduceat(
+                slopes[..., None] * slopes[..., None, :], self.first_joints, axis=-3
+            )
+            pull = np.linalg.solve(gram + _DAMPING_M2 * np.eye(3), miss[..., None])[..., 0]
+            step = (slopes * pull[..., self.leg_of_joint, :]).sum(axis=-1)
+            angles = self.clamp(angles + step.clip(-0.3, 0.3))
+        return angles
+
+
+def _movable_chain(name: str, leg: Leg, tree: JointTree) -> tuple[list[Joint], np.ndarray]:
+    """A leg's turning joints with fixed ones folded in, and its foot in the last one's frame."""
+    joints, offset = [], np.eye(4)
+    for joint in tree.chain(leg.link):
+        offset = offset @ joint.origin
+        if joint.kind in ("revolute", "continuous"):
+            joints.append(replace(joint, origin=offset))
+            offset = np.eye(4)
+        elif joint.kind != "fixed":
+            raise ConfigError(f"Joint {joint.name} is {joint.kind}. Make it revolute or fixed.")
+    if not joints or len(joints) != len(leg.stand_rad):
+        raise ConfigError(
+            f"body.legs.{name} has {len(joints)} joints and {len(leg.stand_rad)} angles in "
+            "stand_rad. Name the leg's last link, and give one angle for each joint."
+        )
+    return joints, (offset @ [*leg.foot_m, 1])[:3]

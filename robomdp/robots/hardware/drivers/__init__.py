@@ -1,0 +1,1 @@
+"""The built-in drivers. Each implements `robomdp.robots.hardware.driver.Driver`."""

@@ -1,0 +1,166 @@
+"""Which servos are on a bus, and how they are set."""
+
+import math
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from robomdp.config import Config
+from robomdp.errors import ConfigError, RobotError
+from robomdp.robots.hardware.driver import hardware_of
+from robomdp.robots.hardware.drivers.bus.families import Family, Model, Register
+from robomdp.robots.hardware.drivers.bus.line import Answer, Line
+from robomdp.robots.hardware.link import NoReplyError
+from robomdp.robots.hardware.probe import refuse_boards
+
+_ALL_IDS = (*range(1, 253), 0)
+_MOST_SERVOS = 40  # whose goals still fit the smallest receive buffer, the AX-12A's
+_LARGEST_OFFSET = 1024  # in position control, an X ignores a larger one
+_TOOL = "with the maker's tool"
+
+
+@dataclass(frozen=True)
+class Servo:
+    model: Model
+    low: int  # the limits that it keeps to by itself
+    high: int
+    turn: range  # the counts between which it does not go the long way round
+    counts_s: float  # the unit of its velocity
+    delay_s: float  # before each reply
+    shifts: tuple[int, ...]
+    voltage_range_v: tuple[float, float]  # outside which it reports an error
+    max_acceleration_rad_s2: float
+
+    @property
+    def max_voltage_v(self) -> float:
+        return min(self.voltage_range_v[1], self.model.max_voltage_v)
+
+
+class Roster:
+    """Knows the IDs from the config, or else from the first call."""
+
+    def __init__(self, line: Line, family: Family, config: Config) -> None:
+        self._line, self._family = line, family
+        self.ids = hardware_of(config).ids
+        self.size = sum(len(leg.stand_rad) for leg in config.body.legs.values())
+        self.heard: set[int] = set()  # every ID that has answered, fit to serve or not
+
+    def call(self) -> dict[int, Servo]:
+        """Find one servo for each joint, and refuse any that cannot serve as one."""
+        self._check_size()
+        # A servo's frames can crash a Chica board, and hold Ctrl-C and Ctrl-D for MicroPython.
+        refuse_boards(self._line.link)
+        family = self._family
+        try:
+            self.ids = self.ids or self._require_all(self.present())
+            self._require_models(self._line.read(self.ids, family.model))
+            last = family.acceleration_limit[1] if family.acceleration_limit else family.torque
+            settings = self._line.read(self.ids, Register(0), last)
+        except NoReplyError:
+            self._require_all(self.present())
+            raise
+        return {servo: self._servo(servo, settings[servo]) for servo in self.ids}
+
+    def present(self) -> list[int]:
+        answers = self._line.scan(self.ids or _ALL_IDS, self.size, self._family.model)
+        self._require_models(answers)
+        return list(answers)[: self.size]
+
+    def _check_size(self) -> None:
+        if self.size > _MOST_SERVOS:
+            raise ConfigError(
+                f"The body has {self.size} joints. A bus drives up to {_MOST_SERVOS}."
+            )
+        if self.ids and not len(set(self.ids)) == len(self.ids) == self.size:
+            raise ConfigError(
+                f"hardware.ids is {list(self.ids)}. Give {self.size} different IDs, one a joint."
+            )
+
+    def _require_all(self, present: list[int]) -> tuple[int, ...]:
+        if len(present) == self.size:
+            return tuple(present)
+        link, missing = self._line.link, set(self.ids) - set(present)
+        if not present:
+            problem = f"No {self._family.name} servo answers"
+        elif missing:
+            problem = f"No answer comes from ID {listed(missing)}"
+        else:
+            problem = f"The body has {self.size} joints, and only ID {listed(present)} can be found"
+        raise MissingServoError(
+            f"{problem} on {link.name} at {link.baud:,} baud. Check the power and the cables, and "
+            "that each servo has an ID of its own and replies to reads."
+            + ("" if present else " For other servos, give their --config.")
+        )
+
+    def _require_models(self, answers: Mapping[int, Answer]) -> None:
+        """Two families share a framing, and one's goal is the other's EEPROM."""
+        family = self._family
+        self.heard.update(answers)
+        names = ", ".join(model.name for model in family.models.values())
+        for servo, answer in list(answers.items())[: self.size]:
+            if answer[family.model] not in family.models:
+                raise RobotError(
+                    f"Servo {servo} gives the model number {answer[family.model]}, and this driver "
+                    f"knows {names}. Check hardware.driver or, if "
+                    "that servo is no joint, list the joints' servos in hardware.ids."
+                )
+
+    def _servo(self, servo: int, settings: Answer) -> Servo:
+        family = self._family
+        low, high = (settings[limit] for limit in family.limits)
+        mode = family.position_mode
+        if low == high == 0 or (mode and settings[mode[0]] != mode[1]):
+            raise RobotError(
+                f"Servo {servo} is in a wheel or multi-turn mode. Set it to position control "
+                f"within one turn, {_TOOL}."
+            )
+        if (oldest := family.oldest_firmware) and settings[oldest[0]] < oldest[1]:
+            raise RobotError(
+                f"Servo {servo} has firmware {settings[oldest[0]]}, which has no watchdog. Update "
+                f"it to {oldest[1]} or later, {_TOOL}."
+            )
+        offset = settings[family.homing_offset] if family.homing_offset else 0
+        offset *= abs(offset) <= _LARGEST_OFFSET
+        turn = range(max(offset, 0), family.top_count + min(offset, 0) + 1)
+        low_v, high_v = (settings[limit] / 10 for limit in family.voltage_range)
+        return Servo(
+            model=family.models[settings[family.model]],
+            low=max(low, turn[0]),
+            high=min(high, turn[-1]),
+            turn=turn,
+            counts_s=1 if family.fine_speed and settings[family.fine_speed] else family.counts_s,
+            delay_s=2e-6 * settings[family.return_delay] if family.return_delay else 0,
+            shifts=tuple(settings[shift] for shift in family.shifts),
+            voltage_range_v=(low_v, high_v),
+            max_acceleration_rad_s2=self._max_acceleration_rad_s2(settings),
+        )
+
+    def _max_acceleration_rad_s2(self, settings: Answer) -> float:
+        family = self._family
+        if not family.acceleration_limit:
+            return math.inf
+        limit, multiplier = (settings[register] for register in family.acceleration_limit)
+        # Tools that write the limit as two bytes leave the multiplier at 0, and it still moves.
+        counts_s2 = 100 * limit * max(multiplier, 1)
+        return counts_s2 * math.tau / (family.top_count + 1) if limit else math.inf
+
+
+class MissingServoError(RobotError):
+    """Fewer servos answer than the body has joints."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} `robomdp robot doctor` looks at other baud rates.")
+        self.problem = problem
+
+
+def signature(servos: Mapping[int, Servo]) -> str:
+    """Changes with every setting that would make a calibration wrong."""
+    facts = [(id_, servo.model.name, servo.shifts) for id_, servo in sorted(servos.items())]
+    return f"{zlib.crc32(repr(facts).encode()):08x}"
+
+
+def listed(ids: Iterable[int]) -> str:
+    """Such as "1-6, 8-18"."""
+    ids = set(ids)
+    firsts, lasts = (sorted(i for i in ids if i + step not in ids) for step in (-1, 1))
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

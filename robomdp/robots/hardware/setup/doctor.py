@@ -1,0 +1,231 @@
+"""Checks of a connection. They change nothing, and move nothing, unless the owner agrees."""
+
+import math
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from robomdp.config import Config
+from robomdp.errors import RobomdpError, RobotError
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.hardware.calibration import calibration_path, find_wiring
+from robomdp.robots.hardware.driver import (
+    Device,
+    Driver,
+    SlowLinkError,
+    connect,
+    find_driver,
+    hardware_of,
+    timed_round_trip_s,
+)
+from robomdp.robots.hardware.drivers.bus import BusDriver, limits
+from robomdp.robots.hardware.drivers.bus.health import explain_voltage
+from robomdp.robots.hardware.drivers.bus.roster import MissingServoError, listed
+from robomdp.robots.hardware.drivers.chica import Chica
+from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
+from robomdp.robots.hardware.link import Link, NoReplyError
+from robomdp.robots.hardware.port import usb_id
+from robomdp.robots.hardware.probe import refuse_boards
+from robomdp.robots.hardware.setup import bus_tuning as tuning
+from robomdp.robots.hardware.setup.bug_report import Report, recording
+from robomdp.robots.hardware.setup.step_response import judge_step, record_step
+from robomdp.robots.hardware.supply import require_supply
+
+_CONSENT = "run this at a terminal, or with --yes"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    passed: bool
+    detail: str  # with the remedy, if it failed
+
+
+def examine(
+    port: str,
+    config: Config,
+    confirm: tuning.Confirm = lambda _: False,
+    move: bool = False,
+    report: Report | None = None,
+) -> list[Finding]:
+    """Make every check that can be made. Without a port or a handshake, no later one can.
+
+    `confirm` is asked before a setting is stored, and `move` allows one small move of one joint.
+    A `report` is filled with what a bug report needs.
+    """
+    find_driver(hardware_of(config).driver)  # a bad config is no finding about the port
+    body = Body(config.body)
+    seen = {} if report is None else report
+    seen["port"] = {"name": port, "usb_id": usb_id(port)}
+    seen["config"] = config.portable()
+    seen["checks"] = records = list[dict[str, object]]()
+    findings = []
+
+    def add(finding: Finding) -> None:
+        findings.append(finding)
+        records.append(asdict(finding))
+
+    try:
+        link, driver = connect(port, config)
+    except RobomdpError as error:
+        add(Finding("port", False, str(error)))
+        return findings
+    with closing(link), nullcontext() if report is None else recording(report, link, driver):
+        add(Finding("port", True, f"{port} is free, and you may use it"))
+        try:
+            device = _identify(link, driver, confirm)
+        except RobomdpError as error:
+            add(Finding("handshake", False, str(error)))
+            return findings
+        seen["device"] = asdict(device)
+        exam = _Exam(link, driver, device, config, body, confirm)
+        for name, check in exam.checks().items():
+            add(_finding(name, check))
+    if move:  # in the device process, which needs the port
+        add(_finding("move", partial(exam.move, findings, seen)))
+    return findings
+
+
+def _identify(link: Link, driver: Driver, confirm: tuning.Confirm) -> Device:
+    try:
+        return driver.identify()
+    except NoReplyError:
+        if isinstance(driver, Chica | OwnFirmware):  # nothing is known of other drivers' devices
+            refuse_boards(link)
+        raise
+    except MissingServoError as error:
+        if not isinstance(driver, BusDriver) or not (strays := tuning.find_strays(driver)):
+            raise RobotError(f"{error.problem} None answers at another baud rate.") from error
+        if not tuning.fetch_strays(driver, strays, confirm):
+            raise RobotError(
+                f"Found {tuning.describe(strays)}, and hardware.baud is {link.baud:,}. "
+                f"To set the servos to it, {_CONSENT}."
+            ) from error
+    return driver.identify()
+
+
+def _require_health(bus: BusDriver) -> str:
+    if complaints := bus.complaints():
+        others = f" {len(complaints) - 1} more report errors." if complaints[1:] else ""
+        raise RobotError(complaints[0] + others)
+    return f"ID {listed(bus.servos)} report no error"
+
+
+def _finding(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, check())
+    except RobomdpError as error:
+        return Finding(name, False, str(error))
+
+
+@dataclass(frozen=True)
+class _Exam:
+    """Each check returns what it saw, or raises the error that a run would meet."""
+
+    link: Link
+    driver: Driver
+    device: Device
+    config: Config
+    body: Body
+    confirm: tuning.Confirm
+
+    def checks(self) -> dict[str, Callable[[], str]]:
+        checks = {
+            "handshake": self.handshake,
+            "round trip": self.round_trip,
+            "supply": self.supply,
+            "switches": self.switches,
+            "calibration": self.calibration,
+            "watchdog": self.watchdog,
+        }
+        if isinstance(self.driver, BusDriver):
+            checks["servos"] = partial(_require_health, self.driver)
+            checks["acceleration"] = partial(self.acceleration, self.driver)
+        return checks
+
+    def handshake(self) -> str:
+        device = self.device
+        return (
+            f"{device.name}, serial {device.serial}, with {len(device.channels)} servos "
+            f"and {device.switches} switches"
+        )
+
+    def round_trip(self) -> str:
+        driver, tick_s = self.driver, self.config.timing.tick_s
+        timed_s = partial(
+            timed_round_trip_s, self.link, driver, tick_s, self.config.timing.ticks_per_reading
+        )
+        try:
+            best_s = timed_s()
+        except SlowLinkError:
+            if not (isinstance(driver, BusDriver) and tuning.drop_delays(driver, self.confirm)):
+                raise
+            driver.identify()
+            best_s = timed_s()
+        return f"{1000 * best_s:.1f} ms at best, in a tick of {1000 * tick_s:g}"
+
+    def supply(self) -> str:
+        if isinstance(self.driver, OwnFirmware):  # its supply may be behind a relay
+            reading = self.driver.read_supply()
+        else:
+            reading = self.driver.exchange({})
+        require_supply(reading, hardware_of(self.config))
+        if isinstance(self.driver, BusDriver) and reading.voltage_v:
+            frailest = min(self.driver.servos.values(), key=lambda servo: servo.voltage_range_v[1])
+            if reading.voltage_v > frailest.voltage_range_v[1]:
+                raise RobotError(explain_voltage(frailest, reading.voltage_v))
+        values = {"V": reading.voltage_v, "A": reading.current_a}
+        known = [f"{value:.1f} {unit}" for unit, value in values.items() if value is not None]
+        if reading.voltage_limits_v:
+            cut_off_v, highest_v = reading.voltage_limits_v
+            known.append(f"with a cut-off of {cut_off_v:g} V, for servos of up to {highest_v:g} V")
+        return ", ".join(known) or "not measured"
+
+    def switches(self) -> str:
+        if not (levels := self.driver.exchange({}).switches):
+            return "there are none"
+        listed = ", ".join(f"{n} {'high' if high else 'low'}" for n, high in enumerate(levels, 1))
+        return f"{listed}; press a foot and run this again to see it change"
+
+    def calibration(self) -> str:
+        find_wiring(self.link, self.device, self.config, self.body)
+        if self.link.virtual:
+            return "a virtual robot needs none"
+        return str(calibration_path(hardware_of(self.config), self.device))
+
+    def watchdog(self) -> str:
+        if self.device.halts_only:
+            then = "if the computer dies the servos halt, but stay powered: keep their switch near"
+        elif self.device.watchdog:
+            then = "if the computer dies, the device stops by itself"
+        else:
+            then = "on the device there is none, so keep its switch near in case the computer dies"
+        return f"this computer lowers the robot if a program is killed or suspended; {then}"
+
+    def acceleration(self, bus: BusDriver) -> str:
+        if ids := limits.sluggish(bus.servos, self.config):
+            if not tuning.raise_acceleration(bus, ids, self.confirm):
+                raise RobotError(
+                    f"{limits.explain_sluggish(bus.servos, ids)} To raise it, {_CONSENT}. To keep "
+                    "it, give it as servo.max_acceleration_rad_s2."
+                )
+            bus.identify()
+        lowest_rad_s2 = min(servo.max_acceleration_rad_s2 for servo in bus.servos.values())
+        limit = "no limit" if math.isinf(lowest_rad_s2) else f"up to {lowest_rad_s2:.1f} rad/s²"
+        return f"{limit}, by the registers; --move measures it"
+
+    def move(self, findings: list[Finding], report: Report) -> str:
+        """Time the first hip, which does not carry the body."""
+        if self.config.sensing.angles != "measured":
+            return "none was made, since these servos do not measure their angles"
+        if failed := [f.check for f in findings if not f.passed and f.check != "acceleration"]:
+            raise RobotError(f"None was made. First mend what '{failed[0]}' says.")
+        wiring = find_wiring(self.link, self.device, self.config, self.body)
+        channel, span = next(iter(wiring.spans(self.body.stand_rad).items()))
+        response = record_step(self.link.name, self.config, channel, span)
+        report["move"] = {
+            "times_s": response.times_s.round(4).tolist(),
+            "angles_rad": response.positions.round(4).tolist(),
+        }
+        return judge_step(response, self.config, span.joint)

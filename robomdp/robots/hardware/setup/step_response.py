@@ -1,0 +1,97 @@
+"""Timing one small move, since registers and data sheets may not tell how a servo behaves."""
+
+import math
+import time
+from contextlib import closing
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robomdp.config import Config
+from robomdp.config.schema import ServoConfig
+from robomdp.errors import RobotError
+from robomdp.robots.hardware.driver import Span, hardware_of
+from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s2
+from robomdp.robots.hardware.setup.jog import Jog, StepResponse
+from robomdp.robots.servo import ServoModel
+
+_STEP_RAD, _DURATION_S, _SETTLING_S = 0.25, 0.8, 0.4
+_RISE = 0.8  # the share of the move that is timed
+_SLACK, _SLACK_S = 1.5, 0.03  # the config's lag is a guess, and a reading takes time
+_TICK_S = 0.001
+_TIMES_S = _TICK_S * np.arange(1, round(_DURATION_S / _TICK_S) + 1)
+_LAGS_S = np.linspace(0.005, 0.2, 40)
+_DELAYS_S = np.arange(0, 0.021, 0.002)  # of the bus, which must not pass for lag
+_ACCELERATIONS_RAD_S2 = np.geomspace(2, 200, 81)
+_UNLIMITED_RAD_S2 = 1e6
+
+
+def record_step(port: str, config: Config, channel: int, span: Span) -> StepResponse:
+    """Turn one servo toward its farther limit and back. Its positions are in rad from the start."""
+    counts_per_rad = hardware_of(config).counts_per_rad
+    with closing(Jog(port, config)) as jog:
+        start = jog.select(channel)
+        step = math.copysign(_STEP_RAD * counts_per_rad, span.low + span.high - 2 * start)
+        if not all(span.low <= count <= span.high for count in (start, start + step)):
+            raise RobotError(
+                f"{span.joint} has no room to turn {_STEP_RAD:g} rad within its limits. Move it "
+                "to the middle of its range by hand."
+            )
+        jog.go(start)
+        time.sleep(_SETTLING_S)
+        times_s, counts = jog.step_response(step, _DURATION_S)
+        jog.go(start)
+        time.sleep(_SETTLING_S)
+    return StepResponse(times_s, (counts - start) / step * _STEP_RAD)
+
+
+def judge_step(response: StepResponse, config: Config, joint: str) -> str:
+    """Say how the joint moved, or raise if it is much slower than the config counts on."""
+    times_s, angles_rad = response
+    reached_rad = angles_rad[times_s >= 0.9 * times_s[-1]].mean()
+    if reached_rad < _STEP_RAD / 2:
+        raise RobotError(
+            f"{joint} turned {reached_rad:.2f} of {_STEP_RAD:g} rad in {_DURATION_S:g} s. Free "
+            "its leg, or put the robot on a stand."
+        )
+    servo = config.servo
+    [expected_rad] = _modelled(servo, servo.lag_s, needed_acceleration_rad_s2(config))
+    expected_s = _rise_time_s(_TIMES_S, expected_rad)
+    angles_rad = angles_rad * _STEP_RAD / reached_rad  # friction stops a servo a little short
+    measured_s = _rise_time_s(times_s, angles_rad)
+    account = (
+        f"{joint} made {_RISE:.0%} of a move of {_STEP_RAD:g} rad in {1000 * measured_s:.0f} ms, "
+        f"which servo.{_best_setting(servo, times_s, angles_rad)} fits best"
+    )
+    if measured_s > _SLACK * expected_s + _SLACK_S:
+        raise RobotError(
+            f"{account}. The config counts on {1000 * expected_s:.0f} ms. Raise the servo's "
+            "limits, or put that in your config and raise timing.ticks_per_step."
+        )
+    return account
+
+
+def _modelled(servo: ServoConfig, lags_s: ArrayLike, accelerations_rad_s2: ArrayLike) -> np.ndarray:
+    """The servo model's answer to the step for each pair of the two, as [pair, tick]."""
+    lags_s, accelerations_rad_s2 = np.broadcast_arrays(np.atleast_1d(lags_s), accelerations_rad_s2)
+    model = ServoModel(servo, _TICK_S, np.zeros((len(lags_s), 1)))
+    model.lag_s[:, 0] = lags_s
+    model.max_acceleration_rad_s2 = accelerations_rad_s2[:, None]
+    return model.follow(np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD))[..., 0]
+
+
+def _best_setting(servo: ServoConfig, times_s: np.ndarray, angles_rad: np.ndarray) -> str:
+    """The one change to [servo] with the least squared error. One move cannot settle two."""
+    settings = [
+        *(f"lag_s = {lag_s:.3g}" for lag_s in _LAGS_S),
+        *(f"max_acceleration_rad_s2 = {limit:.3g}" for limit in _ACCELERATIONS_RAD_S2),
+    ]
+    lagging_rad = _modelled(servo, _LAGS_S, servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2)
+    modelled_rad = np.vstack([lagging_rad, _modelled(servo, servo.lag_s, _ACCELERATIONS_RAD_S2)])
+    ticks = np.searchsorted(_TIMES_S[:-1], times_s - _DELAYS_S[:, None])
+    errors = np.square(modelled_rad[:, ticks] - angles_rad).sum(axis=-1)  # [setting, delay]
+    return settings[errors.min(axis=1).argmin()]
+
+
+def _rise_time_s(times_s: np.ndarray, angles_rad: np.ndarray) -> float:
+    return float(np.interp(_RISE * _STEP_RAD, np.maximum.accumulate(angles_rad), times_s))

@@ -1,0 +1,48 @@
+"""The one interface between tasks and anything that moves."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from robomdp.channels import Channel, Readings
+
+
+@dataclass(frozen=True)
+class RobotInfo:
+    name: str
+    count: int  # robots stepped together; hardware is a batch of one
+    is_hardware: bool  # it moves on the wall clock, in a room of limited size
+    channels: tuple[Channel, ...] = ()  # what its readings hold
+    device: str | None = None  # hardware: its driver and serial number, such as "chica-E661"
+    physics_from_config: bool = False  # a virtual device that was started from this config
+
+
+def read_ticks(ticks: int, ticks_per_reading: int) -> range:
+    """The ticks of a step at whose end the joints are read. The last is always among them."""
+    return range((ticks - 1) % ticks_per_reading, ticks, ticks_per_reading)
+
+
+class Robot(Protocol):
+    """Joints and feet come in the order of `Body`. A fault raises `RobotError`.
+
+    Readings hold the channels of `info`. At a tick that is not in `read_ticks`, hardware may give
+    NaN. Hardware adds "duration_s", the time since the end of the previous move or reset.
+    """
+
+    info: RobotInfo
+
+    def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:
+        """Bring the robots in `mask` to standing, and return one tick of readings for those.
+
+        With `unless_stopped`, a fault that came since the last move is raised instead.
+        """
+
+    def move(self, targets_rad: np.ndarray) -> Readings:
+        """Follow `targets_rad[robot, tick, joint]`, clamped to the joint limits."""
+
+    def stop(self) -> None:
+        """Come to a safe rest. Any thread may call this, also during a move."""
+
+    def close(self) -> None:
+        """Stop and let go of everything. Closing twice is harmless."""

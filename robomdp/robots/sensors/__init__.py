@@ -1,0 +1,1 @@
+"""Sensors, which add channels to those of a robot."""

@@ -1,0 +1,55 @@
+"""What a sensor provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from robomdp.channels import Channel, Readings
+from robomdp.config import Config
+from robomdp.robots.body.kinematics import Body
+
+
+class Sensor(ABC):
+    """Adds channels to a robot's readings, from a device of its own or from other channels.
+
+    It is attached if the config wants it, and the robot and earlier sensors offer what it needs.
+    A channel that it gives under an earlier channel's name replaces that one.
+    """
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    channels: tuple[Channel, ...]
+
+    @abstractmethod
+    def __init__(
+        self, config: Config, body: Body, count: int, offered: Mapping[str, Channel]
+    ) -> None:
+        """Prepare for `count` robots, and set `channels`. `offered` has the channels so far."""
+
+    @staticmethod
+    def is_wanted(config: Config) -> bool:
+        return True
+
+    def reset(self, readings: Readings, mask: np.ndarray) -> None:  # noqa: B027
+        """Start an episode on the robots in `mask`, given one tick of their readings.
+
+        Add the channels that the state holds, and any that later sensors need now.
+        """
+
+    @abstractmethod
+    def read(self, readings: Readings) -> None:
+        """Add its channels to a step's readings."""
+
+
+class LastTick:
+    """Remembers a channel's value at the end of the previous step."""
+
+    def __init__(self, count: int, components: int, dtype: type = float) -> None:
+        self.values: np.ndarray = np.zeros((count, 1, components), dtype)
+
+    def prepend_to(self, ticks: np.ndarray) -> np.ndarray:
+        """Return `[robot, 1 + tick, component]`, and remember the last of these ticks."""
+        joined = np.concatenate((self.values, ticks), axis=1)
+        self.values = ticks[:, -1:].copy()
+        return joined

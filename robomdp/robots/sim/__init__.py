@@ -1,0 +1,1 @@
+"""Simulated robots: what all physics engines share, and each engine."""

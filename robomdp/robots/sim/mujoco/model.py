@@ -1,0 +1,96 @@
+"""The config's servos, feet and ground, in MuJoCo's terms.
+
+A servo holds a speed with any torque up to its limit. MuJoCo's actuators cannot do that at a long
+step, because they clamp a force before the contacts are known. Dry friction can: it is solved
+together with them. So each joint is tied by a friction clutch to one flywheel, which nothing can
+slow, and the ratio of that gear sets the joint's speed.
+"""
+
+import math
+
+import mujoco
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim import ground
+from robomdp.robots.sim.mujoco.body import body_spec, compiled
+from robomdp.robots.sim.simulator import GRAVITY_M_S2
+
+# Fast and not heavy, because the solver's tolerance is relative to the total inertia.
+FLYWHEEL_SPEED = 1e4
+_RIGID = {"solref_friction": (-1, -1e5), "solimp_friction": (0.999, 0.999, 1, 0.5, 2)}
+_IMPEDANCE = 0.01  # so low that a contact is a plain spring and damper
+_FIRST_TOUCH = 0.2  # the share of that impedance with which a foot starts to press
+_NEEDLESS = (
+    mujoco.mjtDisableBit.mjDSBL_ISLAND  # there is only one
+    | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+    | mujoco.mjtDisableBit.mjDSBL_ACTUATION
+    | mujoco.mjtDisableBit.mjDSBL_REFSAFE  # it would soften the config's feet
+)
+
+
+def steps_per_tick(config: Config) -> int:
+    return math.ceil(round(config.timing.tick_s / config.simulation.mujoco_step_s, 6))
+
+
+def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]:
+    """The model, and the place of each of the body's joints among its hinges and its clutches."""
+    spec = body_spec(body)
+    spec.option.timestep = config.timing.tick_s / steps_per_tick(config)
+    spec.option.gravity = (0, 0, -GRAVITY_M_S2)
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE  # stable at any step
+    spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+    spec.option.impratio = 2  # at less planted feet creep, and at more sliding feet skip
+    spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
+    spec.option.disableflags = _NEEDLESS
+    if config.simulation.roughness_m:
+        add_bumps(spec, config.simulation.roughness_m)
+    _add_servos(spec, config)
+    for joint in body.last_joints:
+        name = body.joint_names[joint]
+        spec.joint(name).parent.add_site(name=name, size=(1e3, 1e3, 1e3))  # around the whole link
+        spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_TOUCH, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name
+        )
+    model, order = compiled(spec, body)
+    _set_rubber(model, config)
+    return model, order
+
+
+def add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
+    heights_m = ground.heights_m(roughness_m)
+    reach_m = (len(heights_m) - 1) * ground.BUMP_M / 2
+    field = spec.add_hfield(
+        name="bumps",
+        size=(reach_m, reach_m, roughness_m, 0.1),
+        nrow=len(heights_m),
+        ncol=len(heights_m),
+        userdata=heights_m.ravel(),
+    )
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=field.name, contype=0)
+
+
+def _add_servos(spec: mujoco.MjSpec, config: Config) -> None:
+    hinges = [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE]
+    flywheel = spec.worldbody.add_body(mass=1, inertia=(1, 1, 1), explicitinertial=True)
+    flywheel.add_joint(name="robomdp flywheel", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
+    for hinge in hinges:
+        hinge.armature, hinge.frictionloss = config.servo.rotor_inertia_kg_m2, 0
+        clutch = spec.add_tendon(frictionloss=config.servo.max_torque_nm, **_RIGID)
+        clutch.wrap_joint(hinge.name, 1)
+        clutch.wrap_joint("robomdp flywheel", 1 / FLYWHEEL_SPEED)
+
+
+def _set_rubber(model: mujoco.MjModel, config: Config) -> None:
+    """Contacts stiffen as they are pressed, and reach the config's values under the whole weight.
+
+    MuJoCo lifts a sliding foot a little. With a soft first touch, it still feels the floor.
+    """
+    stiffness, damping = config.simulation.foot_stiffness_n_m, config.simulation.foot_damping_n_s_m
+    depth_m = model.body_subtreemass[1] * GRAVITY_M_S2 / stiffness
+    model.geom_solimp = (_FIRST_TOUCH * _IMPEDANCE, _IMPEDANCE, depth_m, 0.5, 1)
+    # MuJoCo states both per unit of the mass that it feels at the link.
+    per_kg = model.body_invweight0[model.geom_bodyid, 0] * (1 - _IMPEDANCE)
+    model.geom_solref = -np.outer(per_kg, (stiffness, damping))
+    model.geom_priority = model.geom_bodyid > 0  # so that the robot's shapes alone decide

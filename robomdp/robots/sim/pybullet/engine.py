@@ -1,0 +1,130 @@
+"""The pybullet engine."""
+
+from functools import partial
+
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim import ground
+from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
+from robomdp.robots.sim.simulator import GRAVITY_M_S2, Start, Truth
+
+_LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
+_LINK, _NORMAL_FORCE = 3, 9  # fields of a contact point
+
+
+class BulletEngine:
+    name = "pybullet"
+
+    def __init__(self, config: Config, body: Body, count: int) -> None:
+        self._scenes = [BulletScene(config, body) for _ in range(count)]
+
+    def place(self, robot: int, start: Start) -> None:
+        self._scenes[robot].place(start)
+
+    def track(self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray) -> Truth:
+        ticks = [
+            zip(
+                *(self._scenes[robot].tick(goal, torques_nm.tolist()) for goal in path), strict=True
+            )
+            for robot, path in zip(robots, path_rad, strict=True)
+        ]
+        return Truth(*(np.array(field) for field in zip(*ticks, strict=True)))
+
+    def close(self) -> None:
+        while self._scenes:
+            pybullet.disconnect(self._scenes.pop().client)
+
+
+class BulletScene:
+    """One robot on a floor, in a connection of its own."""
+
+    def __init__(self, config: Config, body: Body) -> None:
+        self._config, self._body = config, body
+        self.client = pybullet.connect(pybullet.DIRECT)
+
+    def place(self, start: Start) -> None:
+        client, simulation = self.client, self._config.simulation
+        # Only a reload wipes the solver's caches, through which one episode would touch the next.
+        pybullet.resetSimulation(physicsClientId=client)
+        pybullet.setGravity(0, 0, -GRAVITY_M_S2, client)
+        pybullet.setPhysicsEngineParameter(
+            fixedTimeStep=self._config.timing.tick_s / simulation.physics_steps_per_tick,
+            numSolverIterations=simulation.solver_iterations,
+            deterministicOverlappingPairs=1,
+            physicsClientId=client,
+        )
+        self._add_floor(0, shapeType=pybullet.GEOM_PLANE)
+        if simulation.roughness_m:
+            heights_m = ground.heights_m(simulation.roughness_m)
+            self._add_floor(
+                simulation.roughness_m / 2,  # pybullet centres the heights
+                shapeType=pybullet.GEOM_HEIGHTFIELD,
+                meshScale=(ground.BUMP_M, ground.BUMP_M, 1),
+                heightfieldData=heights_m.ravel().tolist(),
+                numHeightfieldRows=len(heights_m),
+                numHeightfieldColumns=len(heights_m),
+            )
+        self._robot = robot = BulletBody(self._body, client, _LOAD_FLAGS)
+        self._set_dynamics(start.friction, start.mass_scale)
+        robot.put(np.zeros(6), start.angles_rad)
+        lowest_m = min(pybullet.getAABB(robot.id, link, client)[0][2] for link in robot.leg_of_link)
+        height_m = simulation.roughness_m - lowest_m
+        robot.put(np.array([*start.place_m, height_m, 0, 0, start.heading_rad]), start.angles_rad)
+        self._angles_rad = start.angles_rad
+
+    def _add_floor(self, height_m: float, **shape: object) -> None:
+        floor = pybullet.createMultiBody(
+            baseCollisionShapeIndex=pybullet.createCollisionShape(
+                **shape, physicsClientId=self.client
+            ),
+            basePosition=(0, 0, height_m),
+            useMaximalCoordinates=1,
+            physicsClientId=self.client,
+        )
+        pybullet.changeDynamics(floor, -1, lateralFriction=1, physicsClientId=self.client)
+
+    def _set_dynamics(self, friction: float, mass_scale: float) -> None:
+        robot, simulation = self._robot, self._config.simulation
+        change = partial(pybullet.changeDynamics, robot.id, physicsClientId=self.client)
+        change(-1, linearDamping=0, angularDamping=0, lateralFriction=friction)
+        for link in robot.leg_of_link:
+            change(
+                link,
+                lateralFriction=friction,
+                frictionAnchor=1,  # or planted feet creep while the solver has not converged
+                contactStiffness=simulation.foot_stiffness_n_m,
+                contactDamping=simulation.foot_damping_n_s_m,
+            )
+        for link in range(-1, pybullet.getNumJoints(robot.id, self.client)):
+            mass, _, inertia, *_ = pybullet.getDynamicsInfo(robot.id, link, self.client)
+            # pybullet has no rotors, so a driven link carries the inertia of its own.
+            rotor = self._config.servo.rotor_inertia_kg_m2 * (link in robot.joints)
+            inertia = [moment * mass_scale + rotor for moment in inertia]
+            change(link, mass=mass * mass_scale, localInertiaDiagonal=inertia)
+
+    def tick(self, goal_rad: np.ndarray, torques_nm: list[float]) -> tuple[object, ...]:
+        """Drive the joints toward the goal for one tick, and return the fields of `Truth`."""
+        client, robot, limit = self.client, self._robot, self._config.servo.max_speed_rad_s
+        # Position control closes a share of the gap in each physics step, so its lag would depend
+        # on that step. The speed that arrives at the end of the tick does not.
+        speeds = (goal_rad - self._angles_rad) / self._config.timing.tick_s
+        pybullet.setJointMotorControlArray(
+            robot.id,
+            robot.joints,
+            pybullet.VELOCITY_CONTROL,
+            targetVelocities=np.minimum(np.maximum(speeds, -limit), limit).tolist(),
+            forces=torques_nm,
+            physicsClientId=client,
+        )
+        for _ in range(self._config.simulation.physics_steps_per_tick):
+            pybullet.stepSimulation(client)
+        states = pybullet.getJointStates(robot.id, robot.joints, client)
+        angles, velocities, _, _ = zip(*states, strict=True)
+        self._angles_rad = np.array(angles)
+        forces_n = [0.0] * len(self._body.leg_names)
+        for point in pybullet.getContactPoints(robot.id, physicsClientId=client):
+            if point[_LINK] in robot.leg_of_link:
+                forces_n[robot.leg_of_link[point[_LINK]]] += point[_NORMAL_FORCE]
+        return self._angles_rad, velocities, forces_n, robot.pose()

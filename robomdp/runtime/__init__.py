@@ -1,0 +1,1 @@
+"""Running a task on robots: worlds, episodes and their observers."""

@@ -1,0 +1,90 @@
+"""The distance limit of a real robot. Odometry cannot see a wall, so it counts distance."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sensors.odometry import Footsteps
+from robomdp.robots.sensors.posture import clearances_m
+
+AT_LIMIT = "The robot has walked as far as hardware.max_distance_m allows"
+_SAY_SO = (
+    'Carry it back to its start, and say so with reset(options={"brought_back": True}), or with '
+    "brought_back in a gRPC request."
+)
+REFUSAL = f'{AT_LIMIT}. {_SAY_SO} Or let it walk back, with reset(options={{"retrace": True}}).'
+NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop or a fall. {_SAY_SO}"
+_GROUND_BAND_M = 1e-3  # a foot that is commanded this close to the lowest one is on the ground
+
+
+@dataclass(frozen=True)
+class PlanarPose:
+    """Where the robot is on the floor, seen from its start."""
+
+    position_m: complex = 0j  # forward + i leftward
+    heading_rad: float = 0.0
+
+    def after(self, displacement: np.ndarray) -> "PlanarPose":
+        """A displacement is m forward, m to the left and rad to the left."""
+        forward_m, left_m, turn_rad = displacement.tolist()
+        direction = cmath.exp(1j * (self.heading_rad + turn_rad / 2))
+        shift_m = complex(forward_m, left_m) * direction
+        return PlanarPose(self.position_m + shift_m, self.heading_rad + turn_rad)
+
+
+@dataclass(frozen=True)
+class PoseEstimates:
+    """Two, since a foot switch that is stuck closed hides travel, and targets may misjudge it."""
+
+    sensed: PlanarPose = PlanarPose()
+    commanded: PlanarPose = PlanarPose()
+
+    def after(self, sensed: np.ndarray, commanded: np.ndarray) -> "PoseEstimates":
+        return PoseEstimates(self.sensed.after(sensed), self.commanded.after(commanded))
+
+    @property
+    def distance_m(self) -> float:
+        return max(abs(self.sensed.position_m), abs(self.commanded.position_m))
+
+
+class DistanceLimit:
+    """Follows one robot for as long as its port is open, through every episode, stop and client."""
+
+    def __init__(self, limit_m: float, body: Body) -> None:
+        self._limit_m = limit_m
+        self._body = body
+        self.return_to(PoseEstimates())
+
+    def return_to(self, poses: PoseEstimates) -> None:
+        """The robot has been carried, or has walked back, to this place."""
+        self.poses = poses
+        self._angles_rad = self._body.stand_rad
+        self._longest_stride_m = 0.0
+        self.is_reached = poses.distance_m >= self._limit_m
+
+    def add_step(self, targets_rad: np.ndarray, sensed: np.ndarray | None = None) -> None:
+        """Count a step along `targets_rad[1, tick, joint]`, with its sensed displacement if any."""
+        commanded = self._commanded_displacement(targets_rad[0])
+        if sensed is None:
+            sensed = commanded
+        self.poses = self.poses.after(sensed, commanded)
+        self._angles_rad = targets_rad[0, -1]
+        strides_m = [math.hypot(*displacement[:2]) for displacement in (sensed, commanded)]
+        self._longest_stride_m = max(self._longest_stride_m, *strides_m)
+        # Reached once one more step could cross it.
+        self.is_reached = self.poses.distance_m + self._longest_stride_m >= self._limit_m
+
+    def add_standing_up(self, ticks: int) -> None:
+        """Planted feet push the body as they return to standing, which adds up over many resets."""
+        path_rad = np.linspace(self._angles_rad, self._body.stand_rad, ticks)
+        displacement = self._commanded_displacement(path_rad)
+        self.poses = self.poses.after(displacement, displacement)
+        self._angles_rad = self._body.stand_rad
+
+    def _commanded_displacement(self, path_rad: np.ndarray) -> np.ndarray:
+        feet_m = self._body.feet(np.vstack([self._angles_rad, path_rad])[None])
+        on_ground = clearances_m(feet_m) < _GROUND_BAND_M
+        return Footsteps.between(feet_m, on_ground).travel()[0].sum(axis=0)

@@ -1,0 +1,292 @@
+"""A task on a batch of robots, here or behind a server. Everything above steps one of these."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from robomdp.channels import Readings
+from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError
+from robomdp.files import PathLike
+from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
+from robomdp.logs.transitions import Transitions
+from robomdp.runtime.observers import LogObserver, Observer
+from robomdp.task.command import COMMAND, checked_commands
+from robomdp.task.description import Description
+
+SEED_LIMIT = 2**63
+_HARDWARE_FLUSH_PERIOD_S = 0.02  # its steps are few, and no seed can repeat them
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < SEED_LIMIT:
+        raise ConfigError(f"The seed is {seed!r}. Give a whole number from 0 to 2**63 - 1.")
+    return int(seed)
+
+
+class World(ABC):
+    """Checks requests, counts steps and tells observers, the same way wherever the robots are."""
+
+    def __init__(self, description: Description, count: int) -> None:
+        self.description = description
+        self.count = count
+        self.observers: tuple[Observer, ...] = ()
+        self._log: LogObserver | None = None
+        self._wanted_channels = [channel.name for channel in description.channels]
+        # These arrays go into transitions, so they are replaced and never changed in place.
+        self._states = np.zeros((count, len(description.entries)), np.float32)
+        self._episodes = np.zeros(count, np.int64)
+        self._seeds = np.zeros(count, np.int64)
+        self._commands = checked_commands(description.header.default_command, count)
+        self._steps = np.zeros(count, np.int32)
+        self._unknown_probabilities = np.full(count, np.nan)
+        self._none_running = np.zeros(count, bool)
+        self._running = self._none_running
+        self._stop_message: str | None = None
+        self._closed = False
+
+    def log_to(
+        self,
+        folder: PathLike,
+        policy: str = "unknown",
+        seed: int | None = None,
+        kind: type[Recorder] = Recorder,
+    ) -> Path:
+        """Record every transition from now on, in a new file of this log. Returns that file."""
+        header = self.description.header.model_copy(update={"policy": policy, "seed": seed})
+        period_s = _HARDWARE_FLUSH_PERIOD_S if self.description.is_hardware else FLUSH_PERIOD_S
+        log = LogObserver(kind(folder, header, period_s), self.description)
+        earlier, self._log = self._log, log
+        # First, so that a step is in the log whatever the others make of it.
+        self._set_observers([log, *(other for other in self.observers if other is not earlier)])
+        if earlier:
+            earlier.close()
+        return log.recorder.path
+
+    def close_log(self) -> None:
+        """Stop recording, and return once the log's file is complete."""
+        log, self._log = self._log, None
+        if log:
+            self.remove_observer(log)
+            log.close()
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self._log.recorder if self._log else None
+
+    def add_observer(self, observer: Observer) -> None:
+        """It gets every step from now on, and is closed with the world."""
+        self._set_observers([*self.observers, observer])
+
+    def remove_observer(self, observer: Observer) -> None:
+        self._set_observers([other for other in self.observers if other is not observer])
+
+    @contextmanager
+    def observed_by(self, *observers: Observer) -> Iterator[None]:
+        with ExitStack() as stack:
+            for observer in observers:
+                self.add_observer(observer)
+                stack.callback(self.remove_observer, observer)
+            yield
+
+    def publish(self, rows: Transitions) -> None:
+        """Hand steps to the observers. This is the only way by which a row reaches the log."""
+        for observer in self.observers:
+            observer.on_step(rows)
+
+    @property
+    def commands(self) -> np.ndarray:
+        """`[robot, 3]`: m/s forward, m/s to the left and rad/s to the left."""
+        return self._commands
+
+    def set_commands(self, commands: object, mask: np.ndarray | None = None) -> None:
+        """From the next step on: one command for all, one for each, or None for the config's."""
+        if commands is None:
+            commands = self.description.header.default_command
+        elif COMMAND not in self.description.channels:
+            raise ConfigError(
+                "This task's reward takes no command. Give reward.velocity_error or "
+                "reward.turn_error a weight in its config."
+            )
+        checked = checked_commands(commands, self.count)
+        if mask is not None:
+            checked = np.where(mask[:, None], checked, self._commands)
+        self._commands = checked
+
+    @property
+    def episodes(self) -> np.ndarray:
+        return self._episodes
+
+    @property
+    def stop_message(self) -> str | None:
+        """Why it has stopped, until the next reset."""
+        return self._stop_message
+
+    @property
+    @abstractmethod
+    def at_distance_limit(self) -> bool:
+        """Whether this is hardware that has to be brought back before its next episode."""
+
+    def reset(
+        self,
+        seeds: Sequence[int],
+        mask: np.ndarray | None = None,
+        unless_stopped: bool = False,
+        brought_back: bool = False,
+    ) -> np.ndarray:
+        """Start an episode on each robot, or on those in `mask`. Returns every robot's state.
+
+        A reset recovers from a stop. Loops pass `unless_stopped`, so that a stop or a fault
+        between two episodes still ends them. Hardware at its distance limit refuses, unless the
+        caller says that it has been `brought_back` to its start.
+        """
+        self._require_open()
+        mask = np.ones(self.count, bool) if mask is None else np.asarray(mask, bool)
+        if len(seeds) != self.count or mask.shape != (self.count,) or not mask.any():
+            raise ConfigError(f"Give {self.count} seeds, and a mask as long that selects a robot.")
+        self._seeds = np.where(mask, [checked_seed(seed) for seed in seeds], self._seeds)
+        if unless_stopped:
+            self._require_not_stopped()
+        else:
+            self._stop_message = None
+        self._running = self._running & ~mask
+        self._states = self._states.copy()
+        self._episodes = self._episodes.copy()
+        try:
+            if self.recorder:  # a robot whose steps could not be logged does not get up
+                self.recorder.require_room()
+            begun = self._begin(self._seeds, mask, unless_stopped, brought_back)
+        except (UserCodeError, FileError):
+            self._lower_hardware()
+            raise
+        self._states[mask], self._episodes[mask] = begun
+        self._require_no_late_stop()
+        self._steps = self._steps * ~mask
+        self._running = self._running | mask
+        return self._states.copy()
+
+    def step(
+        self,
+        actions: object,
+        probabilities: np.ndarray | None = None,
+        last: bool = False,
+        publish: bool = True,
+    ) -> Transitions:
+        """Take one action on each robot, and with `last` truncate their episodes.
+
+        Unless `publish` is off, the result also goes to the observers, so do not change it.
+        """
+        self._require_running()
+        actions = self.description.checked(actions, self.count)
+        if probabilities is None:
+            probabilities = self._unknown_probabilities
+        self._running = self._none_running  # an interrupted step ends the episode
+        try:
+            columns = self._advance(actions, probabilities, last)
+            columns.update(
+                episode=self._episodes,
+                step=self._steps,
+                seed=self._seeds,
+                state=self._states,
+                action=actions,
+                action_probability=probabilities,
+            )
+            row = Transitions.from_columns(columns)
+            if publish:
+                self.publish(row)
+        except RobotError as error:
+            self._stop_message = self._stop_message or str(error)
+            raise RobotError(self._stop_message) from error
+        except (UserCodeError, FileError):
+            self._lower_hardware()
+            raise
+        self._states = row.next_state
+        self._steps = self._steps + 1
+        self._running = ~(row.terminated | row.truncated)
+        return row
+
+    def discard(self) -> None:
+        """End the latest episodes, and strike them from the log."""
+        self._running = self._none_running
+        if self.recorder:
+            self.recorder.discard(self._episodes.tolist())
+
+    @abstractmethod
+    def retrace(self) -> None:
+        """Walk hardware back along its moves since it last came back or stopped, unlogged."""
+
+    def stop(self, reason: str = "it was asked to stop") -> None:
+        """Halt until the next reset. Any thread may call this."""
+        self._stop_message = f"The robot has stopped: {reason}. Reset to go on."
+        self._halt(reason)
+
+    def stop_for_carrying(self) -> None:
+        """Stop for a person to pick the robot up. A server lets nobody else have it meanwhile."""
+        self.stop("it waits to be carried back")
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._running = self._none_running
+        with ExitStack() as stack:  # each is closed whichever fails: the robot first, then the log
+            for observer in reversed(self.observers):
+                stack.callback(observer.close)
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _set_observers(self, observers: Sequence[Observer]) -> None:
+        self.observers = tuple(observers)
+        names = [channel.name for channel in self.description.channels]
+        names += [name for observer in observers for name in observer.needs]
+        self._wanted_channels = list(dict.fromkeys(names))
+
+    def _lower_hardware(self) -> None:
+        if self.description.is_hardware:  # the caller may live on, as a notebook does
+            self._halt("a step or a reset failed")
+
+    def _require_no_late_stop(self) -> None:
+        """A stop that came just before the robot got up has found nothing to halt yet."""
+        if self._stop_message:
+            self._halt("it was asked to stop")
+            self._require_not_stopped()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise EpisodeError("This environment is closed. Make a new one.")
+
+    def _require_not_stopped(self) -> None:
+        if self._stop_message:
+            raise RobotError(self._stop_message)
+
+    def _require_running(self) -> None:
+        self._require_not_stopped()
+        if False in self._running.tolist():  # for a few robots, much quicker than `all`
+            self._require_open()
+            started = self._episodes[self._running.argmin()] != 0
+            problem = "The episode has ended" if started else "No episode has started"
+            raise EpisodeError(f"{problem}. Call reset before step.")
+
+    @abstractmethod
+    def _begin(
+        self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Reset the robots in `mask`, and return their first states and new episode ids."""
+
+    @abstractmethod
+    def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
+        """Move, and return the columns of `Transitions` that only the robot's answer can fill."""
+
+    @abstractmethod
+    def _halt(self, reason: str) -> None: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...

@@ -1,0 +1,24 @@
+"""The command: a velocity that the reward asks for. It is no part of the state or the dynamics."""
+
+import numpy as np
+
+from robomdp.channels import Channel
+from robomdp.errors import ConfigError
+from robomdp.robots.sensors.odometry import PLANAR_MIRROR, VELOCITY_COMPONENTS
+
+COMMAND = Channel(
+    "command", "m/s, rad/s", VELOCITY_COMPONENTS, "commanded", False, "float64", PLANAR_MIRROR
+)
+_LARGEST = 1000.0
+
+
+def checked_commands(commands: object, count: int) -> np.ndarray:
+    """`[robot, 3]`, from one command for all robots or one for each."""
+    remedy = "Give three numbers: m/s forward, m/s to the left and rad/s to the left."
+    try:
+        given = np.array(commands, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ConfigError(f"The command {commands!r} is not numeric. {remedy}") from error
+    if given.shape not in ((3,), (count, 3)) or not (np.abs(given) <= _LARGEST).all():
+        raise ConfigError(f"The command is {commands!r}. {remedy}")
+    return np.broadcast_to(given, (count, 3))
