@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robomdp.cli.output import JsonFlag, aligned, show, wrapped
+from robomdp.cli.output import JsonFlag, show, wrapped
 from robomdp.cli.recipe import with_recipe
+from robomdp.display import aligned
 
 if TYPE_CHECKING:
     from robomdp.analysis.compare.compare import Comparison, Difference, Place

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, aligned, counted, show, wrapped
+from robomdp.cli.output import JsonFlag, counted, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
+from robomdp.display import aligned
 from robomdp.errors import ConfigError, some
 
 if TYPE_CHECKING:

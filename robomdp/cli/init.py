@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robomdp.cli.output import JsonFlag, aligned, remark, show
+from robomdp.cli.output import JsonFlag, remark, show
+from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:

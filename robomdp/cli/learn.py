@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, aligned, remark, show, wrapped
+from robomdp.cli.output import JsonFlag, remark, show, wrapped
+from robomdp.display import aligned
 from robomdp.errors import RobotError, ServiceError
 
 

@@ -23,12 +23,6 @@ def remark(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def aligned(rows: Mapping[str, object]) -> str:
-    """Lay labels and values out in two columns, leaving out values that are None."""
-    width = max(map(len, rows))
-    return "\n".join(f"{key:<{width}}  {value}" for key, value in rows.items() if value is not None)
-
-
 def wrapped(text: str, lead: str = "") -> str:
     """Fit a paragraph to the terminal, hanging from `lead`, and keep "angle ≥ 0.5" on one line."""
     width = min(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, aligned, counted, show
+from robomdp.cli.output import JsonFlag, counted, show
+from robomdp.display import aligned
 from robomdp.errors import ConfigError, FileError, ModelError
 
 if TYPE_CHECKING:

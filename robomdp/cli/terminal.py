@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from typing import Self
 
 from robomdp.cli import keyboard
-from robomdp.cli.output import aligned, progress_bar, remark
+from robomdp.cli.output import progress_bar, remark
+from robomdp.display import aligned
 from robomdp.runtime.observers import Operator
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
