@@ -161,7 +161,7 @@ def _add_ranges(rows: list[dict[str, Any]], model: Any) -> None:
     """Say what the numbers of bins stand for."""
     if not hasattr(model, "discretizer"):
         return
-    from robomdp.analysis.check.naming import action_text, state_text
+    from robomdp.analysis.naming import action_text, state_text
 
     for state, row in enumerate(rows):
         if getattr(model.discretizer.states, "binned", None):

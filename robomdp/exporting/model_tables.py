@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from robomdp.analysis.check.naming import state_text
+from robomdp.analysis.naming import state_text
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.model import EstimatedModel
 

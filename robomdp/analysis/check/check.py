@@ -13,13 +13,13 @@ from robomdp.analysis.check.drift import Drift, LateSteps, drift_test, late_test
 from robomdp.analysis.check.footfall import last_footfall
 from robomdp.analysis.check.held_out import Half, solved, solver_tolerance
 from robomdp.analysis.check.markov import MarkovTest, markov_test
-from robomdp.analysis.check.naming import left_out_notes
 from robomdp.analysis.check.omitted import omitted_columns
 from robomdp.analysis.check.pictures import Pictures, held_out_returns, pictures
 from robomdp.analysis.check.saved import Saved, learn_folder, policy_actions, saved_value
-from robomdp.analysis.check.steps import gather, second_half
 from robomdp.analysis.check.value import Value, policy_value, require_discount
 from robomdp.analysis.check.verdict import Overall, judge
+from robomdp.analysis.naming import left_out_notes
+from robomdp.analysis.steps import gather, second_half
 from robomdp.errors import ConfigError
 from robomdp.estimation.coded import coded_transitions
 from robomdp.estimation.model import EstimatedModel

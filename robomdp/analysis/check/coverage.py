@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.analysis.check.held_out import Z, overall_variance, variances
-from robomdp.analysis.check.naming import action_text, short_state_text
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.naming import action_text, short_state_text
+from robomdp.analysis.steps import Steps
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.steps import Steps
 from robomdp.estimation.counting.loops import group
 from robomdp.logs.threads import THREADS, threaded_map
 from robomdp.mdp.solvers.compiled import jit

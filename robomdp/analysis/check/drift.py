@@ -10,7 +10,7 @@ from robomdp.analysis.check.dependence import (
     dependence,
     shuffle_test,
 )
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.steps import Steps
 
 LEVEL = 0.01  # stricter than the Markov test's, since their false alarms add up
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.counting.counts import Counts
 from robomdp.estimation.counting.tally import Tally
 from robomdp.estimation.model import EstimatedModel

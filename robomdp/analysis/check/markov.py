@@ -13,9 +13,9 @@ from robomdp.analysis.check.dependence import (
     dependence,
     reward_classes,
 )
-from robomdp.analysis.check.naming import short_state_text
 from robomdp.analysis.check.omitted import Omitted, advice
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.naming import short_state_text
+from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.counting.loops import group
 from robomdp.estimation.model import EstimatedModel
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from robomdp.analysis.check.held_out import Z, variances
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred
 from robomdp.mdp import Evaluation
 
 RUN_LENGTHS = (9, 5, 3, 2)

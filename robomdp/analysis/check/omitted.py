@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.analysis.check.naming import printable
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.naming import printable
+from robomdp.analysis.steps import Steps
 from robomdp.errors import ConfigError, some, unknown
 from robomdp.estimation.model import EstimatedModel
 from robomdp.logs.flatten import plain

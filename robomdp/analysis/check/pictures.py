@@ -7,7 +7,7 @@ from scipy import sparse
 
 from robomdp.analysis.check.footfall import Footfall
 from robomdp.analysis.check.held_out import Half
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.steps import Steps
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, evaluate
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from robomdp.analysis.check.held_out import Half, Score, score
 from robomdp.analysis.check.model_error import model_error
-from robomdp.analysis.check.steps import Steps, renumbered
 from robomdp.analysis.check.value import (
     NO_SPLIT,
     TOLERANCE,
@@ -19,6 +18,7 @@ from robomdp.analysis.check.value import (
     scored_value,
     value_scale,
 )
+from robomdp.analysis.steps import Steps, renumbered
 from robomdp.errors import FileError
 from robomdp.estimation.coded import Coded, coded_transitions
 from robomdp.estimation.discretize.cells import CellIndex

@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.analysis.check.held_out import Half, Score, fitted_margin, score, solved
 from robomdp.analysis.check.model_error import ModelBias, model_error
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.steps import Steps
 from robomdp.errors import ConfigError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation

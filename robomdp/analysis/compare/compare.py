@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from robomdp.analysis.check.naming import action_text, left_out_notes, state_text
 from robomdp.analysis.check.value import require_discount
 from robomdp.analysis.compare.gaps import CLEAR_SCATTERS, LEVEL, Gap, gaps
 from robomdp.analysis.compare.legs import legs_of_entries, odd_leg
 from robomdp.analysis.compare.outcomes import cells_hide_something, choices, outcomes
 from robomdp.analysis.compare.two_logs import FEWEST_EPISODES, TwoLogs
 from robomdp.analysis.compare.value import ValueChange, require_fit, value_change
+from robomdp.analysis.naming import action_text, left_out_notes, state_text
 from robomdp.errors import ConfigError
 from robomdp.estimation.policy import Policy, load_policy
 from robomdp.files import PathLike

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robomdp.analysis.check.steps import centred
 from robomdp.analysis.compare.outcomes import Outcome
 from robomdp.analysis.compare.two_logs import TwoLogs
+from robomdp.analysis.steps import centred
 from robomdp.estimation.counting.loops import group
 
 DEALS = 499

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.analysis.check.steps import centred
 from robomdp.analysis.compare.two_logs import TwoLogs
+from robomdp.analysis.steps import centred
 from robomdp.estimation.discretize.discretizer import Discretizer
 
 

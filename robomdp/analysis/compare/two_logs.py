@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from robomdp.analysis.check.steps import Steps, gather, renumbered
+from robomdp.analysis.steps import Steps, gather, renumbered
 from robomdp.errors import MismatchError
 from robomdp.estimation.coded import Coded, coded_transitions
 from robomdp.estimation.discretize.discretizer import Discretizer

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import robomdp
 from benchmarks.calibration import FAST_MOVES, POSITIONS_ONLY, judge_many
 from benchmarks.families import MARKOV, FrozenLake
-from robomdp.analysis.check import steps
+from robomdp.analysis import steps
 from robomdp.errors import ConfigError
 from tests.analysis.check.walks import COIN_VALUE, coin, lever, noise, walk
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from robomdp.analysis.check.held_out import Z
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.counting.loops import group
 from robomdp.mdp import Evaluation
 from robomdp.mdp.solvers.linear import sum_over_time

@@ -5,7 +5,7 @@ Such a column goes with both the action and the outcome, just as a confounder do
 
 import numpy as np
 
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred
 
 _EXACT = 1e-4  # the share of a variance that rounding in a text file may leave unexplained
 _WIDEST_GAP = 0.1  # in standard deviations of the reward

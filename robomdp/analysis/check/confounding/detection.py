@@ -33,8 +33,8 @@ from robomdp.analysis.check.confounding.screening import (
 )
 from robomdp.analysis.check.dependence import Verdict, reward_classes
 from robomdp.analysis.check.omitted import MOST_NAMED, Omitted, advice, strata
-from robomdp.analysis.check.steps import Steps, centred, some_stretches
 from robomdp.analysis.check.value import TOLERANCE, WIDEST, Value
+from robomdp.analysis.steps import Steps, centred, some_stretches
 from robomdp.errors import some
 from robomdp.mdp import Evaluation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robomdp.analysis.check.omitted import PROBABILITY_COLUMNS
-from robomdp.analysis.check.steps import Steps
+from robomdp.analysis.steps import Steps
 from robomdp.estimation.counting.loops import group
 
 _SHORTEST_EPISODES = 20  # in steps, on average, for an episode to show which logger made it

@@ -9,7 +9,7 @@ from robomdp.analysis.check.confounding.adjustment import propensities
 from robomdp.analysis.check.confounding.consequences import beyond_outcome, is_derived
 from robomdp.analysis.check.dependence import shuffle_test
 from robomdp.analysis.check.omitted import Omitted, is_clock, strata
-from robomdp.analysis.check.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.counting.loops import group
 
 CLEAR = 3.5  # standard deviations of G under shuffling
