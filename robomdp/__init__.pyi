@@ -9,7 +9,7 @@ from .estimation.estimate import estimate as estimate
 from .estimation.model import load_model as load_model
 from .estimation.policy import Policy as Policy
 from .estimation.policy import load_policy as load_policy
-from .exporting.formats import export as export
+from .exporting.export import export as export
 from .learning.loop import learn as learn
 from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import FiniteEnv as FiniteEnv

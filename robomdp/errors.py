@@ -58,9 +58,9 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
     names = [str(choice) for choice in choices]
     nearest = difflib.get_close_matches(str(name), names, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    listed = f" Choose from: {some(names, 20)}." if names else ""
+    listed = f" Choose from: {short_list(names, 20)}." if names else ""
     return f"Unknown {kind} {name!r}.{hint}{listed}"
 
 
-def some(names: Sequence[str], most: int) -> str:
+def short_list(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -33,7 +33,7 @@ def write_failure(path: PathLike, error: OSError) -> FileError:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a hidden draft to write, which replaces `path` only once it is whole and on disk."""
     target = Path(os.path.realpath(path))  # a link stays a link
     draft = target.parent / f".{uuid.uuid4().hex[:8]}.{target.name}"
@@ -75,7 +75,7 @@ def save_archive(
     path: PathLike, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Write arrays and a JSON record of `facts` as one npz file that needs no pickle."""
-    with replacing(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         write_archive(file, kind, version, facts, arrays)
 
 

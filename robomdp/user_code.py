@@ -50,7 +50,7 @@ class NamedArrays(Mapping[str, np.ndarray]):
         return len(self.names)
 
 
-def names_code(text: str) -> bool:
+def is_function_reference(text: str) -> bool:
     """Whether it is meant as file.py:function, even if the function was left out."""
     return ".py:" in text or text.endswith(".py")
 
@@ -107,6 +107,30 @@ def append_features(
     named = NamedArrays(names, states)
     columns = [feature.per_row(len(states), named) for feature in features.values()]
     return np.column_stack([states, *columns]).astype(np.promote_types(states.dtype, np.float32))
+
+
+def user_reward(
+    function: UserFunction,
+    state_names: Sequence[str],
+    term_names: Sequence[str],
+    state: np.ndarray,
+    action: np.ndarray,
+    next_state: np.ndarray,
+    terms: np.ndarray | None,
+) -> np.ndarray:
+    """Call `reward(state, action, next_state)` on a batch.
+
+    The states are `NamedArrays`, and `next_state` also holds the step's unweighted terms as
+    "term.<name>". `action` is an array: `[row]` indices, or `[row, component]` values.
+    """
+    next_names = list(state_names)
+    if terms is not None:
+        next_names += [f"term.{name}" for name in term_names]
+        next_state = np.column_stack([next_state, terms])
+    action = action.view()
+    action.flags.writeable = False
+    before, after = NamedArrays(state_names, state), NamedArrays(next_names, next_state)
+    return function.per_row(len(state), before, action, after)
 
 
 def _load(reference: str) -> Callable[..., Any]:

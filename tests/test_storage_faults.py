@@ -16,7 +16,7 @@ import robomdp
 from benchmarks import storage_faults
 from firmware_sim import VirtualDevice
 from robomdp.errors import FileError
-from robomdp.files import load_archive, replacing, save_archive
+from robomdp.files import atomic_write, load_archive, save_archive
 from robomdp.robots.hardware.setup.calibration_wizard import calibrate
 from robomdp.runtime.observers import RunObserver
 from tests.boards import quick_config
@@ -64,11 +64,11 @@ def test_an_archive_that_promises_more_than_it_holds_is_refused(tmp_path, compre
 
 def test_a_link_is_written_through_and_a_pipe_is_not_replaced(tmp_path):
     (tmp_path / "link").symlink_to("real")
-    with replacing(tmp_path / "link") as draft:
+    with atomic_write(tmp_path / "link") as draft:
         draft.write_text("new")
     assert (tmp_path / "real").read_text() == "new"
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(FileError, match="name of a file"), replacing(tmp_path / "pipe"):
+    with pytest.raises(FileError, match="name of a file"), atomic_write(tmp_path / "pipe"):
         pass
 
 

@@ -7,7 +7,7 @@ from robomdp.cli.options import require_archive_name
 from robomdp.cli.output import JsonFlag, counted, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.display import aligned
-from robomdp.errors import ConfigError, some
+from robomdp.errors import ConfigError, short_list
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel
@@ -75,7 +75,7 @@ def _text(result: dict[str, Any]) -> str:
     def made_of(role: str) -> str:
         bins = {name: counted(len(inner) + 1, "bin") for name, inner in result["edges"].items()}
         names = [f"{name} ({bins[name]})" if name in bins else name for name in result[role]]
-        return f"{result[f'{role}s']:,}" + f" from {some(names, 8)}" * (names != [role])
+        return f"{result[f'{role}s']:,}" + f" from {short_list(names, 8)}" * (names != [role])
 
     episodes = f" in {counted(result['episodes'], 'episode')}" if result["episodes"] else ""
     pairs = result["states"] * result["actions"]
@@ -83,7 +83,7 @@ def _text(result: dict[str, Any]) -> str:
     return aligned(
         {
             "Transitions": f"{result['transitions']:,}{episodes}",
-            "Robot": some(result["robots"], 8) or None,
+            "Robot": short_list(result["robots"], 8) or None,
             "Left out": left_out or None,
             "Period": result["period"],
             "States": made_of("state"),

@@ -29,7 +29,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a log or a model in a format that other tools read."""
-    from robomdp.exporting.formats import export
+    from robomdp.exporting.export import export
 
     if not (to or out.suffix):
         raise ConfigError(f"--out is {out}, which names no format. Add a suffix, or give --to.")

@@ -13,7 +13,7 @@ from robomdp.estimation.discretize.features import Features
 from robomdp.estimation.discretize.history import cells_of, with_history
 from robomdp.estimation.estimate import open_data
 from robomdp.estimation.model import EstimatedModel
-from robomdp.logs.rows import Columns, Dataset, RowWise
+from robomdp.logs.dataset import Columns, Dataset, RowWise
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,14 @@ from robomdp.estimation.discretize.discretizer import END, Discretizer
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.origin import NO_IDS, TABLES_HAVE_NO_IDS, Origin
 from robomdp.estimation.recipe import KnownRow, Recipe
+from robomdp.logs.dataset import Dataset
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.table_files import TableFiles
-from robomdp.logs.own import OwnLogs
-from robomdp.logs.pooling import require_one_robot, robots_of
-from robomdp.logs.rows import Dataset
-from robomdp.logs.sources import (
-    exported_recipe,
-    list_sources,
-    open_sources,
-    require_exports_of_one_robot,
-)
-from robomdp.user_code import UserFunction, names_code
+from robomdp.logs.pooling.robots import require_one_robot, robots_of
+from robomdp.logs.sources.export_recipes import exported_recipe, require_exports_of_one_robot
+from robomdp.logs.sources.log_dataset import LogDataset
+from robomdp.logs.sources.opening import list_sources, open_sources
+from robomdp.logs.sources.table_files import TableFiles
+from robomdp.user_code import UserFunction, is_function_reference
 
 BINNING_KEYWORDS = ("bins", "wrap", "clusters", "history")
 
@@ -84,7 +80,7 @@ class Data:
     def origin(self, earlier: EstimatedModel | None) -> Origin:
         dataset, recipe = self.dataset, self.recipe
         left_out = Counter(earlier.origin.left_out if earlier else {})
-        if isinstance(dataset, OwnLogs):
+        if isinstance(dataset, LogDataset):
             distinct = dataset.distinct
             lacks_ids = earlier and earlier.origin.steps_with_ids < earlier.tally.count.sum()
             if distinct.covers_model and not lacks_ids:  # what it left out has been read again
@@ -124,7 +120,7 @@ def open_data(
     discretizer, code = keywords.pop("discretizer", None), {}
     if "features" in keywords:
         code["features"] = keywords.pop("features")
-    if callable(reward := keywords.get("reward")) or names_code(str(reward)):
+    if callable(reward := keywords.get("reward")) or is_function_reference(str(reward)):
         code["reward"] = keywords.pop("reward")
     recipe = Recipe.parse(keywords)
     if not isinstance(features := code.get("features", {}), Mapping):
@@ -153,9 +149,9 @@ def open_data(
     if discretizer:
         _require_fit(discretizer, dataset)
     if earlier:
-        dataset.require_like(earlier.header, "The model and the new data")
+        dataset.require_poolable_with(earlier.header, "The model and the new data")
     if not (recipe.pool or any_settings):
-        if isinstance(dataset, OwnLogs):
+        if isinstance(dataset, LogDataset):
             require_one_robot(dataset.logs, earlier.all_robots if earlier else ())
         else:
             require_exports_of_one_robot(items)

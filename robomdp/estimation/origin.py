@@ -9,7 +9,7 @@ from robomdp.estimation.recipe import KnownRow
 from robomdp.logs.header import Header
 from robomdp.logs.identity import Identity
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.table_files import FileRecord
+from robomdp.logs.sources.table_files import FileRecord
 
 NO_IDS = (
     "The model holds steps with no episode ids, so it cannot tell whether they were given again. "

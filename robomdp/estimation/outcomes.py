@@ -10,7 +10,7 @@ import numpy as np
 from robomdp.errors import DataError, FileError, ModelError, unknown
 from robomdp.files import PathLike
 from robomdp.logs.importers.chunk import Chunk
-from robomdp.logs.importers.files import open_table
+from robomdp.logs.importers.registry import open_table
 from robomdp.logs.importers.table import no_rows
 from robomdp.mdp import FiniteMDP
 

@@ -22,7 +22,7 @@ from robomdp.estimation.signals import (
     named_entries,
 )
 from robomdp.files import PathLike, load_archive, read_archive, save_archive, write_archive
-from robomdp.logs.flatten import flat
+from robomdp.logs.flatten import flatten
 from robomdp.logs.header import Meaning
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class Policy:
             observation = tuple(in_order(named_entries(dict(observation)), names))
         if self.discretizer.text_places:
             return np.array(observation, object).ravel()
-        return flat(observation)
+        return flatten(observation)
 
     def _cells(self, states: Any) -> tuple[np.ndarray, np.ndarray | bool]:
         """Also whether each state is like those that its cell was fitted to."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from robomdp.errors import DataError
 from robomdp.estimation.discretize.cells import CellIndex
-from robomdp.logs.flatten import entry_names, leaves, plain
+from robomdp.logs.flatten import entry_names, leaves, normalized_name
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel
@@ -24,10 +24,10 @@ def named_entries(observation: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def in_order(given: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
-    by_plain = {plain(str(key)): value for key, value in given.items()}
-    if lacking := [name for name in names if plain(name) not in by_plain]:
+    by_plain = {normalized_name(str(key)): value for key, value in given.items()}
+    if lacking := [name for name in names if normalized_name(name) not in by_plain]:
         raise DataError(f"The state has no '{lacking[0]}'. Give {', '.join(names[:30])}.")
-    return [given[name] if name in given else by_plain[plain(name)] for name in names]
+    return [given[name] if name in given else by_plain[normalized_name(name)] for name in names]
 
 
 def commands_of(model: "EstimatedModel") -> list[Any]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from robomdp.errors import DataError
 from robomdp.estimation.discretize.features import Features
-from robomdp.logs.duplicates import DistinctEpisodes
+from robomdp.logs.dataset import batch_rows, by_name
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.pooling import choose_robots, require_one_robot
+from robomdp.logs.header import require_poolable
+from robomdp.logs.pooling.duplicates import DistinctEpisodes
+from robomdp.logs.pooling.robots import choose_robots, require_one_robot
 from robomdp.logs.reader import open_log
-from robomdp.logs.rows import batch_rows, by_name, require_poolable
-from robomdp.logs.sources import RECIPE_ROBOT, RECIPE_TITLE
+from robomdp.logs.sources.export_recipes import RECIPE_ROBOT, RECIPE_TITLE
 from robomdp.logs.transitions import Transitions
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from robomdp.exporting.log import Log
-from robomdp.logs.flatten import plain
+from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
@@ -27,7 +27,7 @@ class LogTable:
         roles = (names for role, names in USUAL_NAMES.items() if role not in ("state", "action"))
         taken = [*_OWN, *(name for names in roles for name in names)]
         names = [*self.state, *(f"next_{name}" for name in self.state), *self.action, *taken]
-        if len(set(map(plain, names))) < len(names):
+        if len(set(map(normalized_name, names))) < len(names):
             self.state = [f"state.{name}" for name in self.state]
             if not meaning.finite_actions:
                 self.action = [f"action.{name}" for name in self.action]

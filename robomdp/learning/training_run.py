@@ -9,10 +9,9 @@ import numpy as np
 from robomdp.errors import MismatchError
 from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
 from robomdp.learning.online.learner import Fit, Learner
-from robomdp.logs.duplicates import DistinctEpisodes
-from robomdp.logs.header import Header
+from robomdp.logs.header import Header, require_poolable
+from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.reader import LogFile, log_paths
-from robomdp.logs.rows import require_poolable
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
 

@@ -28,13 +28,13 @@ def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
     return [f"{name}_{place}" for place in range(np.prod(shape))] if shape else [name]
 
 
-def flat(value: Any) -> np.ndarray:
+def flatten(value: Any) -> np.ndarray:
     if type(value) is np.ndarray:
         return value.ravel()
     return np.concatenate([leaf.ravel() for _, leaf in leaves(value, "")])
 
 
-def plain(name: str) -> str:
+def normalized_name(name: str) -> str:
     """Spell "Next State" as "next_state"."""
     return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 

@@ -49,7 +49,7 @@ class Meaning(BaseModel, frozen=True):
         kept = {key: text for key, text in self.details.items() if not key.startswith(SETTING)}
         return self.model_copy(update={"details": kept})
 
-    def timed_as(self, other: "Meaning") -> "Meaning":
+    def with_period_of(self, other: "Meaning") -> "Meaning":
         """The meaning with the other's period, if they are close. Measured ones are never equal."""
         if self.period_s and other.period_s and same_period(self.period_s, other.period_s):
             return self.model_copy(update={"period_s": other.period_s})
@@ -117,3 +117,12 @@ class Header(BaseModel, frozen=True):
     @property
     def robot_identity(self) -> Identity:
         return self.identity or Identity.inferred(self.robot, self.config)
+
+
+def require_poolable(first: Header, second: Header, subject: str, remedy: str = "") -> None:
+    first.meaning.require_same(second.meaning, subject, remedy or "Estimate them apart.")
+    if first.reward != second.reward:
+        raise MismatchError(
+            f"{subject} differ in reward ({first.reward} against {second.reward}). "
+            + (remedy or "Estimate them apart, or give one reward function for both.")
+        )

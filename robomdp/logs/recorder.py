@@ -14,11 +14,10 @@ from typing import Self
 import pyarrow as pa
 
 from robomdp.errors import FileError
-from robomdp.files import PathLike, replacing, write_failure
+from robomdp.files import PathLike, atomic_write, write_failure
 from robomdp.logs.arrow import to_arrow
-from robomdp.logs.header import Header
+from robomdp.logs.header import Header, require_poolable
 from robomdp.logs.reader import LogFile, log_paths
-from robomdp.logs.rows import require_poolable
 from robomdp.logs.transitions import (
     DISCARDED_SUFFIX,
     FORMAT_VERSION,
@@ -93,7 +92,7 @@ class Recorder:
     def discard(self, episodes: list[int]) -> None:
         """Make readers pass over these episodes. Their rows stay, so this can be undone."""
         for episode in episodes:
-            with replacing(self.path.with_name(f"{episode}{DISCARDED_SUFFIX}")) as draft:
+            with atomic_write(self.path.with_name(f"{episode}{DISCARDED_SUFFIX}")) as draft:
                 draft.touch()
 
     def flush(self) -> None:
@@ -160,7 +159,7 @@ class Recorder:
 
     def _move_to_disk(self) -> None:
         if self._bytes_on_disk == 0:
-            with replacing(self.path) as draft:  # so that no reader sees half a header
+            with atomic_write(self.path) as draft:  # so that no reader sees half a header
                 draft.write_bytes(self._encoded.getvalue())
         else:
             with self.path.open("r+b") as file:  # were it gone, "a" would make one with no header

@@ -66,7 +66,7 @@ class Transitions:
 _FIELDS = frozenset(item.name for item in fields(Transitions))
 
 
-def recut(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:
+def rebatch(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:
     """Give batches one size, so that not even rounding depends on when the writer flushed."""
     parts: list[Transitions] = []
     rows = 0

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from robomdp.errors import ActionError, ConfigError, EpisodeError
 from robomdp.files import PathLike
-from robomdp.logs.flatten import entry_names, flat, require_few_entries
+from robomdp.logs.flatten import entry_names, flatten, require_few_entries
 from robomdp.logs.header import SETTING, Header, Meaning
 from robomdp.logs.identity import Identity
 from robomdp.logs.recorder import Recorder, new_episode_id
@@ -105,7 +105,7 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._seed = np.array([UNKNOWN_SEED if seed is None or seed >= 1 << 63 else int(seed)])
 
     def _state_row(self, observation: Any) -> np.ndarray:
-        return flat(observation).astype(self._state_type)[None]
+        return flatten(observation).astype(self._state_type)[None]
 
     def _action_row(self, action: Any) -> np.ndarray:
         if self._choices:
@@ -113,7 +113,7 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             if len(numbers) == 1 and numbers[0] in self._choices:
                 return np.array([numbers[0] - self._choices.start], np.int32)
         else:
-            values = flat(action).astype(np.float64)
+            values = flatten(action).astype(np.float64)
             if len(values) == len(self._meaning.action_names) and np.isfinite(values).all():
                 return values[None]
         raise ActionError(f"The action is {action!r}. Give one from {self.action_space}.")
@@ -154,7 +154,7 @@ def _meaning(env: gymnasium.Env, name: str) -> Meaning:
 
 
 def _members(space: gymnasium.Space, name: str, by_key: bool = False) -> list[tuple[str, Any]]:
-    """The array spaces inside a space, in the order in which `flat` lays their values out."""
+    """The array spaces inside a space, in the order in which `flatten` lays their values out."""
     if isinstance(space, spaces.Dict):
         inner = [(str(key) if by_key else f"{name}_{key}", space[key]) for key in sorted(space)]
     elif isinstance(space, spaces.Tuple):

@@ -22,4 +22,4 @@ class Notes:
 
 def some(names: Iterable[str]) -> str:
     """The first few names, and how many more there are."""
-    return errors.some(list(dict.fromkeys(names)), 3)
+    return errors.short_list(list(dict.fromkeys(names)), 3)

@@ -10,7 +10,7 @@ import numpy as np
 from robomdp.config import Config, load_config
 from robomdp.config.schema import BodyConfig
 from robomdp.errors import ConfigError, FileError
-from robomdp.files import PathLike, replacing
+from robomdp.files import PathLike, atomic_write
 from robomdp.onboarding.anatomy import Anatomy, Hints, find_anatomy
 from robomdp.onboarding.config_text import config_text
 from robomdp.onboarding.mending import mend_body, mend_limits
@@ -210,5 +210,5 @@ def _require_free(path: Path, source: Path | None, force: bool) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from robomdp.analysis.check.check import Check
-from robomdp.errors import some
+from robomdp.errors import short_list
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.estimation.model import EstimatedModel
-from robomdp.files import PathLike, replacing
+from robomdp.files import PathLike, atomic_write
 from robomdp.report import figures
 from robomdp.report.findings import Listing, findings
 from robomdp.report.page import Section, page
@@ -31,7 +31,7 @@ def write_page(
     size += f" Actions: {covered.actions:,}." if covered.actions > 1 else ""
     with figures.style():
         text = page(title, lead, [size, *check.notes], [*extra, *_sections(check)])
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
 
 
@@ -96,5 +96,5 @@ def _labels(model: EstimatedModel) -> list[Section]:
 def _bins(edges: np.ndarray | None) -> str:
     if edges is None:
         return "its own value"
-    cuts = some([f"{edge:.4g}" for edge in edges], _MOST_ENTRIES)
+    cuts = short_list([f"{edge:.4g}" for edge in edges], _MOST_ENTRIES)
     return f"{len(edges) + 1:,} bins, cut at {cuts}" if cuts else "one bin"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from robomdp.errors import some
+from robomdp.errors import short_list
 
 if TYPE_CHECKING:
     from robomdp.analysis.check.check import Check
@@ -61,7 +61,10 @@ def findings(check: "Check") -> dict[str, Finding]:
 
 
 def _confounding(found: "Confounding") -> Finding:
-    rows = {"What would help": found.remedy, "Results of the action": some(found.consequences, 10)}
+    rows = {
+        "What would help": found.remedy,
+        "Results of the action": short_list(found.consequences, 10),
+    }
     listing = Listing("", tuple((subject, said) for subject, said in rows.items() if said))
     return Finding("Confounding", found.summary, found.verdict, [listing] if listing.rows else [])
 

@@ -14,7 +14,7 @@ from robomdp.files import PathLike
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.gaits import GAITS
-from robomdp.user_code import NamedArrays, UserFunction, names_code
+from robomdp.user_code import NamedArrays, UserFunction, is_function_reference
 
 RANDOM = "random"
 NAMED_POLICIES = (RANDOM, *GAITS)
@@ -31,7 +31,7 @@ def load_behaviour(policy: PolicyLike) -> Behaviour:
     name = str(policy)
     if name in NAMED_POLICIES:
         return name
-    if names_code(name):
+    if is_function_reference(name):
         return UserFunction(name)
     if Path(name).exists() or Path(name).suffix:
         return load_policy(name)

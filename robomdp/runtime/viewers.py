@@ -10,7 +10,7 @@ import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.errors import ConfigError
-from robomdp.files import PathLike, replacing, write_failure
+from robomdp.files import PathLike, atomic_write, write_failure
 from robomdp.logs.transitions import Transitions
 from robomdp.robots.sim.engines import ENGINES, open_renderer
 from robomdp.robots.sim.rendering import has_screen
@@ -115,7 +115,7 @@ class Video(Viewer):
                 frames.append(Image.fromarray(self._renderer.picture()))
         if frames:
             frame_ms = round(1000 * ticks_per_frame * self._tick_s)
-            with replacing(self._path) as draft:
+            with atomic_write(self._path) as draft:
                 frames[0].save(
                     draft, save_all=True, append_images=frames[1:], duration=frame_ms, loop=0
                 )

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from robomdp.errors import ConfigError, FileError
-from robomdp.files import PathLike, replacing, require_readable_version, write_failure
+from robomdp.files import PathLike, atomic_write, require_readable_version, write_failure
 
 FORMAT_VERSION = 1
 VARIABLE = "ROBOMDP_CREDENTIALS"
@@ -111,7 +111,7 @@ def _save(path: Path, credentials: Credentials) -> None:
     for name, text in asdict(credentials).items():
         if text:
             lines.append(f'{name} = """\n{text}"""' if "\n" in text else f'{name} = "{text}"')
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.touch(0o600)
         draft.write_text("\n".join(lines) + "\n", "utf-8")
 

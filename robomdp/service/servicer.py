@@ -19,7 +19,7 @@ from robomdp.errors import (
     ServiceError,
 )
 from robomdp.estimation.policy import Policy
-from robomdp.logs.pooling import files_of_robot
+from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
 from robomdp.runtime.results import Episode

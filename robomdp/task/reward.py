@@ -7,9 +7,8 @@ import numpy as np
 from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import ConfigError
-from robomdp.logs.rewards import user_reward
 from robomdp.terms.rewards import REWARD_TERMS
-from robomdp.user_code import UserFunction
+from robomdp.user_code import UserFunction, user_reward
 
 
 class Reward:

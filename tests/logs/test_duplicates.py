@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 import robomdp
 from robomdp import LogTransitions, estimate, load_model
 from robomdp.errors import FileError, MismatchError
-from robomdp.exporting.formats import export
+from robomdp.exporting.export import export
 from robomdp.logs.identity import Identity
-from robomdp.logs.index import index_episodes
+from robomdp.logs.pooling.episode_index import index_episodes
 from robomdp.logs.reader import LogInMemory, open_log
 from robomdp.logs.recorder import Recorder
 from robomdp.logs.transitions import Transitions

@@ -49,7 +49,7 @@ FRAMES = {
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("robomdp.logs.importers.reader.batch_rows", lambda columns: 30)
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: 30)
 
 
 def test_a_frame_gives_the_counts_that_pandas_gives():

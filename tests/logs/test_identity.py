@@ -11,10 +11,10 @@ import robomdp
 from robomdp import estimate, load_model
 from robomdp.config import load_config
 from robomdp.errors import ConfigError, MismatchError
-from robomdp.exporting.formats import export
+from robomdp.exporting.export import export
 from robomdp.files import configs_folder
 from robomdp.logs.identity import Identity
-from robomdp.logs.pooling import files_of_robot
+from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.logs.reader import open_log
 from robomdp.robots.interface import RobotInfo
 from robomdp.task.task import Task

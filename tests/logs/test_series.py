@@ -178,8 +178,8 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
     keywords = {"time": "time", "period": period, "history": history, "bins": {"action": [0]}}
     whole = estimate(table, **keywords)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robomdp.logs.importers.reader.batch_rows", lambda columns: chunk)
-        patch.setattr("robomdp.logs.importers.series.MOST_INTERLEAVED", chunk)
+        patch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
+        patch.setattr("robomdp.logs.tables.series.MOST_INTERLEAVED", chunk)
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out
@@ -199,7 +199,7 @@ def test_a_bad_cell_does_not_switch_the_clock_off():
 
 @pytest.mark.parametrize("chunk", [1, 2, 100])
 def test_interleaved_episodes_keep_their_final_states(monkeypatch, chunk):
-    monkeypatch.setattr("robomdp.logs.importers.reader.batch_rows", lambda columns: chunk)
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
     series = {
         "episode": [0, 1, 2, 0, 1, 2],
         "state": [0, 1, 2, 3, 4, 5],
@@ -226,7 +226,7 @@ def test_interleaved_episodes_keep_their_final_states(monkeypatch, chunk):
 def test_runs_that_reuse_episode_ids_are_not_taken_for_interleaved(
     monkeypatch, chunk, columns, row
 ):
-    monkeypatch.setattr("robomdp.logs.importers.reader.batch_rows", lambda columns: chunk)
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
     with pytest.raises(DataError, match=f"row {row}: an episode id comes back"):
         estimate(columns | {"state": range(8)})
 

@@ -75,7 +75,7 @@ def test_a_bad_cell_is_refused_by_file_row_and_column(saved, old, new, message):
 
 
 def test_a_bad_cell_far_down_is_found_on_its_line(saved, monkeypatch):
-    monkeypatch.setattr("robomdp.logs.importers.reader.batch_rows", lambda columns: 10)
+    monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: 10)
     with pytest.raises(DataError, match="row 1002, column 'state'"):
         estimate(saved("state,reward\n" + "1,0\n\n" * 500 + "x,0\n1,0\n"))
 
@@ -181,7 +181,7 @@ broken,fix,broken,70,-1
 
 
 def test_a_count_weighs_its_row(saved, monkeypatch):
-    monkeypatch.setattr("robomdp.logs.importers.counted.batch_rows", lambda columns: 7)
+    monkeypatch.setattr("robomdp.logs.tables.counts.batch_rows", lambda columns: 7)
     model = estimate(saved(COUNTS))
     assert model.successors("ok", "run") == {"ok": 0.9, "broken": 0.1}
     assert (model.count("ok", "run"), model.reward("ok", "run")) == (100, 0.9)

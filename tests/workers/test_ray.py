@@ -119,7 +119,7 @@ def assert_same_model(found, expected):
 def test_counting_on_the_cluster_gives_the_same_model(joined, tmp_path, monkeypatch, history):
     from robomdp.workers.counting import estimate_on_ray
 
-    monkeypatch.setattr("robomdp.logs.own.batch_rows", lambda columns: 37)
+    monkeypatch.setattr("robomdp.logs.sources.log_dataset.batch_rows", lambda columns: 37)
     robomdp.run(robot="mujoco", config=SHORT, steps=300, seed=0, log=tmp_path)
     expected = robomdp.estimate(tmp_path, history=history)
     assert_same_model(estimate_on_ray(tmp_path, joined, history=history), expected)

@@ -7,9 +7,9 @@ import numpy as np
 
 from robomdp.analysis.naming import printable
 from robomdp.analysis.steps import Steps
-from robomdp.errors import ConfigError, some, unknown
+from robomdp.errors import ConfigError, short_list, unknown
 from robomdp.estimation.model import EstimatedModel
-from robomdp.logs.flatten import plain
+from robomdp.logs.flatten import normalized_name
 
 PROBABILITY_COLUMNS = ("action_probability", "action_prob")
 _AFTER_THE_STEP = ("next.", "next_", "duration_s")  # how the names of such columns begin
@@ -33,15 +33,15 @@ class Omitted:
 
 def advice(columns: Sequence[Omitted]) -> str:
     """How to bring the columns into the state."""
-    missing = some([column.name for column in columns if not column.is_binned], MOST_NAMED)
-    coarse = some([column.name for column in columns if column.is_binned], MOST_NAMED)
+    missing = short_list([column.name for column in columns if not column.is_binned], MOST_NAMED)
+    coarse = short_list([column.name for column in columns if column.is_binned], MOST_NAMED)
     parts = [missing and f"add {missing} to the state", coarse and f"bin {coarse} more finely"]
     return ", and ".join(filter(None, parts))
 
 
 def omitted_columns(model: EstimatedModel, steps: Steps, ignore: Collection[str]) -> list[Omitted]:
     cells, columns = model.discretizer.states, steps.rows.columns
-    ignore = [name if name in columns else plain(name) for name in ignore]
+    ignore = [name if name in columns else normalized_name(name) for name in ignore]
     if strange := [name for name in ignore if name not in columns]:
         raise ConfigError(unknown("column to ignore", strange[0], columns))
     entries = {*model.meaning.state_names, *model.origin.header.summaries}

@@ -10,7 +10,7 @@ from robomdp.analysis.check.drift import Drift, LateSteps
 from robomdp.analysis.check.markov import LEVEL, MarkovTest
 from robomdp.analysis.check.omitted import MOST_NAMED
 from robomdp.analysis.check.value import NO_SPLIT, TRIAL, Value
-from robomdp.errors import some
+from robomdp.errors import short_list
 from robomdp.estimation.model import EstimatedModel
 
 Overall = Literal["pass", "qualified", "fail", "inconclusive"]
@@ -61,7 +61,7 @@ def judge(
 def _of_confounding(confounding: Confounding) -> Reason | None:
     if confounding.verdict == "pass":
         return None
-    cause = some(confounding.columns, MOST_NAMED) or "something outside the state"
+    cause = short_list(confounding.columns, MOST_NAMED) or "something outside the state"
     sentence = f"The log may be confounded: the action depends on {cause}."
     if confounding.verdict == "fail":
         sentence = f"The log is confounded: both the action and the outcome depend on {cause}."

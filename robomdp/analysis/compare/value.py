@@ -102,5 +102,5 @@ def require_fit(policy: Policy, model: EstimatedModel) -> None:
             "The policy has a horizon, or comes from a hand-written model. Give one that was "
             "solved with a discount from an estimated model."
         )
-    ours = policy.meaning.without_settings().timed_as(model.meaning)
+    ours = policy.meaning.without_settings().with_period_of(model.meaning)
     ours.require_same(model.meaning, "The policy and the logs", "Give a policy made for this task.")

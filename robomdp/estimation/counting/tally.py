@@ -12,7 +12,7 @@ from robomdp.estimation.counting.counts import Counts, RunningCounts
 from robomdp.estimation.counting.loops import group
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
 from robomdp.estimation.discretize.history import cells_of, with_history
-from robomdp.logs.rows import Dataset, Rows
+from robomdp.logs.dataset import Dataset, Rows
 from robomdp.logs.threads import THREADS, threaded_map
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from robomdp.errors import ConfigError, DataError, some, unknown
+from robomdp.errors import ConfigError, DataError, short_list, unknown
 from robomdp.estimation.counting.loops import bin_indices, group
 from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.discretizer import Discretizer
@@ -21,8 +21,8 @@ from robomdp.estimation.discretize.resolution import (
 )
 from robomdp.estimation.discretize.survey import Sample, Survey, survey
 from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
-from robomdp.logs.flatten import plain
-from robomdp.logs.rows import Dataset
+from robomdp.logs.dataset import Dataset
+from robomdp.logs.flatten import normalized_name
 
 Edges = dict[str, Sequence[float] | None]
 
@@ -84,7 +84,7 @@ def _matching(patterns: Sequence[str], choices: Sequence[str], kind: str) -> lis
     for pattern in patterns:
         matches = (
             [name for name in choices if name == pattern]
-            or [name for name in choices if plain(name) == plain(pattern)]
+            or [name for name in choices if normalized_name(name) == normalized_name(pattern)]
             or fnmatch.filter(choices, f"{pattern}_[0-9]*")
             or fnmatch.filter(choices, pattern)
         )
@@ -99,7 +99,7 @@ def _feature_names(
 ) -> list[str]:
     header = dataset.header
     entries = header.meaning.state_names
-    if not dataset.offers_a_choice:
+    if not dataset.has_selectable_state:
         return list(entries)
     names = [name for name in binned if name not in dataset.action_columns]
     if recipe.state is not None:
@@ -202,7 +202,7 @@ def _automatic_edges(
     state = [name for name in values if name not in dataset.action_columns]
     if all(name in chosen and not len(chosen[name]) for name in state):
         raise DataError(
-            f"'auto' finds no bins of {some(state, 4)} that improve prediction from these "
+            f"'auto' finds no bins of {short_list(state, 4)} that improve prediction from these "
             f"{len(sample):,} steps, so the model would have one state. Choose fewer columns for "
             "the state and the action (--state, --action), give the bins yourself (--bins "
             "NAME=4), fit clusters (--clusters 50), or log more steps."

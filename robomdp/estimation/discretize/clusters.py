@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from robomdp.estimation.discretize.features import NO_SUMMARIES, Features, Summaries
-from robomdp.logs.rows import Columns
+from robomdp.logs.dataset import Columns
 
 _ROUNDS = 25
 _POINTS_PER_CELL = 100  # more hardly move a centre

@@ -8,7 +8,7 @@ import numpy as np
 from robomdp.errors import ConfigError, DataError, unknown
 
 if TYPE_CHECKING:
-    from robomdp.logs.rows import Columns
+    from robomdp.logs.dataset import Columns
 
 Summaries = Mapping[str, Mapping[str, float]]
 NO_SUMMARIES: Summaries = {}

@@ -11,7 +11,7 @@ from robomdp.estimation.counting.loops import bin_indices
 from robomdp.estimation.discretize.features import NO_SUMMARIES, Features, Summaries
 
 if TYPE_CHECKING:
-    from robomdp.logs.rows import Columns
+    from robomdp.logs.dataset import Columns
 
 
 class Grid(Features):

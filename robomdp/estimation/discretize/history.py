@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
-from robomdp.logs.rows import Rows, RowWise
+from robomdp.logs.dataset import Rows, RowWise
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from robomdp.estimation.counting.tally import no_transitions
 from robomdp.estimation.discretize.features import Features
-from robomdp.logs.rows import Columns, Dataset, RowWise
+from robomdp.logs.dataset import Columns, Dataset, RowWise
 
 SAMPLE_ROWS = 200_000
 

@@ -1,7 +1,5 @@
-"""Other people's tables, read as transitions.
+"""Opening other programs' file formats as tables.
 
-`text`, `binary` and `rl_datasets` open a format as a `table`, which is read `chunk` by chunk.
-From the user's `layout`, `roles` finds what its columns mean and `clocks` which tell the time.
-`reader` turns its chunks into transitions, through `series` if it is a time series or `counted` if
-it holds counts. `dataset` pools several tables, at the period that `timing` finds.
+`registry` lists the formats. Each one opens as a `table.Table`, which is read in chunks of rows.
+`layout` holds what the user says about the columns.
 """

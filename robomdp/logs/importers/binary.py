@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from robomdp.errors import DataError, FileError
 from robomdp.logs.arrow import to_arrow
+from robomdp.logs.dataset import by_name
 from robomdp.logs.flatten import entry_names, require_few_entries
 from robomdp.logs.importers.chunk import Chunk, is_text_type, place_name
 from robomdp.logs.importers.table import HEAD_ROWS, ChunkReader, Table, no_rows
-from robomdp.logs.rows import by_name
 
 
 def flat_columns(table: pa.Table, source: str, places: Sequence[int]) -> dict[str, pa.Array]:

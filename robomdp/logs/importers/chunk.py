@@ -139,7 +139,7 @@ class Chunk:
             array = np.array([_number(text) for text in texts or ()], np.float64)[codes]
         return Values(array if missing is None else np.where(missing, np.nan, array))
 
-    def require_whole(self, name: str, missing: np.ndarray | None) -> None:
+    def require_filled(self, name: str, missing: np.ndarray | None) -> None:
         if missing is not None and missing.any():
             raise missing_value(self.where(int(missing.argmax()), name))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from robomdp.errors import ConfigError, DataError, unknown
-from robomdp.logs.flatten import plain
+from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.chunk import Chunk
 
 HEAD_ROWS = 10_000
@@ -36,7 +36,7 @@ class Table(ABC):
 
     def find(self, name: str) -> str | None:
         """The column of this name, in whatever case and spacing."""
-        alike = self._by_plain.get(plain(name), [])
+        alike = self._by_plain.get(normalized_name(name), [])
         found = [own for own in alike if own == name] or alike
         if len(found) > 1:
             raise DataError(f"{self.source} has {len(found)} columns '{name}'. Rename the others.")
@@ -56,15 +56,17 @@ class Table(ABC):
             return [name.strip()]
         if name in self.unusable:
             raise self.unusable[name]
-        entry = re.compile(re.escape(plain(name)) + r"[_.\[]?\d+\]?")
+        entry = re.compile(re.escape(normalized_name(name)) + r"[_.\[]?\d+\]?")
         names = list(self._by_plain)
-        return [own for own in names if entry.fullmatch(own)] or fnmatch.filter(names, plain(name))
+        return [own for own in names if entry.fullmatch(own)] or fnmatch.filter(
+            names, normalized_name(name)
+        )
 
     @cached_property
     def _by_plain(self) -> dict[str, list[str]]:
         by_plain: dict[str, list[str]] = {}
         for name in self.names:
-            by_plain.setdefault(plain(name), []).append(name)
+            by_plain.setdefault(normalized_name(name), []).append(name)
         return by_plain
 
 

@@ -22,7 +22,7 @@ import pyarrow.json
 
 from robomdp.errors import DataError, FileError
 from robomdp.logs.arrow import to_numpy
-from robomdp.logs.flatten import plain
+from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.binary import flat_columns
 from robomdp.logs.importers.chunk import Chunk
 from robomdp.logs.importers.layout import USUAL_NAMES
@@ -71,10 +71,10 @@ class CsvTable(Table):
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         self._path, self.source = path, str(path)
-        wanted = {plain(name) for name in expected} - {"*"}
+        wanted = {normalized_name(name) for name in expected} - {"*"}
 
         def likeness(cells: list[str]) -> tuple[int, int]:
-            words = {plain(cell) for cell in cells if cell.lstrip("%_/")[:1].isalpha()}
+            words = {normalized_name(cell) for cell in cells if cell.lstrip("%_/")[:1].isalpha()}
             found = wanted & (words | {_ENTRY_NUMBER.sub("", word) for word in words})
             found |= {name for name in wanted if "*" in name and fnmatch.filter(words, name)}
             # Words such as "done" and "late" turn up in cells too, so alone they show no header.

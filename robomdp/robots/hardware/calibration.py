@@ -15,7 +15,7 @@ from robomdp.config.hardware import Hardware
 from robomdp.config.loading import explain
 from robomdp.config.section import Count, Number, Section
 from robomdp.errors import ConfigError, FileError
-from robomdp.files import replacing, require_readable_version
+from robomdp.files import atomic_write, require_readable_version
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.driver import Device, Reading, Span, hardware_of
 from robomdp.robots.hardware.link import VIRTUAL_SERIAL, Link
@@ -52,7 +52,7 @@ class Calibration(Section):
             for key, entry in table.items():
                 pairs = ", ".join(f"{field} = {_toml(value)}" for field, value in entry.items())
                 lines.append(f"{_toml(key)} = {{ {pairs} }}")
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 

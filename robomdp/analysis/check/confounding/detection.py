@@ -35,7 +35,7 @@ from robomdp.analysis.check.dependence import Verdict, reward_classes
 from robomdp.analysis.check.omitted import MOST_NAMED, Omitted, advice, strata
 from robomdp.analysis.check.value import TOLERANCE, WIDEST, Value
 from robomdp.analysis.steps import Steps, centred, some_stretches
-from robomdp.errors import some
+from robomdp.errors import short_list
 from robomdp.mdp import Evaluation
 
 MOST_DOUBT = 0.12  # of the value: how far off the interval of the adjusted value may reach
@@ -248,7 +248,7 @@ def _result(findings: Sequence[_Finding], found: Screening) -> Confounding:
             f.size,
         ),
     )
-    subject = some([column.subject for column in worst.columns], MOST_NAMED) or _UNLOGGED
+    subject = short_list([column.subject for column in worst.columns], MOST_NAMED) or _UNLOGGED
     opening = "The action, and perhaps the outcome, depends"
     if worst.moves_outcome:
         opening = "The action and the outcome both depend"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from robomdp.errors import ConfigError, RobotError
-from robomdp.files import replacing
+from robomdp.files import atomic_write
 from robomdp.robots.hardware.driver import Driver, DryRunner
 from robomdp.robots.hardware.drivers.bus import BusDriver
 from robomdp.robots.hardware.drivers.bus.families import Register
@@ -104,7 +104,7 @@ def _write(report: Report, path: Path) -> None:
         key: part if key in _HEX_SECTIONS else _scrubbed(part) for key, part in report.items()
     }
     public["kind"] = _KIND
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(json.dumps(public, indent=1, ensure_ascii=False), encoding="utf-8")
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from robomdp.errors import ConfigError, MismatchError, some
+from robomdp.errors import ConfigError, MismatchError, short_list
 from robomdp.files import PathLike
 from robomdp.logs.identity import Identity, group_by_robot
 from robomdp.logs.reader import Log, LogFile, log_paths
@@ -64,7 +64,7 @@ def _listing(
         places = [str(log.path) for log in logs if log.header.robot_identity in group]
         if any(identity in in_model for identity in group):
             places.insert(0, "the model")
-        lines.append(f"  {group[0].name}: {some(places, 1)}")
+        lines.append(f"  {group[0].name}: {short_list(places, 1)}")
         if group is not groups[0]:
             difference = group[0].difference(first) or "what older logs do not record"
             lines.append(f"    differs from the first in {difference}")

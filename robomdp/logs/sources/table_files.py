@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from robomdp.errors import FileError, MismatchError
-from robomdp.logs.importers.files import open_table
 from robomdp.logs.importers.layout import USUAL_NAMES, Layout
+from robomdp.logs.importers.registry import open_table
 from robomdp.logs.transitions import SUFFIX
 
 _END_BYTES = 1 << 16

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robomdp.logs.dataset import batch_rows
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.header import Header
 from robomdp.logs.identity import HARDWARE, START_KEYS, VIRTUAL
 from robomdp.logs.reader import Log
-from robomdp.logs.rows import batch_rows
 from robomdp.logs.transitions import UNKNOWN_SEED
 
 CHECKPOINT_STEPS = 2 ** np.arange(12)

@@ -8,8 +8,8 @@ from pathlib import Path
 from robomdp.errors import ConfigError, FileError, unknown
 from robomdp.exporting.log import Log
 from robomdp.exporting.spreadsheets import write_csv
-from robomdp.files import PathLike, replacing, write_failure
-from robomdp.logs.sources import RECIPE_TITLE, recipe_path
+from robomdp.files import PathLike, atomic_write, write_failure
+from robomdp.logs.sources.export_recipes import RECIPE_TITLE, recipe_path
 from robomdp.logs.transitions import SUFFIX
 
 FORMATS = {"log": ("parquet", "csv", "minari"), "model": ("csv", "npz")}
@@ -65,7 +65,7 @@ def _export_model(source: Path, to: str, out: Path) -> Export:
     from robomdp.exporting.model_tables import outcome_table, write_arrays
 
     model = load_model(source)
-    with replacing(out) as draft:
+    with atomic_write(out) as draft:
         if to == "csv":
             write_csv(draft, outcome_table(model))
         else:
@@ -82,7 +82,7 @@ def _export_log(log: Log, to: str, out: Path) -> Export:
         recipe, table = recipe_path(out), LogTable(log)
         if recipe.is_file() and not recipe.read_bytes().startswith(RECIPE_TITLE.encode()):
             _require_free(recipe)
-        with replacing(recipe) as recipe_draft, replacing(out) as draft:
+        with atomic_write(recipe) as recipe_draft, atomic_write(out) as draft:
             recipe_draft.write_text(log.recipe(table.state, table.action), encoding="utf-8")
             if to == "csv":
                 write_csv(draft, table)

@@ -11,8 +11,8 @@ import numpy as np
 from robomdp.errors import DataError
 from robomdp.logs.importers.chunk import Chunk, Values
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.roles import Roles
 from robomdp.logs.importers.table import Table
+from robomdp.logs.tables.roles import Roles
 
 # As a multiple of the median wait. Of waits between random events, one in a million is longer.
 LONG_GAP = 20

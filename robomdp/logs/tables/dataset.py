@@ -8,23 +8,22 @@ from dataclasses import replace
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError, MismatchError, UserCodeError, unknown
-from robomdp.logs.flatten import plain
-from robomdp.logs.header import Header, Meaning
-from robomdp.logs.importers.clocks import find_clocks
+from robomdp.logs.dataset import Columns, Dataset, Rows
+from robomdp.logs.flatten import normalized_name
+from robomdp.logs.header import Header, Meaning, require_poolable
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.reader import Pass, TableReader, Vocabulary
-from robomdp.logs.importers.roles import find_roles
 from robomdp.logs.importers.table import Table
-from robomdp.logs.importers.timing import common_period
-from robomdp.logs.rewards import user_reward
-from robomdp.logs.rows import Columns, Dataset, Rows, require_poolable
-from robomdp.user_code import NamedArrays, UserFunction
+from robomdp.logs.tables.clocks import find_clocks
+from robomdp.logs.tables.period import common_period
+from robomdp.logs.tables.reader import Pass, TableReader, Vocabulary
+from robomdp.logs.tables.roles import find_roles
+from robomdp.user_code import NamedArrays, UserFunction, user_reward
 
 
-class Tables(Dataset):
+class TableDataset(Dataset):
     """Tables of whole transitions, or time series. No row is ever joined to another table's."""
 
-    offers_a_choice = False
+    has_selectable_state = False
 
     def __init__(
         self,
@@ -68,8 +67,8 @@ class Tables(Dataset):
             reward=reward.signature if reward else "logged" if self.has_reward else "none",
         )
 
-    def require_like(self, other: Header, subject: str) -> None:
-        meaning = self.header.meaning.timed_as(other.meaning)
+    def require_poolable_with(self, other: Header, subject: str) -> None:
+        meaning = self.header.meaning.with_period_of(other.meaning)
         require_poolable(other, self.header.model_copy(update={"meaning": meaning}), subject)
 
     def _read(self, others: bool) -> Iterator[Rows]:
@@ -103,9 +102,11 @@ class Tables(Dataset):
 
     def _entries(self, patterns: Sequence[str]) -> set[str]:
         """The state's and the action's entries that names, vectors or patterns stand for."""
-        columns = {plain(own) for name in patterns for own in self._tables[0].expand(name)}
+        columns = {
+            normalized_name(own) for name in patterns for own in self._tables[0].expand(name)
+        }
         roles = self._roles[0]
-        return {name for name in (*roles.state, *roles.action) if plain(name) in columns}
+        return {name for name in (*roles.state, *roles.action) if normalized_name(name) in columns}
 
     def _holds_text(self, name: str) -> bool:
         return name not in self._binned and any(
@@ -119,9 +120,11 @@ class Tables(Dataset):
         """Columns that all tables have, and that neither play a role nor tell the future."""
         spare = []
         for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
-            names = Counter(map(plain, table.names))
-            used = {plain(name) for name in roles.columns()}
-            used |= {plain(n) for own in clocks if own.kind != "suspected" for n in own.columns}
+            names = Counter(map(normalized_name, table.names))
+            used = {normalized_name(name) for name in roles.columns()}
+            used |= {
+                normalized_name(n) for own in clocks if own.kind != "suspected" for n in own.columns
+            }
             used |= {form for name in names for form in (f"next_{name}", f"{name}_next")}
             spare.append([name for name in names if name not in used and names[name] == 1])
         return [name for name in spare[0] if all(name in names for names in spare)]

@@ -11,9 +11,15 @@ import numpy as np
 
 from robomdp.errors import MismatchError
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.index import CHECKPOINT_STEPS, EPISODE, EpisodeIndex, index_episodes, mixed
+from robomdp.logs.pooling.episode_index import (
+    CHECKPOINT_STEPS,
+    EPISODE,
+    EpisodeIndex,
+    index_episodes,
+    mixed,
+)
 from robomdp.logs.reader import Log
-from robomdp.logs.transitions import Transitions, recut
+from robomdp.logs.transitions import Transitions, rebatch
 
 _COPIES = "episodes that were counted already"
 _REPEATS = "episodes that repeat another's seed and actions"
@@ -54,7 +60,7 @@ class DistinctEpisodes:
         is_kept, steps_in_model = self._kept[own] == self._places[own], self._steps_in_model[own]
         is_whole = is_kept.all() and not steps_in_model.any()
         counter = EpisodeCounter()
-        for batch in recut(self._logs[place], size):
+        for batch in rebatch(self._logs[place], size):
             if is_whole:
                 yield batch, None
                 continue

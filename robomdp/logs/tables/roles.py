@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from robomdp.errors import ConfigError, DataError
-from robomdp.logs.flatten import plain
+from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.layout import USUAL_NAMES, Layout
 from robomdp.logs.importers.table import Table
 
@@ -91,7 +91,7 @@ def _count_column(table: Table, layout: Layout, roles: Roles) -> str | None:
     is_log = bool(roles.single.keys() & {"episode", "time", "step"})
     names = _COUNTS if is_log else _COUNTS + _PERHAPS_COUNTS
     found = [name for name in map(table.find, names) if name and name not in roles.columns()]
-    if found and (is_log or plain(found[0]) not in _COUNTS):
+    if found and (is_log or normalized_name(found[0]) not in _COUNTS):
         raise DataError(
             f"{table.source}: does '{found[0]}' say how many transitions each row stands for? "
             f"If so, say count='{found[0]}' (--count {found[0]}). If each row is one step, say "
@@ -130,7 +130,9 @@ def _next_state(table: Table, layout: Layout, state: Mapping[str, str]) -> dict[
                 f"'{lacking[0]}'. Name them with next_state=[...] (--next-state), or give "
                 "next_state='' to read a time series."
             )
-        if stray := [name for name in table.names if plain(name).startswith("next_state")]:
+        if stray := [
+            name for name in table.names if normalized_name(name).startswith("next_state")
+        ]:
             raise ConfigError(
                 f"{table.source} has a column '{stray[0]}', which matches no column of the state. "
                 "Name the next state with next_state=[...] (--next-state), or give next_state='' "

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.logs.header import same_period
-from robomdp.logs.importers.clocks import Clock
 from robomdp.logs.importers.table import Table
+from robomdp.logs.tables.clocks import Clock
 
 _FEW_ROWS = 4  # in a step of fewer, one row more or less makes it another kind of step
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from robomdp.errors import DataError
+from robomdp.logs.dataset import Rows, batch_rows
 from robomdp.logs.importers.chunk import Chunk, Values
-from robomdp.logs.rows import Rows, batch_rows
 
 LARGEST_COUNT = 10**9
 
 
 def read_counts(chunk: Chunk, column: str) -> Values:
     counts, missing, _ = chunk.numbers(column)
-    chunk.require_whole(column, missing)
+    chunk.require_filled(column, missing)
     if chunk.from_text:
         _require_no_thousands(chunk, column)
     counts = counts.astype(np.float64)

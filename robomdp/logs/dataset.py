@@ -8,8 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from robomdp.errors import MismatchError
-from robomdp.logs.header import Header
+from robomdp.logs.header import Header, require_poolable
 
 Columns = Mapping[str, np.ndarray]
 
@@ -67,7 +66,9 @@ class Dataset(ABC):
 
     header: Header
     has_reward = True
-    offers_a_choice = True  # its state has entries to choose among; a table's was chosen already
+    has_selectable_state = (
+        True  # its state has entries to choose among; a table's was chosen already
+    )
 
     def __init__(self) -> None:
         self.labels: dict[str, list[str]] = {}  # by text column; grows while reading
@@ -83,20 +84,11 @@ class Dataset(ABC):
         self.left_out = Counter()
         return (rows for rows in self._read(others) if len(rows))
 
-    def require_like(self, other: Header, subject: str) -> None:
+    def require_poolable_with(self, other: Header, subject: str) -> None:
         require_poolable(other, self.header, subject)
 
     @abstractmethod
     def _read(self, others: bool) -> Iterator[Rows]: ...
-
-
-def require_poolable(first: Header, second: Header, subject: str, remedy: str = "") -> None:
-    first.meaning.require_same(second.meaning, subject, remedy or "Estimate them apart.")
-    if first.reward != second.reward:
-        raise MismatchError(
-            f"{subject} differ in reward ({first.reward} against {second.reward}). "
-            + (remedy or "Estimate them apart, or give one reward function for both.")
-        )
 
 
 def by_name(names: Sequence[str], array: np.ndarray) -> dict[str, np.ndarray]:

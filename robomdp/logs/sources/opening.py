@@ -1,10 +1,7 @@
 """Opening whatever `estimate` is given."""
 
 import os
-import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
+from robomdp.logs.dataset import Dataset
 from robomdp.logs.header import Header
-from robomdp.logs.identity import Identity, group_by_robot
 from robomdp.logs.importers.binary import ArrowTable
-from robomdp.logs.importers.dataset import Tables
-from robomdp.logs.importers.files import is_table_file, open_table
 from robomdp.logs.importers.layout import Layout
+from robomdp.logs.importers.registry import is_table_file, open_table
 from robomdp.logs.importers.rl_datasets import MinariTable, minari_folder
 from robomdp.logs.importers.table import Table
-from robomdp.logs.own import OwnLogs
 from robomdp.logs.reader import Log, LogFile, LogInMemory, find_log
-from robomdp.logs.rows import Dataset
+from robomdp.logs.sources.log_dataset import LogDataset
+from robomdp.logs.tables.dataset import TableDataset
 from robomdp.logs.transitions import SUFFIX
 from robomdp.user_code import UserFunction
-
-RECIPE_TITLE = "# Estimates the export as robomdp estimates the log that it came from."
-RECIPE_ROBOT = "# Robot: "  # begins the line that holds its identity
-_ROBOT_LINE = re.compile(f"^{RECIPE_ROBOT}(.*)\n", re.MULTILINE)
 
 
 def list_sources(source: Any) -> list[Any]:
@@ -62,7 +54,7 @@ def open_sources(
     if not logs:
         if robots:
             raise ConfigError("`robot` chooses among logs, and a table names none. Leave it out.")
-        return Tables(tables, layout, binned, angles, labels, features, reward)
+        return TableDataset(tables, layout, binned, angles, labels, features, reward)
     if tables:
         raise MismatchError(
             f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
@@ -74,47 +66,7 @@ def open_sources(
             f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."
             + (" A reward function is written as file.py:function." if "reward" in given else "")
         )
-    return OwnLogs(logs, features, reward, any_settings, robots, episodes_in_model)
-
-
-def recipe_path(export: Path) -> Path:
-    return export / "recipe.toml" if export.is_dir() else export.parent / f"{export.name}.toml"
-
-
-def exported_recipe(source: Any) -> dict[str, Any]:
-    """The recipe that `export` left with these sources, if all have the same one."""
-    texts = set()
-    try:
-        for item in source if isinstance(source, list | tuple) else [source]:
-            if not isinstance(item, str | os.PathLike):
-                return {}
-            path = recipe_path(Path(item))
-            texts.add(_ROBOT_LINE.sub("", path.read_text(encoding="utf-8-sig")))
-    except (OSError, ValueError):
-        return {}
-    if len(texts) != 1 or not (text := texts.pop()).startswith(RECIPE_TITLE):
-        return {}
-    try:
-        return tomllib.loads(text)
-    except ValueError as error:
-        raise FileError(f"{path} cannot be read as TOML: {error}. Mend or delete it.") from error
-
-
-def require_exports_of_one_robot(items: Sequence[Any]) -> None:
-    """An export's recipe says which robot made it. Other tables cannot tell."""
-    places: dict[str, Path] = {}
-    identities = []
-    for path in (item for item in items if isinstance(item, Path)):
-        with suppress(OSError, ValueError):
-            if line := _ROBOT_LINE.search(recipe_path(path).read_text(encoding="utf-8-sig")):
-                identities.append(identity := Identity.model_validate_json(line[1]))
-                places[identity.name] = path
-    if len(groups := group_by_robot(identities)) > 1:
-        listing = "".join(f"  {robot.name}: {places[robot.name]}\n" for robot, *_ in groups)
-        raise MismatchError(
-            f"The exports come from {len(groups)} robots:\n{listing}"
-            "Name one robot's files, or count them together with --pool (pool=True)."
-        )
+    return LogDataset(logs, features, reward, any_settings, robots, episodes_in_model)
 
 
 def _items(source: Any) -> Iterator[Any]:

@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.logs.duplicates import DistinctEpisodes
+from robomdp.logs.dataset import Dataset, Rows, batch_rows, by_name
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.pooling import choose_robots
+from robomdp.logs.header import require_poolable
+from robomdp.logs.pooling.duplicates import DistinctEpisodes
+from robomdp.logs.pooling.robots import choose_robots
 from robomdp.logs.reader import Log
-from robomdp.logs.rewards import user_reward
-from robomdp.logs.rows import Dataset, Rows, batch_rows, by_name, require_poolable
 from robomdp.logs.transitions import Transitions
-from robomdp.user_code import UserFunction, append_features
+from robomdp.user_code import UserFunction, append_features, user_reward
 
 
-class OwnLogs(Dataset):
+class LogDataset(Dataset):
     """Log files of one meaning, with the user's features appended and reward applied."""
 
     def __init__(

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robomdp.errors import DataError
+from robomdp.logs.dataset import Columns, Rows, RowWise
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.importers.chunk import missing_value, place_name
-from robomdp.logs.importers.clocks import Clock, is_about
-from robomdp.logs.rows import Columns, Rows, RowWise
+from robomdp.logs.tables.clocks import Clock, is_about
 
 NO_SUCCESSOR = "rows without a successor"
 MOST_INTERLEAVED = 10_000  # how many rows later a final state is still waited for

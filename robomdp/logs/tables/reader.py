@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError
+from robomdp.logs.dataset import Columns, Rows, batch_rows
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.header import same_period
 from robomdp.logs.importers.chunk import Chunk, Values
-from robomdp.logs.importers.clocks import Clock
-from robomdp.logs.importers.counted import read_counts, repeated
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.roles import Roles
-from robomdp.logs.importers.series import NO_SUCCESSOR, Readings, Series
 from robomdp.logs.importers.table import ChunkReader, Table
-from robomdp.logs.rows import Columns, Rows, batch_rows
+from robomdp.logs.tables.clocks import Clock
+from robomdp.logs.tables.counts import read_counts, repeated
+from robomdp.logs.tables.roles import Roles
+from robomdp.logs.tables.series import NO_SUCCESSOR, Readings, Series
 from robomdp.logs.threads import threaded_map
 
 _FLAGS = ("terminated", "truncated", "done", "late")
@@ -125,9 +125,9 @@ class TableReader:
         )
         single = {role: readers[role](column) for role, column in self._single.items()}
         for name, values in state.items():
-            chunk.require_whole(roles.state[name], values.missing)
+            chunk.require_filled(roles.state[name], values.missing)
         if "episode" in single:
-            chunk.require_whole(self._single["episode"], single["episode"].missing)
+            chunk.require_filled(self._single["episode"], single["episode"].missing)
         others = {
             name: chunk.labels(column) if name in self._spare_texts else chunk.whatever(column)
             for name, column in self._spare.items()
@@ -146,7 +146,7 @@ class TableReader:
                 raise
             return chunk.whatever(clock.column).array.astype(np.float64)
         if is_needed and np.isfinite(clock.longest_wait):
-            chunk.require_whole(clock.column, missing)
+            chunk.require_filled(clock.column, missing)
         return times
 
     def _entry(self, chunk: Chunk, name: str, column: str) -> Values:
@@ -172,12 +172,12 @@ class TableReader:
         runs = _Runs(self._pace) if self._pace and "episode" not in self._single else None
         for number, part in enumerate(parts):
             for column, missing in self._missing_choices(part).items():
-                part.chunk.require_whole(column, missing)
+                part.chunk.require_filled(column, missing)
             terminated, truncated, late = _flags(part)
             ends, next_missing = terminated | truncated, np.zeros(len(part.chunk), bool)
             for name, values in part.next_state.items():
                 if values.missing is not None:
-                    part.chunk.require_whole(self._roles.next_state[name], values.missing & ~ends)
+                    part.chunk.require_filled(self._roles.next_state[name], values.missing & ~ends)
                     next_missing |= values.missing
             ids = runs.number(part.clocks) if runs else self._ids(part)
             episode, step = self._shared.episodes.number(ids, ends)

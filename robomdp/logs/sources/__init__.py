@@ -1,0 +1,1 @@
+"""Opening whatever `estimate` is given, a log or a table, as a `Dataset`."""
