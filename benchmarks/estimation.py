@@ -94,16 +94,16 @@ def with_polars(path: Path, is_binned: bool, one_key: bool) -> Any:
 
 
 def require_same_counts(model: Any, theirs: Any) -> None:
-    tally = model.tally
-    cell = tally.cells.astype(np.int64) @ BINS ** np.arange(tally.cells.shape[1])[::-1]
-    pair = cell[tally.state] * ACTIONS + tally.action
+    counts = model.transition_counts
+    cell = counts.cells.astype(np.int64) @ BINS ** np.arange(counts.cells.shape[1])[::-1]
+    pair = cell[counts.state] * ACTIONS + counts.action
     order = np.argsort(np.asarray(theirs["key"]))
     key, count, total = (np.asarray(theirs[name])[order] for name in ("key", "n", "total"))
     np.testing.assert_array_equal(
-        (pair * BINS**4 + cell[tally.next_state]) * 2 + tally.terminated, key
+        (pair * BINS**4 + cell[counts.next_state]) * 2 + counts.terminated, key
     )
-    np.testing.assert_array_equal(tally.count, count)
-    np.testing.assert_allclose(tally.reward_sum, total, atol=1e-8)
+    np.testing.assert_array_equal(counts.count, count)
+    np.testing.assert_allclose(counts.reward_sum, total, atol=1e-8)
 
 
 def best_of(repeats: int, job: Callable[[], Any]) -> tuple[float, Any]:
@@ -130,8 +130,8 @@ def speed(folder: Path, rows: int, repeats: int) -> None:
                 require_same_counts(model, result)
             peers.append(min(seconds for seconds, _ in runs))
         print(
-            f"| {kind.__name__} | {len(model.tally.count):,} | {ours:.3f} s | {peers[0]:.3f} s "
-            f"| {peers[1]:.3f} s | {min(peers) / ours:.2f} times as fast |"
+            f"| {kind.__name__} | {len(model.transition_counts.count):,} | {ours:.3f} s "
+            f"| {peers[0]:.3f} s | {peers[1]:.3f} s | {min(peers) / ours:.2f} times as fast |"
         )
 
 
@@ -140,7 +140,8 @@ PEAK = """
 import re, sys, robomdp
 model = robomdp.estimate(sys.argv[1], **{keywords})
 peak_kb = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(f"{{model.n_transitions:,}} | {{len(model.tally.count):,}} | {{int(peak_kb) // 1000}} MB")
+distinct = len(model.transition_counts.count)
+print(f"{{model.n_transitions:,}} | {{distinct:,}} | {{int(peak_kb) // 1000}} MB")
 """
 
 

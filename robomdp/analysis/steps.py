@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from robomdp.estimation.coded import Coded
 from robomdp.estimation.discretize.cells import CellIndex
+from robomdp.estimation.indexed import IndexedTransitions
 from robomdp.estimation.model import EstimatedModel
 
 MOST_ROWS = 500_000
@@ -19,7 +19,7 @@ _MOST_BREAKS = 0.25  # with more rows that do not begin where the last one ended
 
 @dataclass(frozen=True)
 class Steps:
-    rows: Coded  # by episode in order of appearance, then by step
+    rows: IndexedTransitions  # by episode in order of appearance, then by step
     n_actions: int
     is_whole: bool  # or else a sample of the source
 
@@ -62,10 +62,12 @@ class Steps:
         return rows.reward + discount * np.where(rows.terminated, 0, values[rows.next_state])
 
 
-def gather(batches: Iterable[Coded], model: EstimatedModel, random: np.random.Generator) -> Steps:
+def gather(
+    batches: Iterable[IndexedTransitions], model: EstimatedModel, random: np.random.Generator
+) -> Steps:
     """Keep every row or, past the limits, episodes drawn at random up to those limits."""
     salt = random.integers(1 << 63, dtype=np.uint64)
-    kept: list[Coded] = []
+    kept: list[IndexedTransitions] = []
     bar: np.uint64 | None = None  # only lots below it stay
     for batch in batches:
         batch = replace(batch, next_columns={}, action_columns={})
@@ -76,16 +78,16 @@ def gather(batches: Iterable[Coded], model: EstimatedModel, random: np.random.Ge
         kept.append(batch[wanted])
         most = max(min(MOST_ROWS, MOST_NUMBERS // len(batch.columns)), 2 * LONGEST_STRETCH)
         if sum(map(len, kept)) > most:
-            lots = _lots(rows := Coded.join(kept), salt)
+            lots = _lots(rows := IndexedTransitions.join(kept), salt)
             bar = np.partition(lots, most)[most]
             kept = [rows[lots < bar]]
-    rows = Coded.join(kept)
+    rows = IndexedTransitions.join(kept)
     return Steps(rows[np.argsort(rows.episode, kind="stable")], model.n_actions, bar is None)
 
 
 def renumbered(
-    batches: Iterable[Coded], own: EstimatedModel, other: EstimatedModel
-) -> Iterator[Coded]:
+    batches: Iterable[IndexedTransitions], own: EstimatedModel, other: EstimatedModel
+) -> Iterator[IndexedTransitions]:
     """Number states and actions as another model of the same cells does, or else as -1."""
     states = np.append(other.states.find(own.cells), -1)
     actions = CellIndex(other.action_cells).find(own.action_cells)
@@ -98,7 +100,7 @@ def renumbered(
         )
 
 
-def _lots(rows: Coded, salt: np.uint64) -> np.ndarray:
+def _lots(rows: IndexedTransitions, salt: np.uint64) -> np.ndarray:
     """One random number for each episode or stretch, whichever batch its rows come in."""
     lots = (rows.episode.astype(np.uint64) << np.uint64(32)) + salt
     lots += (rows.step // LONGEST_STRETCH).astype(np.uint64)

@@ -1,5 +1,6 @@
 """`robomdp estimate`: from logs and tables to a model file."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,8 +27,8 @@ def estimate(
 ) -> None:
     """Estimate transition probabilities and rewards from logs or tables."""
     from robomdp.estimation.estimate import estimate
-    from robomdp.estimation.estimate import update as update_model
     from robomdp.estimation.model import FORMAT_VERSION, load_model
+    from robomdp.estimation.provenance import NO_IDS
     from robomdp.files import require_replaceable
 
     require_replaceable(out, "model", FORMAT_VERSION)
@@ -35,7 +36,9 @@ def estimate(
     if update and ray is not None:
         raise ConfigError("--update counts on this machine. Leave out --ray, or estimate anew.")
     if update:
-        model = update_model(load_model(update), sources, keywords)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", NO_IDS)  # it is printed among the notes
+            model = load_model(update).updated(sources, **keywords)
     elif ray is not None:
         from robomdp.workers.counting import estimate_on_ray
 
@@ -55,7 +58,7 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
     edges = (states.edges if isinstance(states, Grid) else {}) | actions.edges
     return {
         "transitions": model.n_transitions,
-        "episodes": int(model.tally.start_count.sum()),
+        "episodes": int(model.transition_counts.start_count.sum()),
         "states": model.n_states,
         "actions": model.n_actions,
         "pairs_tried": int((model.visits > 0).sum()),
@@ -66,7 +69,7 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
         "action": list(actions.feature_names),
         "edges": {name: inner.tolist() for name, inner in edges.items() if inner is not None},
         "left_out": model.left_out,
-        "robots": [robot.name for robot, *_ in group_by_robot(model.origin.robots)],
+        "robots": [robot.name for robot, *_ in group_by_robot(model.provenance.robots)],
         "notes": list(model.notes),
     }
 

@@ -118,7 +118,7 @@ def _load(
             raise ConfigError("An estimated model has its own --terminal and --start. Omit them.")
         model = load_model(source)
         return model.cautious(min_count) if min_count else model
-    from robomdp.estimation.outcomes import read_outcomes
+    from robomdp.estimation.outcome_file import read_outcomes
 
     if min_count:
         raise ConfigError("A hand-written model has no counts. Leave out --min-count.")

@@ -6,21 +6,25 @@ import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy
 
-from robomdp.errors import FileError, ModelError
-from robomdp.estimation.counting.entries import Entries, Numbering, prior_entries
-from robomdp.estimation.counting.tally import Tally
+from robomdp.errors import FileError, MismatchError, ModelError
+from robomdp.estimation.counting.transition_counts import TransitionCounts
+from robomdp.estimation.counting.weighted_outcomes import Numbering, WeightedOutcomes, prior_entries
 from robomdp.estimation.discretize.cells import StateLabels
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.intervals import clopper_pearson
-from robomdp.estimation.origin import NO_IDS, Origin
+from robomdp.estimation.provenance import NO_IDS, Provenance
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.mdp import FiniteMDP
 from robomdp.mdp.solvers.rows import Rows, as_matrix, divided, listed_rows
+
+if TYPE_CHECKING:
+    from robomdp.estimation.counting.transition_counts import Mapper
+    from robomdp.estimation.data import PreparedData
 
 FORMAT_VERSION = 1
 _GUESS = "guess_"  # begins the names of the guesses' arrays in a file
@@ -41,14 +45,14 @@ class EstimatedModel(FiniteMDP):
 
     def __init__(
         self,
-        tally: Tally,
+        tally: TransitionCounts,
         discretizer: Discretizer,
-        origin: Origin,
+        origin: Provenance,
         code: Mapping[str, Any] | None = None,
         min_count: int = 1,
-        guesses: Entries | None = None,
+        guesses: WeightedOutcomes | None = None,
     ) -> None:
-        self.tally, self.discretizer, self.origin = tally, discretizer, origin
+        self.transition_counts, self.discretizer, self.provenance = tally, discretizer, origin
         self.meaning, self.discount = origin.header.meaning, origin.header.discount
         self._code = code or {}  # the user's functions, kept for `updated` and never saved
         numbering = Numbering(tally, discretizer, self.meaning, origin.known)
@@ -95,6 +99,11 @@ class EstimatedModel(FiniteMDP):
             unknown=is_unknown,
         )
 
+    @classmethod
+    def from_data(cls, data: PreparedData, mapper: Mapper | None = None) -> Self:
+        counts, discretizer = data.count(mapper=mapper)
+        return cls(counts, discretizer, data.provenance(), data.code)
+
     @cached_property
     def N(self) -> scipy.sparse.csr_array:
         counts = self._sparse(self._logged, self._logged.count)
@@ -121,13 +130,13 @@ class EstimatedModel(FiniteMDP):
     @property
     def left_out(self) -> dict[str, int]:
         """What the sources held that is in no count, by cause."""
-        late = int(self.tally.count[self.tally.late].sum())
-        return self.origin.left_out | ({"late steps": late} if late else {})
+        late = int(self.transition_counts.count[self.transition_counts.late].sum())
+        return self.provenance.left_out | ({"late steps": late} if late else {})
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Where it could not be told whether some data is counted twice."""
-        return self.origin.notes
+        return self.provenance.notes
 
     @property
     def n_states_without_choice(self) -> int:
@@ -200,7 +209,7 @@ class EstimatedModel(FiniteMDP):
 
         A state that has no such action keeps its most tried ones.
         """
-        parts = self.tally, self.discretizer, self.origin, self._code
+        parts = self.transition_counts, self.discretizer, self.provenance, self._code
         return type(self)(*parts, min_count, self.guesses)
 
     def updated(self, source: Any, **keywords: Any) -> EstimatedModel:
@@ -211,51 +220,69 @@ class EstimatedModel(FiniteMDP):
         needs its `reward` function and `features` again, since files hold no code. Guesses are
         not carried over.
         """
-        from robomdp.estimation.estimate import update  # which imports this module
+        from robomdp.estimation.data import prepare_data
 
-        model = update(self, source, {**self._code, **keywords})
+        earlier = self.provenance
+        kept = earlier.layout.model_dump() | {"prior": earlier.prior, "known": earlier.known}
+        keywords = {**kept, **self._code, **keywords, "discretizer": self.discretizer}
+        data = prepare_data(source, keywords, earlier=earlier)
+        if data.dataset.has_reward != earlier.has_reward:
+            raise MismatchError(
+                "Only one of the model and the new data has rewards. Give both one."
+            )
+        counts, discretizer = self.transition_counts, self.discretizer
+        if data.files.new_items:
+            counts, discretizer = data.count(counts)
+        provenance = data.provenance(earlier, int(self.transition_counts.count.sum()))
+        model = EstimatedModel(counts, discretizer, provenance, data.code)
         if NO_IDS in model.notes:
             warnings.warn(NO_IDS, stacklevel=2)
         return model
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Facts that are fit for JSON, and the tally's arrays: all that a model file holds."""
-        episodes = {} if self.origin.episodes is None else {"episodes": self.origin.episodes}
+        episodes = (
+            {} if self.provenance.episodes is None else {"episodes": self.provenance.episodes}
+        )
         facts = {
             "optional_arrays": list(episodes),
-            "origin": self.origin.model_dump(mode="json"),
-            "discretizer": self.discretizer.facts(),
+            "origin": self.provenance.model_dump(mode="json"),
+            "discretizer": self.discretizer.to_dict(),
         }
         guesses = vars(self.guesses) if self.guesses else {}
         guessed = {_GUESS + name: array for name, array in guesses.items()}
-        return facts, vars(self.tally) | guessed | episodes
+        return facts, vars(self.transition_counts) | guessed | episodes
 
     @classmethod
     def from_record(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        discretizer = Discretizer.from_facts(facts["discretizer"])
-        tally = Tally(**{field.name: arrays[field.name] for field in fields(Tally)})
+        discretizer = Discretizer.from_dict(facts["discretizer"])
+        tally = TransitionCounts(
+            **{field.name: arrays[field.name] for field in fields(TransitionCounts)}
+        )
         guessed = {n.removeprefix(_GUESS): a for n, a in arrays.items() if n.startswith(_GUESS)}
-        origin = Origin.model_validate(facts["origin"] | {"episodes": arrays.get("episodes")})
-        return cls(tally, discretizer, origin, guesses=Entries(**guessed) if guessed else None)
+        origin = Provenance.model_validate(facts["origin"] | {"episodes": arrays.get("episodes")})
+        return cls(
+            tally, discretizer, origin, guesses=WeightedOutcomes(**guessed) if guessed else None
+        )
 
     def save(self, path: PathLike) -> None:
         save_archive(path, "model", FORMAT_VERSION, *self.to_record())
 
-    def _with_known_rows(self, numbering: Numbering) -> Entries:
+    def _with_known_rows(self, numbering: Numbering) -> WeightedOutcomes:
         logged_reward = self._logged.reward_moments(numbering.pairs)[0]
-        if self.origin.has_reward:
+        if self.provenance.has_reward:
             logged_reward[self.visits.ravel() == 0] = np.nan
-        known = numbering.known_entries(self.origin.known, logged_reward)
+        known = numbering.known_entries(self.provenance.known, logged_reward)
         self.is_known.flat[known.pair] = True
         return self._logged.where(~self.is_known.flat[self._logged.pair]).plus(known)
 
-    def _by_pair(self, entries: Entries, values: np.ndarray) -> np.ndarray:
+    def _by_pair(self, entries: WeightedOutcomes, values: np.ndarray) -> np.ndarray:
         return np.bincount(entries.pair, values, self._shape[0]).reshape(self._shape[1], -1)
 
-    def _sparse(self, entries: Entries, values: np.ndarray) -> scipy.sparse.csr_array:
+    def _sparse(self, entries: WeightedOutcomes, values: np.ndarray) -> scipy.sparse.csr_array:
         return scipy.sparse.csr_array((values, (entries.pair, entries.next_state)), self._shape)
 
-    def _shares(self, entries: Entries, total: np.ndarray) -> Rows:
+    def _shares(self, entries: WeightedOutcomes, total: np.ndarray) -> Rows:
         weights = listed_rows(entries.pair, entries.next_state, entries.weight, self._shape)
         return divided(weights, total)
 

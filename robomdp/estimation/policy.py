@@ -65,7 +65,7 @@ class Policy:
         self.meaning, self.reward, self.discount = facts.meaning, facts.reward, facts.discount
         self.predicted_return, self.horizon = facts.predicted_return, facts.horizon
         self.actions = [as_label(label) for label in facts.actions]
-        self.discretizer = Discretizer.from_facts(facts.discretizer) if facts.discretizer else None
+        self.discretizer = Discretizer.from_dict(facts.discretizer) if facts.discretizer else None
         self._labels = {as_label(label): row for row, label in enumerate(facts.states or ())}
         self._commands = as_array(facts.commands, numbers=self.discretizer is not None)
         self._index = CellIndex(cells)
@@ -95,8 +95,8 @@ class Policy:
             facts |= {
                 "commands": commands_of(model),
                 "meaning": model.meaning,
-                "reward": model.origin.header.reward,
-                "discretizer": model.discretizer.facts(),
+                "reward": model.provenance.header.reward,
+                "discretizer": model.discretizer.to_dict(),
             }
         else:
             cells, action_cells = known[:, None], np.arange(len(model.actions))[:, None]

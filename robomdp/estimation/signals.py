@@ -34,7 +34,7 @@ def commands_of(model: "EstimatedModel") -> list[Any]:
     """What to send for each of the model's actions."""
     if model.meaning.finite_actions:
         return [label if isinstance(label, int) else i for i, label in enumerate(model.actions)]
-    tally, edges = model.tally, model.discretizer.actions.edges.values()
+    tally, edges = model.transition_counts, model.discretizer.actions.edges.values()
     means = tally.action_sum / np.bincount(tally.action, tally.count)[:, None]
     commands = []
     for label, row in zip(

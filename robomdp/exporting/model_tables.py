@@ -35,7 +35,7 @@ def outcome_table(model: EstimatedModel) -> Iterator[dict[str, pa.Array]]:
     }
     if model.R is not None:
         # Under a prior, only the pair's mean reward covers successors that were never seen.
-        reward = model.R.flat[pair] if model.origin.prior else model.R_next[pair, landing]
+        reward = model.R.flat[pair] if model.provenance.prior else model.R_next[pair, landing]
         columns["reward"] = np.r_[reward, np.full(len(unknown), model.lowest_reward)]
     states = _labels(model.states)
     labels = {"state": states, "action": _labels(model.actions), "next_state": states}
@@ -83,7 +83,7 @@ def _meanings(model: EstimatedModel) -> list[str]:
 
 def _terminations(model: EstimatedModel) -> sparse.csr_array:
     """The part of N that terminated."""
-    tally, ended = model.tally, model.tally.terminated
+    tally, ended = model.transition_counts, model.transition_counts.terminated
     state = model.states.find(tally.cells)
     action = CellIndex(model.action_cells).find(tally.action_cells)
     pair = state[tally.state[ended]] * model.n_actions + action[tally.action[ended]]

@@ -82,7 +82,7 @@ class Lesson:
 def require_same_robot(folder: LearnFolder, header: Header) -> None:
     """Another robot's steps would pass for this one's, and no new count could remove them."""
     logged = [LogFile(path).header for path in log_paths(folder.path / "log")]
-    saved = [checkpoint.model.origin.header for checkpoint in folder.checkpoints]
+    saved = [checkpoint.model.provenance.header for checkpoint in folder.checkpoints]
     subject = f"The log in {folder.path} and this run"
     for earlier in [*logged, *saved]:
         require_poolable(earlier, header, subject, "Learn in another folder.")

@@ -3,13 +3,13 @@
 from contextlib import closing
 from typing import Any
 
-from robomdp.estimation.estimate import open_data
+from robomdp.estimation.data import prepare_data
 from robomdp.estimation.model import EstimatedModel
 from robomdp.workers.cluster import Cluster
 
 
 def estimate_on_ray(source: Any, address: str, **keywords: Any) -> EstimatedModel:
     """Like `robomdp.estimate`, with the counting spread over the cluster at `address`."""
-    data = open_data(source, keywords)
+    data = prepare_data(source, keywords)
     with closing(Cluster(address)) as cluster:
-        return data.estimate(mapper=cluster.map)
+        return EstimatedModel.from_data(data, mapper=cluster.map)

@@ -3,7 +3,7 @@ import pytest
 
 from robomdp import estimate
 from robomdp.errors import ConfigError, DataError
-from robomdp.estimation.discretize import survey
+from robomdp.estimation.binning import data_summary
 from tests.estimation.logs import outcomes
 
 
@@ -20,7 +20,7 @@ def test_a_count_a_width_and_quantiles_place_their_edges():
 
 
 def test_quantiles_of_a_large_source_come_from_a_fair_sample(monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(data_summary, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: 3000)
     assert edges(np.linspace(0, 1, 20_000), {"quantiles": 4}) == pytest.approx(
         [0.25, 0.5, 0.75], abs=0.03

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomdp import estimate
-from robomdp.estimation.counting import ledger, loops, tally
-from robomdp.estimation.counting.counts import Counts
+from robomdp.estimation import grouping
+from robomdp.estimation.counting import hash_counter, transition_counts
+from robomdp.estimation.counting.group_statistics import GroupStatistics
 from tests.estimation.logs import HEADER, cart
 
 KEY = st.sampled_from([-(2**63), -(2**31), -1, 0, 1, 200, 2**30, 2**40, 2**63 - 1])
@@ -19,8 +20,8 @@ SMALL_ROWS = st.lists(
 
 
 def use_numba(patch):
-    patch.setattr(loops, "SMALL_BATCH", 1)
-    patch.setattr(loops, "ROWS_WORTH_COMPILING", 0)
+    patch.setattr(grouping, "SMALL_BATCH", 1)
+    patch.setattr(grouping, "ROWS_WORTH_COMPILING", 0)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -34,7 +35,9 @@ def test_merged_counts_match_a_dictionary_for_keys_of_any_size(compiled, rows):
     with pytest.MonkeyPatch.context() as patch:
         if compiled:
             use_numba(patch)
-        counts = Counts.merge([Counts.of([*keys[:, i::2]], values[i::2]) for i in (0, 1)])
+        counts = GroupStatistics.merge(
+            [GroupStatistics.of([*keys[:, i::2]], values[i::2]) for i in (0, 1)]
+        )
     assert list(zip(*counts.keys, strict=True)) == list(expected)
     assert counts.count.tolist() == [len(group) for group in expected.values()]
     assert counts.total == pytest.approx([sum(group) for group in expected.values()], abs=1e-9)
@@ -49,11 +52,13 @@ def test_a_ledger_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
         return [*np.array([key for key, _ in rows]).T], np.array([value for _, value in rows])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ledger, "CAPACITY", 8)
-        book = ledger.Ledger()
+        patch.setattr(hash_counter, "CAPACITY", 8)
+        book = hash_counter.HashCounter()
     parts = [part for rows in batches for part in book.add(*columns(rows))] + book.emptied()
-    found = Counts.merge(parts)
-    expected = Counts.merge([Counts.of(*columns([row for rows in batches for row in rows]))])
+    found = GroupStatistics.merge(parts)
+    expected = GroupStatistics.merge(
+        [GroupStatistics.of(*columns([row for rows in batches for row in rows]))]
+    )
     np.testing.assert_equal([*found.keys, found.count], [*expected.keys, expected.count])
     np.testing.assert_allclose(
         [found.total, found.spread], [expected.total, expected.spread], atol=1e-9
@@ -63,7 +68,7 @@ def test_a_ledger_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
 def test_ledgers_give_the_same_model(monkeypatch):
     logs = [(HEADER, cart(rows)) for rows in (300, 200, 100)]
     plain = estimate(logs, bins=9)
-    monkeypatch.setattr(tally, "LEDGER_ROWS", 150)
+    monkeypatch.setattr(transition_counts, "LEDGER_ROWS", 150)
     counted = estimate(logs, bins=9)
     assert list(counted.states) == list(plain.states)
     assert (counted.N != plain.N).nnz == 0

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import robomdp
 from robomdp.errors import ConfigError, FileError
-from robomdp.estimation.outcomes import read_outcomes
+from robomdp.estimation.outcome_file import read_outcomes
 from tests.estimation.logs import HEADER, MEANING, cart, transitions, write
 
 LOG_FORMATS = ["parquet", "csv", "minari"]

@@ -255,7 +255,7 @@ def test_flags_spelled_as_questions_end_episodes():
 def test_an_action_that_is_an_angle_is_averaged_the_short_way_round():
     series = {"time": [0, 1, 2], "state": [0, 0, 0], "action": [3.0, -3.1, 0]}
     model = estimate(series, period=2, wrap="action", bins={"action": [0.0]})
-    assert model.tally.action_sum.item() == pytest.approx((3.0 - 3.1 + 2 * np.pi) / 2)
+    assert model.transition_counts.action_sum.item() == pytest.approx((3.0 - 3.1 + 2 * np.pi) / 2)
 
 
 def test_a_period_that_would_mix_short_and_long_steps_is_refused():

@@ -109,10 +109,12 @@ def assert_same_model(found, expected):
         list(expected.states),
         list(expected.actions),
     )
-    assert found.origin.model_dump() == expected.origin.model_dump()
-    np.testing.assert_array_equal(found.origin.episodes, expected.origin.episodes)
-    for name, column in vars(expected.tally).items():
-        np.testing.assert_allclose(getattr(found.tally, name), column, atol=1e-12, err_msg=name)
+    assert found.provenance.model_dump() == expected.provenance.model_dump()
+    np.testing.assert_array_equal(found.provenance.episodes, expected.provenance.episodes)
+    for name, column in vars(expected.transition_counts).items():
+        np.testing.assert_allclose(
+            getattr(found.transition_counts, name), column, atol=1e-12, err_msg=name
+        )
 
 
 @pytest.mark.parametrize("history", [0, 2])

@@ -21,7 +21,7 @@ from robomdp.analysis.check.verdict import Overall, judge
 from robomdp.analysis.naming import left_out_notes
 from robomdp.analysis.steps import gather, second_half
 from robomdp.errors import ConfigError
-from robomdp.estimation.coded import coded_transitions
+from robomdp.estimation.indexed import indexed_transitions
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, evaluate
 
@@ -85,7 +85,7 @@ def check(
     if saved:
         model, batches = saved.model, saved.batches(keywords)
     else:
-        model, read = coded_transitions(source, **keywords)
+        model, read = indexed_transitions(source, **keywords)
         batches = read()
     random = np.random.default_rng(seed := int(keywords.get("seed") or 0))
     steps = gather(batches, model, random)
@@ -142,7 +142,7 @@ def check(
         notes=tuple(notes),
         seed=seed,
         model=model,
-        pictures=pictures(model, best, returns, last_footfall(walk, model.origin.header)),
+        pictures=pictures(model, best, returns, last_footfall(walk, model.provenance.header)),
     )
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from robomdp.analysis.steps import Steps
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 from robomdp.logs.threads import THREADS, threaded_map
 from robomdp.mdp.solvers.compiled import jit
 
@@ -94,11 +94,11 @@ def shuffle_test(
     is_last = np.ones(members.shape, bool)
     repeated = np.empty(len(clues))
     for place, clue in enumerate(clues.values()):
-        cell = group([context, clue[order]])[1]
+        cell = group_rows([context, clue[order]])[1]
         members[place] = np.argsort(cell, kind="stable")
         is_last[place, :-1] = np.diff(cell[members[place]]) != 0
         repeated[place] = 1 - (np.bincount(cell) == 1).sum() / rows
-    codes = np.array([group([values[order]])[1] for values in outcomes.values()], np.uint32)
+    codes = np.array([group_rows([values[order]])[1] for values in outcomes.values()], np.uint32)
     seed = int(random.integers(1 << 32))
 
     def shuffled(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

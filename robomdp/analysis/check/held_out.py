@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from robomdp.analysis.steps import Steps, centred
-from robomdp.estimation.counting.counts import Counts
-from robomdp.estimation.counting.tally import Tally
+from robomdp.estimation.counting.group_statistics import GroupStatistics
+from robomdp.estimation.counting.transition_counts import TransitionCounts
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, Solution, solve
 from robomdp.mdp.solvers.linear import sum_over_time
@@ -36,9 +36,11 @@ class Half:
         next_state = np.where(rows.next_state < 0, rows.state, rows.next_state)
         keys = [rows.state, rows.action, next_state, rows.terminated, ~rows.is_counted]
         assert rows.reward is not None
-        counts = Counts.merge([Counts.of([key[chosen] for key in keys], rows.reward[chosen])])
+        counts = GroupStatistics.merge(
+            [GroupStatistics.of([key[chosen] for key in keys], rows.reward[chosen])]
+        )
         state, action, next_state, terminated, late = counts.keys
-        tally = Tally(
+        tally = TransitionCounts(
             cells=whole.cells,
             start_count=np.zeros(whole.n_states, np.int64),
             action_cells=whole.action_cells,
@@ -52,16 +54,16 @@ class Half:
             reward_sum=counts.total,
             reward_spread=counts.spread,
         )
-        self.model = EstimatedModel(tally, whole.discretizer, whole.origin)
+        self.model = EstimatedModel(tally, whole.discretizer, whole.provenance)
         self.places = whole.states.find(self.model.cells)
         self._states = whole.n_states
 
     def without_prior(self) -> EstimatedModel:
-        model, origin = self.model, self.model.origin
+        model, origin = self.model, self.model.provenance
         if not origin.prior:
             return model
         return EstimatedModel(
-            model.tally, model.discretizer, origin.model_copy(update={"prior": 0})
+            model.transition_counts, model.discretizer, origin.model_copy(update={"prior": 0})
         )
 
     def spread_out(self, by_state: np.ndarray, elsewhere: float) -> np.ndarray:
@@ -161,7 +163,7 @@ def overall_variance(
 def _variance_of_start(model: EstimatedModel, values: np.ndarray) -> float:
     assert model.start is not None
     spread = model.start @ (values - model.start @ values) ** 2
-    return float(spread / max(model.tally.start_count.sum(), 1))
+    return float(spread / max(model.transition_counts.start_count.sum(), 1))
 
 
 def variances(

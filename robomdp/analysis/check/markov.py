@@ -16,7 +16,7 @@ from robomdp.analysis.check.dependence import (
 from robomdp.analysis.check.omitted import Omitted, advice
 from robomdp.analysis.naming import short_state_text
 from robomdp.analysis.steps import Steps, centred
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 from robomdp.estimation.model import EstimatedModel
 
 LEVEL = 0.05
@@ -65,7 +65,7 @@ def markov_test(
     last = steps.earlier(steps.pair)[chosen]
     pasts = {
         _LAST_STEP: last,
-        "last two steps": group([last, steps.earlier(steps.pair, 2)[chosen]])[1],
+        "last two steps": group_rows([last, steps.earlier(steps.pair, 2)[chosen]])[1],
     }
     parts = {}
     if model.n_actions > 1:  # each of these alone needs far less data than the two together

@@ -44,7 +44,7 @@ def omitted_columns(model: EstimatedModel, steps: Steps, ignore: Collection[str]
     ignore = [name if name in columns else normalized_name(name) for name in ignore]
     if strange := [name for name in ignore if name not in columns]:
         raise ConfigError(unknown("column to ignore", strange[0], columns))
-    entries = {*model.meaning.state_names, *model.origin.header.summaries}
+    entries = {*model.meaning.state_names, *model.provenance.header.summaries}
     omitted = []
     for name, values in columns.items():
         if name in ignore or (name in cells.feature_names and name not in cells.binned):

@@ -20,8 +20,8 @@ from robomdp.analysis.check.value import (
 )
 from robomdp.analysis.steps import Steps, renumbered
 from robomdp.errors import FileError
-from robomdp.estimation.coded import Coded, coded_transitions
 from robomdp.estimation.discretize.cells import CellIndex
+from robomdp.estimation.indexed import IndexedTransitions, indexed_transitions
 from robomdp.estimation.model import EstimatedModel, load_model
 from robomdp.estimation.policy import Policy, load_policy
 from robomdp.logs.reader import log_paths
@@ -39,21 +39,21 @@ class Saved:
     @classmethod
     def load(cls, folder: Path) -> Self:
         model, policy = load_model(folder / "model.npz"), load_policy(folder / "policy.npz")
-        cells = policy.discretizer.facts() if policy.discretizer else None
-        if cells != model.discretizer.facts() or policy.horizon is not None:
+        cells = policy.discretizer.to_dict() if policy.discretizer else None
+        if cells != model.discretizer.to_dict() or policy.horizon is not None:
             raise FileError(
                 f"{folder / 'policy.npz'} is not a discounted policy of {folder / 'model.npz'}. "
                 f"Solve that model again, or check {folder / 'log'} alone."
             )
         return cls(folder, model, policy)
 
-    def batches(self, keywords: Mapping[str, Any]) -> Iterator[Coded]:
+    def batches(self, keywords: Mapping[str, Any]) -> Iterator[IndexedTransitions]:
         """The log's steps and then the trial's, but for those in cells that the model lacks."""
         for name, first in (("log", 0), ("trial", _FIRST_TRIAL_EPISODE)):
             if not log_paths(source := self.folder / name):
                 continue
             cells = {"discretizer": self.model.discretizer}
-            own, batches = coded_transitions(source, **{**keywords, **cells})
+            own, batches = indexed_transitions(source, **{**keywords, **cells})
             for rows in renumbered(batches(), own, self.model):
                 rows = replace(rows, episode=rows.episode.astype(np.int64) + first)
                 yield rows[(rows.next_state >= 0) | ~rows.is_counted]

@@ -71,7 +71,7 @@ def _of_confounding(confounding: Confounding) -> Reason | None:
 def _of_drift(drift: Drift, markov: MarkovTest, model: EstimatedModel) -> Reason | None:
     if drift.verdict == "pass" or not drift.is_significant:
         return None
-    if len(robots := model.origin.robots) > 1:
+    if len(robots := model.provenance.robots) > 1:
         sentence = f"Outcomes change over the log, which pools {len(robots)} robots."
         return Reason("fail", f"{sentence} Estimate them apart, with --robot.")
     if drift.verdict == "inconclusive":

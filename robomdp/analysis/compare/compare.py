@@ -117,7 +117,7 @@ def compare(
     doubtful = []
     if confounders := list(_confounders(logs, policies_differ)):
         found, doubtful = [g for g in found if g.is_clear], [g for g in found if not g.is_clear]
-    legs = legs_of_entries(logs.model.origin.header)
+    legs = legs_of_entries(logs.model.provenance.header)
     leg = odd_leg(tested, legs)
 
     def described(gap: Gap) -> Difference:
@@ -186,7 +186,7 @@ def _confounders(logs: TwoLogs, policies_differ: bool) -> Iterator[str]:
             f"fault has shifted the state, so they may reach different parts of each. {rule} "
             "A value's interval does not allow for this."
         )
-    if logs.is_cut and logs.model.origin.header.foot_names:
+    if logs.is_cut and logs.model.provenance.header.foot_names:
         yield (
             "A robot's episodes vary, as in friction, and a log has too few to show how much. "
             f"{rule} To see smaller ones, log {FEWEST_EPISODES} or more episodes of each."

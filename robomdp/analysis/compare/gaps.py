@@ -16,7 +16,7 @@ import numpy as np
 from robomdp.analysis.compare.outcomes import Outcome
 from robomdp.analysis.compare.two_logs import TwoLogs
 from robomdp.analysis.steps import centred
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 
 DEALS = 499
 MOST_PAIRS = 5_000  # beyond this, the pairs that the logs share best are tested
@@ -120,7 +120,7 @@ def _indicators(classes: np.ndarray, pair: np.ndarray) -> Iterator[np.ndarray]:
 
     They are scaled so that moving a probability p between two classes is a distance of p.
     """
-    first, kind = group([pair, classes])
+    first, kind = group_rows([pair, classes])
     order = np.lexsort((-np.bincount(kind), pair[first]))
     rank = np.empty(len(first), int)
     rank[order] = np.arange(len(first)) - pair[first].searchsorted(pair[first])

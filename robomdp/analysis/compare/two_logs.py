@@ -9,9 +9,9 @@ import numpy as np
 
 from robomdp.analysis.steps import Steps, gather, renumbered
 from robomdp.errors import MismatchError
-from robomdp.estimation.coded import Coded, coded_transitions
+from robomdp.estimation.data import BINNING_KEYWORDS, prepare_data
 from robomdp.estimation.discretize.discretizer import Discretizer
-from robomdp.estimation.estimate import BINNING_KEYWORDS, open_data
+from robomdp.estimation.indexed import IndexedTransitions, indexed_transitions
 from robomdp.estimation.model import EstimatedModel
 
 FEWEST_EPISODES = 5  # five against five can be dealt in 252 ways, enough for a test at 5%
@@ -45,7 +45,7 @@ class TwoLogs:
         layout = {key: value for key, value in keywords.items() if key not in BINNING_KEYWORDS}
         keywords = layout | {"discretizer": cells} if cells else keywords
         try:
-            model = open_data([a, b], keywords, any_settings=True).estimate()
+            model = EstimatedModel.from_data(prepare_data([a, b], keywords, any_settings=True))
         except MismatchError as error:
             reason = str(error).replace("Estimate them apart", "Record both in the same way")
             raise MismatchError(f"These logs cannot be compared. {reason}") from error
@@ -53,7 +53,7 @@ class TwoLogs:
         layout["discretizer"] = model.discretizer
         parts, blocks, cut, sizes = [], list[np.ndarray](), False, []
         for source in (a, b):
-            own, batches = coded_transitions(source, **layout)
+            own, batches = indexed_transitions(source, **layout)
             names = model.meaning.state_names
             coded = (_with_all_columns(rows, names) for rows in renumbered(batches(), own, model))
             rows = gather(coded, model, random).rows
@@ -65,12 +65,12 @@ class TwoLogs:
             blocks.append(block + (blocks[0][-1] + 1 if blocks else 0))
             parts.append(rows)
             sizes.append(own.n_transitions)
-        steps = Steps(Coded.join(parts), model.n_actions, is_whole=False)
+        steps = Steps(IndexedTransitions.join(parts), model.n_actions, is_whole=False)
         in_b = np.arange(len(steps)) >= len(parts[0])
         return cls(model, steps, in_b, np.concatenate(blocks), cut, (sizes[0], sizes[1]))
 
 
-def _with_all_columns(rows: Coded, state_names: Sequence[str]) -> Coded:
+def _with_all_columns(rows: IndexedTransitions, state_names: Sequence[str]) -> IndexedTransitions:
     columns = {name: rows.columns[name] for name in state_names}
     columns |= {f"next {name}": rows.next_columns[name] for name in state_names}
     columns |= {f"action {name}": column for name, column in rows.action_columns.items()}

@@ -53,7 +53,7 @@ class Clusters(Features):
         centres = _k_means(points, cells, random) * scale
         centres = centres[np.lexsort(centres.T[::-1])]
         fitted = cls(
-            feature_names=features.feature_names, centres=centres, scale=scale, **features.facts()
+            feature_names=features.feature_names, centres=centres, scale=scale, **features.to_dict()
         )
         fitted.fit_reach(points * scale)
         return fitted
@@ -99,8 +99,8 @@ class Clusters(Features):
         apart = (self.centres - self.centres[cell[0]]) / self.scale
         return (apart**2).sum(axis=1)[others[:, 0]]
 
-    def facts(self) -> dict[str, Any]:
-        return super().facts() | {
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
             "feature_names": self.feature_names,
             "centres": self.centres.tolist(),
             "scale": self.scale.tolist(),

@@ -122,16 +122,16 @@ class Discretizer:
         closest = np.flatnonzero(distances == distances.min())
         return int(closest[(others[closest, now:] != cell[now:]).sum(axis=1).argmin()])
 
-    def facts(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {
-            "states": self.states.facts(),
-            "actions": self.actions.facts(),
+            "states": self.states.to_dict(),
+            "actions": self.actions.to_dict(),
             "history": self.history,
             "labels": dict(self.labels),
         }
 
     @classmethod
-    def from_facts(cls, facts: Mapping[str, Any]) -> Self:
+    def from_dict(cls, facts: Mapping[str, Any]) -> Self:
         kind = Clusters if "centres" in facts["states"] else Grid
         states, actions = kind(**facts["states"]), Grid(**facts["actions"])
         return cls(states, actions, facts["history"], facts["labels"])

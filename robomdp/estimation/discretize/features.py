@@ -56,7 +56,7 @@ class Features:
             )
         return {entry: states[:, place] for entry, place in self._places.items()}
 
-    def facts(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {"state_names": self.state_names, "summaries": self.summaries, "wrap": self.wrap}
 
     def _value(self, name: str, columns: "Columns") -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError
-from robomdp.estimation.counting.loops import bin_indices
 from robomdp.estimation.discretize.features import NO_SUMMARIES, Features, Summaries
+from robomdp.estimation.grouping import bin_indices
 
 if TYPE_CHECKING:
     from robomdp.logs.dataset import Columns
@@ -80,9 +80,9 @@ class Grid(Features):
                 apart[:, place] = np.minimum(apart[:, place], len(edges) + 1 - apart[:, place])
         return (apart**2).sum(axis=1)
 
-    def facts(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         edges = {name: None if e is None else e.tolist() for name, e in self.edges.items()}
-        return super().facts() | {"edges": edges}
+        return super().to_dict() | {"edges": edges}
 
 
 def _checked(name: str, inner: Sequence[float]) -> np.ndarray:

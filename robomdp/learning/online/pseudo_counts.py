@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from robomdp.estimation.counting.entries import Entries
+from robomdp.estimation.counting.weighted_outcomes import WeightedOutcomes
 from robomdp.estimation.model import EstimatedModel
 from robomdp.learning.online.inputs import squared_distances
 from robomdp.learning.online.regression import Outcomes
@@ -58,7 +58,7 @@ class Guesses:
         fell, kept = np.nonzero(weights)
         assert counted.discount is not None
         owed = np.where(fell, 0, counted.discount * self._momentum[kept])
-        entries = Entries(
+        entries = WeightedOutcomes(
             pair=self._pair[kept],
             next_state=self._next_state[kept],
             terminated=fell.astype(bool),
@@ -67,4 +67,6 @@ class Guesses:
             reward=reward.flat[self._pair[kept]] + owed,
             variance=np.zeros(len(kept)),
         )
-        return EstimatedModel(counted.tally, counted.discretizer, counted.origin, guesses=entries)
+        return EstimatedModel(
+            counted.transition_counts, counted.discretizer, counted.provenance, guesses=entries
+        )

@@ -139,7 +139,7 @@ def test_a_sound_and_a_lame_robot_fail_when_pooled_and_can_be_checked_apart(tmp_
         )
     pooled = robomdp.check(logs, pool=True)
     assert (pooled.verdict, "pools 2 robots" in pooled.summary) == ("fail", True)
-    sound = robomdp.check(logs, robot=pooled.model.origin.robots[0].name)
+    sound = robomdp.check(logs, robot=pooled.model.provenance.robots[0].name)
     assert (sound.transitions, sound.drift.verdict) == (600, "pass")
     assert sound.pictures.footfall
 

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from robomdp.analysis.check.held_out import Z
 from robomdp.analysis.steps import Steps, centred
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 from robomdp.mdp import Evaluation
 from robomdp.mdp.solvers.linear import sum_over_time
 
@@ -42,7 +42,7 @@ def adjusted(
     model, rows, discount = policy.mdp, steps.rows, policy.discount
     assert model.start is not None
     used = steps.taking(policy.policy)
-    first, stratum = group([rows.state] if strata is None else [rows.state, strata])
+    first, stratum = group_rows([rows.state] if strata is None else [rows.state, strata])
     cell, count = rows.state[first], len(first)
     size = count + model.n_states  # the strata, then each cell with its stratum not yet known
 
@@ -86,13 +86,13 @@ def time_at_extremes(values: np.ndarray, steps: Steps, weights: np.ndarray) -> f
 
 def probability_shift(steps: Steps, outcome: np.ndarray, importance: np.ndarray) -> float:
     """How far weighting the steps moves their pairs' outcomes: the mean total variation."""
-    pair = group([steps.pair])[1]
+    pair = group_rows([steps.pair])[1]
     change = importance / (np.bincount(pair, importance) / np.bincount(pair))[pair] - 1
-    return float(np.abs(np.bincount(group([pair, outcome])[1], change)).sum() / 2 / len(steps))
+    return float(np.abs(np.bincount(group_rows([pair, outcome])[1], change)).sum() / 2 / len(steps))
 
 
 def propensities(steps: Steps, strata: np.ndarray) -> np.ndarray:
     """The frequency of each row's action in its cell and stratum."""
-    stratum = group([steps.rows.state, strata])[1]
-    choice = group([stratum, steps.rows.action])[1]
+    stratum = group_rows([steps.rows.state, strata])[1]
+    choice = group_rows([stratum, steps.rows.action])[1]
     return np.bincount(choice)[choice] / np.bincount(stratum)[stratum]

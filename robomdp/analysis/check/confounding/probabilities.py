@@ -4,7 +4,7 @@ import numpy as np
 
 from robomdp.analysis.check.omitted import PROBABILITY_COLUMNS
 from robomdp.analysis.steps import Steps
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 
 _SHORTEST_EPISODES = 20  # in steps, on average, for an episode to show which logger made it
 
@@ -21,8 +21,8 @@ def depend_on_cell_alone(
     probabilities: np.ndarray, steps: Steps, logger: np.ndarray | None = None
 ) -> bool:
     """They must also add up to at most 1. A logger that is sure of each of two actions does not."""
-    state = steps.rows.state if logger is None else group([logger, steps.rows.state])[1]
-    first, pair = group([state, steps.rows.action])
+    state = steps.rows.state if logger is None else group_rows([logger, steps.rows.state])[1]
+    first, pair = group_rows([state, steps.rows.action])
     is_steady = np.abs(probabilities - probabilities[first][pair]) < 1e-6
     return bool(is_steady.all() and np.bincount(state[first], probabilities[first]).max() < 1.01)
 
@@ -32,7 +32,7 @@ def pools_loggers_of_cells(probabilities: np.ndarray, steps: Steps) -> bool:
 
     Runs are told apart by the highest probability in each episode.
     """
-    first, episode = group([steps.rows.episode])
+    first, episode = group_rows([steps.rows.episode])
     if len(steps) < _SHORTEST_EPISODES * len(first) or np.isnan(probabilities).any():
         return False
     highest = np.maximum.reduceat(probabilities, first)
@@ -47,11 +47,11 @@ def importance_weights(probabilities: np.ndarray, steps: Steps) -> np.ndarray | 
     policy itself would count for next to nothing beside a random one.
     """
     is_plain = np.isclose(probabilities, 1) | np.isclose(probabilities, 1 / steps.n_actions)
-    is_known, episode = np.isfinite(probabilities), group([steps.rows.episode])[1]
+    is_known, episode = np.isfinite(probabilities), group_rows([steps.rows.episode])[1]
     is_weighted = is_known & (np.bincount(episode, is_known & ~is_plain) > 0)[episode]
     if not is_weighted.any():
         return None
-    inverse, pair = 1 / probabilities[is_weighted], group([steps.pair[is_weighted]])[1]
+    inverse, pair = 1 / probabilities[is_weighted], group_rows([steps.pair[is_weighted]])[1]
     weights = np.ones(len(steps))
     weights[is_weighted] = inverse / (np.bincount(pair, inverse) / np.bincount(pair))[pair]
     return None if np.allclose(weights, 1) else weights

@@ -10,7 +10,7 @@ from robomdp.analysis.check.confounding.consequences import beyond_outcome, is_d
 from robomdp.analysis.check.dependence import shuffle_test
 from robomdp.analysis.check.omitted import Omitted, is_clock, strata
 from robomdp.analysis.steps import Steps, centred
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.grouping import group_rows
 
 CLEAR = 3.5  # standard deviations of G under shuffling
 CLEAR_TREND = 2.6  # standard errors: a normal test at 1%
@@ -128,7 +128,7 @@ def propensity_scores(
     state, agrees = steps.rows.state, steps.taking(actions)
     frequencies, linear = np.zeros((2, len(steps)))
     for column in columns:
-        stratum = group([state, strata(column.values, state)])[1]
+        stratum = group_rows([state, strata(column.values, state)])[1]
         frequencies += (np.bincount(stratum, agrees) / np.bincount(stratum))[stratum]
     inputs = np.column_stack([centred(_filled(column.values), state) for column in columns])
     inputs /= inputs.std(axis=0).clip(1e-300)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robomdp.estimation.counting import kernels
-from robomdp.estimation.counting.counts import Counts
+from robomdp.estimation import kernels
+from robomdp.estimation.counting.group_statistics import GroupStatistics
 
-CAPACITY = 1 << 20  # distinct rows. A full ledger is emptied into `Counts`
+CAPACITY = 1 << 20  # distinct rows. A full ledger is emptied into `GroupStatistics`
 _ENTRY = np.dtype(
     [(name, float) for name in ("centre", "sum", "squares")] + [("key", int), ("count", int)]
 )
 
 
-class Ledger:
+class HashCounter:
     """Rows are packed into one integer, by the ranges that their columns have shown so far."""
 
     def __init__(self) -> None:
@@ -24,7 +24,9 @@ class Ledger:
         self._ranges: list[range] = []
         self._keys = np.empty(0, np.int64)
 
-    def add(self, columns: Sequence[np.ndarray], values: np.ndarray | None) -> list[Counts]:
+    def add(
+        self, columns: Sequence[np.ndarray], values: np.ndarray | None
+    ) -> list[GroupStatistics]:
         """Count these rows. Returns whatever the ledger cannot keep."""
         rows, spilled = len(columns[0]), []
         if len(self._keys) < rows:
@@ -33,7 +35,7 @@ class Ledger:
         if not self._pack(columns, keys):
             spilled += self.emptied()
             if not (self._widen(columns) and self._pack(columns, keys)):
-                return [*spilled, Counts.of(columns, values)]
+                return [*spilled, GroupStatistics.of(columns, values)]
         values = np.zeros(rows) if values is None else np.ascontiguousarray(values, float)
         done = 0
         while True:
@@ -44,7 +46,7 @@ class Ledger:
                 return spilled
             spilled += self.emptied()
 
-    def emptied(self) -> list[Counts]:
+    def emptied(self) -> list[GroupStatistics]:
         entries, self._size = self._entries[1 : self._size + 1], 0
         if not len(entries):
             return []
@@ -57,7 +59,7 @@ class Ledger:
             for digit, span in zip(digits, self._ranges, strict=True)
         ]
         fields = (entries[name] for name in ("count", "centre", "sum", "squares"))
-        return [Counts.about_centres(keys, *fields)]
+        return [GroupStatistics.about_centres(keys, *fields)]
 
     def _pack(self, columns: Sequence[np.ndarray], keys: np.ndarray) -> bool:
         keys[:] = 0

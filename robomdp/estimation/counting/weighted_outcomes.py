@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError, unknown
-from robomdp.estimation.counting.counts import pooled
-from robomdp.estimation.counting.tally import Tally, distinct_cells
+from robomdp.estimation.counting.group_statistics import pooled
+from robomdp.estimation.counting.transition_counts import TransitionCounts, distinct_cells
 from robomdp.estimation.discretize.cells import StateLabels
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.recipe import KnownRow
@@ -19,7 +19,7 @@ MOST_PRIOR_ENTRIES = 20_000_000
 
 
 @dataclass(frozen=True)
-class Entries:
+class WeightedOutcomes:
     """Outcomes of state-action pairs. Each one's probability is its share of its pair's weight."""
 
     pair: np.ndarray  # state * n_actions + action
@@ -50,7 +50,11 @@ class Numbering:
     """A model's states and actions, and its tally's rows in terms of them."""
 
     def __init__(
-        self, tally: Tally, discretizer: Discretizer, meaning: Meaning, known: Sequence[KnownRow]
+        self,
+        tally: TransitionCounts,
+        discretizer: Discretizer,
+        meaning: Meaning,
+        known: Sequence[KnownRow],
     ) -> None:
         weight = _weights(tally)
         kept = np.flatnonzero(weight)
@@ -85,7 +89,7 @@ class Numbering:
                 f"{len(cells)} states and {len(self.actions)} actions make more than "
                 f"{MOST_PAIRS} pairs. Use fewer bins."
             )
-        self.entries = Entries(
+        self.entries = WeightedOutcomes(
             pair=state[tally.state] * len(self.actions) + action[tally.action],
             next_state=state[tally.next_state],
             terminated=tally.terminated,
@@ -97,7 +101,9 @@ class Numbering:
         if len(kept) < len(weight):
             self.entries = self.entries.where(kept)
 
-    def known_entries(self, known: Sequence[KnownRow], logged_reward: np.ndarray) -> Entries:
+    def known_entries(
+        self, known: Sequence[KnownRow], logged_reward: np.ndarray
+    ) -> WeightedOutcomes:
         """`logged_reward[pair]` stands in where a row names no reward; it is NaN if untried."""
         for row in known:
             if row.action not in self.actions:
@@ -115,7 +121,7 @@ class Numbering:
                 raise ConfigError(f"{subject} add up to {total:g}. List every outcome, to reach 1.")
             if np.isnan(paid):
                 raise ConfigError(f"{subject} name no reward, and the data has none. Add it.")
-        return Entries(
+        return WeightedOutcomes(
             pair=pair,
             next_state=np.array([self.states.index(row.next_state) for row in known]),
             terminated=np.array([row.terminated for row in known]),
@@ -150,7 +156,7 @@ def _extended(
     return distinct, places[: len(cells)].astype(np.int64)
 
 
-def _weights(tally: Tally) -> np.ndarray:
+def _weights(tally: TransitionCounts) -> np.ndarray:
     """Leave late steps out without moving the chance of termination.
 
     Where a late step led says little, but whether it terminated is a fact, and falls tend to make
@@ -173,7 +179,7 @@ def _weights(tally: Tally) -> np.ndarray:
 
 def prior_entries(
     pseudo_count: float, pairs: np.ndarray, is_terminal: np.ndarray, reward: np.ndarray
-) -> Entries:
+) -> WeightedOutcomes:
     """Give every state `pseudo_count` as a successor of each of `pairs`."""
     states = len(is_terminal)
     if (size := len(pairs) * states) > MOST_PRIOR_ENTRIES:
@@ -182,7 +188,7 @@ def prior_entries(
             f"{MOST_PRIOR_ENTRIES} entries. Use fewer bins, or no prior."
         )
     pair = np.repeat(pairs, states)
-    return Entries(
+    return WeightedOutcomes(
         pair=pair,
         next_state=np.tile(np.arange(states), len(pairs)),
         terminated=np.tile(is_terminal, len(pairs)),

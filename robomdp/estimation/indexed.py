@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.data import prepare_data
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.discretize.features import Features
 from robomdp.estimation.discretize.history import cells_of, with_history
-from robomdp.estimation.estimate import open_data
+from robomdp.estimation.grouping import group_rows
 from robomdp.estimation.model import EstimatedModel
 from robomdp.logs.dataset import Columns, Dataset, RowWise
 
 
 @dataclass(frozen=True)
-class Coded(RowWise):
+class IndexedTransitions(RowWise):
     """Transitions in the source's order. Episodes may interleave, and their steps may have gaps.
 
     The model counted exactly the rows in `is_counted`. Only other rows can hold a state of -1,
@@ -40,28 +40,28 @@ class Coded(RowWise):
         return ~self.late | self.terminated
 
 
-def coded_transitions(
+def indexed_transitions(
     source: Any, **keywords: Any
-) -> tuple[EstimatedModel, Callable[[], Iterator[Coded]]]:
+) -> tuple[EstimatedModel, Callable[[], Iterator[IndexedTransitions]]]:
     """Take what `estimate` takes. Give the model, and a function that streams its transitions.
 
     Among the raw columns, a log's summaries are included, a text is an integer code (for the
     state and the action, an index into `model.discretizer.labels`), and a cell that cannot be
     read in a column outside the state is NaN.
     """
-    data = open_data(source, keywords)
-    model = data.estimate()
+    data = prepare_data(source, keywords)
+    model = EstimatedModel.from_data(data)
     return model, lambda: _batches(data.dataset, model)
 
 
-def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[Coded]:
+def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[IndexedTransitions]:
     discretizer, header = model.discretizer, dataset.header
     dataset.labels = {name: list(texts) for name, texts in discretizer.labels.items()}
     summaries = Features(header.meaning.state_names, header.summaries, header.summaries)
     actions = CellIndex(model.action_cells)
     for rows, past in with_history(dataset.read(others=True), discretizer, Counter()):
         cells = cells_of(rows, past, discretizer)
-        yield Coded(
+        yield IndexedTransitions(
             episode=rows.episode,
             step=rows.step,
             state=_indices(cells.state, model.states),
@@ -78,5 +78,5 @@ def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[Coded]:
 
 
 def _indices(columns: list[np.ndarray], index: CellIndex) -> np.ndarray:
-    first, groups = group(columns, ordered=False)
+    first, groups = group_rows(columns, ordered=False)
     return index.find(np.column_stack([column[first] for column in columns]))[groups]

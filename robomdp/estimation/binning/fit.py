@@ -8,18 +8,18 @@ from functools import cache
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError, short_list, unknown
-from robomdp.estimation.counting.loops import bin_indices, group
-from robomdp.estimation.discretize.clusters import Clusters
-from robomdp.estimation.discretize.discretizer import Discretizer
-from robomdp.estimation.discretize.features import Features
-from robomdp.estimation.discretize.grid import Grid
-from robomdp.estimation.discretize.resolution import (
+from robomdp.estimation.binning.automatic import (
     LADDER,
     MOST_AUTOMATIC,
     affordable,
     choose_edges,
 )
-from robomdp.estimation.discretize.survey import Sample, Survey, survey
+from robomdp.estimation.binning.data_summary import DataSummary, Sample, survey
+from robomdp.estimation.discretize.clusters import Clusters
+from robomdp.estimation.discretize.discretizer import Discretizer
+from robomdp.estimation.discretize.features import Features
+from robomdp.estimation.discretize.grid import Grid
+from robomdp.estimation.grouping import bin_indices, group_rows
 from robomdp.estimation.recipe import MOST_BINS, Binning, Recipe
 from robomdp.logs.dataset import Dataset
 from robomdp.logs.flatten import normalized_name
@@ -114,13 +114,13 @@ def _feature_names(
     return list(dict.fromkeys([*(header.grid or entries), *own_features, *names]))
 
 
-def _is_continuous(name: str, binning: Binning, seen: Survey) -> bool:
+def _is_continuous(name: str, binning: Binning, seen: DataSummary) -> bool:
     """Whole numbers that would fit into the bins one each, such as flags, stay as they are."""
     bins = binning.count or binning.quantiles or (LADDER[-1] if binning.auto else 2)
     return name in seen.fractional or seen.high[name] - seen.low[name] >= bins
 
 
-def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: Survey) -> np.ndarray:
+def _fitted_edges(name: str, binning: Binning, wraps: bool, seen: DataSummary) -> np.ndarray:
     low, high = (-np.pi, np.pi) if wraps else (seen.low[name], seen.high[name])
     logged = seen.sample.values[name]
     dtype = np.float32 if logged.dtype == np.float32 else np.float64
@@ -157,7 +157,7 @@ def _equal_edges(low: float, high: float, count: int, dtype: type) -> np.ndarray
 
 
 def _clusters(
-    dataset: Dataset, recipe: Recipe, states: Features, binned: Sequence[str], seen: Survey
+    dataset: Dataset, recipe: Recipe, states: Features, binned: Sequence[str], seen: DataSummary
 ) -> Clusters:
     for name in states.feature_names:
         if name in binned or name in dataset.labels:
@@ -176,7 +176,7 @@ def _automatic_edges(
     settled: Edges,
     clusters: Clusters | None,
     wrap: Sequence[str],
-    seen: Survey,
+    seen: DataSummary,
 ) -> Edges:
     if len(names) > MOST_AUTOMATIC:
         raise ConfigError(
@@ -215,7 +215,7 @@ def _require_repeated_actions(coarsest: Mapping[str, np.ndarray], sample: Sample
     if len(coarsest) < 2:
         return
     bins = [bin_indices(sample.values[name], edges) for name, edges in coarsest.items()]
-    actions = len(group(bins, ordered=False)[0])
+    actions = len(group_rows(bins, ordered=False)[0])
     if actions > len(sample) / 2:
         raise DataError(
             f"Even with two bins each, the action's {len(coarsest)} columns make {actions:,} "

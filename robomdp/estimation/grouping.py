@@ -21,7 +21,7 @@ def _compiled(rows: int) -> ModuleType | None:
     _rows_so_far += rows
     if _rows_so_far < ROWS_WORTH_COMPILING:
         return None
-    from robomdp.estimation.counting import kernels
+    from robomdp.estimation import kernels
 
     return kernels
 
@@ -33,7 +33,9 @@ def bin_indices(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return edges.searchsorted(values, "right").astype(np.uint8 if len(edges) < 256 else np.int32)
 
 
-def group(columns: Sequence[np.ndarray], ordered: bool = True) -> tuple[np.ndarray, np.ndarray]:
+def group_rows(
+    columns: Sequence[np.ndarray], ordered: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     """Find the distinct rows of integer columns: where each first occurs, and each row's group.
 
     If `ordered`, groups ascend by the first column, then by the second, and so on.

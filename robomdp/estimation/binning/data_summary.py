@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from robomdp.estimation.counting.tally import no_transitions
+from robomdp.estimation.counting.transition_counts import no_transitions
 from robomdp.estimation.discretize.features import Features
 from robomdp.logs.dataset import Columns, Dataset, RowWise
 
@@ -27,14 +27,14 @@ class Sample(RowWise):
 
 
 @dataclass(frozen=True)
-class Survey:
+class DataSummary:
     low: dict[str, float]  # over all rows, as are the next two
     high: dict[str, float]
     fractional: set[str]  # features that are not always whole numbers
     sample: Sample  # every row, or SAMPLE_ROWS of them drawn at random; in the source's order
 
 
-def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> Survey:
+def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> DataSummary:
     low: dict[str, float] = {}
     high: dict[str, float] = {}
     fractional: set[str] = set()
@@ -66,4 +66,4 @@ def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> 
             highest_lot = kept[0].lot.max()
     if not kept:
         raise no_transitions(dataset)
-    return Survey(low, high, fractional, kept[0])
+    return DataSummary(low, high, fractional, kept[0])

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.estimation.counting.counts import Counts, RunningCounts
-from robomdp.estimation.counting.loops import group
+from robomdp.estimation.counting.group_statistics import GroupStatistics, RunningCounts
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
 from robomdp.estimation.discretize.history import cells_of, with_history
+from robomdp.estimation.grouping import group_rows
 from robomdp.logs.dataset import Dataset, Rows
 from robomdp.logs.threads import THREADS, threaded_map
 
 if TYPE_CHECKING:
-    from robomdp.estimation.counting.ledger import Ledger
+    from robomdp.estimation.counting.hash_counter import HashCounter
 
 Mapper = Callable[[Any, Any], Iterable[Any]]
 LEDGER_ROWS = 400_000  # batches this long come from a source that is worth loading Numba for
 
 
 @dataclass(frozen=True)
-class Tally:
+class TransitionCounts:
     """Distinct transitions with their counts, in ascending order. Tallies merge by adding."""
 
     cells: np.ndarray  # [cell, integer], ascending
@@ -45,18 +45,20 @@ class Tally:
 class _Part:
     """A tally in the making, with every cell spelled out."""
 
-    transitions: list[Counts]  # keyed by state, action, next state, terminated and late
-    starts: Counts  # keyed by state
-    actions: list[Counts]  # keyed by action; one for each binned column, whose values it sums
+    transitions: list[GroupStatistics]  # keyed by state, action, next state, terminated and late
+    starts: GroupStatistics  # keyed by state
+    actions: list[
+        GroupStatistics
+    ]  # keyed by action; one for each binned column, whose values it sums
 
 
 def count_transitions(
     dataset: Dataset,
     discretizer: Discretizer,
-    earlier: Tally | None = None,
+    earlier: TransitionCounts | None = None,
     mapper: Mapper | None = None,
-) -> tuple[Tally, Discretizer]:
-    """Tally a data set in one pass, on top of an `earlier` tally.
+) -> tuple[TransitionCounts, Discretizer]:
+    """TransitionCounts a data set in one pass, on top of an `earlier` tally.
 
     The discretizer comes back with every text label that was met, in sorted order. A `mapper`
     works like `map`, in order, and may count the batches on other machines.
@@ -75,15 +77,15 @@ def count_transitions(
         add(_spelled_out(earlier, discretizer))
     is_empty = earlier is None
     with_past = with_history(dataset.read(), discretizer, dataset.left_out)
-    ledgers: dict[int, Ledger] = {}
+    ledgers: dict[int, HashCounter] = {}
 
     def count(numbered: tuple[int, tuple[Rows, np.ndarray | None]]) -> _Part:
         number, batch = numbered
         # Batches that are under way together get different ledgers, and always the same ones.
         if (turn := number % THREADS) not in ledgers and len(batch[0]) >= LEDGER_ROWS:
-            from robomdp.estimation.counting.ledger import Ledger
+            from robomdp.estimation.counting.hash_counter import HashCounter
 
-            ledgers[turn] = Ledger()
+            ledgers[turn] = HashCounter()
         return _count(discretizer, ledgers.get(turn), batch)
 
     elsewhere = mapper and mapper(partial(_count, discretizer, None), with_past)
@@ -121,7 +123,7 @@ def _binned(discretizer: Discretizer) -> list[int]:
 
 
 def _count(
-    discretizer: Discretizer, ledger: "Ledger | None", batch: tuple[Rows, np.ndarray | None]
+    discretizer: Discretizer, ledger: "HashCounter | None", batch: tuple[Rows, np.ndarray | None]
 ) -> _Part:
     rows, past = batch
     cells = cells_of(rows, past, discretizer)
@@ -130,22 +132,24 @@ def _count(
     values = list(discretizer.actions.values(rows.action).values())
     keys = [*cells.state, *cells.action, *cells.next_state, *flags]
     return _Part(
-        ledger.add(keys, rows.reward) if ledger else [Counts.of(keys, rows.reward)],
-        Counts.of([column[first] for column in cells.state]),
-        [Counts.of(cells.action, values[place]) for place in _binned(discretizer)],
+        ledger.add(keys, rows.reward) if ledger else [GroupStatistics.of(keys, rows.reward)],
+        GroupStatistics.of([column[first] for column in cells.state]),
+        [GroupStatistics.of(cells.action, values[place]) for place in _binned(discretizer)],
     )
 
 
-def _spelled_out(tally: Tally, discretizer: Discretizer) -> _Part:
+def _spelled_out(tally: TransitionCounts, discretizer: Discretizer) -> _Part:
     state, next_state = tally.cells[tally.state].T, tally.cells[tally.next_state].T
     keys = [*state, *tally.action_cells[tally.action].T, *next_state, tally.terminated, tally.late]
     began = np.flatnonzero(tally.start_count)
     uses = np.bincount(tally.action, tally.count)
     return _Part(
-        [Counts(keys, tally.count, tally.reward_sum, tally.reward_spread)],
-        Counts([*tally.cells[began].T], tally.start_count[began], *np.zeros((2, len(began)))),
+        [GroupStatistics(keys, tally.count, tally.reward_sum, tally.reward_spread)],
+        GroupStatistics(
+            [*tally.cells[began].T], tally.start_count[began], *np.zeros((2, len(began)))
+        ),
         [
-            Counts([*tally.action_cells.T], uses, tally.action_sum[:, place], 0 * uses)
+            GroupStatistics([*tally.action_cells.T], uses, tally.action_sum[:, place], 0 * uses)
             for place in _binned(discretizer)
         ],
     )
@@ -154,14 +158,16 @@ def _spelled_out(tally: Tally, discretizer: Discretizer) -> _Part:
 def _in_label_order(part: _Part, as_read: Discretizer) -> _Part:
     """Renumber texts alphabetically, so that a model does not depend on the order of its rows."""
 
-    def renumbered(counts: Counts, texts: Sequence[Sequence[str] | None]) -> Counts:
+    def renumbered(
+        counts: GroupStatistics, texts: Sequence[Sequence[str] | None]
+    ) -> GroupStatistics:
         keys = list(counts.keys)
         for place, names in enumerate(texts):
             if names:
                 rank = np.argsort(sorted(range(len(names)), key=names.__getitem__))
                 codes = keys[place].astype(np.int64)
                 keys[place] = np.where(codes == ABSENT, ABSENT, rank.take(codes, mode="clip"))
-        return Counts.merge([replace(counts, keys=keys)])
+        return GroupStatistics.merge([replace(counts, keys=keys)])
 
     state, action = as_read.state_texts, as_read.action_texts
     return _Part(
@@ -171,7 +177,7 @@ def _in_label_order(part: _Part, as_read: Discretizer) -> _Part:
     )
 
 
-def _indexed(part: _Part, discretizer: Discretizer) -> Tally:
+def _indexed(part: _Part, discretizer: Discretizer) -> TransitionCounts:
     (transitions,) = part.transitions
     *keys, terminated, late = transitions.keys
     width, size = discretizer.width, len(transitions)
@@ -183,7 +189,7 @@ def _indexed(part: _Part, discretizer: Discretizer) -> Tally:
         action_sum[:, place] = counts.total
     start_count = np.zeros(len(cells), np.int64)
     start_count[places[2 * size :]] = part.starts.count
-    return Tally(
+    return TransitionCounts(
         cells=cells,
         start_count=start_count,
         action_cells=action_cells,
@@ -203,7 +209,7 @@ def distinct_cells(columns: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray
     """The distinct rows in ascending order, and each row's index among them."""
     if not columns:  # the one action of a chain
         return np.zeros((1, 0), np.int64), np.zeros(rows, np.int32)
-    first, places = group(columns)
+    first, places = group_rows(columns)
     cells = np.column_stack([column[first] for column in columns])
     is_narrow = cells.min() >= 0 and cells.max() < 256
     return cells.astype(np.uint8 if is_narrow else np.int64), places.astype(np.int32)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from robomdp.estimation.counting.loops import bin_indices, group
-from robomdp.estimation.discretize.survey import Sample
+from robomdp.estimation.binning.data_summary import Sample
+from robomdp.estimation.grouping import bin_indices, group_rows
 
 LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 FOLDS = 5
@@ -39,7 +39,7 @@ def choose_edges(
 
     def error_of(rungs: Mapping[str, int]) -> float:
         cells = [*fixed, *(bins[name][rung] for name, rung in rungs.items())]
-        return _held_out_error(group(cells, ordered=False)[1].astype(np.intp), fold, targets)
+        return _held_out_error(group_rows(cells, ordered=False)[1].astype(np.intp), fold, targets)
 
     best = dict.fromkeys(candidates, 0)
     error = error_of(best)

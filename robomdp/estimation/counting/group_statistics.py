@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from robomdp.estimation.counting.loops import group, moments
+from robomdp.estimation.grouping import group_rows, moments
 
 _FEWEST_ROWS_TO_MERGE = 1 << 19
 
 
 @dataclass(frozen=True)
-class Counts:
+class GroupStatistics:
     keys: Sequence[np.ndarray]  # integer columns
     count: np.ndarray
     total: np.ndarray
@@ -24,7 +24,7 @@ class Counts:
     @classmethod
     def of(cls, keys: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
         """Count the distinct rows of `keys`, which come out in no particular order."""
-        first, groups = group(keys, ordered=False)
+        first, groups = group_rows(keys, ordered=False)
         values = np.zeros(len(groups)) if values is None else np.asarray(values, np.float64)
         centres = values[first]  # squares taken about a member lose no digits to a large mean
         count, offsets, squares = moments(groups, values, centres)
@@ -50,7 +50,7 @@ class Counts:
         count = np.concatenate([part.count for part in parts])
         total = np.concatenate([part.total for part in parts])
         spread = np.concatenate([part.spread for part in parts])
-        first, groups = group(keys)
+        first, groups = group_rows(keys)
         sums = pooled(groups, count, total, spread)
         return cls([key[first] for key in keys], sums[0].astype(np.int64), sums[1], sums[2])
 
@@ -73,12 +73,12 @@ class RunningCounts:
     """Takes counts batch by batch, and merges them whenever that could halve their size."""
 
     def __init__(self) -> None:
-        self._parts: list[Counts] = []
+        self._parts: list[GroupStatistics] = []
 
-    def add(self, counts: Counts) -> None:
+    def add(self, counts: GroupStatistics) -> None:
         self._parts.append(counts)
         if sum(map(len, self._parts)) > 2 * len(self._parts[0]) + _FEWEST_ROWS_TO_MERGE:
             self._parts = [self.merged()]
 
-    def merged(self) -> Counts:
-        return Counts.merge(self._parts)
+    def merged(self) -> GroupStatistics:
+        return GroupStatistics.merge(self._parts)

@@ -21,7 +21,7 @@ TABLES_HAVE_NO_IDS = (
 )
 
 
-class Origin(BaseModel, frozen=True, arbitrary_types_allowed=True):
+class Provenance(BaseModel, frozen=True, arbitrary_types_allowed=True):
     """A model's sources, and what was added to them."""
 
     header: Header

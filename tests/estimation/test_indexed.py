@@ -2,15 +2,15 @@ from collections import Counter
 
 import numpy as np
 
-from robomdp.estimation.coded import Coded, coded_transitions
+from robomdp.estimation.indexed import IndexedTransitions, indexed_transitions
 from robomdp.logs.transitions import Transitions
 from tests.estimation.logs import HEADER, cart
 
 
 def test_coded_transitions_add_up_to_the_model():
     rows = Transitions.from_columns(cart().columns() | {"late": np.arange(400) % 7 == 0})
-    model, batches = coded_transitions((HEADER, rows), bins={"x": 40}, history=1)
-    coded = Coded.join(list(batches()))
+    model, batches = indexed_transitions((HEADER, rows), bins={"x": 40}, history=1)
+    coded = IndexedTransitions.join(list(batches()))
     assert coded.episode.tolist() == (np.arange(400) // 10).tolist()
     assert list(coded.columns) == ["action_probability", "x", "v", "ahead"]
     kept = coded[coded.is_counted]
@@ -22,7 +22,7 @@ def test_columns_outside_the_state_come_along_unless_they_tell_the_future(tmp_pa
     (path := tmp_path / "log.csv").write_text(
         "state,Speed,next_speed,floor,next_state\nz,1.5,2,wet,a\na,,3,dry,z\nz,2,4,wet,z\n"
     )
-    model, batches = coded_transitions(path)
+    model, batches = indexed_transitions(path)
     (coded,) = batches()
     assert [model.states[s] for s in coded.state] == ["z", "a", "z"]
     np.testing.assert_equal(

@@ -1,0 +1,1 @@
+"""Fitting a discretizer to the data: bin edges, automatic bins and clusters."""
