@@ -2,6 +2,7 @@ from . import errors as errors
 from . import mdp as mdp
 from .analysis.check.check import check as check
 from .analysis.compare.compare import compare as compare
+from .config import Config as Config
 from .config import load_config as load_config
 from .envs.single import CellObservation as CellObservation
 from .errors import RobomdpError as RobomdpError

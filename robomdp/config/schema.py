@@ -1,4 +1,7 @@
-"""The keys of a config and the values that they take."""
+"""The keys of a config, their allowed values and their descriptions.
+
+docs/reference/config.md is generated from the descriptions and from the sections' docstrings.
+"""
 
 import itertools
 import zlib
@@ -7,8 +10,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, field_validator, model_validator
 
-from robomdp.config.hardware import Hardware
-from robomdp.config.section import Count, Limit, NotNegative, Number, Positive, Range, Section
+from robomdp.config.hardware import HardwareConfig
+from robomdp.config.section import (
+    ConfigSection,
+    Count,
+    Limit,
+    NotNegative,
+    Number,
+    Positive,
+    Range,
+)
+from robomdp.display import Displayable
 from robomdp.errors import unknown
 from robomdp.terms.rewards import REWARD_TERMS
 
@@ -21,90 +33,199 @@ Speed = Annotated[Number, Field(ge=-1000, le=1000)]
 Spread = Annotated[NotNegative, Field(le=1000)]
 
 
-class Leg(Section):
-    link: str
-    foot_m: tuple[Length, Length, Length] = (0, 0, 0)
-    stand_rad: tuple[Angle, ...]
+class LegConfig(ConfigSection):
+    """One leg: the chain of joints from the torso to a link."""
+
+    link: str = Field(description="The name of the leg's last link in the URDF.")
+    foot_m: tuple[Length, Length, Length] = Field(
+        default=(0, 0, 0), description="The position of the foot in the frame of `link`, in m."
+    )
+    stand_rad: tuple[Angle, ...] = Field(
+        description="The standing angle of each joint, from the torso outward, in rad."
+    )
 
 
-class BodyConfig(Section):
-    urdf: FilePath
-    legs: dict[str, Leg] = Field(min_length=1)
+class BodyConfig(ConfigSection):
+    """The robot's links and joints. `robomdp init` writes this section for your own robot."""
+
+    urdf: FilePath = Field(description="The URDF file, relative to the config's folder.")
+    legs: dict[str, LegConfig] = Field(
+        min_length=1, description="The legs by name. Their order sets the order of the joints."
+    )
 
 
-class ServoConfig(Section):
-    lag_s: Annotated[NotNegative, Field(le=1000)]
-    max_speed_rad_s: Limit
-    max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = None
-    max_torque_nm: Limit
-    rotor_inertia_kg_m2: Annotated[NotNegative, Field(le=1000)]
+class ServoConfig(ConfigSection):
+    """The servo model, which is the same for every joint."""
+
+    lag_s: Annotated[NotNegative, Field(le=1000)] = Field(
+        description="The time constant with which a joint approaches its target, in s."
+    )
+    max_speed_rad_s: Limit = Field(description="The top speed of a joint, in rad/s.")
+    max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = Field(
+        default=None,
+        description="The highest acceleration of a joint, in rad/s², for servos that ramp their "
+        "speed. By default there is no limit.",
+    )
+    max_torque_nm: Limit = Field(description="The stall torque, in N·m.")
+    rotor_inertia_kg_m2: Annotated[NotNegative, Field(le=1000)] = Field(
+        description="The inertia of the motor's rotor, reflected through the gears, in kg·m²."
+    )
 
 
-class Timing(Section):
-    tick_s: Annotated[Number, Field(ge=0.001, le=0.1)]
-    ticks_per_step: Annotated[Count, Field(le=500)]
-    ticks_per_reading: Count = 1
+class TimingConfig(ConfigSection):
+    """The servos get a new target every tick, and the policy chooses an action every step."""
+
+    tick_s: Annotated[Number, Field(ge=0.001, le=0.1)] = Field(
+        description="The time between two targets for the servos, in s."
+    )
+    ticks_per_step: Annotated[Count, Field(le=500)] = Field(
+        description="The number of ticks for which one action lasts."
+    )
+    ticks_per_reading: Count = Field(
+        default=1,
+        description="The number of ticks between two readings of the joints. Raise it for a slow "
+        "bus. The joints are always read at the end of a step.",
+    )
 
     @property
     def step_s(self) -> float:
         return round(self.tick_s * self.ticks_per_step, 9)
 
 
-class Sensing(Section):
-    angles: Literal["measured", "commanded"]
-    velocities: Literal["measured", "estimated", "absent"]
-    contacts: Literal["measured", "estimated", "absent"]
-    orientation: Literal["measured", "absent"]
-    speed: Literal["measured", "estimated"]
+class SensingConfig(ConfigSection):
+    """Where each part of the state comes from. A part that is absent is left out of the state."""
+
+    angles: Literal["measured", "commanded"] = Field(
+        description="The source of the joint angles. Commanded angles are computed from the "
+        "targets by the servo model."
+    )
+    velocities: Literal["measured", "estimated", "absent"] = Field(
+        description="The source of the joint velocities. Estimates are differences of the angles."
+    )
+    contacts: Literal["measured", "estimated", "absent"] = Field(
+        description="The source of the foot contacts. Estimates take the lowest feet to be down."
+    )
+    orientation: Literal["measured", "absent"] = Field(
+        description="The source of the torso's roll and pitch."
+    )
+    speed: Literal["measured", "estimated"] = Field(
+        description="The source of the torso's velocity. Estimates come from leg odometry. The "
+        "reward uses it, and the state does not."
+    )
 
 
-class Simulation(Section):
-    physics_steps_per_tick: Annotated[Count, Field(le=1000)]
-    solver_iterations: Annotated[Count, Field(le=10_000)]
-    mujoco_step_s: Annotated[Number, Field(ge=1e-5, le=100)]
-    friction: Range[Annotated[NotNegative, Field(le=10_000)]]
-    mass_scale: Range[Annotated[Number, Field(ge=1e-4, le=10_000)]]
-    lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]]
-    latency_s: Range[Annotated[NotNegative, Field(le=1)]]
-    roughness_m: Annotated[NotNegative, Field(le=0.1)]
-    foot_stiffness_n_m: Positive
-    foot_damping_n_s_m: Positive
-    contact_force_n: NotNegative
-    start_angle_rad: Spread
-    start_heading_rad: Spread
-    angle_noise_rad: Spread
-    velocity_noise_rad_s: Spread
-    tilt_noise_rad: Spread
-    disabled_legs: tuple[str, ...]
+class SimulationConfig(ConfigSection):
+    """The simulated physics and sensors.
+
+    Each episode draws a value from every `[low, high]` range. One number in place of a range
+    holds the value fixed.
+    """
+
+    physics_steps_per_tick: Annotated[Count, Field(le=1000)] = Field(
+        description="pybullet only: the number of physics steps in a tick."
+    )
+    solver_iterations: Annotated[Count, Field(le=10_000)] = Field(
+        description="pybullet only: the number of solver iterations in a physics step."
+    )
+    mujoco_step_s: Annotated[Number, Field(ge=1e-5, le=100)] = Field(
+        description="MuJoCo only: a tick is split into physics steps of at most this time, in s."
+    )
+    friction: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
+        description="The range of the coefficient of friction between the feet and the floor."
+    )
+    mass_scale: Range[Annotated[Number, Field(ge=1e-4, le=10_000)]] = Field(
+        description="The range of a factor that multiplies every mass in the URDF."
+    )
+    lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
+        description="The range of a factor that multiplies `servo.lag_s` in the physics. "
+        "Commanded angles are computed without it."
+    )
+    latency_s: Range[Annotated[NotNegative, Field(le=1)]] = Field(
+        description="The range of the delay before a target reaches the servos, in s."
+    )
+    roughness_m: Annotated[NotNegative, Field(le=0.1)] = Field(
+        description="The height of the bumps on the floor, in m."
+    )
+    foot_stiffness_n_m: Positive = Field(
+        description="The stiffness of a foot, in N/m. Soft feet let more than three share the load."
+    )
+    foot_damping_n_s_m: Positive = Field(description="The damping of a foot, in N·s/m.")
+    contact_force_n: NotNegative = Field(
+        description="A foot is down when the floor pushes on it harder than this, in N."
+    )
+    start_angle_rad: Spread = Field(
+        description="Each joint starts an episode up to this far from its standing angle, in rad."
+    )
+    start_heading_rad: Spread = Field(
+        description="The torso starts an episode turned by up to this angle either way, in rad."
+    )
+    angle_noise_rad: Spread = Field(
+        description="The standard deviation of the noise on measured joint angles, in rad."
+    )
+    velocity_noise_rad_s: Spread = Field(
+        description="The standard deviation of the noise on measured joint velocities, in rad/s."
+    )
+    tilt_noise_rad: Spread = Field(
+        description="The standard deviation of the noise on measured roll and pitch, in rad."
+    )
+    disabled_legs: tuple[str, ...] = Field(description="The names of legs that hang limp.")
 
 
-class Position(Section):
-    forward_m: Length = 0
-    left_m: Length = 0
-    up_m: Length = 0
-    turn_rad: Angle = 0
+class PositionConfig(ConfigSection):
+    """The offset of a foot from where it stands, in the torso's frame."""
+
+    forward_m: Length = Field(default=0, description="The offset forward, in m.")
+    left_m: Length = Field(default=0, description="The offset to the left, in m.")
+    up_m: Length = Field(default=0, description="The offset upward, in m.")
+    turn_rad: Angle = Field(
+        default=0, description="An anticlockwise rotation about the torso's centre, in rad."
+    )
 
 
-class Actions(Section):
-    groups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(min_length=1)
-    positions: dict[str, Position] = Field(min_length=1, max_length=32)
+class ActionsConfig(ConfigSection):
+    """An action sends each group of legs to one position.
+
+    Two groups and four positions make 4 × 4 = 16 actions.
+    """
+
+    groups: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
+        min_length=1, description="For each group, the names of the legs that move together."
+    )
+    positions: dict[str, PositionConfig] = Field(
+        min_length=1, max_length=32, description="The positions that a group can go to, by name."
+    )
+
+    @property
+    def count(self) -> int:
+        """The number of actions."""
+        return len(self.positions) ** len(self.groups)
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        if (count := len(self.positions) ** len(self.groups)) > MAX_ACTIONS:
+        if self.count > MAX_ACTIONS:
             raise ValueError(
-                f"These make {count} actions, and the limit is {MAX_ACTIONS}. "
+                f"These make {self.count} actions, and the limit is {MAX_ACTIONS}. "
                 "Use fewer groups or positions."
             )
         return self
 
 
-class StateConfig(Section):
-    history: Annotated[int, Field(strict=True, ge=0, le=32)]
+class StateConfig(ConfigSection):
+    """What the state holds besides the latest sensor readings."""
+
+    history: Annotated[int, Field(strict=True, ge=0, le=32)] = Field(
+        description="The number of earlier steps whose states and actions the state also holds."
+    )
 
 
-class GridConfig(Section):
-    edges: dict[str, Annotated[list[Number], Field(min_length=1)]] = Field(min_length=1)
+class GridConfig(ConfigSection):
+    """The default grid, which turns the continuous state into a discrete one."""
+
+    edges: dict[str, Annotated[list[Number], Field(min_length=1)]] = Field(
+        min_length=1,
+        description="For each state entry, summary or feature that the grid uses: the edges "
+        "between its bins, in ascending order and in that entry's unit.",
+    )
 
     @field_validator("edges")
     @classmethod
@@ -115,12 +236,21 @@ class GridConfig(Section):
         return edges
 
 
-class RewardConfig(Section, extra="allow"):
-    """Its other keys are the weights of the terms in `robomdp.terms.rewards`."""
+class RewardConfig(ConfigSection, extra="allow"):
+    """The reward is a weighted sum of terms. A key with the name of a term gives its weight.
 
+    A term is computed and logged if the config names it, even with a weight of zero.
+    """
+
+    # The weights. `REWARD_TERMS` has their names and descriptions.
     __pydantic_extra__: dict[str, Number] = Field(init=False)
-    min_feet_down: Count
-    function: str | None = None
+    min_feet_down: Count = Field(
+        description="The robot counts as supported while at least this many feet are down."
+    )
+    function: str | None = Field(
+        default=None,
+        description='Your own reward, as `"file.py:function"`. It replaces the weighted sum.',
+    )
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -131,62 +261,110 @@ class RewardConfig(Section, extra="allow"):
         return dict(self.__pydantic_extra__)
 
 
-class EpisodeConfig(Section):
-    max_steps: Count | Literal["unlimited"]
-    fall_tilt_rad: Limit
-    discount: Annotated[Number, Field(ge=0, lt=1)]
-    command: tuple[Speed, Speed, Speed] = (0.0, 0.0, 0.0)
+class EpisodeConfig(ConfigSection):
+    """When an episode ends, how its rewards add up, and what the robot is asked to do."""
+
+    max_steps: Count | Literal["unlimited"] = Field(
+        description='The number of steps after which an episode is truncated, or `"unlimited"`.'
+    )
+    fall_tilt_rad: Limit = Field(
+        description="The episode ends in a fall when the torso tilts further than this, in rad."
+    )
+    discount: Annotated[Number, Field(ge=0, lt=1)] = Field(
+        description="The discount factor γ for each step."
+    )
+    command: tuple[Speed, Speed, Speed] = Field(
+        default=(0.0, 0.0, 0.0),
+        description="The commanded velocity: m/s forward, m/s to the left and rad/s to the left. "
+        "The reward terms `velocity_error` and `turn_error` use it.",
+    )
 
     @field_validator("max_steps", mode="before")
     @classmethod
-    def _name_the_word(cls, steps: object) -> object:
+    def _refuse_other_text(cls, steps: object) -> object:
         if isinstance(steps, str) and steps != "unlimited":
             raise ValueError(f'It is the text {steps!r}. Write a whole number, or "unlimited".')
         return steps
 
 
-class LogConfig(Section):
-    channels: tuple[str, ...] | None = None
+class LogConfig(ConfigSection):
+    """What a log holds besides states, actions and rewards."""
+
+    channels: tuple[str, ...] | None = Field(
+        default=None,
+        description='The channels to log besides the contacts and the pose, such as `["targets", '
+        '"angles"]`. By default, hardware logs all that it offers, and a simulator logs no others.',
+    )
 
 
-class Config(Section):
-    version: int
-    body: BodyConfig
-    servo: ServoConfig
-    timing: Timing
-    sensing: Sensing
-    simulation: Simulation
-    actions: Actions
-    state: StateConfig
-    features: dict[str, str]
-    grid: GridConfig
-    reward: RewardConfig
-    episode: EpisodeConfig
-    log: LogConfig = LogConfig()
-    hardware: Hardware | None = None
+class Config(Displayable, ConfigSection):
+    """A robot and its task, validated and read-only. `load_config` makes one.
+
+    Each attribute is one section of the TOML file. docs/reference/config.md lists the keys.
+
+    Attributes:
+        version: The version of the config format.
+        body: The URDF file and the legs.
+        servo: The servo model.
+        timing: The length of a tick and of a step.
+        sensing: Which parts of the state are measured, estimated or absent.
+        simulation: The simulated physics and sensor noise.
+        actions: The groups of legs and the foot positions.
+        state: How much history the state holds.
+        features: Your own entries of the state.
+        grid: The bins of the discrete state.
+        reward: The weights of the reward's terms.
+        episode: The step limit, the discount and the command.
+        log: The channels to log.
+        hardware: The driver and its safety limits, or None if the robot is only simulated.
+
+    Example:
+        >>> import robomdp
+        >>> config = robomdp.load_config("hexapod")
+        >>> config.timing.tick_s, config.timing.ticks_per_step
+        (0.02, 10)
+    """
+
+    version: int = Field(description="The version of the config format.")
+    body: BodyConfig = Field(description="The URDF file and the legs.")
+    servo: ServoConfig = Field(description="The servo model.")
+    timing: TimingConfig = Field(description="The length of a tick and of a step.")
+    sensing: SensingConfig = Field(description="The source of each part of the state.")
+    simulation: SimulationConfig = Field(description="The simulated physics and sensor noise.")
+    actions: ActionsConfig = Field(description="The groups of legs and the foot positions.")
+    state: StateConfig = Field(description="How much history the state holds.")
+    features: dict[str, str] = Field(
+        description='Your own features, each as `name = "file.py:function"`. They are appended '
+        "to the state."
+    )
+    grid: GridConfig = Field(description="The bins of the discrete state.")
+    reward: RewardConfig = Field(description="The weights of the reward's terms.")
+    episode: EpisodeConfig = Field(description="The step limit, the discount and the command.")
+    log: LogConfig = Field(default=LogConfig(), description="The channels to log.")
+    hardware: HardwareConfig | None = Field(
+        default=None, description="The driver of a real robot, and its safety limits."
+    )
 
     @model_validator(mode="after")
     def _check_leg_names(self) -> Self:
         grouped = [leg for legs in self.actions.groups.values() for leg in legs]
-        users = {
+        legs_by_key = {
             "actions.groups": grouped,
             "simulation.disabled_legs": self.simulation.disabled_legs,
         }
-        for key, legs in users.items():
+        for key, legs in legs_by_key.items():
             for leg in legs:
                 if leg not in self.body.legs:
                     raise ValueError(f"{key}: {unknown('leg', leg, self.body.legs)}")
-        if twice := [leg for leg in grouped if grouped.count(leg) > 1]:
-            raise ValueError(f"actions.groups names '{twice[0]}' twice. Put it in one group.")
+        for leg in grouped:
+            if grouped.count(leg) > 1:
+                raise ValueError(f"actions.groups names '{leg}' twice. Put it in one group.")
         return self
 
     @model_validator(mode="after")
     def _check_sparse_readings(self) -> Self:
-        sensing = self.sensing
-        if self.timing.ticks_per_reading > 1 and "measured" in (
-            sensing.contacts,
-            sensing.orientation,
-        ):
+        needs_every_tick = "measured" in (self.sensing.contacts, self.sensing.orientation)
+        if needs_every_tick and self.timing.ticks_per_reading > 1:
             raise ValueError(
                 "Measured contacts and orientation are needed at every tick. Set "
                 "timing.ticks_per_reading = 1."
@@ -194,9 +372,12 @@ class Config(Section):
         return self
 
     def portable(self) -> dict[str, Any]:
-        """The settings as JSON data, equal across machines: files lose their folders."""
+        """The settings as JSON data that is the same on every machine.
+
+        Paths are cut down to file names, and the URDF's name is followed by its checksum.
+        """
         data = self.model_dump(mode="json")
-        # Logs and servers from before a key existed must compare equal where it has its default.
+        # Older logs and servers lack these keys, and must compare equal to their defaults.
         if self.timing.ticks_per_reading == 1:
             del data["timing"]["ticks_per_reading"]
         if self.servo.max_acceleration_rad_s2 is None:
@@ -206,7 +387,32 @@ class Config(Section):
         if self.log.channels is None:
             del data["log"]
         urdf = self.body.urdf
-        data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(b''.join(urdf.read_bytes().split())):08x}"
+        without_whitespace = b"".join(urdf.read_bytes().split())
+        data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(without_whitespace):08x}"
         data["features"] = {name: Path(code).name for name, code in self.features.items()}
         data["reward"]["function"] = self.reward.function and Path(self.reward.function).name
         return data
+
+    def overview(self) -> dict[str, object]:
+        """The main settings by label, with their units."""
+        legs = self.body.legs.values()
+        joints = sum(len(leg.stand_rad) for leg in legs)
+        timing = self.timing
+        actions = self.actions
+        sources = [f"{part} {source}" for part, source in self.sensing.model_dump().items()]
+        terms = [f"{weight:+g} {name}" for name, weight in self.reward.weights.items() if weight]
+        return {
+            "body": f"{self.body.urdf.name}: {len(legs)} legs, {joints} joints",
+            "hardware": self.hardware.driver if self.hardware else None,
+            "step": f"{timing.step_s:g} s: {timing.ticks_per_step} ticks of {timing.tick_s:g} s",
+            "sensing": ", ".join(sources),
+            "actions": f"{actions.count}: each of the groups {', '.join(actions.groups)} goes to "
+            f"one of {len(actions.positions)} positions",
+            "features": ", ".join(self.features) or None,
+            "grid": ", ".join(self.grid.edges),
+            "reward": self.reward.function or " ".join(terms) or "0",
+            "episode": f"{self.episode.max_steps} steps, discount {self.episode.discount:g}",
+        }
+
+    def __str__(self) -> str:
+        return repr(self)  # pydantic's own would list every key on one line

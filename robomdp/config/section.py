@@ -1,4 +1,4 @@
-"""The base of every table in a config."""
+"""The base class of a config's sections, and the number types that they share."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -6,8 +6,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_va
 
 from robomdp.errors import unknown
 
-# Far beyond any robot. Products of a few stay finite.
-_LARGEST, _SMALLEST_POSITIVE = 1e12, 1e-12
+# Far beyond any robot, but small enough that a product of a few values stays finite.
+_LARGEST = 1e12
+_SMALLEST_POSITIVE = 1e-12
 
 # Strict, so that `true` or "3" is never taken for a number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-_LARGEST, le=_LARGEST)]
@@ -15,7 +16,7 @@ Positive = Annotated[Number, Field(gt=0, ge=_SMALLEST_POSITIVE)]
 NotNegative = Annotated[Number, Field(ge=0)]
 # People switch a limit off with a number such as 1e99.
 Limit = Annotated[float, Field(strict=True, gt=0, ge=_SMALLEST_POSITIVE, le=1e100)]
-Count = Annotated[int, Field(strict=True, ge=1, lt=2**31)]  # steps count in int32
+Count = Annotated[int, Field(strict=True, ge=1, lt=2**31)]  # logs count steps in int32
 
 Bound = TypeVar("Bound")
 # [low, high], or one number for both.
@@ -26,7 +27,9 @@ Range = Annotated[
 ]
 
 
-class Section(BaseModel, frozen=True, defer_build=True):
+class ConfigSection(BaseModel, frozen=True, defer_build=True):
+    """A read-only table that refuses unknown keys, and suggests the right one."""
+
     @classmethod
     def known_keys(cls) -> list[str]:
         return list(cls.model_fields)
@@ -34,12 +37,19 @@ class Section(BaseModel, frozen=True, defer_build=True):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table  # pydantic reports the wrong type
         known = cls.known_keys()
-        for key in table if isinstance(table, dict) else ():
+        for key in table:
             if key in known:
                 continue
             for name, field in cls.model_fields.items():
-                if key in getattr(field.annotation, "known_keys", list)():
+                if key in _keys_of(field.annotation):
                     raise ValueError(f"'{key}' stands outside its section. Put it under [{name}].")
             raise ValueError(unknown("key", key, known))
         return table
+
+
+def _keys_of(annotation: Any) -> list[str]:
+    """The keys of a field that is a section. Any other field has none."""
+    return annotation.known_keys() if hasattr(annotation, "known_keys") else []

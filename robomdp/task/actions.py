@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from robomdp.config import Config
-from robomdp.config.schema import Position
+from robomdp.config.schema import PositionConfig
 from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.urdf import rotation
@@ -118,7 +118,7 @@ def _combinations(
     return names, PoseTable(np.array(list(positions.values())) * grouped, choices)
 
 
-def _offsets(name: str, position: Position, body: Body) -> np.ndarray:
+def _offsets(name: str, position: PositionConfig, body: Body) -> np.ndarray:
     """How far from standing each foot is in this position, as `[leg, 3]`."""
     stand = body.stand_feet_m
     turned = stand @ rotation(0, 0, position.turn_rad).T

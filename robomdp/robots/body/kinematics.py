@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robomdp.config.schema import BodyConfig, Leg
+from robomdp.config.schema import BodyConfig, LegConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.urdf import Joint, JointTree, cross_matrix
 
@@ -102,7 +102,7 @@ class Body:
         return angles
 
 
-def _movable_chain(name: str, leg: Leg, tree: JointTree) -> tuple[list[Joint], np.ndarray]:
+def _movable_chain(name: str, leg: LegConfig, tree: JointTree) -> tuple[list[Joint], np.ndarray]:
     """A leg's turning joints with fixed ones folded in, and its foot in the last one's frame."""
     joints, offset = [], np.eye(4)
     for joint in tree.chain(leg.link):

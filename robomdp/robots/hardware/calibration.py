@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import Field, StrictBool, StrictInt, ValidationError
 
 from robomdp.config import Config
-from robomdp.config.hardware import Hardware
+from robomdp.config.hardware import HardwareConfig
 from robomdp.config.loading import explain
-from robomdp.config.section import Count, Number, Section
+from robomdp.config.section import ConfigSection, Count, Number
 from robomdp.errors import ConfigError, FileError
 from robomdp.files import atomic_write, require_readable_version
 from robomdp.robots.body.kinematics import Body
@@ -25,19 +25,19 @@ _REMEDY = "Run `robomdp robot calibrate`"
 _Bounded = Annotated[Number, Field(ge=-1e9, le=1e9)]  # so that no count overflows
 
 
-class JointWiring(Section):
+class JointWiring(ConfigSection):
     channel: Annotated[StrictInt, Field(ge=0)]
     zero: _Bounded  # the count at an angle of zero
     counts_per_rad: _Bounded  # negative if the servo turns the other way
     limits_rad: tuple[Number, Number]
 
 
-class FootWiring(Section):
+class FootWiring(ConfigSection):
     switch: Count
     high_when_down: StrictBool
 
 
-class Calibration(Section):
+class Calibration(ConfigSection):
     """It may be partial: `Wiring` checks that it is whole."""
 
     version: int
@@ -60,7 +60,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def calibration_path(hardware: Hardware, device: Device) -> Path:
+def calibration_path(hardware: HardwareConfig, device: Device) -> Path:
     if hardware.calibration and device.serial.startswith(VIRTUAL_SERIAL):  # practice stays apart
         return hardware.calibration.with_suffix(".virtual.toml")
     name = re.sub(r"[^\w-]", "_", f"{hardware.driver}-{device.serial}")

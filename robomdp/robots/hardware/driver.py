@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 from typing import Protocol, runtime_checkable
 
 from robomdp.config import Config, bundled_names, load_config
-from robomdp.config.hardware import Hardware
+from robomdp.config.hardware import HardwareConfig
 from robomdp.errors import ConfigError, RobotError, unknown
 from robomdp.robots.hardware.clock import GRACE, LEAD
 from robomdp.robots.hardware.link import Link
@@ -125,7 +125,7 @@ class DryRunner(Protocol):
         """Have the device answer a full set of goals that it will not follow. Not while armed."""
 
 
-def hardware_of(config: Config) -> Hardware:
+def hardware_of(config: Config) -> HardwareConfig:
     if config.hardware is None:
         names = ", ".join(name for name in bundled_names() if load_config(name).hardware)
         raise ConfigError(

@@ -1,11 +1,11 @@
 """The check of the servos' supply."""
 
-from robomdp.config.hardware import Hardware
+from robomdp.config.hardware import HardwareConfig
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import Reading
 
 
-def require_supply(reading: Reading, hardware: Hardware, share: float = 1) -> None:
+def require_supply(reading: Reading, hardware: HardwareConfig, share: float = 1) -> None:
     """Refuse a supply below this share of the cut-off, with advice that harms no servo."""
     cut_off_v, highest_v = reading.voltage_limits_v or (hardware.min_voltage_v, None)
     if reading.voltage_v is not None and reading.voltage_v < share * cut_off_v:

@@ -6,12 +6,12 @@ import os
 import threading
 import time
 
-from robomdp.config.hardware import Hardware
+from robomdp.config.hardware import HardwareConfig
 
 _MARGIN_S = 10.0
 
 
-def hang_limit_s(hardware: Hardware) -> float:
+def hang_limit_s(hardware: HardwareConfig) -> float:
     """Longer than any sound call to a driver, which may wait for the body to come down."""
     return _MARGIN_S + 2 * math.pi / hardware.gentle_speed_rad_s
 
