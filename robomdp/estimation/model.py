@@ -20,7 +20,7 @@ from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.provenance import NO_IDS, Provenance
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.mdp import FiniteMDP
-from robomdp.mdp.solvers.rows import Rows, as_matrix, divided, listed_rows
+from robomdp.mdp.solvers.rows import SparseRows, as_matrix, divided, listed_rows
 
 if TYPE_CHECKING:
     from robomdp.estimation.counting.transition_counts import Mapper
@@ -282,7 +282,7 @@ class EstimatedModel(FiniteMDP):
     def _sparse(self, entries: WeightedOutcomes, values: np.ndarray) -> scipy.sparse.csr_array:
         return scipy.sparse.csr_array((values, (entries.pair, entries.next_state)), self._shape)
 
-    def _shares(self, entries: WeightedOutcomes, total: np.ndarray) -> Rows:
+    def _shares(self, entries: WeightedOutcomes, total: np.ndarray) -> SparseRows:
         weights = listed_rows(entries.pair, entries.next_state, entries.weight, self._shape)
         return divided(weights, total)
 

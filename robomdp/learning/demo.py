@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robomdp.learning.baselines import GEOMETRY, TRIPOD
-from robomdp.learning.learned import Learned
 from robomdp.learning.loop import learn
+from robomdp.learning.result import LearningResult
 from robomdp.running import run
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Summary
@@ -19,7 +19,7 @@ FAST_CONFIG = "fast-tripod"
 
 @dataclass(frozen=True)
 class Demo:
-    learned: Learned
+    learned: LearningResult
     geometry: Summary
     scripted: Summary
     fast_tripod: Summary  # with other actions than the learner had

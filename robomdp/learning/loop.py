@@ -14,9 +14,9 @@ from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike
 from robomdp.learning.baselines import find_baselines
 from robomdp.learning.folder import LearnFolder
-from robomdp.learning.learned import Learned
 from robomdp.learning.online.learner import Learner
 from robomdp.learning.online.prior import Prior
+from robomdp.learning.result import LearningResult
 from robomdp.learning.training_run import Lesson, require_same_robot
 from robomdp.learning.trials import FULL_TRIAL_STEPS, Trials
 from robomdp.runtime.episodes import EpisodeLoop, episode_count, seed_or_random
@@ -41,7 +41,7 @@ def learn(
     retrace: bool = False,
     brought_back: bool = False,
     observer: RunObserver | None = None,
-) -> Learned:
+) -> LearningResult:
     """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`.
 
     Fits happen between episodes, so none can make a step late. After Ctrl-C or a fault the same
@@ -103,7 +103,7 @@ def learn(
                 with suppress(DataError):  # which would hide the cause
                     lesson.refit()
             raise
-    return Learned.of(folder, lesson, trial, baselines, description)
+    return LearningResult.of(folder, lesson, trial, baselines, description)
 
 
 def _rounds(done: int, steps: int) -> Iterator[int]:

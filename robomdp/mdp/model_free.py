@@ -205,8 +205,7 @@ def _following(policy: Any, random: np.random.Generator) -> Chooser:
         if isinstance(choice, inputs.WHOLE_NUMBERS):
             return int(choice)
         weights = inputs.shaped("The policy's probabilities[a]", choice, offered.shape)
-        if fault := inputs.distribution_fault(weights):
-            raise ModelError(f"The policy's probabilities for {state!r} {fault}")
+        inputs.require_distribution(f"The policy's probabilities for {state!r}", weights)
         return draw_index(weights, random)
 
     return choose

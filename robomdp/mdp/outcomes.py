@@ -9,7 +9,7 @@ import numpy as np
 from robomdp.errors import ModelError
 from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.solvers.rows import Rows, listed_rows
+from robomdp.mdp.solvers.rows import SparseRows, listed_rows
 
 
 class Outcome(NamedTuple):
@@ -44,7 +44,7 @@ class Outcomes:
         k = span.start + draw_index(self.probabilities[span], random)
         return int(self.successors[k]), float(self.rewards[k]), bool(self.terminated[k])
 
-    def rows(self, weights: np.ndarray, shape: tuple[int, int]) -> Rows:
+    def rows(self, weights: np.ndarray, shape: tuple[int, int]) -> SparseRows:
         return listed_rows(self.pairs, self.successors, weights, shape)
 
 
@@ -53,7 +53,7 @@ def draw_index(probabilities: np.ndarray, random: np.random.Generator) -> int:
     return int(totals.searchsorted(random.random() * totals[-1], side="right"))
 
 
-def number_outcomes(
+def index_outcomes(
     lines: Iterable[Sequence[Any]],
     states: Sequence[Hashable] | None,
     actions: Sequence[Hashable] | None,

@@ -10,7 +10,7 @@ from robomdp.errors import ModelError
 from robomdp.mdp import inputs
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.solvers.table import EPSILON
+from robomdp.mdp.solvers.problem import EPSILON
 
 
 def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:
@@ -33,8 +33,8 @@ def action_probabilities(mdp: FiniteMDP, policy: Any) -> np.ndarray:
     valid = (weights >= 0).all(axis=1) & (np.abs(sums - 1) <= inputs.ROW_SUM_TOLERANCE)
     if not valid.all():
         s = int(valid.argmin())
-        fault = inputs.distribution_fault(weights[s])
-        raise ModelError(f"The policy's probabilities in state {mdp.states[s]!r} {fault}")
+        subject = f"The policy's probabilities in state {mdp.states[s]!r}"
+        inputs.require_distribution(subject, weights[s])
     if (barred := (weights > 0) & ~mdp.available).any():
         s, a = divmod(int(barred.argmax()), mdp.n_actions)
         raise ModelError(

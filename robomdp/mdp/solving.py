@@ -11,10 +11,15 @@ from robomdp.mdp import inputs
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.policies import action_probabilities, unwrapped, with_policy_fixed
 from robomdp.mdp.solution import Evaluation, Solution
-from robomdp.mdp.solvers.answer import Answer, PrecisionError, Request, UnsolvableStateError
 from robomdp.mdp.solvers.discounted import solve_discounted
 from robomdp.mdp.solvers.horizon import follow_schedule, solve_horizon
-from robomdp.mdp.solvers.table import Table
+from robomdp.mdp.solvers.problem import (
+    ModelArrays,
+    PrecisionError,
+    SolverOptions,
+    SolverResult,
+    UnsolvableStateError,
+)
 
 CRITERIA = ("discounted", "finite_horizon", "total", "average")
 METHODS = ("auto", "value_iteration", "policy_iteration")
@@ -58,7 +63,9 @@ def solve(
     table = _valued_table(mdp, discount, unknown_value)
     if initial_values is not None:
         guess = inputs.per_state("initial_values", initial_values, mdp.state_labels)
-        request = request._replace(initial_values=np.where(table.widths > 0, guess, table.resting))
+        request = request._replace(
+            initial_values=np.where(table.widths > 0, guess, table.fixed_values)
+        )
     return Solution(mdp, criterion, discount, horizon, *_answer(mdp, table, criterion, request))
 
 
@@ -87,7 +94,7 @@ def evaluate(
         answer = _within_tolerance(follow_schedule(table, request, schedule), request)
     else:
         weights = action_probabilities(mdp, policy)
-        fixed = replace(with_policy_fixed(mdp, weights).table(), resting=table.resting)
+        fixed = replace(with_policy_fixed(mdp, weights).table(), fixed_values=table.fixed_values)
         if np.isin(weights, (0, 1)).all():
             weights = np.where(table.widths > 0, weights.argmax(axis=1), -1)
         answer = _answer(mdp, fixed, criterion, request)._replace(policy=weights)
@@ -131,7 +138,7 @@ def _request(
     max_iterations: int,
     horizon: int | None,
     final_values: Any,
-) -> Request:
+) -> SolverOptions:
     is_default = tolerance is None
     tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
     if not (isinstance(tolerance, inputs.NUMBERS) and 0 < tolerance < math.inf):
@@ -145,18 +152,18 @@ def _request(
             raise ConfigError("final_values are paid at the horizon. Give a horizon too.")
         final_values = inputs.per_state("final_values", final_values, mdp.state_labels)
     max_iterations = inputs.whole_number("max_iterations", max_iterations, least=1)
-    return Request(
+    return SolverOptions(
         discount, float(tolerance), is_default, method, max_iterations, horizon, final_values
     )
 
 
-def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) -> Table:
+def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) -> ModelArrays:
     table = mdp.table()
     if unknown_value is not None and not (
         isinstance(unknown_value, inputs.NUMBERS) and abs(unknown_value) <= inputs.LARGEST_REWARD
     ):
         raise ConfigError(f"The unknown value must be a finite number, not {unknown_value!r}.")
-    if not (table.leaks and mdp.unknown.any()):
+    if not (table.can_end and mdp.unknown.any()):
         return table
     if unknown_value is None:
         if discount == 1:
@@ -166,7 +173,7 @@ def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) 
                 "state is worth with unknown_value= (--unknown-value on the command line)."
             )
         unknown_value = mdp.lowest_reward / (1 - discount)
-    return replace(table, resting=np.where(mdp.unknown, float(unknown_value), 0.0))
+    return replace(table, fixed_values=np.where(mdp.unknown, float(unknown_value), 0.0))
 
 
 def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | None:
@@ -187,7 +194,9 @@ def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | 
     return np.where(mdp.acting, schedule.astype(np.int64), -1)
 
 
-def _answer(mdp: FiniteMDP, table: Table, criterion: str, request: Request) -> Answer:
+def _answer(
+    mdp: FiniteMDP, table: ModelArrays, criterion: str, request: SolverOptions
+) -> SolverResult:
     if criterion == "discounted":
         return _within_tolerance(solve_discounted(table, request), request)
     if criterion == "finite_horizon":
@@ -201,7 +210,7 @@ def _answer(mdp: FiniteMDP, table: Table, criterion: str, request: Request) -> A
         answer = (solve_total if criterion == "total" else solve_average)(table, request)
         return _within_tolerance(answer, request)
     except UnsolvableStateError as error:
-        raise ModelError(error.wording.format(state=repr(mdp.states[error.state]))) from None
+        raise ModelError(error.template.format(state=repr(mdp.states[error.state]))) from None
     except PrecisionError:
         if table.available.sum(axis=1).max() > 1:
             raise
@@ -209,7 +218,7 @@ def _answer(mdp: FiniteMDP, table: Table, criterion: str, request: Request) -> A
     return _within_tolerance(answer, request)
 
 
-def _within_tolerance(answer: Answer, request: Request) -> Answer:
+def _within_tolerance(answer: SolverResult, request: SolverOptions) -> SolverResult:
     if answer.error_bound <= request.tolerance:
         return answer
     reached = f"{answer.error_bound:.3g}, above the tolerance of {request.tolerance:g}"

@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 from robomdp.analysis.check.check import check
 from robomdp.files import PathLike
 from robomdp.learning.baselines import TITLES
-from robomdp.learning.learned import Learned
+from robomdp.learning.result import LearningResult
 from robomdp.report import figures
 from robomdp.report.check_page import write_page
 from robomdp.report.findings import Listing
 from robomdp.report.page import Section
 
 
-def write_learning_page(folder: PathLike, learned: Learned) -> Path:
+def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
     """Write report.html in the folder that `learned` came from."""
     folder, trial, last = Path(folder), learned.trial, learned.curve[-1]
     sentence = f"After {_steps_learned(learned):,} steps the model predicts a return of "
@@ -46,7 +46,7 @@ def write_learning_page(folder: PathLike, learned: Learned) -> Path:
     return path
 
 
-def _baselines(learned: Learned) -> list[Section]:
+def _baselines(learned: LearningResult) -> list[Section]:
     if not learned.baselines:
         return []
     sentence = (
@@ -57,11 +57,11 @@ def _baselines(learned: Learned) -> list[Section]:
     return [Section("Beside what needs no learning", sentence, listings=[listing])]
 
 
-def _steps_learned(learned: Learned) -> int:
+def _steps_learned(learned: LearningResult) -> int:
     return learned.model.n_transitions if learned.is_earlier else learned.curve[-1].steps
 
 
-def _curve(learned: Learned) -> Figure:
+def _curve(learned: LearningResult) -> Figure:
     figure = Figure((figures.WIDTH_IN, 4.4))
     above, below = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     steps = [point.steps for point in learned.curve]

@@ -8,13 +8,13 @@ import pytest
 
 LOOPS = """
 import numba
-from robomdp.mdp.solvers.compiled import Kernel, jit
+from robomdp.mdp.solvers.compiled import CompiledLoop, jit
 
 @jit
 def double(x):
     return 2 * x
 
-@Kernel
+@CompiledLoop
 def triple(x):
     return 3 * x
 

@@ -16,7 +16,7 @@ from robomdp.mdp import (
     solve,
     stationary,
 )
-from robomdp.mdp.solvers.answer import PrecisionError
+from robomdp.mdp.solvers.problem import PrecisionError
 from tests.mdp import oracles
 
 # Stands in for a discount of 1, also for chains that take 1e100 steps to settle.
@@ -181,7 +181,7 @@ def test_a_fixed_policy_is_always_evaluated_within_its_bound(
     def fail(table, request):
         raise PrecisionError
 
-    monkeypatch.setattr(f"robomdp.mdp.{criterion}.solve_{criterion}", fail)
+    monkeypatch.setattr(f"robomdp.mdp.solvers.{criterion}.solve_{criterion}", fail)
     for mdp in models:
         found = evaluate(mdp, "uniform", criterion=criterion)
         assert error_of(found) <= found.error_bound + 1e-60 < 1e-11

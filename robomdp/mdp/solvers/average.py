@@ -10,16 +10,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from robomdp.mdp.solvers.answer import Answer, Request
-from robomdp.mdp.solvers.choices import Choices
 from robomdp.mdp.solvers.graphs import end_components, merge_components, recurrent_classes
 from robomdp.mdp.solvers.linear import bordered, laplacian, solve_linear
-from robomdp.mdp.solvers.table import EPSILON, Table
+from robomdp.mdp.solvers.pairs import StateActionPairs
+from robomdp.mdp.solvers.problem import EPSILON, ModelArrays, SolverOptions, SolverResult
 from robomdp.mdp.solvers.total import solve_ending
 
 
-def solve_average(table: Table, request: Request) -> Answer:
-    choices = without_endings(Choices.of(table))
+def solve_average(table: ModelArrays, request: SolverOptions) -> SolverResult:
+    choices = without_endings(StateActionPairs.of(table))
     policy, iterations = choices.best(choices.rewards), 0
     if request.method == "value_iteration":
         policy, iterations = _iterate_values(choices, request)
@@ -38,10 +37,10 @@ def solve_average(table: Table, request: Request) -> Answer:
     width = np.maximum(upper, gains) - np.minimum(lower, gains)
     bound = float(width.max() + EPSILON * np.abs(gains).max())
     own = slice(len(table.available))
-    return Answer(values[own], choices.actions[policy][own], bound, iterations, gains[own])
+    return SolverResult(values[own], choices.actions[policy][own], bound, iterations, gains[own])
 
 
-def without_endings(choices: Choices) -> Choices:
+def without_endings(choices: StateActionPairs) -> StateActionPairs:
     """Replace ending with staying: in a state that has no action, or in a new one that pays 0."""
     if not choices.ends.any():
         return choices
@@ -78,7 +77,7 @@ def _gains_and_values(
 
 
 def _improved(
-    choices: Choices, policy: np.ndarray, gains: np.ndarray, values: np.ndarray
+    choices: StateActionPairs, policy: np.ndarray, gains: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
     """Head for higher gains. Where there are none, raise values without giving up any gain."""
     climbs = choices.paying(np.zeros(len(choices.owners))).advantages(gains)[0]
@@ -92,7 +91,7 @@ def _improved(
     return np.where(surely[best] > 2 * (np.abs(advantages) + errors)[policy].max(), best, policy)
 
 
-def _iterate_values(choices: Choices, request: Request) -> tuple[np.ndarray, int]:
+def _iterate_values(choices: StateActionPairs, request: SolverOptions) -> tuple[np.ndarray, int]:
     """Relative value iteration, in half steps so that periodic models settle too."""
     values, previous, sweeps = np.zeros(choices.n_states), np.full(choices.n_states, np.inf), 0
     while True:
@@ -108,7 +107,7 @@ def _iterate_values(choices: Choices, request: Request) -> tuple[np.ndarray, int
 
 
 def _gain_ceiling(
-    choices: Choices, values: np.ndarray, gains: np.ndarray, request: Request
+    choices: StateActionPairs, values: np.ndarray, gains: np.ndarray, request: SolverOptions
 ) -> np.ndarray:
     """A gain for each state that no policy can beat. `gains` only says what would be tight."""
     ceilings = np.add(*choices.advantages(values))

@@ -37,7 +37,7 @@ def jit(loop: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(loop, nogil=True, **options))
 
 
-def part_of_kernel(**options: Any) -> Callable[[Function], Function]:
+def loop_helper(**options: Any) -> Callable[[Function], Function]:
     """Let the kernels of the same file call a function. Numba's cache watches that file only."""
 
     def note(function: Function) -> Function:
@@ -47,7 +47,7 @@ def part_of_kernel(**options: Any) -> Callable[[Function], Function]:
     return note
 
 
-class Kernel:
+class CompiledLoop:
     """Decorates a loop. Callers say how much work a call is, before the loop's own arguments."""
 
     def __init__(self, loop: Callable[..., Any]) -> None:

@@ -13,24 +13,23 @@ from dataclasses import replace
 import numpy as np
 
 from robomdp.mdp.solvers import kernels
-from robomdp.mdp.solvers.answer import Answer, Request
-from robomdp.mdp.solvers.partial import PartialEvaluator
+from robomdp.mdp.solvers.bellman import BellmanOperator
+from robomdp.mdp.solvers.policy_evaluation import PartialEvaluator
+from robomdp.mdp.solvers.problem import EPSILON, ModelArrays, SolverOptions, SolverResult
 from robomdp.mdp.solvers.rows import SMALL_STATES
-from robomdp.mdp.solvers.sweeper import Sweeper
-from robomdp.mdp.solvers.table import EPSILON, Table
 
 # Sweeps alone are the quickest way for as long as each narrows the bracket by this factor.
 FAST_MIXING = 0.62
 
 
-def solve_discounted(table: Table, request: Request) -> Answer:
+def solve_discounted(table: ModelArrays, request: SolverOptions) -> SolverResult:
     answer = _iterate(table, request)
     if answer.error_bound <= request.tolerance or answer.iterations >= request.max_iterations:
         return answer
     return _refine(table, request, answer)
 
 
-def _iterate(table: Table, request: Request) -> Answer:
+def _iterate(table: ModelArrays, request: SolverOptions) -> SolverResult:
     small = len(table.available) <= SMALL_STATES and table.rows.columns.size
     if small and request.method != "value_iteration":
         return _iterate_small(table, request)
@@ -38,22 +37,24 @@ def _iterate(table: Table, request: Request) -> Answer:
 
 
 def _bracket(
-    table: Table, discount: float, low: float, high: float, noise: float
+    table: ModelArrays, discount: float, low: float, high: float, noise: float
 ) -> tuple[float, float]:
     """The distance from Tv to the middle of the bracket, and the bracket's width."""
-    if table.leaks:
+    if table.can_end:
         low, high = min(low, 0.0), max(high, 0.0)
     shift = float(discount * (low + high) / 2 / (1 - discount))
     return shift, float((high - low + 2 * noise) / (1 - discount) + 4 * EPSILON * abs(shift))
 
 
-def _shifted(table: Table, values: np.ndarray, shift: float) -> np.ndarray:
-    return values + (shift * (table.widths > 0) if table.leaks else shift)
+def _shifted(table: ModelArrays, values: np.ndarray, shift: float) -> np.ndarray:
+    return values + (shift * (table.widths > 0) if table.can_end else shift)
 
 
-def _iterate_small(table: Table, request: Request) -> Answer:
+def _iterate_small(table: ModelArrays, request: SolverOptions) -> SolverResult:
     n_states = len(table.available)
-    values = (table.resting if request.initial_values is None else request.initial_values).copy()
+    values = (
+        table.fixed_values if request.initial_values is None else request.initial_values
+    ).copy()
     policy = np.empty(n_states, np.int64)
     low, high, size, iterations = kernels.iterate_small_policy(
         5 * table.n_entries + n_states**3 // 2,
@@ -72,12 +73,12 @@ def _iterate_small(table: Table, request: Request) -> Answer:
     # A shift no larger than the noise would only spoil round numbers.
     if abs(shift) > noise / (1 - request.discount):
         values, shift = _shifted(table, values, shift), 0.0
-    return Answer(values, policy, width + abs(shift), iterations)
+    return SolverResult(values, policy, width + abs(shift), iterations)
 
 
-def _iterate_large(table: Table, request: Request) -> Answer:
+def _iterate_large(table: ModelArrays, request: SolverOptions) -> SolverResult:
     discount = request.discount
-    sweeper = Sweeper(table, discount)
+    sweeper = BellmanOperator(table, discount)
     evaluator = PartialEvaluator(table, sweeper, discount)
     values, iterations, stalled = request.initial_values, 0, 0
     narrowest, slow = np.inf, False
@@ -90,7 +91,9 @@ def _iterate_large(table: Table, request: Request) -> Answer:
         # Rounding can keep a periodic model swinging far above the noise of one sweep.
         at_floor = width <= 2 * floor or (stalled > 20 and width <= 2 * floor / (1 - discount))
         if width <= request.tolerance or at_floor or iterations >= request.max_iterations:
-            return Answer(_shifted(table, sweep.values, shift), sweeper.policy, width, iterations)
+            return SolverResult(
+                _shifted(table, sweep.values, shift), sweeper.policy, width, iterations
+            )
 
         slow |= width > FAST_MIXING * narrowest
         narrowest, values = min(width, narrowest), None
@@ -100,26 +103,28 @@ def _iterate_large(table: Table, request: Request) -> Answer:
             values = evaluator.values(max(request.tolerance, floor) / width / 4)
 
 
-def _refine(table: Table, request: Request, rough: Answer) -> Answer:
+def _refine(table: ModelArrays, request: SolverOptions, rough: SolverResult) -> SolverResult:
     """Get below the rounding error of large values, by solving for their error.
 
     The model whose rewards are the advantages under v has the same best policies, and the
     values V* - v, which are small. It is solved twice, with rounding taken against each reward
     and in its favour.
     """
-    from robomdp.mdp.solvers.choices import Choices
+    from robomdp.mdp.solvers.pairs import StateActionPairs
 
-    choices = Choices.of(table)
+    choices = StateActionPairs.of(table)
     advantages, errors = choices.advantages(rough.values, request.discount)
     acting, budget = choices.actions >= 0, request.max_iterations - rough.iterations
     request = request._replace(
         tolerance=request.tolerance / 4, initial_values=None, max_iterations=budget
     )
 
-    def solved(paid: np.ndarray) -> Answer:
+    def solved(paid: np.ndarray) -> SolverResult:
         rewards = np.zeros(table.rewards.shape)
         rewards[choices.owners[acting], choices.actions[acting]] = paid[acting]
-        exact = replace(table, rewards=rewards, resting=np.zeros(len(rewards)), reward_error=0.0)
+        exact = replace(
+            table, rewards=rewards, fixed_values=np.zeros(len(rewards)), reward_error=0.0
+        )
         return _iterate(exact, request)
 
     lower, upper = solved(advantages - errors), solved(advantages + errors)
@@ -127,4 +132,4 @@ def _refine(table: Table, request: Request, rough: Answer) -> Answer:
     width = (upper.values - lower.values).max() + lower.error_bound + upper.error_bound
     bound = float(width + EPSILON * np.abs(values).max())
     iterations = rough.iterations + max(lower.iterations, upper.iterations)
-    return Answer(values, lower.policy, bound, iterations)
+    return SolverResult(values, lower.policy, bound, iterations)

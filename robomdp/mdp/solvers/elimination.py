@@ -14,10 +14,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from robomdp.mdp.solvers.answer import PrecisionError
 from robomdp.mdp.solvers.linear import TOO_SLOW, without_diagonal
+from robomdp.mdp.solvers.problem import EPSILON, PrecisionError
 from robomdp.mdp.solvers.rows import entry_rows
-from robomdp.mdp.solvers.table import EPSILON
 
 ALWAYS_DENSE = 40  # states
 MOST_DENSE = 5_000

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from robomdp.mdp.solvers.choices import Choices
-from robomdp.mdp.solvers.compiled import Kernel
+from robomdp.mdp.solvers.compiled import CompiledLoop
+from robomdp.mdp.solvers.pairs import StateActionPairs
 from robomdp.mdp.solvers.rows import entry_rows
 
 
@@ -22,7 +22,7 @@ def recurrent_classes(chain: sparse.csr_array, ends: np.ndarray) -> np.ndarray:
     return firsts[parts]
 
 
-def end_components(choices: Choices, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def end_components(choices: StateActionPairs, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Find the largest sets of states that allowed choices can tour for ever.
 
     Returns a number for each state, shared within a set, and a mask of the choices that stay
@@ -48,7 +48,7 @@ def end_components(choices: Choices, allowed: np.ndarray) -> tuple[np.ndarray, n
         inside[rows[leaving]] = False
 
 
-@Kernel
+@CompiledLoop
 def _shun_dead_ends(
     starts: np.ndarray,
     arriving: np.ndarray,
@@ -72,7 +72,9 @@ def _shun_dead_ends(
                     waiting[count], count = owners[choice], count + 1
 
 
-def plateaus(choices: Choices, values: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+def plateaus(
+    choices: StateActionPairs, values: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Find sets joined by free moves that change the value by at most `step`.
 
     Returns what `end_components` does.
@@ -91,8 +93,11 @@ def _strong_parts(n_states: int, origins: np.ndarray, successors: np.ndarray) ->
 
 
 def merge_components(
-    choices: Choices, parts: np.ndarray, inside: np.ndarray, prizes: np.ndarray | None = None
-) -> tuple[Choices, np.ndarray]:
+    choices: StateActionPairs,
+    parts: np.ndarray,
+    inside: np.ndarray,
+    prizes: np.ndarray | None = None,
+) -> tuple[StateActionPairs, np.ndarray]:
     """Make each set one state. Given prizes, one with choices inside may stop and collect its own.
 
     Returns the new choices, and for each the old choice that it is, or -1 if it stops.
@@ -116,7 +121,7 @@ def merge_components(
     return merged.only(order), np.r_[kept, np.full(len(stops), -1)][order]
 
 
-def route(choices: Choices, allowed: np.ndarray, exits: np.ndarray) -> np.ndarray:
+def route(choices: StateActionPairs, allowed: np.ndarray, exits: np.ndarray) -> np.ndarray:
     """For each state an allowed choice on a short and likely way out, or -1 if there is none.
 
     exits[choice] is the chance that the choice itself gets out.

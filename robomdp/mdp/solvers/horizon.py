@@ -3,35 +3,36 @@
 import numpy as np
 
 from robomdp.errors import ConfigError
-from robomdp.mdp.solvers.answer import Answer, Request
-from robomdp.mdp.solvers.sweeper import Sweeper
-from robomdp.mdp.solvers.table import Table
+from robomdp.mdp.solvers.bellman import BellmanOperator
+from robomdp.mdp.solvers.problem import ModelArrays, SolverOptions, SolverResult
 
 MOST_VALUES = 500_000_000
 
 
-def solve_horizon(table: Table, request: Request) -> Answer:
+def solve_horizon(table: ModelArrays, request: SolverOptions) -> SolverResult:
     values, idle = _last_values(table, request), table.widths == 0
     policy = np.empty((len(values) - 1, len(idle)), np.int64)
-    sweeper, bound = Sweeper(table, request.discount), 0.0
+    sweeper, bound = BellmanOperator(table, request.discount), 0.0
     for t in reversed(range(len(policy))):
         sweep = sweeper.sweep(values[t + 1])
-        values[t], policy[t] = np.where(idle, table.resting, sweep.values), sweeper.policy
+        values[t], policy[t] = np.where(idle, table.fixed_values, sweep.values), sweeper.policy
         bound = request.discount * bound + 2 * sweep.noise
-    return Answer(values, policy, bound, len(policy))
+    return SolverResult(values, policy, bound, len(policy))
 
 
-def follow_schedule(table: Table, request: Request, schedule: np.ndarray) -> Answer:
+def follow_schedule(
+    table: ModelArrays, request: SolverOptions, schedule: np.ndarray
+) -> SolverResult:
     """The values of taking the action schedule[t, s]."""
     values, idle, bound = _last_values(table, request), table.widths == 0, 0.0
     for t in reversed(range(len(schedule))):
         q = table.action_values(values[t + 1], request.discount)
-        values[t] = np.where(idle, table.resting, q[np.arange(len(q)), schedule[t]])
+        values[t] = np.where(idle, table.fixed_values, q[np.arange(len(q)), schedule[t]])
         bound = request.discount * bound + table.rounding * float(np.abs(values[t : t + 2]).max())
-    return Answer(values, schedule, bound, len(schedule))
+    return SolverResult(values, schedule, bound, len(schedule))
 
 
-def _last_values(table: Table, request: Request) -> np.ndarray:
+def _last_values(table: ModelArrays, request: SolverOptions) -> np.ndarray:
     """Room for values[t, s], with the last row filled in."""
     assert request.horizon is not None
     shape = (request.horizon + 1, len(table.available))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robomdp.mdp.solvers.compiled import Kernel, part_of_kernel
-from robomdp.mdp.solvers.rows import Rows
+from robomdp.mdp.solvers.compiled import CompiledLoop, loop_helper
+from robomdp.mdp.solvers.rows import SparseRows
 
 
 class PolicyRows(NamedTuple):
@@ -28,7 +28,7 @@ class PolicyRows(NamedTuple):
     probabilities: np.ndarray
 
 
-@part_of_kernel(fastmath={"reassoc"})
+@loop_helper(fastmath={"reassoc"})
 def _full_row_mean(
     probabilities: np.ndarray, start: np.uint64, end: np.uint64, values: np.ndarray
 ) -> float:
@@ -38,7 +38,7 @@ def _full_row_mean(
     return total
 
 
-@part_of_kernel(forceinline=True)
+@loop_helper(forceinline=True)
 def _mean(
     columns: np.ndarray, probabilities: np.ndarray, start: int, end: int, values: np.ndarray
 ) -> float:
@@ -51,7 +51,7 @@ def _mean(
     return total
 
 
-@part_of_kernel(forceinline=True)
+@loop_helper(forceinline=True)
 def _held_backup(held: PolicyRows, s: int, discount: float, values: np.ndarray) -> float:
     total = held.staying[s] * values[s]
     for k in range(np.uint64(held.starts[s]), np.uint64(held.ends[s])):
@@ -59,11 +59,11 @@ def _held_backup(held: PolicyRows, s: int, discount: float, values: np.ndarray) 
     return held.rewards[s] + discount * total
 
 
-@Kernel
+@CompiledLoop
 def back_up_all(
     first: int,
     last: int,
-    rows: Rows,
+    rows: SparseRows,
     rewards: np.ndarray,
     available: np.ndarray,
     discount: float,
@@ -81,7 +81,7 @@ def back_up_all(
                 q[s, a] = rewards[s, a] + discount * mean
 
 
-@Kernel
+@CompiledLoop
 def choose_by_reward(
     first: int,
     last: int,
@@ -103,9 +103,14 @@ def choose_by_reward(
             values[s] = best
 
 
-@Kernel
+@CompiledLoop
 def copy_policy_rows(
-    first: int, last: int, rows: Rows, rewards: np.ndarray, policy: np.ndarray, held: PolicyRows
+    first: int,
+    last: int,
+    rows: SparseRows,
+    rewards: np.ndarray,
+    policy: np.ndarray,
+    held: PolicyRows,
 ) -> None:
     starts, columns, probabilities = rows
     one = np.uint64(1)
@@ -130,7 +135,7 @@ def copy_policy_rows(
         held.middles[s], held.staying[s] = front, staying
 
 
-@Kernel
+@CompiledLoop
 def follow_policy(
     first: int, last: int, held: PolicyRows, discount: float, values: np.ndarray, after: np.ndarray
 ) -> None:
@@ -139,11 +144,11 @@ def follow_policy(
         after[s] = values[s] if held.actions[s] < 0 else _held_backup(held, s, discount, values)
 
 
-@Kernel
+@CompiledLoop
 def sweep(
     first: int,
     last: int,
-    rows: Rows,
+    rows: SparseRows,
     rewards: np.ndarray,
     available: np.ndarray,
     held: PolicyRows,
@@ -204,9 +209,9 @@ def sweep(
     return low, high, least, greatest, changed
 
 
-@Kernel
+@CompiledLoop
 def iterate_small_policy(
-    rows: Rows,
+    rows: SparseRows,
     rewards: np.ndarray,
     available: np.ndarray,
     discount: float,
@@ -260,7 +265,7 @@ def iterate_small_policy(
         size = _eliminate(system, x)
 
 
-@part_of_kernel()
+@loop_helper()
 def _eliminate(system: np.ndarray, x: np.ndarray) -> float:
     """Solve an augmented system, whose dominant diagonal needs no pivoting. Returns max |x|."""
     n = x.size

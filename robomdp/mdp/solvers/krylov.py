@@ -7,11 +7,11 @@ value along a whole run of states, in either direction, so cycles and corridors 
 
 import numpy as np
 
-from robomdp.mdp.solvers.compiled import Kernel, part_of_kernel
+from robomdp.mdp.solvers.compiled import CompiledLoop, loop_helper
 from robomdp.mdp.solvers.kernels import PolicyRows
 
 
-@part_of_kernel()
+@loop_helper()
 def _solve_upper(rows: PolicyRows, weights: np.ndarray, b: np.ndarray, x: np.ndarray) -> None:
     for s in range(b.size - 1, -1, -1):
         total = 0.0
@@ -20,7 +20,7 @@ def _solve_upper(rows: PolicyRows, weights: np.ndarray, b: np.ndarray, x: np.nda
         x[s] = b[s] + weights[s] * total
 
 
-@part_of_kernel()
+@loop_helper()
 def _solve_lower(
     rows: PolicyRows, weights: np.ndarray, b: np.ndarray, less: np.ndarray, x: np.ndarray
 ) -> None:
@@ -31,7 +31,7 @@ def _solve_lower(
         x[s] = b[s] - less[s] + weights[s] * total
 
 
-@Kernel
+@CompiledLoop
 def correct_values(
     rows: PolicyRows,
     discount: float,

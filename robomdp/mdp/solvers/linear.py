@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab, splu
 
-from robomdp.mdp.solvers.answer import PrecisionError
+from robomdp.mdp.solvers.problem import PrecisionError
 
 ALWAYS_FACTORIZED = 500
 TOO_SLOW = (

@@ -6,18 +6,17 @@ bound of its own that does not depend on that time.
 
 import numpy as np
 
-from robomdp.mdp.solvers.answer import Answer
 from robomdp.mdp.solvers.average import without_endings
-from robomdp.mdp.solvers.choices import Choices
 from robomdp.mdp.solvers.elimination import Elimination
 from robomdp.mdp.solvers.graphs import recurrent_classes
+from robomdp.mdp.solvers.pairs import StateActionPairs
+from robomdp.mdp.solvers.problem import ModelArrays, SolverResult
 from robomdp.mdp.solvers.stationary import AnchoredChain
-from robomdp.mdp.solvers.table import Table
 
 
-def chain_totals(table: Table) -> Answer:
+def chain_totals(table: ModelArrays) -> SolverResult:
     """Closed classes must pay nothing, which `solve_total` has checked."""
-    choices = Choices.of(table)
+    choices = StateActionPairs.of(table)
     classes = recurrent_classes(choices.matrix, choices.ends)
     closed, passing = np.flatnonzero(classes >= 0), np.flatnonzero(classes < 0)
     rows, rewards = choices.matrix[passing], choices.rewards[passing]
@@ -26,11 +25,11 @@ def chain_totals(table: Table) -> Answer:
     values[passing] = elimination.totals(rewards)
     share = _relative_error(choices, elimination.relative_error)
     errors = elimination.totals(share * np.abs(rewards) + choices.reward_error)
-    return Answer(values, choices.actions, float(errors.max(initial=0.0)), 1)
+    return SolverResult(values, choices.actions, float(errors.max(initial=0.0)), 1)
 
 
-def chain_gains(table: Table) -> Answer:
-    choices = without_endings(Choices.of(table))
+def chain_gains(table: ModelArrays) -> SolverResult:
+    choices = without_endings(StateActionPairs.of(table))
     classes = recurrent_classes(choices.matrix, choices.ends)
     closed = np.flatnonzero(classes >= 0)
     chain = AnchoredChain(choices.matrix, classes)
@@ -42,11 +41,11 @@ def chain_gains(table: Table) -> Answer:
     share = 3 * _relative_error(choices, chain.relative_error)
     bound = share * np.bincount(classes[closed], np.abs(earned[closed])).max()
     own = slice(len(table.available))
-    return Answer(
+    return SolverResult(
         values[own], choices.actions[own], float(bound + choices.reward_error), 1, gains[own]
     )
 
 
-def _relative_error(choices: Choices, of_elimination: float) -> float:
+def _relative_error(choices: StateActionPairs, of_elimination: float) -> float:
     """With the rounding of the chances themselves, and doubled to cover second-order terms."""
     return 2 * (of_elimination + 2 * choices.n_states * choices.rounding)

@@ -16,7 +16,7 @@ COPIED_ENTRIES = 1 << 19
 SMALL_STATES = 64
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """Compressed sparse rows, numbered s * A + a. Full rows are stored without `columns`."""
 
     starts: np.ndarray
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
 
 def listed_rows(
     pairs: np.ndarray, successors: np.ndarray, weights: np.ndarray, shape: tuple[int, int]
-) -> Rows:
+) -> SparseRows:
     """Add up the weights that are listed for each pair and successor, in any order."""
     keys = pairs.astype(np.int64) * shape[1] + successors
     order = np.argsort(keys, kind="stable")  # one pass, where they are nearly in order
@@ -35,10 +35,12 @@ def listed_rows(
     kept = order[firsts[sums != 0]]
     starts = np.zeros(shape[0] + 1, np.uint32)
     np.cumsum(np.bincount(pairs[kept], minlength=shape[0]), out=starts[1:])
-    return Rows(starts, successors[kept].astype(np.uint32), sums[sums != 0])
+    return SparseRows(starts, successors[kept].astype(np.uint32), sums[sums != 0])
 
 
-def listed(rows: Rows, available: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def list_entries(
+    rows: SparseRows, available: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Undo `listed_rows`, for the available pairs."""
     pairs = np.repeat(np.arange(available.size), np.diff(rows.starts).astype(np.int64))
     kept = np.flatnonzero(available.ravel()[pairs])
@@ -46,14 +48,14 @@ def listed(rows: Rows, available: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     return pairs[kept], successors.astype(np.int64), rows.probabilities[kept]
 
 
-def divided(rows: Rows, totals: np.ndarray) -> Rows:
+def divided(rows: SparseRows, totals: np.ndarray) -> SparseRows:
     """Divide each row by its own total."""
     divisors = np.repeat(totals, np.diff(rows.starts).astype(np.int64))
     quotients = np.divide(rows.probabilities[: len(divisors)], divisors, out=divisors)
     return rows._replace(probabilities=quotients)
 
 
-def sparse_rows(matrix: Any) -> Rows:
+def sparse_rows(matrix: Any) -> SparseRows:
     small = matrix.data.size <= COPIED_ENTRIES
     if matrix.indptr.dtype != matrix.indices.dtype:
         matrix = scipy.sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
@@ -62,20 +64,20 @@ def sparse_rows(matrix: Any) -> Rows:
         array.astype(index) if small else np.ascontiguousarray(array).view(index)
         for array in (matrix.indptr, matrix.indices)
     )
-    return Rows(starts, columns, np.array(matrix.data, float, copy=small or None, order="C"))
+    return SparseRows(starts, columns, np.array(matrix.data, float, copy=small or None, order="C"))
 
 
-def dense_rows(array: np.ndarray) -> Rows:
+def dense_rows(array: np.ndarray) -> SparseRows:
     n_states = array.shape[-1]
     if n_states <= SMALL_STATES and array.size <= COPIED_ENTRIES:
-        return Rows(*_full_pattern(array.size, n_states), array.flatten())
+        return SparseRows(*_full_pattern(array.size, n_states), array.flatten())
     flat = array.reshape(-1, n_states)
     sample = flat[:: max(1, len(flat) // 37) | 1]
     if array.size <= COPIED_ENTRIES or np.count_nonzero(sample) < sample.size / 8:
         return sparse_rows(scipy.sparse.csr_array(flat))
     index = np.uint32 if array.size < 2**31 else np.uint64
     starts = np.arange(0, array.size + 1, n_states, dtype=index)
-    return Rows(starts, np.empty(0, index), flat.ravel())
+    return SparseRows(starts, np.empty(0, index), flat.ravel())
 
 
 @lru_cache(maxsize=8)
@@ -84,7 +86,9 @@ def _full_pattern(size: int, n_states: int) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.arange(size, dtype=np.uint32) % np.uint32(n_states)
 
 
-def as_matrix(rows: Rows, n_states: int, kept: np.ndarray | None = None) -> scipy.sparse.csr_array:
+def as_matrix(
+    rows: SparseRows, n_states: int, kept: np.ndarray | None = None
+) -> scipy.sparse.csr_array:
     """Copy rows into SciPy's form, with no stored zeros or duplicates, emptying those not kept."""
     signed = f"i{rows.starts.itemsize}"
     starts = rows.starts.view(signed).copy()

@@ -10,11 +10,10 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
-from robomdp.mdp.solvers.answer import PrecisionError
 from robomdp.mdp.solvers.elimination import Elimination
 from robomdp.mdp.solvers.graphs import recurrent_classes
 from robomdp.mdp.solvers.linear import LinearSystem, bordered, laplacian, solve_linear
-from robomdp.mdp.solvers.table import EPSILON
+from robomdp.mdp.solvers.problem import EPSILON, PrecisionError
 
 ALWAYS_ELIMINATED = 500  # states; elimination also gets the digits of tiny shares right
 # Of the summed error in the shares. Even in a chain that mixes fast, m grows with the states.

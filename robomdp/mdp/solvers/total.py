@@ -13,8 +13,6 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from robomdp.errors import ModelError
-from robomdp.mdp.solvers.answer import Answer, Request, UnsolvableStateError
-from robomdp.mdp.solvers.choices import Choices
 from robomdp.mdp.solvers.graphs import (
     end_components,
     merge_components,
@@ -23,7 +21,14 @@ from robomdp.mdp.solvers.graphs import (
     route,
 )
 from robomdp.mdp.solvers.linear import laplacian, solve_linear
-from robomdp.mdp.solvers.table import EPSILON, Table
+from robomdp.mdp.solvers.pairs import StateActionPairs
+from robomdp.mdp.solvers.problem import (
+    EPSILON,
+    ModelArrays,
+    SolverOptions,
+    SolverResult,
+    UnsolvableStateError,
+)
 
 # Values that differ by less than this share of the largest count as one plateau.
 FLATNESS = 1e-10
@@ -43,8 +48,8 @@ CANCELLING = (
 )
 
 
-def solve_total(table: Table, request: Request) -> Answer:
-    choices = Choices.of(table)
+def solve_total(table: ModelArrays, request: SolverOptions) -> SolverResult:
+    choices = StateActionPairs.of(table)
     parts, inside = end_components(choices, choices.rewards == 0)
     merged, origins = merge_components(choices, parts, inside, np.zeros(len(parts)))
     with _naming_members(parts):
@@ -58,11 +63,13 @@ def solve_total(table: Table, request: Request) -> Answer:
     if inside.any():
         walks = route(choices, inside | exits, exits.astype(float))
         policy = np.where(walks >= 0, walks, policy)
-    values = np.where(table.widths > 0, answer.values[parts], table.resting)
+    values = np.where(table.widths > 0, answer.values[parts], table.fixed_values)
     return answer._replace(values=values, policy=choices.actions[policy])
 
 
-def solve_ending(choices: Choices, request: Request, flatness: float = FLATNESS) -> Answer:
+def solve_ending(
+    choices: StateActionPairs, request: SolverOptions, flatness: float = FLATNESS
+) -> SolverResult:
     """Solve a model in which staying for ever is never free. Its policy is in choices."""
     policy = route(choices, np.ones(len(choices.owners), bool), choices.ends)
     if (policy < 0).any():
@@ -74,7 +81,7 @@ def solve_ending(choices: Choices, request: Request, flatness: float = FLATNESS)
     budget = request.max_iterations - sweeps
     values, policy, rounds = _iterate_policies(choices, policy, 0.0, budget, UNBOUNDED)
     if rounds > budget:
-        return Answer(values, policy, np.inf, request.max_iterations)
+        return SolverResult(values, policy, np.inf, request.max_iterations)
 
     followed = choices.only(policy).negated()
     lower = -_excess(followed, np.arange(len(policy)), -values, request.max_iterations)
@@ -82,7 +89,9 @@ def solve_ending(choices: Choices, request: Request, flatness: float = FLATNESS)
     width = float((upper - lower).max())
     if np.isfinite(width) and (np.abs(lower + upper) > upper - lower).any():
         values = values + (lower + upper) / 2
-    return Answer(values, policy, width + EPSILON * float(np.abs(values).max()), sweeps + rounds)
+    return SolverResult(
+        values, policy, width + EPSILON * float(np.abs(values).max()), sweeps + rounds
+    )
 
 
 @contextmanager
@@ -91,23 +100,23 @@ def _naming_members(parts: np.ndarray) -> Iterator[None]:
     try:
         yield
     except UnsolvableStateError as error:
-        raise UnsolvableStateError(int((parts == error.state).argmax()), error.wording) from None
+        raise UnsolvableStateError(int((parts == error.state).argmax()), error.template) from None
 
 
-def _require_ending(choices: Choices, policy: np.ndarray, wording: str) -> None:
+def _require_ending(choices: StateActionPairs, policy: np.ndarray, wording: str) -> None:
     endless = recurrent_classes(choices.matrix[policy], choices.ends[policy]) >= 0
     if endless.any():
         state = np.where(endless, choices.rewards[policy], -np.inf).argmax()
         raise UnsolvableStateError(int(state), wording)
 
 
-def _policy_values(choices: Choices, policy: np.ndarray) -> np.ndarray:
+def _policy_values(choices: StateActionPairs, policy: np.ndarray) -> np.ndarray:
     system = laplacian(choices.matrix[policy], choices.ends[policy])
     return solve_linear(system, choices.rewards[policy])
 
 
 def _iterate_values(
-    choices: Choices, policy: np.ndarray, request: Request
+    choices: StateActionPairs, policy: np.ndarray, request: SolverOptions
 ) -> tuple[np.ndarray, int]:
     """Raise the values of a policy that ends by Bellman sweeps, until they hardly move."""
     values = _policy_values(choices, policy)
@@ -126,7 +135,7 @@ def _iterate_values(
 
 
 def _iterate_policies(
-    choices: Choices, policy: np.ndarray, threshold: float, budget: int, wording: str
+    choices: StateActionPairs, policy: np.ndarray, threshold: float, budget: int, wording: str
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Returns values, policy and rounds, which are one more than `budget` if that ran out."""
     seen = {hash(policy.tobytes())}
@@ -145,7 +154,9 @@ def _iterate_policies(
     return values, policy, budget + 1
 
 
-def _excess(choices: Choices, policy: np.ndarray, values: np.ndarray, rounds: int) -> np.ndarray:
+def _excess(
+    choices: StateActionPairs, policy: np.ndarray, values: np.ndarray, rounds: int
+) -> np.ndarray:
     """An upper bound on V* - values, which is infinite if none can be proved.
 
     It is the optimum of the model whose rewards are the advantages. Raising each of them by a
@@ -164,7 +175,11 @@ def _excess(choices: Choices, policy: np.ndarray, values: np.ndarray, rounds: in
 
 
 def _tight_excess(
-    choices: Choices, policy: np.ndarray, values: np.ndarray, request: Request, flatness: float
+    choices: StateActionPairs,
+    policy: np.ndarray,
+    values: np.ndarray,
+    request: SolverOptions,
+    flatness: float,
 ) -> np.ndarray:
     """The same bound, also for models in which one can dawdle at no cost, though not for ever.
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from robomdp.mdp.solvers.problem import EPSILON, ModelArrays
 from robomdp.mdp.solvers.rows import entry_rows
-from robomdp.mdp.solvers.table import EPSILON, Table
 
 
 @dataclass(frozen=True)
-class Choices:
+class StateActionPairs:
     """One row for each available pair, sorted by state. A policy is one row number a state.
 
     Every state has a choice: one without actions gets a choice that pays its value and ends.
@@ -26,7 +26,7 @@ class Choices:
     reward_error: float
 
     @classmethod
-    def of(cls, table: Table) -> "Choices":
+    def of(cls, table: ModelArrays) -> "StateActionPairs":
         listed = table.available.copy()
         listed[table.widths == 0, 0] = True
         pairs = np.flatnonzero(listed)
@@ -36,7 +36,7 @@ class Choices:
             owners,
             np.where(acting, actions, -1),
             table.matrix[pairs],
-            np.where(acting, table.rewards.ravel()[pairs], table.resting[owners]),
+            np.where(acting, table.rewards.ravel()[pairs], table.fixed_values[owners]),
             np.where(acting, 0.0 if table.ending is None else table.ending[pairs], 1.0),
             table.rounding,
             table.reward_error,
@@ -51,15 +51,15 @@ class Choices:
         """The choice that each entry of the matrix belongs to."""
         return entry_rows(self.matrix)
 
-    def only(self, rows: np.ndarray) -> "Choices":
+    def only(self, rows: np.ndarray) -> "StateActionPairs":
         columns = ("owners", "actions", "matrix", "rewards", "ends")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
-    def paying(self, rewards: np.ndarray) -> "Choices":
+    def paying(self, rewards: np.ndarray) -> "StateActionPairs":
         """The same choices with other rewards, which are taken as exact."""
         return replace(self, rewards=rewards, reward_error=0.0)
 
-    def negated(self) -> "Choices":
+    def negated(self) -> "StateActionPairs":
         """The same choices with every reward's sign turned, which turns upper bounds to lower."""
         return replace(self, rewards=-self.rewards)
 

@@ -20,7 +20,7 @@ _BEHIND = 0.1  # a baseline that earns this share more has clearly done better
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearningResult:
     model: EstimatedModel
     policy: Policy
     trial: Summary | None  # the policy at work, on episodes that it did not learn from

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robomdp.mdp.solvers import kernels
-from robomdp.mdp.solvers.table import Table
+from robomdp.mdp.solvers.problem import ModelArrays
 
 
 class Sweep(NamedTuple):
@@ -20,7 +20,7 @@ class Sweep(NamedTuple):
     noise: float  # the most that rounding has moved an entry of Tv
 
 
-class Sweeper:
+class BellmanOperator:
     """Applies the Bellman operator T, and keeps the greedy policy.
 
     When values change by Δ, no action's value rises by more than γ max Δ. So an action that led
@@ -28,14 +28,14 @@ class Sweeper:
     settle, a sweep over all actions comes to cost as much as a sweep over one.
     """
 
-    def __init__(self, table: Table, discount: float) -> None:
+    def __init__(self, table: ModelArrays, discount: float) -> None:
         self._table, self._discount = table, discount
         self._n_states = n = len(table.available)
         self.policy = np.empty(n, np.int64)
         self._rivals = np.empty(n)
         self._bounds = table.rewards.copy()  # what each action is worth at values of zero
         self._drift = 0.0
-        best = table.resting.copy()
+        best = table.fixed_values.copy()
         kernels.choose_by_reward.over_states(
             n, table.rewards.size, table.rewards, table.available, self.policy, self._rivals, best
         )
@@ -77,7 +77,7 @@ class Sweeper:
             rise = float((values - self.swept).max())
             least, greatest = float(values.min()), float(values.max())
         size = max(-least, greatest)
-        if table.leaks:
+        if table.can_end:
             rise, greatest = max(rise, 0.0), max(greatest, 0.0)
         margin = 2 * table.rounding * (size + self._size + abs(self._drift))
         self._drift += self._discount * rise + margin

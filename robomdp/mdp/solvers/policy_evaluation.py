@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from robomdp.mdp.solvers.bellman import BellmanOperator
 from robomdp.mdp.solvers.kernels import PolicyRows, follow_policy
 from robomdp.mdp.solvers.krylov import correct_values
-from robomdp.mdp.solvers.sweeper import Sweeper
-from robomdp.mdp.solvers.table import Table
+from robomdp.mdp.solvers.problem import ModelArrays
 
 # The policy is calm once a sweep changes the action in at most this share of the states.
 CALM_SHARE = 1 / 24
@@ -24,8 +24,8 @@ class PartialEvaluator:
     it uses a Krylov method, which is far quicker, but whose errors can bury that slope.
     """
 
-    def __init__(self, table: Table, sweeper: Sweeper, discount: float) -> None:
-        self._leaks, self._sweeper, self._discount = table.leaks, sweeper, discount
+    def __init__(self, table: ModelArrays, sweeper: BellmanOperator, discount: float) -> None:
+        self._leaks, self._sweeper, self._discount = table.can_end, sweeper, discount
         self._n_states = len(table.available)
         self._scratch = np.empty((7, self._n_states))
         self._calm = CALM_SHARE * self._n_states
