@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from robomdp.onboarding.parts import Part, moved, unit
-from robomdp.robots.body.urdf import Joint, cross_matrix
+from robomdp.robots.body.transforms import cross_matrix
+from robomdp.robots.body.urdf import Joint
 
 _BALL_SHARE = 0.04  # of the last link's length, as the radius of a foot that has none
 _GUESSED_SHARE = 1.6  # of the link before it, as the length of a last link that shows none

@@ -3,203 +3,141 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from robomdp.errors import ConfigError
 from robomdp.onboarding.notes import Notes, some
 from robomdp.onboarding.parts import Lump, Part, Shape
-from robomdp.robots.body.meshes import find_mesh, is_drawable
-from robomdp.robots.body.urdf import Joint, numbers, read_joint, read_origin
+from robomdp.robots.body.meshes import is_drawable
+from robomdp.robots.body.urdf import MAX_DEPTH, Geometry, Inertial, Joint, Urdf
 
-MAX_FILE_BYTES, MAX_MESH_BYTES = 10_000_000, 100_000_000
-MAX_LINKS, MAX_DEPTH = 2000, 100
-_MAX_SPAN_M = 10  # no walker is larger, so a file that says so is in millimetres
-_PLAIN = re.compile(rb"<[\t\n -~]*")  # text that both engines are sure to read
-_INERTIA_KEYS = "ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz"
-_SIZES = {
-    "box": {"size": "0 0 0"},
-    "cylinder": {"radius": "0", "length": "0"},
-    "capsule": {"radius": "0", "length": "0"},
-    "sphere": {"radius": "0"},
-    "mesh": {"scale": "1 1 1"},
-}
+MAX_MESH_BYTES = 100_000_000
+_MAX_SPAN_M = 10  # no walking robot is larger, so a file that says so is in millimetres
+_MAX_MESH_SPANS = 30  # a mesh this many times as large as the robot is in millimetres
+_PLAIN_ASCII = re.compile(rb"<[\t\n -~]*")  # text that both engines are sure to read
 
 
 def read_robot(path: Path, notes: Notes) -> Part:
-    """One part for each link."""
-    robot = _parse(path, notes)
-    try:
-        return _Reader(path, robot, notes).read()
-    except ConfigError:
-        raise
-    except (ValueError, KeyError) as error:
-        fault = f"an element has no attribute {error}" if isinstance(error, KeyError) else error
-        raise ConfigError(f"{path} is not a valid URDF file: {fault}. Mend that.") from error
-
-
-def _parse(path: Path, notes: Notes) -> Element:
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} has {size:,} bytes. The limit is {MAX_FILE_BYTES:,}.")
-    data = path.read_bytes()
-    xacro = ConfigError(
-        f"{path} is a xacro file, which is a recipe for a URDF. Expand it first, with "
-        f"`xacro {path} > robot.urdf` (ROS has it, or `pip install xacro`), and give robot.urdf."
-    )
-    try:
-        robot = ElementTree.fromstring(data.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        if b"<xacro:" in data and "unbound prefix" in str(error):
-            raise xacro from error
-        raise ConfigError(f"{path} is not a valid URDF file: {error}. Mend that.") from error
-    # A `$(find package)` in the path of a mesh does no harm.
-    values = "".join(v for e in robot.iter() for key, v in e.attrib.items() if key != "filename")
-    if "${" in values or "$(" in values or any("xacro" in element.tag for element in robot.iter()):
-        raise xacro
-    if robot.tag != "robot":
-        raise ConfigError(f"{path} holds <{robot.tag}>, not a URDF's <robot>. Convert it to URDF.")
-    level = [robot]
-    for _ in range(MAX_DEPTH):
-        level = [child for element in level for child in element]
-    if level:
-        raise ConfigError(f"{path} nests its elements deeper than the limit of {MAX_DEPTH}.")
-    if (count := max(len(robot.findall(tag)) for tag in ("link", "joint"))) > MAX_LINKS:
-        raise ConfigError(f"{path} has {count} links. The limit is {MAX_LINKS}: merge fixed ones.")
-    notes.is_mended |= not _PLAIN.fullmatch(data.replace(b"\r\n", b"\n"))
-    if robot.find("link/contact") is not None or robot.find("joint/dynamics") is not None:
+    """The root link as a part, with one part below it for each other link."""
+    urdf = Urdf(path)
+    urdf.require_no_xacro()
+    if not _PLAIN_ASCII.fullmatch(urdf.data.replace(b"\r\n", b"\n")):
+        notes.is_mended = True
+    if urdf.robot.findall("link/contact") or urdf.robot.findall("joint/dynamics"):
         notes.mend("The config's servos and feet take the place of <dynamics> and <contact>.")
-    return robot
+    return _PartTreeBuilder(urdf, notes).build()
 
 
-class _Reader:
-    def __init__(self, path: Path, robot: Element, notes: Notes) -> None:
-        self._path, self._notes = path, notes
-        self._links = {link.attrib["name"]: link for link in robot.findall("link")}
-        self._colours = {material.get("name"): material for material in robot.findall("material")}
-        self._colours |= {m.get("name"): m for m in robot.iterfind(".//material[color]")}
-        self._joints = [
-            read_joint(e) if e.find("mimic") is None else replace(read_joint(e), kind="mimic")
-            for e in robot.findall("joint")
-        ]
-        self._below: dict[str, list[Joint]] = {name: [] for name in self._links}
-        self._meshes: dict[str, tuple[Path | None, np.ndarray]] = {}
-        self._oversized: list[str] = []
-        self._metres = self._span_m = 1.0
+class _PartTreeBuilder:
+    def __init__(self, urdf: Urdf, notes: Notes) -> None:
+        self._urdf = urdf
+        self._notes = notes
+        self._joints_by_parent = urdf.joints_by_parent()
+        self._vertices_by_mesh: dict[str, np.ndarray] = {}
+        self._meshes_in_mm: list[str] = []
+        self._root = self._find_root()
+        span = self._span(self._root, depth=0)
+        is_in_mm = span > _MAX_SPAN_M
+        if is_in_mm:
+            notes.mend(f"Lengths are taken to be millimetres, since one limb spans {span:.0f}.")
+        self._unit_m = 0.001 if is_in_mm else 1.0  # the file's unit of length
+        self._span_m = span / 1000 if is_in_mm else span
 
-    def read(self) -> Part:
-        root = self._root()
-        self._span_m = self._span(root, 0)
-        if self._span_m > _MAX_SPAN_M:
-            self._notes.mend(f"Lengths are in millimetres, as one limb spans {self._span_m:.0f}.")
-            self._metres, self._span_m = 0.001, self._span_m / 1000
-        part = self._part(root)
-        if lost := [name for name, (_, vertices) in self._meshes.items() if not len(vertices)]:
-            self._notes.mend(f"These meshes are missing or unreadable, and left out: {some(lost)}.")
-        if self._oversized:
-            self._notes.mend(f"These meshes are in millimetres: {some(self._oversized)}.")
-        return part
+    def build(self) -> Part:
+        root = self._part(self._root)
+        missing = [name for name, vertices in self._vertices_by_mesh.items() if not len(vertices)]
+        if missing:
+            self._notes.mend(
+                f"These meshes are missing or unreadable, and left out: {some(missing)}."
+            )
+        if self._meshes_in_mm:
+            self._notes.mend(f"These meshes are in millimetres: {some(self._meshes_in_mm)}.")
+        return root
 
-    def _root(self) -> str:
-        children: set[str] = set()
-        names: set[str] = set()
-        for joint in self._joints:
-            if absent := {joint.parent, joint.child} - self._links.keys():
-                raise ValueError(f"joint '{joint.name}' names '{min(absent)}', which is no link")
-            if joint.child in children:
-                raise ValueError(f"link '{joint.child}' has two parents, and a URDF is a tree")
-            if joint.name in names:
-                raise ValueError(f"two joints are named '{joint.name}'")
-            children.add(joint.child)
-            names.add(joint.name)
-            self._below[joint.parent].append(joint)
-        roots = [name for name in self._links if name not in children]
-        joined = [name for name in roots if self._below[name]] or roots[:1]
-        if len(joined) != 1:
-            raise ValueError(f"it needs one root link, and has {some(joined) or 'none'}")
-        if loose := [name for name in roots if name not in joined]:
-            self._notes.mend(f"These links are joined to nothing, and left out: {some(loose)}.")
-        return joined[0]
+    def _find_root(self) -> str:
+        children = {joint.child for joint in self._urdf.joints}
+        parentless = [name for name in self._urdf.link_names if name not in children]
+        roots = [name for name in parentless if self._joints_by_parent[name]] or parentless[:1]
+        if len(roots) != 1:
+            raise self._urdf.invalid(f"it needs one root link, and has {some(roots) or 'none'}")
+        unconnected = [name for name in parentless if name not in roots]
+        if unconnected:
+            self._notes.mend(f"These links have no joint, and are left out: {some(unconnected)}.")
+        return roots[0]
 
     def _span(self, link: str, depth: int) -> float:
-        """The longest way from this link through the joints below it, in the file's unit."""
+        """The length of the longest chain of joints below this link, in the file's unit."""
         if depth > MAX_DEPTH:
-            raise ConfigError(f"{self._path} chains more links than the limit of {MAX_DEPTH}.")
-        ways = (
+            raise ConfigError(f"{self._urdf.path} chains more links than the limit of {MAX_DEPTH}.")
+        lengths = (
             float(np.linalg.norm(joint.origin[:3, 3])) + self._span(joint.child, depth + 1)
-            for joint in self._below[link]
+            for joint in self._joints_by_parent[link]
         )
-        return max(ways, default=0)
+        return max(lengths, default=0)
 
     def _part(self, name: str) -> Part:
-        link = self._links[name]
-        try:
-            shapes = [self._shape(e) for e in link if e.tag in ("visual", "collision")]
-            lumps = [self._lump(element) for element in link.findall("inertial")]
-        except ValueError as error:
-            raise ValueError(f"in link '{name}', {error}") from error
-        lumps = [lump for lump in lumps if lump.mass_kg > 0]
-        # pybullet would give such a link 1 kg, or nail it to the world.
-        self._notes.is_mended |= not lumps
+        link = self._urdf.link(name)
+        shapes = tuple(filter(None, map(self._shape, link.shapes)))
+        inertials = tuple(self._inertial(each) for each in link.inertials if each.mass_kg > 0)
+        # pybullet would give a link without mass 1 kg, or fix it to the world.
+        if link.has_unknown_shapes or not inertials:
+            self._notes.is_mended = True
         children = tuple(
-            (replace(joint, origin=self._in_metres(joint.origin)), self._part(joint.child))
-            for joint in self._below[name]
+            (self._joint(joint), self._part(joint.child)) for joint in self._joints_by_parent[name]
         )
-        return Part(name, tuple(filter(None, shapes)), tuple(lumps), np.zeros((1, 3)), children)
+        return Part(name, shapes, inertials, np.zeros((1, 3)), children)
 
-    def _lump(self, inertial: Element) -> Lump:
-        pose = self._in_metres(read_origin(inertial))
-        tensor = np.reshape(
-            [numbers(inertial, "inertia", key, "0") for key in _INERTIA_KEYS], (3, 3)
+    def _joint(self, joint: Joint) -> Joint:
+        # A joint that follows another has no servo, so it must not count as revolute.
+        kind = "mimic" if joint.is_mimic else joint.kind
+        return replace(joint, kind=kind, origin=self._in_metres(joint.origin))
+
+    def _inertial(self, inertial: Inertial) -> Lump:
+        centre_m = inertial.centre_m * self._unit_m
+        return Lump(inertial.mass_kg, centre_m, inertial.inertia_kg_m2 * self._unit_m**2)
+
+    def _shape(self, geometry: Geometry) -> Shape | None:
+        """None if the shape has no size, or is a mesh that cannot be read."""
+        shape = Shape(
+            kind="cylinder" if geometry.kind == "capsule" else geometry.kind,
+            size=tuple(self._unit_m * np.array(geometry.size)),
+            pose=self._in_metres(geometry.pose),
+            collides=geometry.collides,
+            rgba=geometry.rgba,
         )
-        inertia = pose[:3, :3] @ tensor @ pose[:3, :3].T * self._metres**2
-        return Lump(numbers(inertial, "mass", "value", "0").item(), pose[:3, 3], inertia)
-
-    def _shape(self, element: Element) -> Shape | None:
-        solid = element.find("geometry/*")
-        if solid is None or solid.tag not in _SIZES:
+        if shape.kind == "mesh":
+            return self._with_mesh(shape, geometry.mesh_name)
+        if min(shape.size) <= 0:
             self._notes.is_mended = True
             return None
-        sizes = _SIZES[solid.tag].items()
-        size = self._metres * np.hstack([numbers(element, "geometry/*", *pair) for pair in sizes])
-        pose, collides = self._in_metres(read_origin(element)), element.tag == "collision"
-        kind = "cylinder" if solid.tag == "capsule" else solid.tag
-        shape = Shape(kind, tuple(size), pose, collides, self._colour(element))
-        if kind != "mesh":
-            self._notes.is_mended |= size.min() <= 0
-            return shape if size.min() > 0 else None
-        name = solid.get("filename", "")
-        if name not in self._meshes:
-            mesh = find_mesh(self._path, name)
-            self._meshes[name] = mesh, _vertices(mesh)
-        mesh, vertices = self._meshes[name]
-        if mesh is None or not len(vertices):
-            return None
-        if np.ptp(vertices * size, axis=0).max() > 30 * self._span_m > 0:
-            self._oversized.append(name)
-            size = size / 1000
-        self._notes.is_mended |= (
-            not is_drawable(mesh) or mesh != self._path.absolute().parent / name
-        )
-        return replace(shape, size=tuple(size), mesh=mesh, vertices=vertices)
+        return shape
 
-    def _colour(self, visual: Element) -> tuple[float, ...] | None:
-        material = visual.find("material")
-        if material is not None and material.find("color") is None:
-            material = self._colours.get(material.get("name"))
-        if material is None or material.find("color") is None:
+    def _with_mesh(self, shape: Shape, name: str) -> Shape | None:
+        path = self._urdf.mesh_path(name)
+        if name not in self._vertices_by_mesh:
+            self._vertices_by_mesh[name] = _load_vertices(path)
+        vertices = self._vertices_by_mesh[name]
+        if path is None or not len(vertices):
             return None
-        return tuple(numbers(material, "color", "rgba", "0.5 0.5 0.5 1"))
+        scale = np.array(shape.size)
+        extent_m = np.ptp(vertices * scale, axis=0).max()
+        if self._span_m > 0 and extent_m > _MAX_MESH_SPANS * self._span_m:
+            self._meshes_in_mm.append(name)
+            scale = scale / 1000
+        is_where_named = path == self._urdf.path.absolute().parent / name
+        if not (is_where_named and is_drawable(path)):
+            self._notes.is_mended = True
+        return replace(shape, size=tuple(scale), mesh=path, vertices=vertices)
 
     def _in_metres(self, pose: np.ndarray) -> np.ndarray:
         pose = pose.copy()
-        pose[:3, 3] *= self._metres
+        pose[:3, 3] *= self._unit_m
         return pose
 
 
-def _vertices(mesh: Path | None) -> np.ndarray:
-    """No vertices if the file is absent, too large or of no use."""
+def _load_vertices(mesh: Path | None) -> np.ndarray:
+    """`[vertex, 3]`. Empty if the file is missing, too large or unreadable."""
     if mesh is None or mesh.stat().st_size > MAX_MESH_BYTES:
         return np.empty((0, 3))
     import trimesh

@@ -2,10 +2,9 @@
 
 import ctypes
 import sys
-from xml.etree import ElementTree
 
 from robomdp.config import Config
-from robomdp.robots.body.meshes import find_mesh
+from robomdp.robots.body.urdf import Urdf
 from robomdp.task.description import Description
 
 _KIB, _MIB = 1 << 10, 1 << 20
@@ -40,7 +39,4 @@ def return_free_memory() -> None:
 
 
 def _collision_mesh_bytes(config: Config) -> int:
-    urdf = config.body.urdf
-    meshes = ElementTree.parse(urdf).iterfind("link/collision//mesh")
-    paths = [find_mesh(urdf, mesh.get("filename", "")) for mesh in meshes]
-    return sum(path.stat().st_size for path in paths if path)
+    return sum(path.stat().st_size for path in Urdf(config.body.urdf).collision_mesh_paths())

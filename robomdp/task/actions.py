@@ -10,7 +10,7 @@ from robomdp.config import Config
 from robomdp.config.schema import PositionConfig
 from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.body.urdf import rotation
+from robomdp.robots.body.transforms import rotation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
 
 FEET, JOINTS = "feet", "joints"

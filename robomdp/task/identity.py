@@ -1,16 +1,17 @@
-"""The identity of the robot that a task runs on."""
+"""The identity of the robot that a task runs on.
+
+Stored logs hold these digests, so the way that they are computed must never change.
+"""
 
 import hashlib
 from contextlib import suppress
-from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from robomdp.config import Config
 from robomdp.logs.identity import Identity
-from robomdp.robots.body.meshes import find_mesh
-from robomdp.robots.body.urdf import JointTree
+from robomdp.robots.body.urdf import Urdf
 from robomdp.robots.interface import RobotInfo
 
 
@@ -19,42 +20,41 @@ def identify(config: Config, robot: RobotInfo) -> Identity:
     physics = config.model_dump(mode="json", include={"servo", "simulation"}, exclude_defaults=True)
     simulated = not robot.is_hardware or robot.physics_from_config
     identity = Identity.from_config(robot.name, config.portable() | physics, simulated)
+    urdf = Urdf(config.body.urdf)
     return identity.model_copy(
         update={
             "device": robot.device,
-            "kinematics": _kinematics_digest(config) if robot.is_hardware else None,
-            "body": _body_digest(config.body.urdf) if simulated else None,
-            "meshes": _meshes_digest(config.body.urdf) if simulated else None,
+            "kinematics": _kinematics_digest(config, urdf) if robot.is_hardware else None,
+            "body": _body_digest(urdf) if simulated else None,
+            "meshes": _meshes_digest(urdf) if simulated else None,
         }
     )
 
 
-def _kinematics_digest(config: Config) -> str:
-    """Rounded to a micrometre, so that it is the same on every machine."""
-    tree = JointTree(config.body.urdf)
-    joints = [joint for leg in config.body.legs.values() for joint in tree.chain(leg.link)]
+def _kinematics_digest(config: Config, urdf: Urdf) -> str:
+    """The legs' joint frames and axes, rounded to six decimals so that all machines agree."""
+    joints = [joint for leg in config.body.legs.values() for joint in urdf.chain(leg.link)]
     numbers = np.array([[*joint.origin.ravel(), *joint.axis] for joint in joints])
     return _digest(np.rint(numbers * 1e6).astype("<i8").tobytes())
 
 
-def _body_digest(urdf: Path) -> str:
-    """Of the links and joints. Looks, comments and the layout of the text do not count."""
-
-    def contents(element: ElementTree.Element) -> str:
-        attributes = {key: _numbers_or_text(text) for key, text in element.attrib.items()}
-        children = [contents(child) for child in element if child.tag != "visual"]
-        return repr((element.tag, sorted(attributes.items()))) + f"[{''.join(sorted(children))}]"
-
-    robot = ElementTree.parse(urdf).getroot()
-    parts = [contents(part) for part in robot if part.tag in ("link", "joint")]
-    return _digest("".join(sorted(parts)).encode())
+def _body_digest(urdf: Urdf) -> str:
+    """The links and joints. Visuals, comments and the layout of the text do not count."""
+    texts = [_canonical_text(element) for element in urdf.robot if element.tag in ("link", "joint")]
+    return _digest("".join(sorted(texts)).encode())
 
 
-def _meshes_digest(urdf: Path) -> str | None:
-    meshes = ElementTree.parse(urdf).findall("link/collision//mesh")
-    paths = [find_mesh(urdf, mesh.get("filename", "")) for mesh in meshes]
-    digests = sorted(_digest(path.read_bytes()) for path in set(paths) if path)
+def _meshes_digest(urdf: Urdf) -> str | None:
+    """The contents of the collision meshes, or None if there are none."""
+    digests = sorted(_digest(path.read_bytes()) for path in set(urdf.collision_mesh_paths()))
     return _digest("".join(digests).encode()) if digests else None
+
+
+def _canonical_text(element: Element) -> str:
+    """Text that does not depend on the order of attributes and children, or on number formats."""
+    attributes = {key: _numbers_or_text(text) for key, text in element.attrib.items()}
+    children = [_canonical_text(child) for child in element if child.tag != "visual"]
+    return repr((element.tag, sorted(attributes.items()))) + f"[{''.join(sorted(children))}]"
 
 
 def _numbers_or_text(text: str) -> list[float] | str:

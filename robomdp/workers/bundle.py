@@ -3,12 +3,11 @@
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import cloudpickle
 
 from robomdp.errors import UserCodeError
-from robomdp.robots.body.meshes import find_mesh
+from robomdp.robots.body.urdf import Urdf
 from robomdp.workers.player import Plan
 
 
@@ -40,17 +39,18 @@ class Parcel:
     @staticmethod
     def pack(plan: Plan) -> "Parcel":
         assert plan.config
-        robot = ElementTree.parse(plan.config.body.urdf).getroot()
+        urdf = Urdf(plan.config.body.urdf)
+        robot = urdf.robot
         for link in robot.findall("link"):
             for visual in link.findall("visual"):  # large, and nobody watches
                 link.remove(visual)
         names: dict[Path, str] = {}
         for mesh in robot.iter("mesh"):
-            if path := find_mesh(plan.config.body.urdf, mesh.get("filename", "")):
+            if path := urdf.mesh_path(mesh.get("filename", "")):
                 mesh.set("filename", names.setdefault(path, f"{len(names)}-{path.name}"))
         return Parcel(
             pickled(plan),
-            ElementTree.tostring(robot),
+            urdf.to_xml().encode(),
             {name: path.read_bytes() for path, name in names.items()},
             {code: Path(code.rpartition(":")[0]).read_bytes() for code in user_code_of(plan)},
         )

@@ -130,7 +130,7 @@ REFUSALS = {
     'xyz="0,07 0 0"': HEXAPOD.replace('"0.07 0 0"', '"0,07 0 0"'),
     "nan": HEXAPOD.replace('value="1.0"', 'value="nan"'),
     "two parents": HEXAPOD.replace('child link="left_rear_coxa"', 'child link="left_front_coxa"'),
-    "which is no link": HEXAPOD.replace('link name="torso"', 'link name="body"'),
+    "which is not a link": HEXAPOD.replace('link name="torso"', 'link name="body"'),
     "cannot hold the torso": replace(ANT, limit='lower="-0.02" upper="0.02"').urdf(),
     "limit of 100": chain(150),
     "limit is 2000": chain(2001),

@@ -6,7 +6,8 @@ import numpy as np
 
 from robomdp.config.schema import BodyConfig, LegConfig
 from robomdp.errors import ConfigError
-from robomdp.robots.body.urdf import Joint, JointTree, cross_matrix
+from robomdp.robots.body.transforms import cross_matrix
+from robomdp.robots.body.urdf import Joint, Urdf
 
 _NEWTON_STEPS = 30
 _DAMPING_M2 = 1e-6  # keeps the step finite when a leg is fully stretched
@@ -16,7 +17,7 @@ class Body:
     """Joints are numbered leg by leg, from the torso outward."""
 
     def __init__(self, config: BodyConfig) -> None:
-        tree = JointTree(config.urdf)
+        tree = Urdf(config.urdf)
         legs = [_movable_chain(name, leg, tree) for name, leg in config.legs.items()]
         joints = [joint for chain, _ in legs for joint in chain]
         self.urdf = config.urdf
@@ -102,7 +103,7 @@ class Body:
         return angles
 
 
-def _movable_chain(name: str, leg: LegConfig, tree: JointTree) -> tuple[list[Joint], np.ndarray]:
+def _movable_chain(name: str, leg: LegConfig, tree: Urdf) -> tuple[list[Joint], np.ndarray]:
     """A leg's turning joints with fixed ones folded in, and its foot in the last one's frame."""
     joints, offset = [], np.eye(4)
     for joint in tree.chain(leg.link):
