@@ -23,7 +23,7 @@ from robomdp.config import Config, load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.hardware.driver import Span, connect, hardware_of
+from robomdp.robots.hardware.driver import ServoRange, connect, hardware_of
 from robomdp.robots.sensors.odometry import travel_between
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
@@ -99,7 +99,7 @@ def ours(port: str, config: Config) -> Iterator[Read]:
     link, driver = connect(port, config)
     with closing(link):
         device = driver.identify()
-        driver.arm({channel: Span("joint", *device.count_range, None) for channel in IDS})
+        driver.arm({channel: ServoRange("joint", *device.count_range, None) for channel in IDS})
         yield lambda: list((driver.exchange({}).positions or {}).values())
         driver.release()
 

@@ -26,11 +26,11 @@ from benchmarks import timed_driver
 from benchmarks.rates import run_parts
 from firmware_sim import VirtualDevice
 from robomdp.config import load_config
-from robomdp.robots.hardware import open_hardware
-from robomdp.robots.hardware.calibration import find_wiring
 from robomdp.robots.hardware.controller import SERVO_LAG_S
 from robomdp.robots.hardware.driver import connect
 from robomdp.robots.hardware.poses import ramp, rest_pose
+from robomdp.robots.hardware.robot import open_hardware
+from robomdp.robots.hardware.wiring import find_wiring
 from robomdp.runtime.local_world import LATE_FACTOR, LocalWorld
 from robomdp.task.task import Task
 
@@ -61,7 +61,7 @@ class Contender(rtgym.RealTimeGymInterface):
         timing = {"time_step_duration": TICK_S, "start_obs_capture": TICK_S, "act_in_obs": False}
         settings = rtgym.DEFAULT_CONFIG_DICT | timing | {"interface": lambda: self}
         env = gymnasium.make(name, config=settings, disable_env_checker=True).unwrapped
-        self.driver.arm(self.wiring.spans(self.rest_rad))
+        self.driver.arm(self.wiring.ranges(self.rest_rad))
         with warnings.catch_warnings(action="ignore"), closing(self.link):  # one for each late tick
             env.reset()
             for tick in itertools.islice(path, steps * TICKS_PER_STEP):

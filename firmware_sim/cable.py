@@ -9,7 +9,7 @@ from robomdp.firmware.board import Stream
 _SPLIT_S, _LATE_S = 0.002, 0.05
 
 
-class Lane:
+class CableDirection:
     """One direction. Bytes never overtake each other."""
 
     def __init__(self, faults: Mapping[str, float], chance: random.Random) -> None:
@@ -21,15 +21,15 @@ class Lane:
         return self._underway[0][0] if self._underway else float("inf")
 
     def send(self, data: bytes, due_s: float) -> None:
-        if self.befalls("lost"):
+        if self.happens("lost"):
             return
-        if self.befalls("corrupt"):
+        if self.happens("corrupt"):
             at, dropped = self._chance.randrange(len(data)), self._chance.randrange(2)
             added = self._chance.randbytes(self._chance.randrange(1 - dropped, 2))
             data = data[:at] + added + data[at + dropped :]
-        if self.befalls("late"):
+        if self.happens("late"):
             due_s += _LATE_S
-        if self.befalls("split"):
+        if self.happens("split"):
             at = self._chance.randrange(len(data) + 1)
             self._underway.append((due_s, data[:at]))
             data, due_s = data[at:], due_s + _SPLIT_S
@@ -41,7 +41,7 @@ class Lane:
             data += self._underway.popleft()[1]
         return data
 
-    def befalls(self, fault: str) -> bool:
+    def happens(self, fault: str) -> bool:
         return self._chance.random() < self._faults[fault]
 
 
@@ -52,7 +52,10 @@ class Cable(Stream):
         self.faults, self.now_s = faults, now_s
         self.baud: int | None = None  # the host's, if the port can tell
         chance = random.Random(seed)
-        self._requests, self._replies = Lane(faults, chance), Lane(faults, chance)
+        self._requests, self._replies = (
+            CableDirection(faults, chance),
+            CableDirection(faults, chance),
+        )
 
     @property
     def next_arrival_s(self) -> float:
@@ -60,7 +63,7 @@ class Cable(Stream):
 
     def from_host(self, data: bytes) -> None:
         self._requests.send(data, self.now_s())
-        if self._replies.befalls("echo"):
+        if self._replies.happens("echo"):
             self._replies.send(data, self.now_s())
 
     def to_host(self) -> bytes:

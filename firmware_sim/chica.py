@@ -4,13 +4,13 @@ from collections import deque
 
 import numpy as np
 
-from firmware_sim.rig import Rig
+from firmware_sim.physics import Physics
 from robomdp.config import Config
 from robomdp.firmware.board import Stream
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of
-from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
-from robomdp.robots.hardware.driver import Device
+from robomdp.robots.hardware.calibration import nominal_calibration
+from robomdp.robots.hardware.driver import Device, hardware_of
+from robomdp.robots.hardware.wiring import Wiring
 
 _SET, _GET = 0xD3, 0xC7
 _SERVOS, _CURRENT, _VOLTAGE, _RELAY, _LAST_INDEX = 18, 24, 25, 26, 28
@@ -23,9 +23,14 @@ class ChicaBoard:
     """With `relay`, the supply is behind one. `trailer` is what some forks add to each reply."""
 
     def __init__(
-        self, stream: Stream, rig: Rig, wiring: Wiring, relay: bool = False, trailer: bytes = b""
+        self,
+        stream: Stream,
+        physics: Physics,
+        wiring: Wiring,
+        relay: bool = False,
+        trailer: bytes = b"",
     ) -> None:
-        self._stream, self._rig, self._wiring = stream, rig, wiring
+        self._stream, self._physics, self._wiring = stream, physics, wiring
         self._has_relay, self._trailer = relay, trailer
         self.stored_us = np.zeros(_SERVOS, int)
         self._running = np.zeros(_SERVOS, bool)
@@ -71,17 +76,19 @@ class ChicaBoard:
     def _load(self) -> None:
         outputs = np.array(self._wiring.channels) - 1
         self.pulses_us = self.stored_us * self._running * self.enabled
-        self._rig.goals_rad = self._wiring.angles_rad(self.pulses_us[outputs])
-        self._rig.powered = self.pulses_us[outputs] > 0
+        self._physics.goals_rad = self._wiring.angles_rad(self.pulses_us[outputs])
+        self._physics.powered = self.pulses_us[outputs] > 0
 
     def _get(self, first: int, count: int) -> bytes:
-        rig, values = self._rig, np.zeros(_VOLTAGE + 1, int)
+        physics, values = self._physics, np.zeros(_VOLTAGE + 1, int)
         values[:_SERVOS] = self.stored_us
-        feet = rig.feet_down[: _CURRENT - _SERVOS]
+        feet = physics.feet_down[: _CURRENT - _SERVOS]
         values[_SERVOS : _SERVOS + len(feet)] = 1024 * feet
-        values[_CURRENT] = 512 + round(min(rig.current_a, 15.8) / 0.0814)  # the ADC's full scale
+        values[_CURRENT] = 512 + round(
+            min(physics.current_a, 15.8) / 0.0814
+        )  # the ADC's full scale
         if self.enabled or not self._has_relay:
-            values[_VOLTAGE] = round(310.3 * min(rig.voltage_v, 11.76))
+            values[_VOLTAGE] = round(310.3 * min(physics.voltage_v, 11.76))
         asked = values[first : first + count].tolist()
         return bytes(part for value in asked for part in (value % 128, value // 128))
 
@@ -92,5 +99,5 @@ def nominal_wiring(config: Config, body: Body) -> Wiring:
     return Wiring(calibration, body, device, feet=False)
 
 
-def boot(stream: Stream, rig: Rig, config: Config, body: Body) -> ChicaBoard:
-    return ChicaBoard(stream, rig, nominal_wiring(config, body), relay=True)  # as shipped
+def boot(stream: Stream, physics: Physics, config: Config, body: Body) -> ChicaBoard:
+    return ChicaBoard(stream, physics, nominal_wiring(config, body), relay=True)  # as shipped

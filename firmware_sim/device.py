@@ -13,16 +13,16 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from firmware_sim.bus.adapter import Bus
+from firmware_sim.bus.adapter import EmulatedBus
 from firmware_sim.cable import Cable
 from firmware_sim.faults import BUS_FAULTS, FAULTS
-from firmware_sim.ports import PtyPort, SocketPort
-from firmware_sim.rig import Rig
+from firmware_sim.physics import Physics
+from firmware_sim.ports import LoopbackPort, PtyPort
 from firmware_sim.virtual import Snapshot
 from robomdp.config import Config
 from robomdp.errors import ConfigError, RobomdpError, unknown
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of
+from robomdp.robots.hardware.driver import hardware_of
 
 _BOOT_MESSAGE = b"\x00\xff\xc0MPY: soft reboot\r\nMicroPython on Servo 2040 with RP2040\r\n>>> \xdb"
 _MAX_BACKLOG_S = 1.0  # after a longer pause, such as a suspend, physics does not catch up
@@ -30,11 +30,11 @@ _MAX_BACKLOG_S = 1.0  # after a longer pause, such as a suspend, physics does no
 
 class Emulator(Protocol):
     def poll(self) -> None:
-        """Read the stream, answer it and drive the rig. Called at least once a physics step."""
+        """Read the stream, answer it and drive the physics. Called at least once a physics step."""
 
 
-# By `hardware.driver`. Each makes an `Emulator` from the stream, the rig, the config and the body,
-# at power-up and again at each restart.
+# By `hardware.driver`. Each makes an `Emulator` from the cable, the physics, the config and the
+# body. That happens at power-up, and again at each restart.
 EMULATORS = {
     "robomdp": "firmware_sim.own_firmware:boot",
     "chica": "firmware_sim.chica:boot",
@@ -44,36 +44,36 @@ EMULATORS = {
 }
 
 
-class Bench:
-    """A port, a cable, an emulated board and a rig, kept in step with the wall clock."""
+class Emulation:
+    """A port, a cable, an emulated board and a physics, kept in step with the wall clock."""
 
     def __init__(self, config: Config, seed: int, pty: bool) -> None:
         driver, body = hardware_of(config).driver, Body(config.body)
         if driver not in EMULATORS:
             raise ConfigError(f"Nothing emulates this: {unknown('driver', driver, EMULATORS)}")
         self._faults = dict.fromkeys(FAULTS, 0.0)
-        self._rig = Rig(config, body, seed)
+        self._physics = Physics(config, body, seed)
         self._cable = Cable(self._faults, seed, time.perf_counter)
         boot = pkgutil.resolve_name(EMULATORS[driver])
-        self._boot = lambda: boot(self._cable, self._rig, config, body)
+        self._boot = lambda: boot(self._cable, self._physics, config, body)
         self._emulator: Emulator | None = self._boot()
-        self._is_bus = isinstance(self._emulator, Bus)
-        self.port = PtyPort() if pty else SocketPort()
+        self._is_bus = isinstance(self._emulator, EmulatedBus)
+        self.port = PtyPort() if pty else LoopbackPort()
         self._physics_at_s = time.perf_counter()
         self._boots_at_s = self._recovers_at_s = 0.0
         self._cable.write(_BOOT_MESSAGE)
 
     def turn(self) -> None:
         """Wait for bytes or the next physics step, and deal with both."""
-        rig = self._rig
-        due_s = min(self._physics_at_s + rig.step_s, self._cable.next_arrival_s)
+        physics = self._physics
+        due_s = min(self._physics_at_s + physics.step_s, self._cable.next_arrival_s)
         data = self.port.read(max(0, due_s - time.perf_counter()))
         now_s = time.perf_counter()
         self._physics_at_s = max(self._physics_at_s, now_s - _MAX_BACKLOG_S)
-        rig.browned_out = now_s < self._recovers_at_s
-        while self._physics_at_s + rig.step_s <= now_s:
-            rig.advance()
-            self._physics_at_s += rig.step_s
+        physics.browned_out = now_s < self._recovers_at_s
+        while self._physics_at_s + physics.step_s <= now_s:
+            physics.advance()
+            self._physics_at_s += physics.step_s
         for chunk in filter(None, (data, self.port.read(0))):
             self._cable.baud = self.port.baud
             self._cable.from_host(chunk)
@@ -89,9 +89,9 @@ class Bench:
 
     def inject(self, fault: str, value: float) -> None:
         if fault in BUS_FAULTS and not self._is_bus:
-            raise ConfigError(f"The fault {fault} befalls bus servos only. Choose another.")
+            raise ConfigError(f"The fault {fault} applies to bus servos only. Choose another.")
         self._faults[fault] = value
-        self._rig.sag_v, self._rig.stall_a = self._faults["battery"], self._faults["stall"]
+        self._physics.sag_v, self._physics.stall_a = self._faults["battery"], self._faults["stall"]
         if fault == "brownout":
             self._recovers_at_s = time.perf_counter() + value
         if not value:
@@ -100,18 +100,18 @@ class Bench:
             self._cable.write(_BOOT_MESSAGE)
         elif fault == "restart":
             self._emulator, self._boots_at_s = None, time.perf_counter() + value
-            self._rig.powered[:] = False
+            self._physics.powered[:] = False
         elif fault == "unplug":
             self.port.unplug()
 
     def tune(self) -> None:
         """Set bus servos as `robomdp robot doctor` would."""
-        if isinstance(self._emulator, Bus):
+        if isinstance(self._emulator, EmulatedBus):
             self._emulator.tune()
 
     def snapshot(self) -> Snapshot:
-        rig = self._rig
-        return Snapshot(rig.pose, rig.true_angles_rad, rig.goals_rad, rig.powered)
+        physics = self._physics
+        return Snapshot(physics.pose, physics.true_angles_rad, physics.goals_rad, physics.powered)
 
 
 def _listen(orders: SimpleQueue[Any]) -> None:
@@ -125,21 +125,21 @@ def main() -> None:
     parent = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # pybullet prints its warnings to stdout
     try:
-        bench = Bench(*pickle.load(sys.stdin.buffer))
+        emulation = Emulation(*pickle.load(sys.stdin.buffer))
     except RobomdpError as error:
         parent.write(pickle.dumps(error))
         return
-    parent.write(pickle.dumps(bench.port.name))
+    parent.write(pickle.dumps(emulation.port.name))
     orders: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=[orders], daemon=True).start()
     while True:
-        bench.turn()
+        emulation.turn()
         if not orders.empty():
             if (order := orders.get()) is None:
                 return
             method, *arguments = order
             try:
-                answer = getattr(bench, method)(*arguments)
+                answer = getattr(emulation, method)(*arguments)
             except RobomdpError as error:
                 answer = error
             parent.write(pickle.dumps(answer))

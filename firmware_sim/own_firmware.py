@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmware_sim.cable import Cable
-from firmware_sim.rig import Rig
+from firmware_sim.physics import Physics
 from robomdp.config import Config
 from robomdp.firmware import codec
 from robomdp.firmware.board import Board, Stream
 from robomdp.firmware.core import Firmware
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of
-from robomdp.robots.hardware.calibration import Wiring, nominal_calibration
-from robomdp.robots.hardware.driver import Device
+from robomdp.robots.hardware.calibration import nominal_calibration
+from robomdp.robots.hardware.driver import Device, hardware_of
+from robomdp.robots.hardware.wiring import Wiring
 
 _RELAY_CLOSING_S = 0.01  # the rated operate time of common 5 V relays
 
@@ -77,8 +77,10 @@ class VirtualBoard(Board):
 
     name, serial = "virtual Servo 2040", "virtual"
 
-    def __init__(self, rig: Rig, config: Config, body: Body, now_s: Callable[[], float]) -> None:
-        self._rig, self._sensing, self._now_s = rig, config.sensing, now_s
+    def __init__(
+        self, physics: Physics, config: Config, body: Body, now_s: Callable[[], float]
+    ) -> None:
+        self._physics, self._sensing, self._now_s = physics, config.sensing, now_s
         self._relay_closed_at_s = math.inf
         self.channels, self.switches = len(body.joint_names), len(body.leg_names)
         labels = tuple(range(1, self.channels + 1))
@@ -88,30 +90,32 @@ class VirtualBoard(Board):
 
     def drive(self, pulses_us: list[int]) -> None:
         pulses = np.array(pulses_us)
-        self._rig.goals_rad = self._wiring.angles_rad(pulses)
-        self._rig.powered = (pulses > 0) & (self._relay_closed_at_s < math.inf)
+        self._physics.goals_rad = self._wiring.angles_rad(pulses)
+        self._physics.powered = (pulses > 0) & (self._relay_closed_at_s < math.inf)
 
     def switch_supply(self, on: bool) -> None:
         closes_at_s = min(self._relay_closed_at_s, self._now_s() + _RELAY_CLOSING_S)
         self._relay_closed_at_s = closes_at_s if on else math.inf
 
     def read_switches(self) -> int:
-        return sum(down << foot for foot, down in enumerate(self._rig.feet_down.tolist()))
+        return sum(down << foot for foot, down in enumerate(self._physics.feet_down.tolist()))
 
     def read_power(self) -> list[int]:
         if self._now_s() < self._relay_closed_at_s:
             return [0, 0]
-        return [min(round(1000 * x), 0x7FFF) for x in (self._rig.voltage_v, self._rig.current_a)]
+        return [
+            min(round(1000 * x), 0x7FFF) for x in (self._physics.voltage_v, self._physics.current_a)
+        ]
 
     def read_tilt(self) -> list[int]:
         has_imu = self._sensing.orientation == "measured"
-        return [round(1000 * angle) for angle in self._rig.tilt_rad] if has_imu else []
+        return [round(1000 * angle) for angle in self._physics.tilt_rad] if has_imu else []
 
     def read_positions(self) -> list[int]:
         has_feedback = self._sensing.angles == "measured"
-        return list(self._wiring.goals(self._rig.angles_rad).values()) if has_feedback else []
+        return list(self._wiring.goals(self._physics.angles_rad).values()) if has_feedback else []
 
 
-def boot(cable: Cable, rig: Rig, config: Config, body: Body) -> Firmware:
-    board = VirtualBoard(rig, config, body, cable.now_s)
+def boot(cable: Cable, physics: Physics, config: Config, body: Body) -> Firmware:
+    board = VirtualBoard(physics, config, body, cable.now_s)
     return Firmware(lambda: int(1000 * cable.now_s()), TimedStream(cable), board)

@@ -48,7 +48,7 @@ class PtyPort:
             os.close(self._hosts)
 
 
-class SocketPort:
+class LoopbackPort:
     baud = None
 
     def __init__(self) -> None:

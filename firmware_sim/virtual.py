@@ -16,7 +16,8 @@ from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import RobomdpError, RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of, open_hardware
+from robomdp.robots.hardware.driver import hardware_of
+from robomdp.robots.hardware.robot import open_hardware
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Snapshot:
 class VirtualDevice:
     """The config's hardware, emulated behind `port`. It ends on `close`, or with this process.
 
-    Bus servos have their factory's limits, unless `tuned` sets them as `robot doctor` would.
+    Bus servos have their factory limits, unless `tuned` sets them as `robot doctor` would.
     """
 
     def __init__(

@@ -123,7 +123,7 @@ class PluggedBoard(Plugged, RecordingBoard, Stream):
         self.firmware.poll()
 
 
-class HandRig:
+class HandPosedJoints:
     """In place of physics: joints stay where a test puts them."""
 
     def __init__(self):
@@ -133,19 +133,19 @@ class HandRig:
 
 
 def emulated_bus(config, now_s=time.perf_counter):
-    """The emulator, its cable and its rig."""
-    cable, rig = Cable(dict.fromkeys(FAULTS, 0), 0, now_s), HandRig()
+    """The emulator, its cable and its physics."""
+    cable, physics = Cable(dict.fromkeys(FAULTS, 0), 0, now_s), HandPosedJoints()
     boot = pkgutil.resolve_name(EMULATORS[config.hardware.driver])
-    bus = boot(cable, rig, config, Body(config.body))
+    bus = boot(cable, physics, config, Body(config.body))
     bus.tune()
-    return bus, cable, rig
+    return bus, cable, physics
 
 
 class PluggedBus(Plugged):
     """Emulated servos, with their registers in reach."""
 
     def __init__(self, config):
-        self._bus, self.cable, self.rig = emulated_bus(config)
+        self._bus, self.cable, self.physics = emulated_bus(config)
         self.config, self.servos, self.sent = config, self._bus.servos, []
         self.lock = threading.Lock()  # held while the servos are at work
         self.plug_in()

@@ -3,11 +3,11 @@
 import math
 from functools import partial
 
-from firmware_sim.bus.adapter import Bus
+from firmware_sim.bus.adapter import EmulatedBus
 from firmware_sim.bus.dynamixel import AX12A, XL330, XL430
 from firmware_sim.bus.sts import STS3215, STS3215For12V
 
 # Each kind of servo, by the highest supply voltage for which an owner would choose it.
-feetech = partial(Bus, {8: STS3215, math.inf: STS3215For12V})
-dynamixel_ax = partial(Bus, {math.inf: AX12A})
-dynamixel_x = partial(Bus, {6: XL330, math.inf: XL430})
+feetech = partial(EmulatedBus, {8: STS3215, math.inf: STS3215For12V})
+dynamixel_ax = partial(EmulatedBus, {math.inf: AX12A})
+dynamixel_x = partial(EmulatedBus, {6: XL330, math.inf: XL430})

@@ -7,12 +7,21 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from firmware_sim.bus.packets import DAMAGED, Instruction
-from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, SYNC_WRITE, WRITE, Servo, Shaft
+from firmware_sim.bus.servos import (
+    PING,
+    READ,
+    REBOOT,
+    SYNC_READ,
+    SYNC_WRITE,
+    WRITE,
+    EmulatedServo,
+    ServoInputs,
+)
 from firmware_sim.cable import Cable
-from firmware_sim.rig import Rig
+from firmware_sim.physics import Physics
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of
+from robomdp.robots.hardware.driver import hardware_of
 
 _BROADCAST = 254
 _PACKET_BYTES, _LATENCY_TIMER_S = 62, 0.001  # an FTDI chip passes bytes on when either is reached
@@ -23,19 +32,29 @@ _JAMMED_JOINT = 1
 _UNLIMITED_RAD_S2 = 1e6
 
 
-class Bus:
+class EmulatedBus:
     """A servo is centred where its joint stands. Packets queue for the line, and never collide."""
 
     def __init__(
-        self, kinds: Mapping[float, type[Servo]], cable: Cable, rig: Rig, config: Config, body: Body
+        self,
+        kinds: Mapping[float, type[EmulatedServo]],
+        cable: Cable,
+        physics: Physics,
+        config: Config,
+        body: Body,
     ) -> None:
-        kind = next(kind for highest_v, kind in kinds.items() if rig.voltage_v <= highest_v)
-        self._kind, self._cable, self._rig, self._centres_rad = kind, cable, rig, body.stand_rad
+        kind = next(kind for highest_v, kind in kinds.items() if physics.voltage_v <= highest_v)
+        self._kind, self._cable, self._physics, self._centres_rad = (
+            kind,
+            cable,
+            physics,
+            body.stand_rad,
+        )
         hardware = hardware_of(config)
         ids = hardware.ids or range(1, len(body.joint_names) + 1)
-        if not rig.eeproms:
-            rig.eeproms = [kind.fresh_eeprom(id_, hardware.baud) for id_ in ids]
-        self.servos = [kind(eeprom) for eeprom in rig.eeproms][: len(body.joint_names)]
+        if not physics.eeproms:
+            physics.eeproms = [kind.fresh_eeprom(id_, hardware.baud) for id_ in ids]
+        self.servos = [kind(eeprom) for eeprom in physics.eeproms][: len(body.joint_names)]
         self._awake_at_s = [0.0] * len(self.servos)
         self._heard = bytearray()
         self._heard_at_s = self._instructed_at_s = self._free_at_s = self._flushed_at_s = 0.0
@@ -43,7 +62,7 @@ class Bus:
         # The motor has a limit of its own, whatever the servo's ramp.
         self._motor_rad_s2 = config.servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2
         self._ramps_rad_s2 = np.full(len(body.joint_names), self._motor_rad_s2)
-        rig.max_acceleration_rad_s2 = self._ramps_rad_s2
+        physics.max_acceleration_rad_s2 = self._ramps_rad_s2
 
     def tune(self) -> None:
         for servo in self.servos:
@@ -57,7 +76,7 @@ class Bus:
             for servo in self.servos:
                 servo.eeprom[:] = servo.fresh_eeprom(servo.id, baud=None)
             self._restart_all(now_s)
-        if self._rig.browned_out:
+        if self._physics.browned_out:
             self._restart_all(now_s + _REBOOT_S)
         if data:
             if now_s - self._heard_at_s > _GAP_S:
@@ -69,8 +88,8 @@ class Bus:
         elif now_s - self._instructed_at_s > 0.02 and now_s - self._watched_at_s > 0.01:
             self._watched_at_s = now_s
             for joint, servo in enumerate(self.servos):
-                self._feel(joint)
-                servo.heard_nothing(now_s - self._instructed_at_s)
+                self._sense(joint)
+                servo.check_watchdog(now_s - self._instructed_at_s)
                 self._drive(joint)
 
     def _restart_all(self, awake_at_s: float) -> None:
@@ -78,7 +97,7 @@ class Bus:
             self._restart(joint, awake_at_s)
 
     def _restart(self, joint: int, awake_at_s: float) -> None:
-        self._feel(joint)
+        self._sense(joint)
         self.servos[joint].restart()
         self._awake_at_s[joint] = awake_at_s
         self._drive(joint)
@@ -137,7 +156,7 @@ class Bus:
                     return
                 continue
             servo, error, reply = self.servos[joint := listeners[id_]], 0, b""
-            self._feel(joint)
+            self._sense(joint)
             delay_s = servo.delay_s
             if code == PING:
                 reply = servo.ping_data
@@ -170,16 +189,20 @@ class Bus:
             return [(rest[at], address, size, rest[at + 1 : at + 1 + size]) for at in starts]
         return [(id_, address, size, rest) for id_ in ids]
 
-    def _feel(self, joint: int) -> None:
-        rig, servo = self._rig, self.servos[joint]
-        angle_rad = rig.angles_rad.item(joint) - self._centres_rad.item(joint)
-        jammed = rig.stall_a > 0 and joint == _JAMMED_JOINT
-        voltage_v = rig.voltage_v + self._cable.faults.get("overvoltage", 0)
-        servo.shaft = Shaft(angle_rad, rig.velocities_rad_s.item(joint), voltage_v, jammed)
-        servo.feel()
+    def _sense(self, joint: int) -> None:
+        physics, servo = self._physics, self.servos[joint]
+        angle_rad = physics.angles_rad.item(joint) - self._centres_rad.item(joint)
+        jammed = physics.stall_a > 0 and joint == _JAMMED_JOINT
+        voltage_v = physics.voltage_v + self._cable.faults.get("overvoltage", 0)
+        servo.inputs = ServoInputs(
+            angle_rad, physics.velocities_rad_s.item(joint), voltage_v, jammed
+        )
+        servo.update_registers()
 
     def _drive(self, joint: int) -> None:
         servo = self.servos[joint]
-        self._rig.goals_rad[joint] = self._centres_rad[joint] + servo.goal_rad
+        self._physics.goals_rad[joint] = self._centres_rad[joint] + servo.goal_rad
         self._ramps_rad_s2[joint] = min(servo.max_acceleration_rad_s2, self._motor_rad_s2)
-        self._rig.powered[joint] = servo.driving and joint + 1 != self._cable.faults.get("missing")
+        self._physics.powered[joint] = servo.driving and joint + 1 != self._cable.faults.get(
+            "missing"
+        )

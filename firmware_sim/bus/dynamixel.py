@@ -4,10 +4,10 @@ import math
 from typing import ClassVar
 
 from firmware_sim.bus.packets import Version2
-from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, Servo, with_sign_bit
+from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, EmulatedServo, with_sign_bit
 
 
-class AX12A(Servo):
+class AX12A(EmulatedServo):
     factory: ClassVar = {
         (0, 2): 12,  # model
         (2, 1): 24,  # firmware
@@ -34,13 +34,13 @@ class AX12A(Servo):
     def driving(self) -> bool:
         return super().driving and self.get(34) > 0
 
-    def feel(self) -> None:
-        decivolts = round(10 * self.shaft.voltage_v)
+    def update_registers(self) -> None:
+        decivolts = round(10 * self.inputs.voltage_v)
         self.set(36, 2, min(max(self._count(), 0), 1023))
         self.set(38, 2, with_sign_bit(round(self._rpm() / 0.111), 10))
         self.table[42] = min(decivolts, 255)
         self.errors = self.errors & ~1 | (not self.table[12] <= decivolts <= self.table[13])
-        if self.driving and self.shaft.jammed:
+        if self.driving and self.inputs.jammed:
             self.errors |= 32
         if self.errors & self.table[18]:
             self.set(34, 2, 0)
@@ -57,16 +57,16 @@ class AX12A(Servo):
                 return 2
             self.table[24] = 1
         if 24 in written or 30 in written:
-            self.goal_rad = self.shaft.angle_rad if wheel else self._angle_rad(self.get(30))
+            self.goal_rad = self.inputs.angle_rad if wheel else self._angle_rad(self.get(30))
         return 0
 
     def replies_to(self, code: int) -> bool:
         return self.table[16] >= {PING: 0, READ: 1}.get(code, 2)
 
 
-class XL430(Servo):
+class XL430(EmulatedServo):
     protocol = Version2()
-    instructions = Servo.instructions | {SYNC_READ, REBOOT}
+    instructions = EmulatedServo.instructions | {SYNC_READ, REBOOT}
     factory: ClassVar = {
         (0, 2): 1060,  # model
         (6, 1): 42,  # firmware
@@ -99,20 +99,20 @@ class XL430(Servo):
     def ping_data(self) -> bytes:
         return bytes(self.table[0:2] + self.table[6:7])
 
-    def feel(self) -> None:
-        decivolts, way = round(10 * self.shaft.voltage_v), -1 if self.table[10] & 1 else 1
+    def update_registers(self) -> None:
+        decivolts, way = round(10 * self.inputs.voltage_v), -1 if self.table[10] & 1 else 1
         self.set(128, 4, round(way * self._rpm() / 0.229))
         self.set(132, 4, self._mirrored(self._count()) - 4096 * self._turns + self.get(20, 4, True))
         self.set(144, 2, decivolts)
         self.errors |= not self.get(34) <= decivolts <= self.get(32)
-        self.errors |= 32 * (self.driving and self.shaft.jammed)
+        self.errors |= 32 * (self.driving and self.inputs.jammed)
         self.table[70] = self.errors
         if self.errors & self.table[63]:
             self.table[64] = 0
 
-    def heard_nothing(self, duration_s: float) -> None:
+    def check_watchdog(self, duration_s: float) -> None:
         if self.driving and 0 < self.table[98] < 128 and duration_s > 0.02 * self.table[98]:
-            self.table[98], self.goal_rad = self._EXPIRED, self.shaft.angle_rad
+            self.table[98], self.goal_rad = self._EXPIRED, self.inputs.angle_rad
 
     def write(self, address: int, data: bytes) -> int:
         was_driving, end = self.driving, address + len(data)

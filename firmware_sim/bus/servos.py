@@ -1,4 +1,4 @@
-"""What every emulated servo has: a control table, an EEPROM and a shaft."""
+"""What every emulated servo has: a control table, an EEPROM and a inputs."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,8 +9,8 @@ from firmware_sim.bus.packets import Version1, Version2
 PING, READ, WRITE, REBOOT, SYNC_READ, SYNC_WRITE = 0x01, 0x02, 0x03, 0x08, 0x82, 0x83
 
 
-class Shaft(NamedTuple):
-    """What a servo can feel."""
+class ServoInputs(NamedTuple):
+    """What a servo can update_registers."""
 
     angle_rad: float  # from the middle of its range
     speed_rad_s: float
@@ -18,7 +18,7 @@ class Shaft(NamedTuple):
     jammed: bool
 
 
-class Servo(ABC):
+class EmulatedServo(ABC):
     protocol: ClassVar[Version1 | Version2] = Version1()
     instructions: ClassVar[set[int]] = {PING, READ, WRITE, SYNC_WRITE}
     factory: ClassVar[dict[tuple[int, int], int]]  # by address and size
@@ -33,7 +33,7 @@ class Servo(ABC):
     delay_at: int | None = None
 
     def __init__(self, eeprom: bytearray) -> None:
-        self.eeprom, self.shaft = eeprom, Shaft(0, 0, 0, False)
+        self.eeprom, self.inputs = eeprom, ServoInputs(0, 0, 0, False)
         self.restart()
 
     @classmethod
@@ -59,7 +59,7 @@ class Servo(ABC):
         self.table = self._factory_table()
         for address in (*range(self.eeprom_size), *self.also_stored):
             self.table[address] = self.eeprom[address]
-        self.goal_rad, self.errors = self.shaft.angle_rad, 0
+        self.goal_rad, self.errors = self.inputs.angle_rad, 0
 
     @property
     def id(self) -> int:
@@ -98,12 +98,12 @@ class Servo(ABC):
     def tune(self) -> None:  # noqa: B027
         """Raise a factory limit that is too low for walking, if there is one."""
 
-    def heard_nothing(self, duration_s: float) -> None:  # noqa: B027
+    def check_watchdog(self, duration_s: float) -> None:  # noqa: B027
         """Only a servo with a watchdog minds."""
 
     @abstractmethod
-    def feel(self) -> None:
-        """Bring the registers and errors up to date with `shaft`."""
+    def update_registers(self) -> None:
+        """Bring the registers and errors up to date with `inputs`."""
 
     @abstractmethod
     def write(self, address: int, data: bytes) -> int:
@@ -120,13 +120,13 @@ class Servo(ABC):
         return range(address, end)
 
     def _count(self) -> int:
-        return round(self.top * (0.5 + self.shaft.angle_rad / self.span_rad))
+        return round(self.top * (0.5 + self.inputs.angle_rad / self.span_rad))
 
     def _angle_rad(self, count: int) -> float:
         return (count / self.top - 0.5) * self.span_rad
 
     def _rpm(self) -> float:
-        return self.shaft.speed_rad_s * 60 / math.tau
+        return self.inputs.speed_rad_s * 60 / math.tau
 
 
 def with_sign_bit(value: int, bit: int) -> int:

@@ -8,16 +8,16 @@ from firmware_sim.bus.servos import (
     READ,
     REBOOT,
     SYNC_READ,
-    Servo,
+    EmulatedServo,
     from_sign_bit,
     with_sign_bit,
 )
 
 
-class STS3215(Servo):
+class STS3215(EmulatedServo):
     """The 7.4 V kind."""
 
-    instructions = Servo.instructions | {SYNC_READ, REBOOT}
+    instructions = EmulatedServo.instructions | {SYNC_READ, REBOOT}
     factory: ClassVar = {
         (0, 2): 0x0A03,  # firmware
         (3, 2): 777,  # model
@@ -53,13 +53,13 @@ class STS3215(Servo):
     def tune(self) -> None:
         self._store(85, bytes([254]))
 
-    def feel(self) -> None:
-        phase, decivolts = self.table[18], round(10 * self.shaft.voltage_v)
+    def update_registers(self) -> None:
+        phase, decivolts = self.table[18], round(10 * self.inputs.voltage_v)
         position = self._count() - self._offset()
         self.set(56, 2, with_sign_bit(position if phase & 16 else position % 4096, 15))
         speed = round(self._rpm() * 4096 / 60 / 50) * (50 if phase & 4 else 1)
         self.set(58, 2, with_sign_bit(speed, 15))
-        overloaded = self.driving and (self.shaft.jammed or bool(self.errors & 32))
+        overloaded = self.driving and (self.inputs.jammed or bool(self.errors & 32))
         self.set(60, 2, with_sign_bit(-1000 if overloaded else 0, 10))
         self.errors = 32 * overloaded | (not self.table[15] <= decivolts <= self.table[14])
         self.table[62], self.table[65] = min(decivolts, 255), self.errors
@@ -78,7 +78,7 @@ class STS3215(Servo):
             goal = min(max(goal, low), high) if low or high else goal
             still = self.table[33] or not (self.get(46) or self.table[18] & 8)
             self.goal_rad = (
-                self.shaft.angle_rad if still else self._angle_rad(goal + self._offset())
+                self.inputs.angle_rad if still else self._angle_rad(goal + self._offset())
             )
         return 0
 

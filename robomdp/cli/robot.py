@@ -102,14 +102,13 @@ def calibrate(
 ) -> None:
     """Find each joint's channel, direction, zero and limits. Goes on from where it was left."""
     from robomdp.config import load_config
-    from robomdp.robots.hardware.setup import calibration_wizard as interview
-    from robomdp.robots.hardware.setup import chica_import
+    from robomdp.robots.hardware.setup import calibration_wizard, chica_import
 
     loaded = load_config(config)
     with _resolved(port, loaded) as name:
         if source:
             chica_import.import_calibration(name, loaded, source, _ask, remark)
-        path = interview.calibrate(name, loaded, _ask, remark, redo or ())
+        path = calibration_wizard.calibrate(name, loaded, _ask, remark, redo or ())
     show({"calibration": str(path)}, as_json, f"The robot is calibrated, in {path}.")
 
 

@@ -29,7 +29,7 @@ def open_robot(robot: str, task: Task, count: int) -> Robot:
         from firmware_sim import open_virtual
 
         return open_virtual(task.config, task.body)
-    from robomdp.robots.hardware import open_hardware
+    from robomdp.robots.hardware.robot import open_hardware
 
     return open_hardware(robot, task.config, task.body)
 

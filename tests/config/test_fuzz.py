@@ -10,8 +10,9 @@ from robomdp.config import load_config
 from robomdp.errors import FileError, RobomdpError
 from robomdp.files import configs_folder
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware.calibration import Wiring, load_calibration, nominal_calibration
+from robomdp.robots.hardware.calibration import load_calibration, nominal_calibration
 from robomdp.robots.hardware.driver import Device
+from robomdp.robots.hardware.wiring import Wiring
 
 ROUNDS = 300
 BOARD = Device("board", "abc", tuple(range(1, 19)), (500, 2500), 6, watchdog=True)

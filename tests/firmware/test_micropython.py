@@ -16,7 +16,7 @@ import pytest
 
 from robomdp import firmware
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Span, connect
+from robomdp.robots.hardware.driver import ServoRange, connect
 from robomdp.robots.hardware.setup.flash import flash
 from tests.boards import eventually, quick_config
 
@@ -79,7 +79,7 @@ def test_a_flashed_board_senses_moves_lowers_itself_and_can_be_flashed_again(
     with closing(link):
         assert driver.identify().channels == tuple(range(1, 19))
         assert driver.exchange({}).voltage_v is None
-        driver.arm({3: Span("knee", 700, 2000, rest=1000)})
+        driver.arm({3: ServoRange("knee", 700, 2000, rest=1000)})
         for awkward in (0x0303, 0x030D, 0x030A, 0x03C0, 0x03DB, 0x0404):  # Ctrl-C, newlines...
             eventually(lambda pulse=awkward: driver.exchange({3: pulse}) and pulses()[-1] == pulse)
         reading = driver.exchange({})

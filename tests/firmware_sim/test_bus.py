@@ -19,13 +19,13 @@ class Desk:
 
     def __init__(self, name):
         self.now_s = 1.0
-        self.bus, self.cable, self.rig = emulated_bus(load_config(name), lambda: self.now_s)
+        self.bus, self.cable, self.physics = emulated_bus(load_config(name), lambda: self.now_s)
         self.first, self.top = self.bus.servos[0], self.bus.servos[0].top
 
     def turn(self, joint, count, rpm=0.0):
         span_rad = math.radians(300) if self.top == 1023 else math.tau * 4095 / 4096
-        self.rig.angles_rad[joint] = (count / self.top - 0.5) * span_rad
-        self.rig.velocities_rad_s[joint] = rpm * math.tau / 60
+        self.physics.angles_rad[joint] = (count / self.top - 0.5) * span_rad
+        self.physics.velocities_rad_s[joint] = rpm * math.tau / 60
 
     def ask(self, request):
         self.cable.from_host(request)
@@ -47,13 +47,13 @@ def test_an_ax_answers_as_published():
     assert desk.ask(AX.ping) == AX.fine
     assert desk.ask(AX.read_temperature) == AX.temperature_32
     desk.turn(0, 512, rpm=-300 * 0.111)
-    desk.rig.voltage_v, desk.first.table[43] = 12.0, 40
+    desk.physics.voltage_v, desk.first.table[43] = 12.0, 40
     assert desk.ask(AX.read_state) == AX.state
     assert desk.ask(AX.goals_512_1023) == b""
-    assert desk.rig.powered[:3].tolist() == [True, True, False]
-    assert desk.rig.goals_rad[1] == pytest.approx(math.radians(150))
+    assert desk.physics.powered[:3].tolist() == [True, True, False]
+    assert desk.physics.goals_rad[1] == pytest.approx(math.radians(150))
     assert desk.ask(AX.all_torque_off) == b""
-    assert not desk.rig.powered.any()
+    assert not desk.physics.powered.any()
     assert desk.ask(STS.read_states) == b""  # it has no sync read
     assert desk.ask(AX.ping[:-1] + b"\0")[4] == 0b10000
     desk.first.errors = 0x24
@@ -68,15 +68,15 @@ def test_an_sts_answers_as_published():
     assert desk.ask(STS.read_position) == STS.position_1304
     desk.turn(0, 2048)
     desk.turn(1, 2047)
-    desk.rig.voltage_v, desk.bus.servos[1].table[63] = 12.1, 35
+    desk.physics.voltage_v, desk.bus.servos[1].table[63] = 12.1, 35
     assert desk.ask(STS.read_states).startswith(STS.first_state)
-    desk.rig.voltage_v = 11.9
+    desk.physics.voltage_v = 11.9
     assert desk.ask(STS.read_states).endswith(STS.second_state)
     assert desk.ask(STS.goal_2048) == AX.fine
     assert desk.ask(STS.four_goals_2048) == b""
-    assert desk.rig.powered[:5].tolist() == [True] * 4 + [False]
+    assert desk.physics.powered[:5].tolist() == [True] * 4 + [False]
     desk.ask(STS.all_torque_off)
-    assert not desk.rig.powered.any()
+    assert not desk.physics.powered.any()
 
 
 def test_an_x_answers_as_published():
@@ -90,11 +90,14 @@ def test_an_x_answers_as_published():
     assert desk.ask(X.goal_512) == desk.ask(X.stuffed_write) == X.fine
     assert desk.first.table[224:229] == b"\xff\xff\xfd\0\0"
     assert desk.ask(X.goals_150_170) == b""
-    assert ([s.get(116, 4) for s in desk.bus.servos[:2]], desk.rig.powered.any()) == ([150, 170], 0)
+    assert ([s.get(116, 4) for s in desk.bus.servos[:2]], desk.physics.powered.any()) == (
+        [150, 170],
+        0,
+    )
     assert Version2().status(1, 0, bytes.fromhex("FFFFFFFF FD070000")) == X.stuffed_state
     assert Version2().status(1, 0x80, b"\x20") == X.alert_overload
     assert desk.ask(X.torque_on) == desk.ask(X.reboot) == X.fine
-    assert (desk.ask(X.ping), desk.rig.powered.any()) == (b"", False)
+    assert (desk.ask(X.ping), desk.physics.powered.any()) == (b"", False)
 
 
 def test_an_expired_watchdog_halts_the_servo_and_refuses_goals():
@@ -102,9 +105,13 @@ def test_an_expired_watchdog_halts_the_servo_and_refuses_goals():
     for request in (X.goal_512, X.watchdog_500_ms, X.torque_on):
         desk.ask(request)
     desk.wait(0.48)
-    assert desk.rig.goals_rad[0] < -2
+    assert desk.physics.goals_rad[0] < -2
     desk.wait(0.04)
-    assert (desk.rig.goals_rad[0], desk.rig.powered[0], desk.first.table[98]) == (0, True, 255)
+    assert (desk.physics.goals_rad[0], desk.physics.powered[0], desk.first.table[98]) == (
+        0,
+        True,
+        255,
+    )
     assert desk.ask(X.goal_512)[8] == 4
 
 
@@ -151,7 +158,7 @@ def plugged(request, monkeypatch):
     with closing(PluggedBus(load_config(request.param))) as bus:
         port = sdk.PortHandler(bus.port)
         assert port.setBaudRate(1_000_000)
-        bus.rig.angles_rad[2], bus.rig.velocities_rad_s[2] = -0.5, -1.0
+        bus.physics.angles_rad[2], bus.physics.velocities_rad_s[2] = -0.5, -1.0
         yield bus, port
         port.closePort()
 
@@ -171,8 +178,8 @@ def test_feetechs_sdk_drives_the_emulated_bus(plugged):
     assert all(map(group.addParam, (3, 2, 1)))
     assert group.txRxPacket() == 0
     assert [group.getData(servo, 40, 1) for servo in (1, 2, 3)] == [1, 1, 0]
-    assert bus.rig.goals_rad[:2] == pytest.approx([math.pi / 2] * 2, abs=0.002)
-    bus.rig.stall_a = 1
+    assert bus.physics.goals_rad[:2] == pytest.approx([math.pi / 2] * 2, abs=0.002)
+    bus.physics.stall_a = 1
     assert "Overload" in sdk.getRxPacketError(sdk.ReadPos(2)[2])
     sdk.write1ByteTxRx(3, 40, 128)
     assert sdk.ReadPos(3)[0] == 2048
@@ -192,8 +199,11 @@ def test_robotis_sdk_drives_the_emulated_ax_bus(plugged):
     group.addParam(2, [0xFF, 0x03])
     group.txPacket()
     assert "Angle limit" in sdk.getRxPacketError(sdk.write2ByteTxRx(port, 1, 30, 1024)[1])
-    assert (bus.rig.powered[:2].tolist(), bus.rig.goals_rad[1]) == ([0, 1], math.radians(150))
-    bus.rig.stall_a = 1
+    assert (bus.physics.powered[:2].tolist(), bus.physics.goals_rad[1]) == (
+        [0, 1],
+        math.radians(150),
+    )
+    bus.physics.stall_a = 1
     limit, _, error = sdk.read2ByteTxRx(port, 2, 34)
     assert (limit, "Overload" in sdk.getRxPacketError(error)) == (0, True)
 
@@ -203,7 +213,7 @@ def test_robotis_sdk_drives_the_emulated_x_bus(plugged):
     bus, port = plugged
     sdk = dxl.PacketHandler(2.0)
     assert sdk.ping(port, 18) == (1060, 0, 0)
-    bus.rig.angles_rad[0], bus.rig.velocities_rad_s[0] = -0.0038, -0.024  # needs stuffing
+    bus.physics.angles_rad[0], bus.physics.velocities_rad_s[0] = -0.0038, -0.024  # needs stuffing
     group = dxl.GroupSyncRead(port, sdk, 128, 8)
     assert all(map(group.addParam, (1, 3)))
     assert group.txRxPacket() == 0
@@ -212,9 +222,9 @@ def test_robotis_sdk_drives_the_emulated_x_bus(plugged):
     assert sdk.write4ByteTxRx(port, 2, 116, 4096) == (0, 6)
     assert sdk.write4ByteTxRx(port, 2, 116, 3072) == sdk.write1ByteTxRx(port, 2, 64, 1) == (0, 0)
     assert sdk.write1ByteTxRx(port, 2, 9, 0) == (0, 7)  # EEPROM, with torque on
-    assert bus.rig.goals_rad[1] == pytest.approx(math.pi / 2, abs=0.002)
-    bus.rig.stall_a = 1
+    assert bus.physics.goals_rad[1] == pytest.approx(math.pi / 2, abs=0.002)
+    bus.physics.stall_a = 1
     assert sdk.read1ByteTxRx(port, 2, 70) == (32, 0, 0x80)
-    bus.rig.stall_a = 0
+    bus.physics.stall_a = 0
     sdk.write1ByteTxRx(port, 2, 64, 1)
     assert sdk.read1ByteTxRx(port, 2, 64)[0] == 0  # until a reboot

@@ -16,7 +16,7 @@ from firmware_sim.faults import parse_fault
 from robomdp.config import load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
-from robomdp.robots.hardware import open_hardware
+from robomdp.robots.hardware.robot import open_hardware
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
 from tests.boards import eventually, hurry, quick_config, settings

@@ -1,6 +1,10 @@
-"""Real robots on a serial port. All that is particular to one kind of board is in its driver."""
+"""Real robots on a serial port.
 
-from robomdp.robots.hardware.driver import hardware_of
-from robomdp.robots.hardware.robot import HardwareRobot, open_hardware
-
-__all__ = ["HardwareRobot", "hardware_of", "open_hardware"]
+| Part | Job |
+|---|---|
+| `robot` | the `Robot` that a program uses |
+| `process` | the device process, which owns the port and lowers the robot when the program ends |
+| `controller` | what runs in that process: standing up, walking and lying down |
+| `driver`, `drivers` | the interface to one kind of board or servo, and the built-in drivers |
+| `setup` | doctor, calibration and flashing. Nothing else here imports it |
+"""

@@ -13,7 +13,6 @@ from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
-from robomdp.robots.hardware.calibration import find_wiring
 from robomdp.robots.hardware.clock import LEAD, TickClock
 from robomdp.robots.hardware.driver import (
     Driver,
@@ -23,13 +22,14 @@ from robomdp.robots.hardware.driver import (
     connect,
     hardware_of,
     read_limit_s,
+    require_supply,
     timed_round_trip_s,
 )
 from robomdp.robots.hardware.link import Link
 from robomdp.robots.hardware.poses import collapsed_pose, ramp, rest_pose
 from robomdp.robots.hardware.process.loop import Supervisor
 from robomdp.robots.hardware.process.watchdog import hang_limit_s
-from robomdp.robots.hardware.supply import require_supply
+from robomdp.robots.hardware.wiring import find_wiring
 from robomdp.robots.interface import RobotInfo, read_ticks
 
 _BROWN_OUT = 0.75  # below this share of the lowest voltage, servos no longer follow commands
@@ -114,7 +114,7 @@ class RobotController:
         self._armed = True
         if self._lowers_itself:
             return
-        still_powered = self._driver.arm(self._wiring.spans(self._rest_rad))
+        still_powered = self._driver.arm(self._wiring.ranges(self._rest_rad))
         if still_powered:
             self._set_powered(self._measured_rad())
         elif still_powered is None and angles_rad is not None:  # the driver cannot tell
@@ -147,7 +147,7 @@ class RobotController:
         reading = self._driver.exchange({})
         require_supply(reading, self._hardware)
         self._armed = True
-        if self._driver.arm(self._wiring.spans(self._rest_rad)):
+        if self._driver.arm(self._wiring.ranges(self._rest_rad)):
             # It may be standing, so from here on every way out must lower it.
             self._set_powered(self._measured_rad())
         else:

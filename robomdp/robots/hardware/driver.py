@@ -69,7 +69,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Span:
+class ServoRange:
     """Where one channel may go, in counts."""
 
     joint: str  # for messages
@@ -84,7 +84,7 @@ class Driver(Protocol):
     def identify(self) -> Device:
         """Shake hands. Nothing is powered."""
 
-    def arm(self, spans: Mapping[int, Span]) -> bool | None:
+    def arm(self, ranges: Mapping[int, ServoRange]) -> bool | None:
         """Clear faults and start the device's own safeguards. This powers nothing.
 
         A supply that cannot be read before arming is checked here.
@@ -132,6 +132,18 @@ def hardware_of(config: Config) -> HardwareConfig:
             f"This config has no [hardware] section, so it cannot drive a robot. These do: {names}."
         )
     return config.hardware
+
+
+def require_supply(reading: Reading, hardware: HardwareConfig, share: float = 1) -> None:
+    """Refuse a supply below this share of the cut-off, with advice that harms no servo."""
+    cut_off_v, highest_v = reading.voltage_limits_v or (hardware.min_voltage_v, None)
+    if reading.voltage_v is not None and reading.voltage_v < share * cut_off_v:
+        highest = f"{highest_v:g} V" if highest_v else "they are rated for"
+        raise RobotError(
+            f"The servos' supply is at {reading.voltage_v:.1f} V, below the cut-off of "
+            f"{cut_off_v:g} V. Switch it on or charge the battery, but give them no more than "
+            f"{highest}. If the supply is meant to be this low, lower hardware.min_voltage_v."
+        )
 
 
 def find_driver(name: str) -> Callable[[Link, Config], Driver]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware.port import adapter_serial, is_virtual, open_port
 
-Reply = TypeVar("Reply")
+ReplyT = TypeVar("ReplyT")
 VIRTUAL_SERIAL = "virtual"
 _PACKET_GAP_S = 0.0012  # a little over a USB frame
 
@@ -75,11 +75,11 @@ class Link:
     def ask(
         self,
         request: bytes,
-        find_reply: Callable[[bytes], Reply | None],
+        find_reply: Callable[[bytes], ReplyT | None],
         patience_s: float,
         busy_s: float = 0,
         reply_s: float = 0,
-    ) -> Reply:
+    ) -> ReplyT:
         """Hand what arrives to `find_reply` until it returns the reply to this very request.
 
         The request is repeated, at doubling intervals, so it must be safe to obey twice. It is not
@@ -109,7 +109,7 @@ class Link:
             if data and busy_s:
                 self._await_next_packet()
 
-    def listen(self, find_reply: Callable[[bytes], Reply | None], duration_s: float) -> None:
+    def listen(self, find_reply: Callable[[bytes], ReplyT | None], duration_s: float) -> None:
         """Hand what arrives to `find_reply`, until it returns something or the time is up."""
         end_s, over = time.perf_counter() + duration_s, False
         while find_reply(self._receive()) is None and not over:

@@ -1,4 +1,4 @@
-"""Finding and opening serial ports."""
+"""DoctorCheck and opening serial ports."""
 
 import errno
 import os

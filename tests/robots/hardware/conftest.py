@@ -3,9 +3,9 @@ from contextlib import ExitStack, closing
 import pytest
 
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.calibration import nominal_calibration
 from robomdp.robots.hardware.driver import Device
+from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import PluggedBoard, hurry, quick_config
 
 

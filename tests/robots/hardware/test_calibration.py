@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from robomdp.errors import ConfigError, FileError
-from robomdp.robots.hardware.calibration import Wiring, load_calibration
+from robomdp.robots.hardware.calibration import load_calibration
 from robomdp.robots.hardware.driver import Reading
 from robomdp.robots.hardware.setup.calibration_wizard import calibrate
+from robomdp.robots.hardware.wiring import Wiring
 from tests.boards import eventually, quick_config
 
 
@@ -22,7 +23,7 @@ def test_a_reversed_joint_and_an_inverted_switch_convert_both_ways(calibration_f
     wiring = Wiring(load_calibration(calibration_file, device), body, device, feet=True)
     goals = wiring.goals(np.full(18, 0.5))
     assert (goals[1], goals[2]) == (1150, 1800)
-    assert (wiring.spans(body.stand_rad)[1].low, wiring.spans(body.stand_rad)[1].high) == (
+    assert (wiring.ranges(body.stand_rad)[1].low, wiring.ranges(body.stand_rad)[1].high) == (
         900,
         1900,
     )

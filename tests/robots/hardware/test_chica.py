@@ -10,16 +10,16 @@ from firmware_sim import VirtualDevice
 from firmware_sim.chica import ChicaBoard, nominal_wiring
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import open_hardware
-from robomdp.robots.hardware.driver import Span
+from robomdp.robots.hardware.driver import ServoRange
 from robomdp.robots.hardware.drivers import chica
 from robomdp.robots.hardware.link import Link, NoReplyError
+from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import patient_config, settings
 
 CONFIG = robomdp.load_config(settings() | {"extends": "chica"})
 WIRING = nominal_wiring(CONFIG, Body(CONFIG.body))
-SPANS = {channel: Span("joint", 1000, 2000, 1200) for channel in range(1, 19)}
-GOALS = dict.fromkeys(SPANS, 1300)
+RANGES = {channel: ServoRange("joint", 1000, 2000, 1200) for channel in range(1, 19)}
+GOALS = dict.fromkeys(RANGES, 1300)
 ENABLE, DISABLE = bytes.fromhex("D3 1A 01 01 00"), bytes.fromhex("D3 1A 01 00 00")
 THREE_PULSES = bytes.fromhex("D3 03 03 68 07 5C 0B 50 0F")
 REPLY = bytes.fromhex("C7 12 08 00 08 00 00 00 00 00 00 00 00 00 00 19 04 78 11")
@@ -30,7 +30,7 @@ class Bench(Link):
 
     def __init__(self, **options):
         self.options, self.writes, self.outputs, self.now_s = options, [], [], 0.0
-        self.rig = SimpleNamespace(feet_down=np.arange(6) == 0, voltage_v=7.4, current_a=2.0)
+        self.physics = SimpleNamespace(feet_down=np.arange(6) == 0, voltage_v=7.4, current_a=2.0)
         self.request, self.reply = b"", b""
         self.spoil_request = self.spoil_reply = bytes
         self.restart()
@@ -38,13 +38,13 @@ class Bench(Link):
         self.driver = chica.Chica(self, CONFIG, lambda: self.now_s)
 
     def restart(self):
-        self.board = board = ChicaBoard(self, self.rig, WIRING, **self.options)
+        self.board = board = ChicaBoard(self, self.physics, WIRING, **self.options)
         load = board._load
         board._load = lambda: (load(), self.outputs.append(board.pulses_us.tolist()))
 
     def powered(self):
         self.driver.identify()
-        self.driver.arm(SPANS)
+        self.driver.arm(RANGES)
         self.driver.exchange(GOALS)
         return self
 
@@ -96,7 +96,7 @@ def test_the_emulator_speaks_the_known_bytes():
     bench.send(ENABLE)
     assert bench.pulses == [1500] * 3 + [1000, 1500, 2000] + [1500] * 12
     bench.send(DISABLE)
-    assert not bench.rig.powered.any()
+    assert not bench.physics.powered.any()
 
 
 def test_the_emulator_has_the_faults_of_the_firmware():
@@ -117,7 +117,7 @@ def test_the_emulator_has_the_faults_of_the_firmware():
 def test_legs_are_powered_one_by_one_and_none_is_ever_centred(trailer):
     bench = Bench(trailer=trailer)
     bench.driver.identify()
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     assert not np.any(bench.outputs)
     bench.driver.exchange({1: 1200, 2: 1200, 3: 1200})
     assert bench.pulses == [1200] * 3 + [0] * 15
@@ -133,12 +133,12 @@ def test_legs_are_powered_one_by_one_and_none_is_ever_centred(trailer):
 @pytest.mark.parametrize("is_enabled", [True, False])
 def test_a_robot_that_was_left_standing_is_lowered_and_a_limp_one_stays_limp(is_enabled):
     bench = Bench().powered()
-    bench.driver.exchange(dict.fromkeys(SPANS, 1800))
+    bench.driver.exchange(dict.fromkeys(RANGES, 1800))
     if not is_enabled:
         bench.send(DISABLE)
     bench.outputs.clear()
     bench.driver.identify()
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     way_us = [pulses[0] for pulses in bench.outputs if pulses[0]]
     assert way_us[-1:] == [1200] * is_enabled
     most_us = 6.0 * 0.02 * CONFIG.hardware.counts_per_rad
@@ -190,7 +190,7 @@ def test_a_stale_reply_is_not_taken_for_a_new_one():
     bench, replies = Bench().powered(), []
     bench.spoil_reply = lambda reply: replies.append(reply) or reply
     bench.driver.exchange({})
-    bench.rig.voltage_v, bench.spoil_reply = 7.0, once(lambda _: replies[0])
+    bench.physics.voltage_v, bench.spoil_reply = 7.0, once(lambda _: replies[0])
     assert bench.driver.exchange({}).voltage_v == pytest.approx(7.0, abs=0.01)
 
 
@@ -222,9 +222,9 @@ def test_after_a_restart_nothing_moves_until_the_next_arming():
 )
 def test_the_host_cuts_off_after_a_second_and_not_for_a_moment(field, value, message, pulse):
     bench = Bench().powered()
-    fine = getattr(bench.rig, field)
+    fine = getattr(bench.physics, field)
     for level in (value, fine, value):
-        setattr(bench.rig, field, level)
+        setattr(bench.physics, field, level)
         bench.now_s += 0.9
         bench.driver.exchange(GOALS)
     bench.now_s += 0.2
@@ -236,7 +236,7 @@ def test_the_host_cuts_off_after_a_second_and_not_for_a_moment(field, value, mes
 def test_a_supply_behind_an_open_relay_is_unknown_and_not_flat():
     bench = Bench(relay=True)
     assert bench.driver.exchange({}).voltage_v is None
-    bench.powered().rig.voltage_v = 0
+    bench.powered().physics.voltage_v = 0
     bench.now_s += 0.3
     assert bench.driver.exchange({}).voltage_v == 0
 

@@ -4,10 +4,11 @@ import pytest
 from robomdp.config import load_config
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware.calibration import Wiring, load_calibration
+from robomdp.robots.hardware.calibration import load_calibration
 from robomdp.robots.hardware.setup import chica_import
 from robomdp.robots.hardware.setup.chica_file import read_chica_file
 from robomdp.robots.hardware.setup.chica_import import import_calibration, imported_joints
+from robomdp.robots.hardware.wiring import Wiring
 from tests.boards import eventually, settings
 from tests.robots.hardware.chica_files import written
 

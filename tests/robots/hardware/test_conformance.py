@@ -11,11 +11,11 @@ from firmware_sim import FAULTS, VirtualDevice
 from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import open_hardware
-from robomdp.robots.hardware.calibration import calibration_path, find_wiring
-from robomdp.robots.hardware.driver import Span, connect
+from robomdp.robots.hardware.calibration import calibration_path
+from robomdp.robots.hardware.driver import ServoRange, connect, require_supply
+from robomdp.robots.hardware.robot import open_hardware
 from robomdp.robots.hardware.setup.doctor import examine
-from robomdp.robots.hardware.supply import require_supply
+from robomdp.robots.hardware.wiring import find_wiring
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
 from tests.boards import eventually, hurry, patient_config
@@ -54,7 +54,7 @@ class Host:
         self.wiring = find_wiring(self.link, self.driver.identify(), config, Body(config.body))
         self.pose_rad = self.wiring.clamp(device.snapshot().angles_rad)
         self.goals = self.wiring.goals(self.pose_rad)
-        self.driver.arm(self.wiring.spans(self.pose_rad))
+        self.driver.arm(self.wiring.ranges(self.pose_rad))
 
     def hold(self, until=lambda: False, goals=None):
         def tick():
@@ -107,7 +107,7 @@ def test_only_a_goal_powers_a_servo_and_after_release_none_does(host, device):
 def test_a_goal_is_held_within_its_span(host, device, config):
     channel, count = next(iter(host.goals.items()))
     reach = round(0.1 * config.hardware.counts_per_rad)
-    host.driver.arm({channel: Span("hip", count - reach, count + reach, count)})
+    host.driver.arm({channel: ServoRange("hip", count - reach, count + reach, count)})
     for way in (1, -1):
         end_rad = pytest.approx(host.pose_rad[0] + way * 0.1, abs=0.006)
         arrived = lambda end_rad=end_rad: device.snapshot().goals_rad[0] == end_rad  # noqa: E731

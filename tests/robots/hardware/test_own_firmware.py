@@ -14,14 +14,14 @@ from robomdp.firmware import codec
 from robomdp.firmware.core import Firmware
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware import driver, link
-from robomdp.robots.hardware.driver import SlowLinkError, Span, timed_round_trip_s
+from robomdp.robots.hardware.driver import ServoRange, SlowLinkError, timed_round_trip_s
 from robomdp.robots.hardware.drivers import own_firmware
 
 CONFIG = load_config("servo2040")
 BODY = Body(CONFIG.body)
 TICK_S = CONFIG.timing.tick_s
-SPANS = {channel: Span("joint", 600, 2400, rest=1500) for channel in range(1, 19)}
-GOALS = dict.fromkeys(SPANS, 1500)
+RANGES = {channel: ServoRange("joint", 600, 2400, rest=1500) for channel in range(1, 19)}
+GOALS = dict.fromkeys(RANGES, 1500)
 # Firmware 0.1.0 on the emulated chip. A repeat cost it nearly as much as a move.
 OLD_TIMES = RequestTimes(
     move_s=0.0137, dry_run_s=0.0101, arm_s=0.0234, other_s=0.0066, repeat_s=0.0116
@@ -32,8 +32,8 @@ class Bench(link.Link):
     def __init__(self, relay=True, voltage_v=7.4, times=RP2040):
         self.now_s = 0.0
         self.cable = Cable(dict.fromkeys(FAULTS, 0), 0, self.clock)
-        self.rig = SimpleNamespace(feet_down=np.ones(6, bool), voltage_v=voltage_v, current_a=0)
-        self.board = VirtualBoard(self.rig, CONFIG, BODY, self.clock)
+        self.physics = SimpleNamespace(feet_down=np.ones(6, bool), voltage_v=voltage_v, current_a=0)
+        self.board = VirtualBoard(self.physics, CONFIG, BODY, self.clock)
         if not relay:
             self.board.read_power = lambda: [round(1000 * voltage_v), 0]
         stream = TimedStream(self.cable, times)
@@ -48,7 +48,7 @@ class Bench(link.Link):
     def wait(self, duration_s):
         self.now_s += duration_s
         self.firmware.poll()
-        self.ever_powered |= self.rig.powered.any()
+        self.ever_powered |= self.physics.powered.any()
 
     def _open(self):
         self.virtual = True
@@ -78,7 +78,7 @@ def identified(monkeypatch):
 @pytest.mark.parametrize("times", [RP2040, OLD_TIMES], ids=["current", "0.1.0"])
 def test_no_request_is_repeated_while_the_board_works_on_it(identified, times):
     bench = identified(times=times)
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     for tick in range(50):
         start_s = bench.now_s
         bench.driver.exchange(GOALS)
@@ -99,7 +99,7 @@ def test_the_virtual_board_works_through_requests_one_after_another(identified):
 
 def test_a_lost_move_is_repeated_in_time_for_the_next_tick(identified):
     bench = identified()
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     send, start_s = bench.send, bench.now_s
     bench.send = lambda _: setattr(bench, "send", send)
     bench.driver.exchange(GOALS)
@@ -122,11 +122,11 @@ def test_a_board_that_reads_in_time_but_cannot_move_in_time_is_refused(identifie
 
 def test_a_dry_run_never_drops_a_standing_robot(identified):
     bench = identified()
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     bench.driver.exchange(GOALS)
     with pytest.raises(RobotError, match="Release them first"):
         bench.driver.dry_run()
-    assert bench.rig.powered.all()
+    assert bench.physics.powered.all()
 
 
 @pytest.mark.parametrize(("relay", "unarmed_v"), [(True, None), (False, 7.4)])
@@ -136,9 +136,9 @@ def test_the_supply_is_read_with_a_relay_and_without(identified, relay, unarmed_
     assert bench.driver.read_supply().voltage_v == 7.4
     assert bench.driver.exchange({}).voltage_v == unarmed_v
     assert not bench.ever_powered
-    bench.driver.arm(SPANS)
+    bench.driver.arm(RANGES)
     assert bench.driver.exchange(GOALS).voltage_v == 7.4
-    assert bench.rig.powered.all()
+    assert bench.physics.powered.all()
 
 
 @pytest.mark.parametrize("relay", [True, False])
@@ -148,6 +148,6 @@ def test_the_supply_is_read_with_a_relay_and_without(identified, relay, unarmed_
 def test_a_flat_battery_is_refused_before_any_pulse(identified, relay, voltage_v, message):
     bench = identified(relay=relay, voltage_v=voltage_v)
     with pytest.raises(RobotError, match=message):
-        bench.driver.arm(SPANS)
+        bench.driver.arm(RANGES)
     assert bench.firmware.state == codec.RELEASED
     assert not bench.ever_powered

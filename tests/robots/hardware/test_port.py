@@ -38,7 +38,7 @@ def test_linux_is_asked_for_the_least_latency(ioctls):
 
 
 def test_a_socket_sends_small_writes_at_once_and_counts_what_waits():
-    device = ports.SocketPort()
+    device = ports.LoopbackPort()
     with closing(open_port(device.name, 115_200)) as port:
         assert port._socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
         assert port.in_waiting == 0
@@ -49,7 +49,7 @@ def test_a_socket_sends_small_writes_at_once_and_counts_what_waits():
 
 
 def test_a_socket_that_is_closed_at_the_far_end_has_vanished():
-    device = ports.SocketPort()
+    device = ports.LoopbackPort()
     with closing(Link(device.name, 115_200, retry_s=0.01)) as link:
         device.read(1)
         device.unplug()

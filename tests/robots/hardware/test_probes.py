@@ -11,8 +11,7 @@ import pytest
 
 from firmware_sim import VirtualDevice
 from robomdp.config import load_config
-from robomdp.robots.hardware import probe
-from robomdp.robots.hardware.drivers import chica, own_firmware
+from robomdp.robots.hardware.drivers import board_probe, chica, own_firmware
 from robomdp.robots.hardware.drivers.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
 from robomdp.robots.hardware.setup.doctor import examine
 from tests.boards import PluggedBus, emulated_bus, eventually, patient_config
@@ -51,12 +50,12 @@ def test_servos_are_left_as_they_were(name):
         for other in {*BOARDS, *BUSES} - {name}:
             refusal(bus.port, other, ids=list(range(1, 19)))
         assert bus.eeproms() == before
-        assert not bus.rig.powered.any()
+        assert not bus.physics.powered.any()
 
 
 @pytest.mark.parametrize("name", BUSES)
 def test_a_search_through_all_ids_writes_to_no_family(name):
-    bus, cable, rig = emulated_bus(load_config(name))
+    bus, cable, physics = emulated_bus(load_config(name))
     before = [bytes(servo.eeprom) for servo in bus.servos]
     for family in BUSES.values():
         for size in range(3, 10):
@@ -66,11 +65,11 @@ def test_a_search_through_all_ids_writes_to_no_family(name):
     assert [bytes(servo.table[: servo.eeprom_size]) for servo in bus.servos] == [
         eeprom[: bus.servos[0].eeprom_size] for eeprom in before
     ]
-    assert not rig.powered.any()
+    assert not physics.powered.any()
 
 
 def test_a_silent_micropython_is_known_by_its_usb_id_and_gets_no_ctrl_c_or_ctrl_d(monkeypatch):
-    monkeypatch.setattr(probe, "usb_id", lambda _: "2e8a:0005")
+    monkeypatch.setattr(board_probe, "usb_id", lambda _: "2e8a:0005")
     with closing(PluggedBus(patient_config("dynamixel-x"))) as listener:
         for name in [*BOARDS, *BUSES]:
             assert "runs MicroPython" in refusal(listener.port, name)

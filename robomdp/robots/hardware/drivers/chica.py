@@ -15,7 +15,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, Span, hardware_of
+from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, ServoRange, hardware_of
 from robomdp.robots.hardware.link import Link, NoReplyError
 from robomdp.robots.hardware.poses import ramp
 
@@ -63,14 +63,14 @@ class Chica:
     ) -> None:
         self._link, self._hardware, self._now_s = link, hardware_of(config), now_s
         self._tick_s, self._tag = config.timing.tick_s, 0
-        self._spans: Mapping[int, Span] = {}  # none unless armed
+        self._ranges: Mapping[int, ServoRange] = {}  # none unless armed
         self._pulses: list[int] = []  # as last sent, with 0 for off; none unless enabled
         self._stored = [0] * _SERVOS  # as last read back while enabled
         self._misses = 0
         self._enabled_at_s = self._voltage_fine_at_s = self._current_fine_at_s = math.inf
 
     def identify(self) -> Device:
-        self._spans, self._pulses = {}, []
+        self._ranges, self._pulses = {}, []
         try:
             self._read(_BOOT_S)
         except NoReplyError as error:
@@ -82,18 +82,18 @@ class Chica:
         name, serial = "Servo 2040 with Chica firmware", self._link.usb_serial() or "unknown"
         return Device(name, serial, _CHANNELS, (_LOW_US, _HIGH_US), _SWITCHES, watchdog=False)
 
-    def arm(self, spans: Mapping[int, Span]) -> bool:
-        self._lower_if_left_standing(spans)
+    def arm(self, ranges: Mapping[int, ServoRange]) -> bool:
+        self._lower_if_left_standing(ranges)
         self.release()
-        self._spans = spans
+        self._ranges = ranges
         return False
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
-        if goals and not self._spans:
+        if goals and not self._ranges:
             raise RobotError("The servos were released. Nothing moves until the next reset.")
         # Reading comes first, since new pulses would hide a restart.
         stored, reading = self._read()
-        pulses = [self._within_span(channel, goals) for channel in _CHANNELS] if goals else []
+        pulses = [self._within_range(channel, goals) for channel in _CHANNELS] if goals else []
         if self._pulses:
             if self._strays(stored):
                 stored, reading = self._read()  # it may be the reply that was damaged
@@ -106,13 +106,15 @@ class Chica:
         return reading if closed or supplied else replace(reading, voltage_v=None)
 
     def release(self) -> None:
-        self._spans, self._pulses = {}, []
+        self._ranges, self._pulses = {}, []
         for _ in range(2):  # nothing tells whether it was obeyed
             self._read(first=set_frame(_RELAY, [0]))
 
-    def _lower_if_left_standing(self, spans: Mapping[int, Span]) -> None:
+    def _lower_if_left_standing(self, ranges: Mapping[int, ServoRange]) -> None:
         """Nothing tells whether the board is enabled. If it is not, these pulses move nothing."""
-        rests = {channel: span.rest for channel, span in spans.items() if span.rest}
+        rests = {
+            channel: servo_range.rest for channel, servo_range in ranges.items() if servo_range.rest
+        }
         stored = dict(zip(_CHANNELS, self._read()[0], strict=True))
         start, end = np.array([stored[channel] for channel in rests]), np.array([*rests.values()])
         if not start.all() or (start == end).all():
@@ -124,9 +126,13 @@ class Chica:
             self._link.send(set_frame(0, [pulses.get(channel, 0) for channel in _CHANNELS]))
             time.sleep(self._tick_s)
 
-    def _within_span(self, channel: int, goals: Mapping[int, int]) -> int:
-        span = self._spans.get(channel)
-        return min(max(goals[channel], span.low), span.high) if span and channel in goals else 0
+    def _within_range(self, channel: int, goals: Mapping[int, int]) -> int:
+        servo_range = self._ranges.get(channel)
+        return (
+            min(max(goals[channel], servo_range.low), servo_range.high)
+            if servo_range and channel in goals
+            else 0
+        )
 
     def _enable(self, pulses: list[int], stored: list[int]) -> None:
         """Enabling starts all 18 outputs, so the same USB packet stops those that are not wanted.
@@ -134,7 +140,7 @@ class Chica:
         One pulse may slip out between the two, which is why each is given its rest pose first.
         The wanted ones wait 1 µs off their goals, so that reading back shows the packet's arrival.
         """
-        rests = {channel: span.rest for channel, span in self._spans.items()}
+        rests = {channel: servo_range.rest for channel, servo_range in self._ranges.items()}
         waiting = [
             pulse + (1 if pulse < _CENTRE_US else -1)
             if pulse
@@ -157,7 +163,7 @@ class Chica:
     def _drive(self, pulses: list[int], stored: list[int]) -> None:
         """Send the new pulses, or else the last ones again if the board has others."""
         if not any(stored):
-            self._spans, self._pulses = {}, []
+            self._ranges, self._pulses = {}, []
             raise PowerLossError(
                 "The board restarted. Check that the servos do not starve it of power."
             )

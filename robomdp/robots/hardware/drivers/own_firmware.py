@@ -12,12 +12,12 @@ from robomdp.robots.hardware.driver import (
     Device,
     PowerLossError,
     Reading,
+    ServoRange,
     SilenceError,
-    Span,
     hardware_of,
+    require_supply,
 )
 from robomdp.robots.hardware.link import Link, NoReplyError
-from robomdp.robots.hardware.supply import require_supply
 
 _BOOT_S = 2.0  # some boards restart when their port is opened
 _QUIT_S = 0.3
@@ -65,7 +65,7 @@ class OwnFirmware:
             raise RobotError("A dry run would switch the servos off. Release them first.")
         self._status(codec.MOVE, [0] * self._channels)
 
-    def arm(self, spans: Mapping[int, Span]) -> None:
+    def arm(self, ranges: Mapping[int, ServoRange]) -> None:
         """The board closes the supply's relay, if it has one, but sends no pulse yet."""
         self.release()
         hardware = self._hardware
@@ -77,8 +77,12 @@ class OwnFirmware:
             1000 * hardware.max_current_a,
         ]
         words = [min(math.ceil(setting), _LARGEST_WORD) for setting in settings]
-        for span in map(spans.get, range(1, self._channels + 1)):
-            words += [span.low, span.high, span.rest or 0] if span else [0, 0, 0]
+        for servo_range in map(ranges.get, range(1, self._channels + 1)):
+            words += (
+                [servo_range.low, servo_range.high, servo_range.rest or 0]
+                if servo_range
+                else [0, 0, 0]
+            )
         state, cause, *_ = self._status(codec.ARM, words)
         if state != codec.ARMED:
             raise RobotError(self._explain(cause))

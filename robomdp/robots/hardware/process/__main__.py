@@ -14,10 +14,10 @@ from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
 from robomdp.robots.hardware.process.messages import (
     OPENING,
     Closed,
+    DeviceReply,
+    DeviceRequest,
     MessagePipe,
-    Open,
-    Reply,
-    Request,
+    OpenDevice,
     Warn,
     portable_error,
 )
@@ -75,7 +75,7 @@ class Child:
         self._watch = ParentWatch(parent_pid)
         self._watchdog = Watchdog()
         self._loop = DeviceLoop(self._send, self._check_in)
-        self._orders: SimpleQueue[Open | None] = SimpleQueue()
+        self._orders: SimpleQueue[OpenDevice | None] = SimpleQueue()
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._terminate)
@@ -84,18 +84,18 @@ class Child:
             self._serve(order)
         self._pipe.close(_LAST_MESSAGES_S)
 
-    def _serve(self, order: Open) -> None:
+    def _serve(self, order: OpenDevice) -> None:
         try:
             self._loop.controller = order.make_controller(self._loop)
         except Exception as error:
-            self._send(Reply(OPENING, error=portable_error(error)))
+            self._send(DeviceReply(OPENING, error=portable_error(error)))
             return
         with closing(self._loop.controller) as controller:
             self._watchdog.start(controller.hang_limit_s)
             if order.left_at:
                 self._loop.take_over(order.left_at)
             gc.freeze()  # or a full collection would delay a tick
-            self._send(Reply(OPENING, controller.info))
+            self._send(DeviceReply(OPENING, controller.info))
             self._loop.run()
         self._send(Closed(self._loop.reason))
 
@@ -103,8 +103,8 @@ class Child:
         self._watchdog.feed()
         return self._watch()
 
-    def _receive(self, message: Open | Request | None) -> None:
-        if isinstance(message, Request):
+    def _receive(self, message: OpenDevice | DeviceRequest | None) -> None:
+        if isinstance(message, DeviceRequest):
             self._loop.submit(message)
             return
         if message is None:

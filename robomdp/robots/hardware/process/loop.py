@@ -11,13 +11,13 @@ import numpy as np
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import SilenceError
 from robomdp.robots.hardware.process.messages import (
-    Pose,
-    Reply,
-    Request,
+    DeviceReply,
+    DeviceRequest,
+    LatestTargets,
     Warn,
     portable_error,
 )
-from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, State
+from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, SafetyState
 
 HEARTBEAT_S = 0.04
 ASKED_TO_STOP = "The robot was asked to stop."
@@ -84,13 +84,13 @@ class DeviceLoop:
         self._send = send
         self._watch_parent = watch_parent
         self._now_s = now_s
-        self.state = State.RELEASED
+        self.state = SafetyState.RELEASED
         self.reason = "The robot is at rest."  # why it is not powered
-        self._requests: SimpleQueue[Request] = SimpleQueue()
+        self._requests: SimpleQueue[DeviceRequest] = SimpleQueue()
         self._stops_submitted = self._stops_served = 0
         self._moved_at_s = now_s()
 
-    def submit(self, request: Request) -> None:
+    def submit(self, request: DeviceRequest) -> None:
         if request.event in (Event.STOP, Event.EXIT):  # these overtake what is under way or waiting
             self._stops_submitted += 1
         self._requests.put(request)
@@ -102,21 +102,21 @@ class DeviceLoop:
             raise _InterruptionError(Cause(Event.STOP, ASKED_TO_STOP))
 
     def report(self, angles_rad: np.ndarray | None) -> None:
-        self._send(Pose(angles_rad))
+        self._send(LatestTargets(angles_rad))
 
     def warn(self, text: str) -> None:
         self._send(Warn(text))
 
-    def take_over(self, pose: Pose) -> None:
+    def take_over(self, pose: LatestTargets) -> None:
         """Lower a robot that a dead device process has left holding."""
-        self.state = State.HOLDING
+        self.state = SafetyState.HOLDING
         with suppress(Exception):  # it is released all the same
             self.controller.take_over(pose.angles_rad)
         self._handle(Event.FAULT, PROCESS_DIED)
 
     def run(self) -> None:
         try:
-            while self.state is not State.CLOSED:
+            while self.state is not SafetyState.CLOSED:
                 self.turn()
         finally:
             self._handle(Event.EXIT, PROCESS_DIED)
@@ -131,17 +131,17 @@ class DeviceLoop:
             self._handle(*cause)
         if request:
             self._serve(request)
-        elif self.state is State.HOLDING:
+        elif self.state is SafetyState.HOLDING:
             self._hold()
 
-    def _serve(self, request: Request) -> None:
+    def _serve(self, request: DeviceRequest) -> None:
         try:
-            reply = Reply(request.number, self._obey(request))
+            reply = DeviceReply(request.number, self._obey(request))
         except Exception as error:
-            reply = Reply(request.number, error=portable_error(error))
+            reply = DeviceReply(request.number, error=portable_error(error))
         self._send(reply)
 
-    def _obey(self, request: Request) -> Any:
+    def _obey(self, request: DeviceRequest) -> Any:
         event = request.event
         if event is Event.STOP or event is Event.EXIT:
             self._stops_served += 1
@@ -161,7 +161,7 @@ class DeviceLoop:
         return value
 
     def _start_moving(self, event: Event) -> None:
-        if event is not Event.STEP and self.state is State.HOLDING:
+        if event is not Event.STEP and self.state is SafetyState.HOLDING:
             self._heartbeat()  # a reset must know whether the servos are still powered
         if event not in TRANSITIONS[self.state]:
             raise RobotError(f"{self.reason} Nothing moves until the next reset.")

@@ -15,26 +15,26 @@ from robomdp.errors import RobomdpError, RobotError, public_type
 from robomdp.robots.hardware.process.safety import Event
 
 _LENGTH_BYTES = 4
-OPENING = 0  # the number of the reply to `Open`
+OPENING = 0  # the number of the reply to `OpenDevice`
 
 
 @dataclass(frozen=True)
-class Pose:
+class LatestTargets:
     """The latest joint targets, or None unless all servos are powered. Sent at every tick."""
 
     angles_rad: np.ndarray | None
 
 
 @dataclass(frozen=True)
-class Open:
+class OpenDevice:
     """The first message. `make_controller` takes the `Supervisor`."""
 
     make_controller: Callable[..., Any]
-    left_at: Pose | None = None  # by a device process that died
+    left_at: LatestTargets | None = None  # by a device process that died
 
 
 @dataclass(frozen=True)
-class Request:
+class DeviceRequest:
     number: int
     event: Event | None  # None for a call that moves nothing
     method: str = ""  # of the controller
@@ -42,7 +42,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class DeviceReply:
     number: int
     value: Any = None
     error: RobomdpError | None = None

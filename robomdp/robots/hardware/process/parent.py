@@ -19,11 +19,11 @@ from robomdp.robots.hardware.process.loop import PROCESS_DIED, STILL_POWERED, Co
 from robomdp.robots.hardware.process.messages import (
     OPENING,
     Closed,
+    DeviceReply,
+    DeviceRequest,
+    LatestTargets,
     MessagePipe,
-    Open,
-    Pose,
-    Reply,
-    Request,
+    OpenDevice,
     Warn,
 )
 from robomdp.robots.hardware.process.safety import Event
@@ -36,11 +36,11 @@ _NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 class _Connection:
     """One device process, from its start to its end. `on_death` runs if it ends unannounced."""
 
-    def __init__(self, order: Open, on_death: Callable[[Pose], None]) -> None:
+    def __init__(self, order: OpenDevice, on_death: Callable[[LatestTargets], None]) -> None:
         self._on_death = on_death
         self._numbers = itertools.count(OPENING + 1)
-        self._replies: dict[int, SimpleQueue[Reply | None]] = {OPENING: SimpleQueue()}
-        self._pose = Pose(None)
+        self._replies: dict[int, SimpleQueue[DeviceReply | None]] = {OPENING: SimpleQueue()}
+        self._pose = LatestTargets(None)
         self._is_open = False
         self._farewell = PROCESS_DIED
         self._has_ended = False
@@ -69,12 +69,12 @@ class _Connection:
     def call(self, event: Event | None, method: str = "", *arguments: object) -> Any:
         number = next(self._numbers)
         self._replies[number] = SimpleQueue()
-        self._pipe.send(Request(number, event, method, arguments))
+        self._pipe.send(DeviceRequest(number, event, method, arguments))
         return self._await_reply(number)
 
     def close(self) -> None:
         """Returns once the port is free."""
-        self._pipe.send(Request(next(self._numbers), Event.EXIT))
+        self._pipe.send(DeviceRequest(next(self._numbers), Event.EXIT))
         self._pipe.close()
         self._replies[number := next(self._numbers)] = SimpleQueue()
         with suppress(RobotError):
@@ -94,11 +94,11 @@ class _Connection:
             raise reply.error
         return reply.value
 
-    def _receive(self, message: Pose | Reply | Warn | Closed | None) -> None:
+    def _receive(self, message: LatestTargets | DeviceReply | Warn | Closed | None) -> None:
         match message:
-            case Pose():
+            case LatestTargets():
                 self._pose = message
-            case Reply():
+            case DeviceReply():
                 self._is_open |= message.number == OPENING and not message.error
                 if replies := self._replies.get(message.number):
                     replies.put(message)
@@ -127,7 +127,7 @@ class DeviceProcess:
 
     def __init__(self, make_controller: Callable[[Supervisor], Controller]) -> None:
         self._parent_pid = os.getpid()
-        self._order = Open(make_controller)
+        self._order = OpenDevice(make_controller)
         self._connection = _Connection(self._order, self._replace)
         self.info = self._connection.info
         atexit.register(self.close)
@@ -166,7 +166,7 @@ class DeviceProcess:
     def _is_forked(self) -> bool:
         return os.getpid() != self._parent_pid
 
-    def _replace(self, left_at: Pose) -> None:
+    def _replace(self, left_at: LatestTargets) -> None:
         """A new process lowers the robot. Calls to the old one fail only once it has."""
         try:
             self._connection = _Connection(replace(self._order, left_at=left_at), self._replace)

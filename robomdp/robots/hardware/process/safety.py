@@ -3,7 +3,7 @@
 from enum import Enum
 
 
-class State(Enum):
+class SafetyState(Enum):
     RELEASED = "released"  # no servo is powered
     FAULTED = "faulted"  # the same, after something that a person should look at
     MOVING = "moving"
@@ -22,36 +22,36 @@ class Event(Enum):
     EXIT = "exit"
 
 
-POWERED = frozenset({State.MOVING, State.HOLDING})
+POWERED = frozenset({SafetyState.MOVING, SafetyState.HOLDING})
 
 _WAYS_DOWN = {
-    Event.STOP: State.RELEASED,
-    Event.TIMEOUT: State.RELEASED,
-    Event.FAULT: State.FAULTED,
-    Event.EXIT: State.CLOSED,
+    Event.STOP: SafetyState.RELEASED,
+    Event.TIMEOUT: SafetyState.RELEASED,
+    Event.FAULT: SafetyState.FAULTED,
+    Event.EXIT: SafetyState.CLOSED,
 }
 
 # A request that its state does not list is refused. Leaving `POWERED` lowers the body and releases
 # the servos, and no event interrupts that.
-TRANSITIONS: dict[State, dict[Event, State]] = {
-    State.RELEASED: {
-        Event.RESET: State.MOVING,
-        Event.NEXT_EPISODE: State.MOVING,
-        Event.STOP: State.RELEASED,
-        Event.FAULT: State.FAULTED,
-        Event.EXIT: State.CLOSED,
+TRANSITIONS: dict[SafetyState, dict[Event, SafetyState]] = {
+    SafetyState.RELEASED: {
+        Event.RESET: SafetyState.MOVING,
+        Event.NEXT_EPISODE: SafetyState.MOVING,
+        Event.STOP: SafetyState.RELEASED,
+        Event.FAULT: SafetyState.FAULTED,
+        Event.EXIT: SafetyState.CLOSED,
     },
-    State.FAULTED: {
-        Event.RESET: State.MOVING,
-        Event.STOP: State.RELEASED,
-        Event.EXIT: State.CLOSED,
+    SafetyState.FAULTED: {
+        Event.RESET: SafetyState.MOVING,
+        Event.STOP: SafetyState.RELEASED,
+        Event.EXIT: SafetyState.CLOSED,
     },
-    State.MOVING: {Event.DONE: State.HOLDING, **_WAYS_DOWN},
-    State.HOLDING: {
-        Event.RESET: State.MOVING,
-        Event.NEXT_EPISODE: State.MOVING,
-        Event.STEP: State.MOVING,
+    SafetyState.MOVING: {Event.DONE: SafetyState.HOLDING, **_WAYS_DOWN},
+    SafetyState.HOLDING: {
+        Event.RESET: SafetyState.MOVING,
+        Event.NEXT_EPISODE: SafetyState.MOVING,
+        Event.STEP: SafetyState.MOVING,
         **_WAYS_DOWN,
     },
-    State.CLOSED: {},
+    SafetyState.CLOSED: {},
 }

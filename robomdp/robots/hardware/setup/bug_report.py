@@ -69,7 +69,7 @@ def recording(report: Report, link: Link, driver: Driver) -> Iterator[None]:
 
 def _registers(bus: BusDriver) -> dict[int, str]:
     """Each servo's whole table, from address 0."""
-    ids, size = sorted(bus.roster.heard), bus.family.table_size
+    ids, size = sorted(bus.finder.heard), bus.family.table_size
     answers = bus.line.scan(ids, len(ids), Register(0, size))
     return {servo: answer.block[:size].hex(" ") for servo, answer in answers.items()}
 

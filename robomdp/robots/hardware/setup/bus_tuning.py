@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from robomdp.errors import ConfigError, RobotError
+from robomdp.robots.hardware.drivers.bus.discovery import listed
 from robomdp.robots.hardware.drivers.bus.driver import BusDriver
 from robomdp.robots.hardware.drivers.bus.families import Register
 from robomdp.robots.hardware.drivers.bus.limits import explain_sluggish
-from robomdp.robots.hardware.drivers.bus.roster import listed
 
 Confirm = Callable[[str], bool]
 _EEPROM_S = 0.1  # for a write to be stored, and for its last byte to have left at any rate
@@ -17,15 +17,15 @@ _HIGHEST_ACCELERATION = 254  # 39 rad/s²
 
 def find_strays(bus: BusDriver) -> dict[int, list[int]]:
     """The IDs that answer at each other baud rate than the link's."""
-    link, family, roster = bus.line.link, bus.family, bus.roster
-    home, found, strays = link.baud, set(roster.present()), {}
+    link, family, finder = bus.line.link, bus.family, bus.finder
+    home, found, strays = link.baud, set(finder.present()), {}
     try:
         for baud in (*family.baud_codes, *family.disputed_bauds):
-            if baud == home or len(found) >= roster.size:
+            if baud == home or len(found) >= finder.size:
                 continue
             with suppress(ConfigError):  # a rate that the adapter lacks
                 link.set_baud(baud)
-                if ids := [servo for servo in roster.present() if servo not in found]:
+                if ids := [servo for servo in finder.present() if servo not in found]:
                     strays[baud] = ids
                     found.update(ids)
     finally:
@@ -55,7 +55,7 @@ def fetch_strays(bus: BusDriver, strays: Mapping[int, list[int]], confirm: Confi
         finally:
             line.link.set_baud(home)
         if family.lock:
-            line.put(family.lock, dict.fromkeys(ids, 1))
+            line.write_and_verify(family.lock, dict.fromkeys(ids, 1))
     return True
 
 
@@ -80,7 +80,7 @@ def raise_acceleration(bus: BusDriver, ids: list[int], confirm: Confirm) -> bool
     try:
         _store(bus, ids, family.acceleration_limit[0], _HIGHEST_ACCELERATION, "acceleration limit")
     finally:
-        bus.line.put(family.lock, dict.fromkeys(ids, 1))
+        bus.line.write_and_verify(family.lock, dict.fromkeys(ids, 1))
     return True
 
 
@@ -98,9 +98,9 @@ def _unlock_and_drop_delay(bus: BusDriver, ids: list[int]) -> None:
 
 def _unlock(bus: BusDriver, ids: list[int]) -> None:
     zeros = dict.fromkeys(ids, 0)
-    bus.line.put(bus.family.torque, zeros)
+    bus.line.write_and_verify(bus.family.torque, zeros)
     if bus.family.lock:
-        bus.line.put(bus.family.lock, zeros)
+        bus.line.write_and_verify(bus.family.lock, zeros)
 
 
 def _store(bus: BusDriver, ids: list[int], register: Register, value: int, name: str) -> None:

@@ -14,15 +14,14 @@ from robomdp.robots.hardware.calibration import (
     Calibration,
     FootWiring,
     JointWiring,
-    Wiring,
     calibration_path,
     load_calibration,
-    require_room,
 )
 from robomdp.robots.hardware.driver import connect, hardware_of
 from robomdp.robots.hardware.drivers.bus import BusDriver
 from robomdp.robots.hardware.setup.jog import Jog
 from robomdp.robots.hardware.setup.posing import Posing, inward
+from robomdp.robots.hardware.wiring import Wiring, require_enough_channels
 
 Ask = Callable[[str], str]
 Say = Callable[[str], None]
@@ -41,7 +40,7 @@ def calibrate(port: str, config: Config, ask: Ask, say: Say, redo: Sequence[str]
         stack.enter_context(closing(link))
         feet = config.sensing.contacts == "measured" and not link.virtual  # nobody can press those
         device = driver.identify()
-        require_room(device, body, feet)
+        require_enough_channels(device, body, feet)
         path = calibration_path(hardware, device)
         known = load_calibration(path, device)
         known.save(path)  # fail now, not after the first joint

@@ -72,7 +72,7 @@ def imported_joints(robot: ChicaFile, body: Body) -> dict[str, JointWiring]:
 def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, say: Say) -> Path:
     """Add to the board's calibration the feet, and each joint that its owner confirms.
 
-    What is calibrated already is kept. What is left over is for `interview.calibrate`.
+    What is calibrated already is kept. What is left over is for `calibration_wizard.calibrate`.
     """
     robot, body, hardware = read_chica_file(source), Body(config.body), hardware_of(config)
     if hardware.driver not in SERVO_2040_DRIVERS:

@@ -9,7 +9,7 @@ from functools import partial
 from robomdp.config import Config
 from robomdp.errors import RobomdpError, RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware.calibration import calibration_path, find_wiring
+from robomdp.robots.hardware.calibration import calibration_path
 from robomdp.robots.hardware.driver import (
     Device,
     Driver,
@@ -17,26 +17,27 @@ from robomdp.robots.hardware.driver import (
     connect,
     find_driver,
     hardware_of,
+    require_supply,
     timed_round_trip_s,
 )
+from robomdp.robots.hardware.drivers.board_probe import refuse_boards
 from robomdp.robots.hardware.drivers.bus import BusDriver, limits
-from robomdp.robots.hardware.drivers.bus.health import explain_voltage
-from robomdp.robots.hardware.drivers.bus.roster import MissingServoError, listed
+from robomdp.robots.hardware.drivers.bus.diagnostics import explain_voltage
+from robomdp.robots.hardware.drivers.bus.discovery import MissingServoError, listed
 from robomdp.robots.hardware.drivers.chica import Chica
 from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
 from robomdp.robots.hardware.link import Link, NoReplyError
 from robomdp.robots.hardware.port import usb_id
-from robomdp.robots.hardware.probe import refuse_boards
 from robomdp.robots.hardware.setup import bus_tuning as tuning
 from robomdp.robots.hardware.setup.bug_report import Report, recording
 from robomdp.robots.hardware.setup.step_response import judge_step, record_step
-from robomdp.robots.hardware.supply import require_supply
+from robomdp.robots.hardware.wiring import find_wiring
 
 _CONSENT = "run this at a terminal, or with --yes"
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorCheck:
     check: str
     passed: bool
     detail: str  # with the remedy, if it failed
@@ -48,7 +49,7 @@ def examine(
     confirm: tuning.Confirm = lambda _: False,
     move: bool = False,
     report: Report | None = None,
-) -> list[Finding]:
+) -> list[DoctorCheck]:
     """Make every check that can be made. Without a port or a handshake, no later one can.
 
     `confirm` is asked before a setting is stored, and `move` allows one small move of one joint.
@@ -62,21 +63,21 @@ def examine(
     seen["checks"] = records = list[dict[str, object]]()
     findings = []
 
-    def add(finding: Finding) -> None:
+    def add(finding: DoctorCheck) -> None:
         findings.append(finding)
         records.append(asdict(finding))
 
     try:
         link, driver = connect(port, config)
     except RobomdpError as error:
-        add(Finding("port", False, str(error)))
+        add(DoctorCheck("port", False, str(error)))
         return findings
     with closing(link), nullcontext() if report is None else recording(report, link, driver):
-        add(Finding("port", True, f"{port} is free, and you may use it"))
+        add(DoctorCheck("port", True, f"{port} is free, and you may use it"))
         try:
             device = _identify(link, driver, confirm)
         except RobomdpError as error:
-            add(Finding("handshake", False, str(error)))
+            add(DoctorCheck("handshake", False, str(error)))
             return findings
         seen["device"] = asdict(device)
         exam = _Exam(link, driver, device, config, body, confirm)
@@ -112,11 +113,11 @@ def _require_health(bus: BusDriver) -> str:
     return f"ID {listed(bus.servos)} report no error"
 
 
-def _finding(name: str, check: Callable[[], str]) -> Finding:
+def _finding(name: str, check: Callable[[], str]) -> DoctorCheck:
     try:
-        return Finding(name, True, check())
+        return DoctorCheck(name, True, check())
     except RobomdpError as error:
-        return Finding(name, False, str(error))
+        return DoctorCheck(name, False, str(error))
 
 
 @dataclass(frozen=True)
@@ -215,17 +216,17 @@ class _Exam:
         limit = "no limit" if math.isinf(lowest_rad_s2) else f"up to {lowest_rad_s2:.1f} rad/s²"
         return f"{limit}, by the registers; --move measures it"
 
-    def move(self, findings: list[Finding], report: Report) -> str:
+    def move(self, findings: list[DoctorCheck], report: Report) -> str:
         """Time the first hip, which does not carry the body."""
         if self.config.sensing.angles != "measured":
             return "none was made, since these servos do not measure their angles"
         if failed := [f.check for f in findings if not f.passed and f.check != "acceleration"]:
             raise RobotError(f"None was made. First mend what '{failed[0]}' says.")
         wiring = find_wiring(self.link, self.device, self.config, self.body)
-        channel, span = next(iter(wiring.spans(self.body.stand_rad).items()))
-        response = record_step(self.link.name, self.config, channel, span)
+        channel, servo_range = next(iter(wiring.ranges(self.body.stand_rad).items()))
+        response = record_step(self.link.name, self.config, channel, servo_range)
         report["move"] = {
             "times_s": response.times_s.round(4).tolist(),
             "angles_rad": response.positions.round(4).tolist(),
         }
-        return judge_step(response, self.config, span.joint)
+        return judge_step(response, self.config, servo_range.joint)

@@ -9,13 +9,19 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.clock import TickClock
-from robomdp.robots.hardware.driver import Device, Reading, Span, connect, hardware_of
+from robomdp.robots.hardware.driver import (
+    Device,
+    Reading,
+    ServoRange,
+    connect,
+    hardware_of,
+    require_supply,
+)
 from robomdp.robots.hardware.poses import ramp
 from robomdp.robots.hardware.process.loop import Supervisor
 from robomdp.robots.hardware.process.parent import DeviceProcess
 from robomdp.robots.hardware.process.safety import Event
 from robomdp.robots.hardware.process.watchdog import hang_limit_s
-from robomdp.robots.hardware.supply import require_supply
 
 _SPEED_SHARE = 0.5  # of the gentle speed, since nobody knows yet where the leg may go
 
@@ -92,7 +98,9 @@ class JogController:
             if reading.positions:  # it may have sagged since it was released
                 start = reading.positions[channel]
             self._armed = True
-            self._driver.arm({channel: Span(f"servo {channel}", *self.info.count_range, rest=None)})
+            self._driver.arm(
+                {channel: ServoRange(f"servo {channel}", *self.info.count_range, rest=None)}
+            )
         for [count] in ramp(np.array([start]), np.array([end]), self._counts_a_tick):
             self._supervisor.check()
             self._clock.await_tick()

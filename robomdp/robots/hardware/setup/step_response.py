@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from robomdp.config import Config
 from robomdp.config.schema import ServoConfig
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Span, hardware_of
+from robomdp.robots.hardware.driver import ServoRange, hardware_of
 from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s2
 from robomdp.robots.hardware.setup.jog import Jog, StepResponse
 from robomdp.robots.servo import ServoModel
@@ -26,16 +26,18 @@ _ACCELERATIONS_RAD_S2 = np.geomspace(2, 200, 81)
 _UNLIMITED_RAD_S2 = 1e6
 
 
-def record_step(port: str, config: Config, channel: int, span: Span) -> StepResponse:
+def record_step(port: str, config: Config, channel: int, servo_range: ServoRange) -> StepResponse:
     """Turn one servo toward its farther limit and back. Its positions are in rad from the start."""
     counts_per_rad = hardware_of(config).counts_per_rad
     with closing(Jog(port, config)) as jog:
         start = jog.select(channel)
-        step = math.copysign(_STEP_RAD * counts_per_rad, span.low + span.high - 2 * start)
-        if not all(span.low <= count <= span.high for count in (start, start + step)):
+        step = math.copysign(
+            _STEP_RAD * counts_per_rad, servo_range.low + servo_range.high - 2 * start
+        )
+        if not all(servo_range.low <= count <= servo_range.high for count in (start, start + step)):
             raise RobotError(
-                f"{span.joint} has no room to turn {_STEP_RAD:g} rad within its limits. Move it "
-                "to the middle of its range by hand."
+                f"{servo_range.joint} has no room to turn {_STEP_RAD:g} rad within its limits. "
+                "Move it to the middle of its range by hand."
             )
         jog.go(start)
         time.sleep(_SETTLING_S)

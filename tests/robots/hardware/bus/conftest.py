@@ -4,9 +4,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.calibration import nominal_calibration
 from robomdp.robots.hardware.driver import connect
+from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import PluggedBus, hurry, patient_config
 from tests.robots.hardware.bus.families import IDS
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from robomdp.robots.hardware.driver import Span
+from robomdp.robots.hardware.driver import ServoRange
 
 STS, AX, X = FAMILIES = ["feetech", "dynamixel-ax", "dynamixel-x"]
 IDS = list(range(1, 19))
@@ -14,7 +14,7 @@ each_family = pytest.mark.parametrize("name", FAMILIES)
 def armed(driver):
     top = driver.device.count_range[1]
     driver.arm(
-        {i: Span(f"joint {i}", top // 4, 3 * top // 4, None) for i in driver.device.channels}
+        {i: ServoRange(f"joint {i}", top // 4, 3 * top // 4, None) for i in driver.device.channels}
     )
     return dict.fromkeys(driver.device.channels, top // 2)
 

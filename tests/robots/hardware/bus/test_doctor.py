@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from robomdp.errors import RobotError
-from robomdp.robots.hardware import open_hardware
 from robomdp.robots.hardware.driver import connect
+from robomdp.robots.hardware.robot import open_hardware
 from robomdp.robots.hardware.setup.doctor import examine
 from tests.boards import eventually, patient_config
 from tests.robots.hardware.bus.families import IDS, STS, X, failures

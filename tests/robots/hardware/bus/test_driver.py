@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import SilenceError, Span
+from robomdp.robots.hardware.driver import ServoRange, SilenceError
 from tests.boards import eventually
 from tests.robots.hardware.bus.families import AX, IDS, ONE, STS, X, armed, each_family
 
@@ -22,7 +22,7 @@ def test_angles_and_speeds_have_their_sign_and_unit_whatever_the_phase(name, plu
     if name == STS:
         bus.store(1, 18, 0b1000)  # its speed has another unit than the others'
     truth = np.linspace(-2, 2, 18)
-    bus.rig.angles_rad[:], bus.rig.velocities_rad_s[:] = truth, -2 * truth
+    bus.physics.angles_rad[:], bus.physics.velocities_rad_s[:] = truth, -2 * truth
     driver, scale = drive(bus), bus.config.hardware.counts_per_rad
     reading, centre = driver.exchange({}), driver.device.count_range[1] / 2
     np.testing.assert_allclose(
@@ -35,12 +35,12 @@ def test_angles_and_speeds_have_their_sign_and_unit_whatever_the_phase(name, plu
 @each_family
 def test_servos_are_powered_where_they_are_and_eeprom_is_left_alone(name, plug, robot_on, body):
     bus, first_goals = plug(name), {}
-    bus.rig.angles_rad[:] = start_rad = np.tile([0.3, body.upper_rad[1] + 0.2, -0.4], 6)
+    bus.physics.angles_rad[:] = start_rad = np.tile([0.3, body.upper_rad[1] + 0.2, -0.4], 6)
     before = bus.eeproms()
 
     def watch(replies):
-        for joint in np.flatnonzero(bus.rig.powered):
-            first_goals.setdefault(joint, bus.rig.goals_rad[joint])
+        for joint in np.flatnonzero(bus.physics.powered):
+            first_goals.setdefault(joint, bus.physics.goals_rad[joint])
         return replies
 
     bus.tamper = watch
@@ -51,7 +51,7 @@ def test_servos_are_powered_where_they_are_and_eeprom_is_left_alone(name, plug, 
     was_read = np.isfinite(readings["angles"][0, :, 0]).tolist()
     assert was_read == ([True, False, False, False, False, True] if name == AX else [True] * 6)
     robot.close()
-    assert not bus.rig.powered.any()
+    assert not bus.physics.powered.any()
     assert bus.eeproms() == before
 
 
@@ -71,7 +71,7 @@ def test_goals_go_out_in_the_middle_of_a_reading_that_outlasts_a_tick(plug, robo
 
 def test_angles_that_were_read_early_are_brought_forward_by_their_speed(plug, drive):
     bus = plug(AX)
-    bus.rig.velocities_rad_s[:], pauses_s = -2.0, iter([0.06])
+    bus.physics.velocities_rad_s[:], pauses_s = -2.0, iter([0.06])
     reading = drive(bus).read(lambda: time.sleep(next(pauses_s, 0)))
     assert reading.positions[1] == pytest.approx(512 - 2.0 * 0.05 * 195.4, abs=0.2)
     assert reading.positions[1] < reading.positions[18] <= 512
@@ -84,8 +84,8 @@ def test_a_servo_that_came_up_with_torque_on_neither_drops_nor_runs_to_its_old_g
     with bus.lock:
         bus.servos[0].write(40, b"\1")
     armed(driver)
-    assert bus.rig.powered.tolist() == [True] + [False] * 17
-    assert bus.rig.goals_rad[0] == pytest.approx(0, abs=0.002)
+    assert bus.physics.powered.tolist() == [True] + [False] * 17
+    assert bus.physics.goals_rad[0] == pytest.approx(0, abs=0.002)
 
 
 def test_a_stop_during_power_up_lowers_a_robot_that_was_left_standing(plug, drive, robot_on):
@@ -102,8 +102,8 @@ def test_a_stop_during_power_up_lowers_a_robot_that_was_left_standing(plug, driv
     bus.tamper = press_ctrl_c
     with pytest.raises(RobotError, match="asked to stop"):
         robot.reset(*ONE)
-    assert bus.rig.goals_rad[1::3] == pytest.approx([1] * 6, abs=0.01)  # the knees, at rest
-    assert not bus.rig.powered.any()
+    assert bus.physics.goals_rad[1::3] == pytest.approx([1] * 6, abs=0.01)  # the knees, at rest
+    assert not bus.physics.powered.any()
 
 
 def test_a_reading_that_stalled_is_taken_again(plug, robot_on):
@@ -113,7 +113,7 @@ def test_a_reading_that_stalled_is_taken_again(plug, robot_on):
 
     def stall_while_the_joints_move_on(replies):
         if b"\x09\x04\x02\x24" in bus.sent[-1]:  # the ninth servo's position
-            bus.tamper, bus.rig.angles_rad[:] = bytes, 0.5
+            bus.tamper, bus.physics.angles_rad[:] = bytes, 0.5
             time.sleep(0.2)
         return replies
 
@@ -131,13 +131,13 @@ def test_overload_names_the_joint_and_arming_recovers_once_it_is_gone(name, plug
     bus = plug(name)
     goals = armed(driver := drive(bus))
     driver.exchange(goals)
-    bus.rig.stall_a = 1
+    bus.physics.stall_a = 1
     with pytest.raises(RobotError, match=r"joint 2 \(ID 2\) reports overload"):
         keep_sending(driver, goals)
-    bus.rig.stall_a = 0
+    bus.physics.stall_a = 0
     driver.release()
     driver.exchange(armed(driver))
-    assert bus.rig.powered.all()
+    assert bus.physics.powered.all()
 
 
 @pytest.mark.parametrize("name", [AX, X])  # read in turns, and all at once
@@ -151,7 +151,7 @@ def test_the_body_is_lowered_and_released_although_a_servo_is_gone(name, plug, r
         pytest.raises(RobotError, match=r"left_middle_hip \(ID 4\) stopped answering"),
     ):
         robot.move(np.zeros((1, 999, 18)))
-    assert bus.rig.goals_rad[1::3] == pytest.approx([1] * 6, abs=0.01)  # the knees, at rest
+    assert bus.physics.goals_rad[1::3] == pytest.approx([1] * 6, abs=0.01)  # the knees, at rest
     assert [servo.driving for servo in bus.servos] == [i == 4 for i in IDS]
 
 
@@ -164,8 +164,8 @@ def test_one_servo_that_restarts_gets_no_goal_while_the_others_do(plug, drive):
         keep_sending(driver, {})
     with pytest.raises(RobotError, match="restarted"):
         driver.exchange(dict.fromkeys(IDS, 2500))
-    eventually(lambda: bus.rig.goals_rad[17] > 0.6)
-    assert bus.rig.powered.tolist() == [i != 9 for i in IDS]
+    eventually(lambda: bus.physics.goals_rad[17] > 0.6)
+    assert bus.physics.powered.tolist() == [i != 9 for i in IDS]
 
 
 def test_the_watchdog_is_armed_its_expiry_is_seen_and_the_body_can_still_be_lowered(plug, drive):
@@ -177,18 +177,18 @@ def test_the_watchdog_is_armed_its_expiry_is_seen_and_the_body_can_still_be_lowe
     for _ in range(2):
         with pytest.raises(SilenceError, match="heard nothing for 0.6 s"):
             driver.exchange(dict.fromkeys(IDS, 2500))
-    eventually(lambda: (bus.rig.goals_rad > 0.6).all())
+    eventually(lambda: (bus.physics.goals_rad > 0.6).all())
     driver.release()
     assert {servo.table[98] for servo in bus.servos} == {0}
 
 
 def test_turns_counted_while_limp_are_folded_or_refused(plug, drive):
     bus = plug(X)
-    bus.rig.angles_rad[0] = -math.tau
+    bus.physics.angles_rad[0] = -math.tau
     assert drive(bus).exchange({}).positions[1] == pytest.approx(2048, abs=1)
     bus = plug(STS)
     bus.store(1, 18, 0b11100)
-    bus.rig.angles_rad[0] = -math.tau
+    bus.physics.angles_rad[0] = -math.tau
     with pytest.raises(RobotError, match=r"joint 1 \(ID 1\) reads -204.*past one turn"):
         armed(drive(bus))
 
@@ -208,18 +208,18 @@ def test_a_joint_beyond_its_servos_own_range_is_not_powered(
     """With a homing offset, an X would reach a count beyond its turn by the long way round."""
     bus = plug(X)
     bus.store(1, *setting)
-    bus.rig.angles_rad[0] = (raw_count - 2047.5) * math.tau / 4096
+    bus.physics.angles_rad[0] = (raw_count - 2047.5) * math.tau / 4096
     with pytest.raises(RobotError, match=message):
-        drive(bus).arm({1: Span("hip", *span, None)})
-    assert not bus.rig.powered.any()
+        drive(bus).arm({1: ServoRange("hip", *span, None)})
+    assert not bus.physics.powered.any()
 
 
 def test_a_leg_that_moves_while_it_waits_for_power_is_powered_where_it_then_is(plug, robot_on):
     bus, last_goals = plug(STS), []
 
     def sag_and_watch(replies):
-        bus.rig.angles_rad[17] = -0.5 * bus.rig.powered[0]
-        last_goals.extend(bus.rig.goals_rad[17:][bus.rig.powered[17:]])
+        bus.physics.angles_rad[17] = -0.5 * bus.physics.powered[0]
+        last_goals.extend(bus.physics.goals_rad[17:][bus.physics.powered[17:]])
         return replies
 
     bus.tamper = sag_and_watch

@@ -20,10 +20,10 @@ def plug_at(plug, monkeypatch):
     """The emulator picks the kind of servo that suits the supply."""
 
     def plugged(name, voltage_v, **hardware):
-        rig = boards.HandRig()
-        rig.voltage_v = voltage_v
+        physics = boards.HandPosedJoints()
+        physics.voltage_v = voltage_v
         with monkeypatch.context() as patch:
-            patch.setattr(boards, "HandRig", lambda: rig)
+            patch.setattr(boards, "HandPosedJoints", lambda: physics)
             return plug(name, **hardware)
 
     return plugged
@@ -34,11 +34,11 @@ def test_a_full_battery_is_too_much_for_an_sts3215_which_would_keep_running(plug
     assert (bus.servos[0].table[14], bus.servos[0].table[19]) == (80, 44)
     goals = armed(driver := drive(bus))
     driver.exchange(goals)
-    bus.rig.voltage_v = 8.4
+    bus.physics.voltage_v = 8.4
     with pytest.raises(RobotError, match="too high: 8.4 V.* no more than 8 V.*regulator") as caught:
         driver.exchange(goals)
     assert not re.search("jam|weak|[Cc]harge", str(caught.value))
-    assert bus.rig.powered.all()
+    assert bus.physics.powered.all()
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,12 @@ def test_a_full_battery_is_too_much_for_an_sts3215_which_would_keep_running(plug
 )
 def test_too_high_a_supply_is_refused_unpowered(name, suited_v, given_v, highest_v, plug_at, drive):
     bus = plug_at(name, suited_v)
-    bus.rig.voltage_v = given_v
+    bus.physics.voltage_v = given_v
     remedy = f"too high: {given_v} V, .* no more than {highest_v} V"
     assert re.search(remedy, failures(examine(bus.port, bus.config))["supply"])
     with pytest.raises(RobotError, match=remedy):
         armed(drive(bus))
-    assert not bus.rig.powered.any()
+    assert not bus.physics.powered.any()
 
 
 def test_an_xl330_stands_up_on_5_v_with_the_bundled_config(plug_at, robot_on):
@@ -61,7 +61,7 @@ def test_an_xl330_stands_up_on_5_v_with_the_bundled_config(plug_at, robot_on):
     assert "XL330-M288" in findings["handshake"]
     assert findings["supply"] == "5.0 V, with a cut-off of 3.7 V, for servos of up to 6 V"
     robot_on(bus).reset(*ONE)
-    assert bus.rig.powered.all()
+    assert bus.physics.powered.all()
 
 
 @pytest.mark.parametrize("min_voltage_v", [4.5, 6.5, 9])
@@ -73,7 +73,7 @@ def test_no_advice_on_a_low_supply_would_destroy_an_xl330(min_voltage_v, plug_at
 def test_a_supply_that_sinks_in_mid_walk_is_to_be_charged_within_the_limit(plug_at, drive):
     bus = plug_at(STS, 7.4)
     goals = armed(driver := drive(bus))
-    bus.rig.voltage_v = 5.5
+    bus.physics.voltage_v = 5.5
     with pytest.raises(RobotError, match="below 6 V.*no more than 8 V"):
         eventually(lambda: not driver.exchange(goals))
 
@@ -81,9 +81,9 @@ def test_a_supply_that_sinks_in_mid_walk_is_to_be_charged_within_the_limit(plug_
 def test_an_x_that_remembers_a_dip_says_so(plug, drive):
     bus = plug(X)
     driver = drive(bus)
-    bus.rig.voltage_v = 5
+    bus.physics.voltage_v = 5
     assert "too low: 5 V, and the servo needs 6 V" in driver.complaints()[0]
-    bus.rig.voltage_v = 11.1
+    bus.physics.voltage_v = 11.1
     assert "has been outside 6 to 14 V, and is at 11.1 V now" in driver.complaints()[0]
 
 

@@ -22,7 +22,7 @@ def test_a_late_reply_is_never_taken_for_the_next_reading(name, plug, drive):
 
     bus.tamper = first_answer_waits_for_the_repeat_whose_own_comes_a_request_late
     for _ in range(5):
-        bus.rig.angles_rad[:] = angle_rad = 0.1 * next(numbers)
+        bus.physics.angles_rad[:] = angle_rad = 0.1 * next(numbers)
         count = driver.line.read([1], driver.family.position)[1][driver.family.position]
         centre = driver.device.count_range[1] / 2
         assert count == pytest.approx(
@@ -38,11 +38,11 @@ def test_readings_stay_true_over_a_cable_that_damages_frames(name, plug, drive):
     bus.cable.faults.update(corrupt=0.05, lost=0.02, split=0.1, echo=1)
     goals = armed(driver)
     for step in range(6):
-        bus.rig.angles_rad[:] = 0.1 * step
+        bus.physics.angles_rad[:] = 0.1 * step
         count = goals[1] + 0.1 * step * bus.config.hardware.counts_per_rad
         assert list(driver.exchange(goals).positions.values()) == pytest.approx([count] * 18, abs=2)
     driver.release()
-    assert not bus.rig.powered.any()
+    assert not bus.physics.powered.any()
 
 
 def test_nothing_is_sent_while_servos_answer_a_repeated_request(plug, drive):

@@ -13,7 +13,7 @@ class Hands:
     """They pose a robot that is wired in reverse order, with every other servo backward."""
 
     def __init__(self, bus, body, zero_rad):
-        self._rig, self._names, self._zero_rad = bus.rig, body.joint_names, zero_rad
+        self._physics, self._names, self._zero_rad = bus.physics, body.joint_names, zero_rad
         self._poses = itertools.cycle([0, 0.7, -0.6])
 
     def say(self, text):
@@ -21,10 +21,10 @@ class Hands:
             self._joint = self._names.index(text.split(",")[0].strip())
 
     def ask(self, question):
-        assert not self._rig.powered.any()
+        assert not self._physics.powered.any()
         if "by hand" in question:
             way = -1 if self._joint % 2 else 1
-            self._rig.angles_rad[17 - self._joint] = self._zero_rad + way * next(self._poses)
+            self._physics.angles_rad[17 - self._joint] = self._zero_rad + way * next(self._poses)
         return ""
 
 

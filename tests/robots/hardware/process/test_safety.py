@@ -15,8 +15,8 @@ from robomdp.robots.hardware.clock import TickClock
 from robomdp.robots.hardware.controller import RobotController
 from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, SilenceError
 from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
-from robomdp.robots.hardware.process.messages import Pose, Reply, Request, Warn
-from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, State
+from robomdp.robots.hardware.process.messages import DeviceReply, DeviceRequest, LatestTargets, Warn
+from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, SafetyState
 from tests.boards import quick_config
 
 CONFIG = quick_config(counts_per_rad=600.0, idle_limit_s=5)
@@ -35,7 +35,7 @@ REQUESTS = {
 FAULTS = {"jam": RobotError("jam"), "silence": SilenceError("quiet"), "bug": ZeroDivisionError()}
 
 
-class Rig:
+class Harness:
     """The driver, the parent and the clock of a device loop."""
 
     def __init__(self):
@@ -51,7 +51,7 @@ class Rig:
     def identify(self):
         return DEVICE
 
-    def arm(self, spans):
+    def arm(self, ranges):
         self.history.append("arm")
 
     def release(self):
@@ -73,7 +73,7 @@ class Rig:
     def happen(self, what):
         if what in REQUESTS:
             self.requests += 1
-            self.loop.submit(Request(self.requests, *REQUESTS[what]))
+            self.loop.submit(DeviceRequest(self.requests, *REQUESTS[what]))
         elif what in FAULTS:
             self.fault = FAULTS[what]
         elif what == "idle":
@@ -97,7 +97,7 @@ class Rig:
 
     @property
     def replies(self):
-        return [message for message in self.messages if isinstance(message, Reply)]
+        return [message for message in self.messages if isinstance(message, DeviceReply)]
 
     @property
     def is_armed(self):
@@ -113,26 +113,32 @@ TURNS = st.tuples(USUAL | HAPPENINGS, st.none() | HAPPENINGS, st.integers(1, 25)
 @settings(max_examples=200)
 @given(st.lists(TURNS, max_size=14))
 def test_whatever_happens_the_robot_moves_only_on_request_and_comes_down_gently(turns):
-    rig = Rig()
-    for what, rig.interruption, rig.exchanges_left in turns:
-        happened, before, was_armed = {what, rig.interruption}, len(rig.history), rig.is_armed
-        was_faulted, was_closed = (rig.loop.state is s for s in (State.FAULTED, State.CLOSED))
-        was_absent = rig.parent is not None and "resume" not in happened
-        rig.do(what)
-        rig.interruption = None
-        rig.settle()
-        assert rig.is_armed == (rig.loop.state in POWERED)
-        assert rig.loop.state is not State.MOVING
-        if rig.parent or (what in ("stop", "close", "idle") and happened == {what, None}):
-            assert not rig.is_armed
+    harness = Harness()
+    for what, harness.interruption, harness.exchanges_left in turns:
+        happened, before, was_armed = (
+            {what, harness.interruption},
+            len(harness.history),
+            harness.is_armed,
+        )
+        was_faulted, was_closed = (
+            harness.loop.state is s for s in (SafetyState.FAULTED, SafetyState.CLOSED)
+        )
+        was_absent = harness.parent is not None and "resume" not in happened
+        harness.do(what)
+        harness.interruption = None
+        harness.settle()
+        assert harness.is_armed == (harness.loop.state in POWERED)
+        assert harness.loop.state is not SafetyState.MOVING
+        if harness.parent or (what in ("stop", "close", "idle") and happened == {what, None}):
+            assert not harness.is_armed
         stays_faulted = was_faulted and "stop" not in happened
         may_get_up = {"reset"} if stays_faulted else {"reset", "next episode"}
         if not was_armed and (was_closed or was_absent or not happened & may_get_up):
-            assert rig.history[before:] == []
-    rig.do("kill")
-    assert not rig.is_armed
-    assert [reply.number for reply in rig.replies] == list(range(1, rig.requests + 1))
-    for earlier, later in zip(["release", *rig.history], rig.history, strict=False):
+            assert harness.history[before:] == []
+    harness.do("kill")
+    assert not harness.is_armed
+    assert [reply.number for reply in harness.replies] == list(range(1, harness.requests + 1))
+    for earlier, later in zip(["release", *harness.history], harness.history, strict=False):
         assert (earlier == "release") == (later == "arm")
         if isinstance(earlier, list) and len(earlier) == 18:
             if later == "release":
@@ -143,59 +149,61 @@ def test_whatever_happens_the_robot_moves_only_on_request_and_comes_down_gently(
 
 @pytest.mark.parametrize("what", ["stop", "close", "suspend", "kill"])
 def test_the_gait_goes_on_for_no_further_tick_and_waiting_steps_are_refused(what):
-    rig = Rig()
-    rig.do("reset")
-    before, rig.interruption, rig.exchanges_left = len(rig.history), what, 2
-    rig.happen("step")
-    rig.do("step")
-    assert max(pulses[0] for pulses in rig.history[before:-1]) == 1536  # the second tick's
-    assert all(reply.error for reply in rig.replies[1:3])
+    harness = Harness()
+    harness.do("reset")
+    before, harness.interruption, harness.exchanges_left = len(harness.history), what, 2
+    harness.happen("step")
+    harness.do("step")
+    assert max(pulses[0] for pulses in harness.history[before:-1]) == 1536  # the second tick's
+    assert all(reply.error for reply in harness.replies[1:3])
 
 
 def test_a_bug_in_the_heartbeat_lowers_the_robot_and_is_told_at_the_next_step():
-    rig = Rig()
-    rig.do("reset", "bug", "step")
-    assert rig.history[-2:] == [REST, "release"]
-    assert "failed with ZeroDivisionError" in str(rig.replies[-1].error)
+    harness = Harness()
+    harness.do("reset", "bug", "step")
+    assert harness.history[-2:] == [REST, "release"]
+    assert "failed with ZeroDivisionError" in str(harness.replies[-1].error)
 
 
 def test_a_driver_that_exits_the_process_does_not_leave_the_robot_standing():
-    rig = Rig()
-    rig.do("reset")
-    rig.fault = SystemExit()
+    harness = Harness()
+    harness.do("reset")
+    harness.fault = SystemExit()
     with pytest.raises(SystemExit):
-        rig.loop.run()
-    assert rig.history[-2:] == [REST, "release"]
+        harness.loop.run()
+    assert harness.history[-2:] == [REST, "release"]
 
 
 def test_servos_that_cannot_be_released_are_reported():
-    rig = Rig()
-    rig.do("reset")
-    rig.release = lambda: 1 / 0
-    rig.fault = FAULTS["jam"]
-    rig.do("step")
-    assert "jam The servos may still be powered" in str(rig.replies[-1].error)
-    [warning] = [message.text for message in rig.messages if isinstance(message, Warn)]
+    harness = Harness()
+    harness.do("reset")
+    harness.release = lambda: 1 / 0
+    harness.fault = FAULTS["jam"]
+    harness.do("step")
+    assert "jam The servos may still be powered" in str(harness.replies[-1].error)
+    [warning] = [message.text for message in harness.messages if isinstance(message, Warn)]
     assert "switch them off" in warning
 
 
 def test_a_driver_that_measures_nothing_is_lowered_from_the_last_reported_targets():
-    dead, heir = Rig(), Rig()
+    dead, heir = Harness(), Harness()
     dead.do("reset", "step")
-    heir.loop.take_over([message for message in dead.messages if isinstance(message, Pose)][-1])
+    heir.loop.take_over(
+        [message for message in dead.messages if isinstance(message, LatestTargets)][-1]
+    )
     assert heir.history[1] == pytest.approx(dead.history[-1], abs=GENTLE_US)
     assert heir.history[-2:] == [REST, "release"]
-    assert heir.loop.state is State.FAULTED
+    assert heir.loop.state is SafetyState.FAULTED
 
 
 def test_after_a_collapse_power_comes_on_with_the_feet_where_they_were_and_the_body_down():
-    rig = Rig()
-    rig.do("reset", "step")
-    rig.has_restarted = True
-    rig.do("step")
-    rig.has_restarted, rig.history = False, []
-    rig.do("reset")
-    powered = np.array([pulses for pulses in rig.history[1:] if len(pulses) == 18])
+    harness = Harness()
+    harness.do("reset", "step")
+    harness.has_restarted = True
+    harness.do("step")
+    harness.has_restarted, harness.history = False, []
+    harness.do("reset")
+    powered = np.array([pulses for pulses in harness.history[1:] if len(pulses) == 18])
     feet_m = BODY.feet((powered[0] - 1500) / 600)
     np.testing.assert_allclose(feet_m[:, 2], -0.015, atol=1e-3)
     assert powered[0, ::3] == pytest.approx(1590, abs=3)  # the hips bore no load
@@ -203,12 +211,12 @@ def test_after_a_collapse_power_comes_on_with_the_feet_where_they_were_and_the_b
 
 
 def test_the_table_in_the_docs_is_the_state_machine():
-    page = (Path(__file__).parents[4] / "docs" / "hardware.md").read_text()
+    page = (Path(__file__).parents[4] / "docs" / "how-to" / "hardware.md").read_text()
     header, _, *rows = re.search(r"\| State \|.*?\n\n", page, re.DOTALL)[0].strip().splitlines()
     events = [Event(cell.strip()) for cell in header.split("|")[2:-1]]
     documented = {}
     for row in rows:
         state, *cells = (cell.strip(" *") for cell in row.split("|")[1:-1])
         pairs = zip(events, cells, strict=True)
-        documented[State(state)] = {event: State(cell) for event, cell in pairs if cell}
+        documented[SafetyState(state)] = {event: SafetyState(cell) for event, cell in pairs if cell}
     assert documented == TRANSITIONS

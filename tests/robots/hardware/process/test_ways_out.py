@@ -14,7 +14,7 @@ from firmware_sim import VirtualDevice
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import open_hardware
+from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import eventually, hurry, patient_config, settings
 
 ONE = np.array([0]), np.array([True])
@@ -52,7 +52,8 @@ import ctypes, multiprocessing, os, threading, time
 import numpy as np
 from robomdp.config import load_config
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import open_hardware, robot
+from robomdp.robots.hardware.robot import open_hardware
+from robomdp.robots.hardware import robot
 robot._LEG_POWER_UP_S = robot.SETTLING_S = 0
 multiprocessing.set_start_method("spawn")
 config = load_config({settings(calibration=str(calibration_file), **hardware)})

@@ -9,13 +9,12 @@ from typing import NoReturn
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Device, Reading, SilenceError, Span, hardware_of
+from robomdp.robots.hardware.driver import Device, Reading, ServoRange, SilenceError, hardware_of
 from robomdp.robots.hardware.drivers.bus import limits
+from robomdp.robots.hardware.drivers.bus.diagnostics import explain_error, reports_error, why_slow
+from robomdp.robots.hardware.drivers.bus.discovery import ServoFinder, ServoSettings, signature
 from robomdp.robots.hardware.drivers.bus.families import Family, Register
-from robomdp.robots.hardware.drivers.bus.health import explain_error, reports_error
-from robomdp.robots.hardware.drivers.bus.line import Answer, Line
-from robomdp.robots.hardware.drivers.bus.pace import why_slow
-from robomdp.robots.hardware.drivers.bus.roster import Roster, Servo, signature
+from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.link import Link, NoReplyError
 
 _WATCHDOG_UNIT_S, _EXPIRED = 0.02, -1
@@ -36,9 +35,9 @@ class BusDriver:
         self.family, self._hardware = family, hardware_of(config)
         self._config = config
         self.line = Line(link, family, self._hardware.max_silence_s)
-        self.roster = Roster(self.line, family, config)
+        self.finder = ServoFinder(self.line, family, config)
         self.reads_in_turns = not family.sync_read
-        self.servos: dict[int, Servo] = {}
+        self.servos: dict[int, ServoSettings] = {}
         self._limits_v = (self._hardware.min_voltage_v, math.inf)  # until the servos are known
         self._turn, self._heard_at_s = 0, 0.0
         self._disarm()
@@ -52,7 +51,7 @@ class BusDriver:
 
     def identify(self) -> Device:
         self._disarm()
-        self.servos = self.roster.call()
+        self.servos = self.finder.find_all()
         self._limits_v = limits.supply_limits_v(self.servos, self._hardware.min_voltage_v)
         warning = ""
         if sluggish := limits.sluggish(self.servos, self._config):
@@ -71,15 +70,17 @@ class BusDriver:
             warning=warning,
         )
 
-    def arm(self, spans: Mapping[int, Span]) -> bool:
+    def arm(self, calibrated: Mapping[int, ServoRange]) -> bool:
         """A servo whose torque is on already keeps it, since it may be holding the body up."""
         self._disarm()
-        family, line, ids = self.family, self.line, list(spans)
-        self._names = {servo: f"{span.joint} (ID {servo})" for servo, span in spans.items()}
+        family, line, ids = self.family, self.line, list(calibrated)
+        self._names = {
+            servo: f"{servo_range.joint} (ID {servo})" for servo, servo_range in calibrated.items()
+        }
         self._revive(ids)
         states = line.read(ids, family.torque, family.position)
         places = {servo: state[family.position] for servo, state in states.items()}
-        ranges = {servo: self._range(servo, spans[servo], places[servo]) for servo in ids}
+        ranges = {servo: self._range(servo, calibrated[servo], places[servo]) for servo in ids}
         self._clear_watchdogs(ids)
         self._ranges = ranges
         holding = {servo: places[servo] for servo in ids if states[servo][family.torque]}
@@ -87,8 +88,8 @@ class BusDriver:
             # Or the new speed cap would send it off to whatever goal it was left with.
             self._aim(self._clamped(holding))
             for register in family.ramps:
-                line.put(register, dict.fromkeys(ids, 0))
-            line.put(family.mark, {servo: self._mark(servo) for servo in ids})
+                line.write_and_verify(register, dict.fromkeys(ids, 0))
+            line.write_and_verify(family.mark, {servo: self._mark(servo) for servo in ids})
         except RobotError:
             self._disarm()
             raise
@@ -104,7 +105,7 @@ class BusDriver:
         voltage_v, goals = self._check_next(), self._clamped(goals)
         if fresh := {servo: goals[servo] for servo in goals.keys() - self._powered}:
             self._aim(fresh)
-            self.line.put(self.family.torque, dict.fromkeys(fresh, 1))
+            self.line.write_and_verify(self.family.torque, dict.fromkeys(fresh, 1))
             self._powered |= fresh.keys()
         self.line.write(self.family.goal, goals)
         return Reading(voltage_v=voltage_v, voltage_limits_v=self._limits_v)
@@ -122,7 +123,7 @@ class BusDriver:
         if not self._ranges or time.perf_counter() - self._heard_at_s > _QUIET_S:
             voltage_v = self._check_next()
         answers = self._watch(
-            self.roster.ids, family.position, family.velocity, meanwhile=meanwhile
+            self.finder.ids, family.position, family.velocity, meanwhile=meanwhile
         )
         positions: dict[int, float] = {s: a[family.position] for s, a in answers.items()}
         velocities = {s: a[family.velocity] * self.servos[s].counts_s for s, a in answers.items()}
@@ -139,13 +140,13 @@ class BusDriver:
 
     def release(self) -> None:
         self._disarm()
-        torque, ids = self.family.torque, self.roster.ids
+        torque, ids = self.family.torque, self.finder.ids
         present: Sequence[int] = ids
         try:
-            self.line.put(torque, dict.fromkeys(ids, 0))
+            self.line.write_and_verify(torque, dict.fromkeys(ids, 0))
         except NoReplyError:
             present = list(self.line.scan(ids, len(ids), torque))
-            self.line.put(torque, dict.fromkeys(present, 0))
+            self.line.write_and_verify(torque, dict.fromkeys(present, 0))
         self._clear_watchdogs(present)  # which the next program would not expect
         if silent := [servo for servo in ids if servo not in present]:
             raise RobotError(f"{self._named(silent)} did not confirm that torque is off.")
@@ -155,7 +156,7 @@ class BusDriver:
 
     def complaints(self) -> list[str]:
         """What the servos report about themselves, one sentence each."""
-        answers = self.line.read(self.roster.ids, self.family.torque)
+        answers = self.line.read(self.finder.ids, self.family.torque)
         return [self._complaint(s, a) for s, a in answers.items() if reports_error(self.family, a)]
 
     def _revive(self, ids: list[int]) -> None:
@@ -166,23 +167,25 @@ class BusDriver:
         if family.torque_limit:
             limit, usual = family.torque_limit
             down = [servo for servo in ids if servo in down or not answers[servo][limit]]
-        line.put(family.torque, dict.fromkeys(down, 0))  # or it would jump to its old goal
+        line.write_and_verify(
+            family.torque, dict.fromkeys(down, 0)
+        )  # or it would jump to its old goal
         if family.torque_limit:
-            line.put(limit, {servo: answers[servo][usual] for servo in down})
+            line.write_and_verify(limit, {servo: answers[servo][usual] for servo in down})
         elif family.error_register:
             line.reboot(down)
 
-    def _range(self, servo: int, span: Span, place: int) -> tuple[int, int]:
-        """The span, widened to where the joint is now, so that it need not jump into it."""
+    def _range(self, servo: int, servo_range: ServoRange, place: int) -> tuple[int, int]:
+        """The servo_range, widened to where the joint is now, so that it need not jump into it."""
         own, name = self.servos[servo], self._names[servo]
         stray_rad, barred_rad = (
             max(bounds.low - place, place - bounds.high) / self._hardware.counts_per_rad
-            for bounds in (span, own)
+            for bounds in (servo_range, own)
         )
-        if span.low < own.low or span.high > own.high:
+        if servo_range.low < own.low or servo_range.high > own.high:
             raise RobotError(
-                f"{name} is calibrated from count {span.low} to {span.high}, and its servo is set "
-                f"to stay within {own.low} to {own.high}. Calibrate it again."
+                f"{name} is calibrated from count {servo_range.low} to {servo_range.high}, and its "
+                f"servo is set to stay within {own.low} to {own.high}. Calibrate it again."
             )
         if not 0 <= place <= self.family.top_count:
             raise RobotError(
@@ -199,14 +202,18 @@ class BusDriver:
                 f"{name} is at count {place}, and its servo would jump to within {own.low} to "
                 f"{own.high}. Move it toward the middle of its range by hand."
             )
-        return max(own.low, min(span.low, place)), min(own.high, max(span.high, place))
+        return max(own.low, min(servo_range.low, place)), min(
+            own.high, max(servo_range.high, place)
+        )
 
     def _clamped(self, goals: Mapping[int, int]) -> dict[int, int]:
         return {s: min(max(goals[s], lo), hi) for s, (lo, hi) in self._ranges.items() if s in goals}
 
     def _aim(self, goals: Mapping[int, int]) -> None:
         """Some firmware lets the goal follow the joint while torque is off, hence the tolerance."""
-        self.line.put(self.family.goal, goals, round(_NEAR_RAD * self._hardware.counts_per_rad))
+        self.line.write_and_verify(
+            self.family.goal, goals, round(_NEAR_RAD * self._hardware.counts_per_rad)
+        )
 
     def _mark(self, servo: int) -> int:
         if self.family.full_speed is None:
@@ -215,7 +222,7 @@ class BusDriver:
 
     def _clear_watchdogs(self, ids: Sequence[int]) -> None:
         if self.family.watchdog:
-            self.line.put(self.family.mark, dict.fromkeys(ids, 0))
+            self.line.write_and_verify(self.family.mark, dict.fromkeys(ids, 0))
 
     def _check_next(self) -> float:
         ids, self._turn = list(self._ranges or self.servos), self._turn + 1
@@ -239,7 +246,7 @@ class BusDriver:
 
     def _watch(
         self, ids: Sequence[int], *registers: Register, meanwhile: Callable[[], None] | None = None
-    ) -> dict[int, Answer]:
+    ) -> dict[int, RegisterValues]:
         """Read and, while armed, heed what the replies and their absence tell."""
         line, mark = self.line, self.family.mark
         try:
@@ -257,7 +264,7 @@ class BusDriver:
         self._heard_at_s = time.perf_counter()
         return answers
 
-    def _require_marks(self, answers: Mapping[int, Answer]) -> None:
+    def _require_marks(self, answers: Mapping[int, RegisterValues]) -> None:
         if self._ranges and any(a[self.family.mark] != self._mark(s) for s, a in answers.items()):
             self._fail("A servo has lost its settings. See that no other program uses the bus.")
 
@@ -284,11 +291,11 @@ class BusDriver:
             )
         with suppress(RobotError):
             self._clear_watchdogs(expired)
-            self.line.put(mark, {servo: self._mark(servo) for servo in expired})
+            self.line.write_and_verify(mark, {servo: self._mark(servo) for servo in expired})
         self._ranges = {servo: ranges[servo] for servo in fit if servo in self._powered}
         raise self._fault
 
-    def _complaint(self, servo: int, answer: Answer) -> str:
+    def _complaint(self, servo: int, answer: RegisterValues) -> str:
         error = explain_error(self.line, self.family, servo, self.servos[servo], answer)
         return f"{self._named([servo])} reports {error}"
 

@@ -8,7 +8,7 @@ BROADCAST = 254
 _READ, _REBOOT, _STATUS, _SYNC_READ, _SYNC_WRITE = 0x02, 0x08, 0x55, 0x82, 0x83
 
 
-class Reply(NamedTuple):
+class StatusPacket(NamedTuple):
     servo: int
     error: int
     data: bytes
@@ -32,12 +32,12 @@ class Framing(ABC):
     def reboot(self, servo: int) -> bytes:
         return self.frame(servo, _REBOOT, b"")
 
-    def take_replies(self, received: bytearray, size: int) -> list[Reply]:
+    def take_replies(self, received: bytearray, size: int) -> list[StatusPacket]:
         """Remove the sound replies with `size` bytes of data, and all else that cannot begin one.
 
         Since the size is known, a damaged length never holds up the frames behind it.
         """
-        replies: list[Reply] = []
+        replies: list[StatusPacket] = []
         start = 0
         while (found := received.find(self.header, start)) >= 0:
             end = found + self._length(received, found, size)
@@ -61,7 +61,9 @@ class Framing(ABC):
         """How long the frame at `start` is, if it is the kind that is wanted."""
 
     @abstractmethod
-    def _reply(self, received: bytearray, start: int, end: int, size: int) -> Reply | None: ...
+    def _reply(
+        self, received: bytearray, start: int, end: int, size: int
+    ) -> StatusPacket | None: ...
 
 
 class Protocol1(Framing):
@@ -74,14 +76,14 @@ class Protocol1(Framing):
     def _length(self, received: bytearray, start: int, size: int) -> int:
         return size + self.reply_overhead
 
-    def _reply(self, received: bytearray, start: int, end: int, size: int) -> Reply | None:
+    def _reply(self, received: bytearray, start: int, end: int, size: int) -> StatusPacket | None:
         body = bytes(received[start + 2 : end])
         if body[0] >= BROADCAST or body[1] != size + 2 or sum(body) & 0xFF != 0xFF:
             return None
         # The checksum misses one in 256 added or dropped bytes, which then shift what follows.
         if not self.header.startswith(received[end : end + 2]):
             return None
-        return Reply(body[0], body[2], body[3:-1])
+        return StatusPacket(body[0], body[2], body[3:-1])
 
 
 class Protocol2(Framing):
@@ -98,7 +100,7 @@ class Protocol2(Framing):
         plain = size + self.reply_overhead
         return claimed if plain < claimed <= plain + (size + 1) // 3 else plain
 
-    def _reply(self, received: bytearray, start: int, end: int, size: int) -> Reply | None:
+    def _reply(self, received: bytearray, start: int, end: int, size: int) -> StatusPacket | None:
         frame = bytes(received[start:end])
         body = frame[7:-2].replace(self._STUFFED, self._PLAIN)
         if (
@@ -109,7 +111,7 @@ class Protocol2(Framing):
             return None
         if crc(frame[:-2]) != frame[-2] + 256 * frame[-1]:
             return None
-        return Reply(frame[4], body[1], body[2:])
+        return StatusPacket(frame[4], body[1], body[2:])
 
 
 def _crc_of_byte(byte: int) -> int:

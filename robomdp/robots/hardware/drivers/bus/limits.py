@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping
 
 from robomdp.config import Config
-from robomdp.robots.hardware.drivers.bus.roster import Servo, listed
+from robomdp.robots.hardware.drivers.bus.discovery import ServoSettings, listed
 
 _ENOUGH_RAD_S2 = 38  # with this limit, the bundled gaits walk as they do with none
 
 
-def supply_limits_v(servos: Mapping[int, Servo], min_voltage_v: float) -> tuple[float, float]:
+def supply_limits_v(
+    servos: Mapping[int, ServoSettings], min_voltage_v: float
+) -> tuple[float, float]:
     """The cut-off, and the highest voltage that may be advised.
 
     A cut-off that the servos would refuse as too high was meant for another model.
@@ -23,7 +25,7 @@ def needed_acceleration_rad_s2(config: Config) -> float:
     return min(config.servo.max_acceleration_rad_s2 or math.inf, _ENOUGH_RAD_S2)
 
 
-def sluggish(servos: Mapping[int, Servo], config: Config) -> list[int]:
+def sluggish(servos: Mapping[int, ServoSettings], config: Config) -> list[int]:
     """The servos whose acceleration limit is below what the config counts on."""
     needed_rad_s2 = needed_acceleration_rad_s2(config)
     return [
@@ -33,7 +35,7 @@ def sluggish(servos: Mapping[int, Servo], config: Config) -> list[int]:
     ]
 
 
-def explain_sluggish(servos: Mapping[int, Servo], ids: list[int]) -> str:
+def explain_sluggish(servos: Mapping[int, ServoSettings], ids: list[int]) -> str:
     lowest_rad_s2 = min(servos[id_].max_acceleration_rad_s2 for id_ in ids)
     return (
         f"The acceleration limit of ID {listed(ids)} is {lowest_rad_s2:.1f} rad/s², so the legs "

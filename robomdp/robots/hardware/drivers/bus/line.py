@@ -24,7 +24,7 @@ _WRITES = 12
 
 
 @dataclass(slots=True)
-class Answer:
+class RegisterValues:
     error: int
     block: bytes
     start: int
@@ -47,17 +47,19 @@ class Line:
         servos: Sequence[int],
         *registers: Register,
         meanwhile: Callable[[], None] | None = None,
-    ) -> dict[int, Answer]:
+    ) -> dict[int, RegisterValues]:
         """Fresh answers from all of these, or `NoReplyError`. `meanwhile` runs between trips."""
         start, size = _extent(registers)
-        answers: dict[int, Answer] = {}
+        answers: dict[int, RegisterValues] = {}
         for group in self.groups(servos):
             if answers and meanwhile:
                 meanwhile()
             answers |= self._ask(group, start, self._unowed(size))
         return answers
 
-    def scan(self, servos: Sequence[int], enough: int, *registers: Register) -> dict[int, Answer]:
+    def scan(
+        self, servos: Sequence[int], enough: int, *registers: Register
+    ) -> dict[int, RegisterValues]:
         """Answers from those that are there. Each is asked alone, but none is waited for."""
         start, size = _extent(registers)
         inbox = _Inbox(self._family, servos, enough, start, size := self._unowed(size))
@@ -83,7 +85,9 @@ class Line:
             start_s = max(self._written_at_s, self.link.sent_at_s)
             self._written_at_s = start_s + self._seconds(len(frame), 0, 0)
 
-    def put(self, register: Register, values: Mapping[int, int], tolerance: int = 0) -> None:
+    def write_and_verify(
+        self, register: Register, values: Mapping[int, int], tolerance: int = 0
+    ) -> None:
         """Write, and read back until every servo has its value."""
         for _ in range(_WRITES):
             self.write(register, values)
@@ -118,7 +122,7 @@ class Line:
         requests = sum(len(self._framing.read(group, start, size)) for group in self.groups(servos))
         return self._seconds(requests, len(servos), size)
 
-    def _ask(self, servos: Sequence[int], start: int, size: int) -> dict[int, Answer]:
+    def _ask(self, servos: Sequence[int], start: int, size: int) -> dict[int, RegisterValues]:
         inbox = _Inbox(self._family, servos, len(servos), start, size)
         request = self._framing.read(servos, start, size)
         busy_s = self._busy_s(request, len(servos), size)
@@ -174,7 +178,7 @@ class _Inbox:
         self._framing, self._servos, self._enough = family.framing, servos, enough
         self._start, self._size, self._received = start, size, bytearray()
         self._attempt = -1
-        self.answers: dict[int, Answer] = {}
+        self.answers: dict[int, RegisterValues] = {}
 
     @property
     def full(self) -> bool:
@@ -190,7 +194,7 @@ class _Inbox:
         self._received += data
         for servo, error, block in self._framing.take_replies(self._received, self._size):
             if servo in self._servos:
-                self.answers[servo] = Answer(error, block, self._start, time.perf_counter())
+                self.answers[servo] = RegisterValues(error, block, self._start, time.perf_counter())
         return self.full or None
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from robomdp.config import Config
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware.driver import hardware_of
+from robomdp.robots.hardware.drivers.board_probe import refuse_boards
 from robomdp.robots.hardware.drivers.bus.families import Family, Model, Register
-from robomdp.robots.hardware.drivers.bus.line import Answer, Line
+from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.link import NoReplyError
-from robomdp.robots.hardware.probe import refuse_boards
 
 _ALL_IDS = (*range(1, 253), 0)
 _MOST_SERVOS = 40  # whose goals still fit the smallest receive buffer, the AX-12A's
@@ -20,7 +20,7 @@ _TOOL = "with the maker's tool"
 
 
 @dataclass(frozen=True)
-class Servo:
+class ServoSettings:
     model: Model
     low: int  # the limits that it keeps to by itself
     high: int
@@ -36,7 +36,7 @@ class Servo:
         return min(self.voltage_range_v[1], self.model.max_voltage_v)
 
 
-class Roster:
+class ServoFinder:
     """Knows the IDs from the config, or else from the first call."""
 
     def __init__(self, line: Line, family: Family, config: Config) -> None:
@@ -45,7 +45,7 @@ class Roster:
         self.size = sum(len(leg.stand_rad) for leg in config.body.legs.values())
         self.heard: set[int] = set()  # every ID that has answered, fit to serve or not
 
-    def call(self) -> dict[int, Servo]:
+    def find_all(self) -> dict[int, ServoSettings]:
         """Find one servo for each joint, and refuse any that cannot serve as one."""
         self._check_size()
         # A servo's frames can crash a Chica board, and hold Ctrl-C and Ctrl-D for MicroPython.
@@ -92,7 +92,7 @@ class Roster:
             + ("" if present else " For other servos, give their --config.")
         )
 
-    def _require_models(self, answers: Mapping[int, Answer]) -> None:
+    def _require_models(self, answers: Mapping[int, RegisterValues]) -> None:
         """Two families share a framing, and one's goal is the other's EEPROM."""
         family = self._family
         self.heard.update(answers)
@@ -105,7 +105,7 @@ class Roster:
                     "that servo is no joint, list the joints' servos in hardware.ids."
                 )
 
-    def _servo(self, servo: int, settings: Answer) -> Servo:
+    def _servo(self, servo: int, settings: RegisterValues) -> ServoSettings:
         family = self._family
         low, high = (settings[limit] for limit in family.limits)
         mode = family.position_mode
@@ -123,7 +123,7 @@ class Roster:
         offset *= abs(offset) <= _LARGEST_OFFSET
         turn = range(max(offset, 0), family.top_count + min(offset, 0) + 1)
         low_v, high_v = (settings[limit] / 10 for limit in family.voltage_range)
-        return Servo(
+        return ServoSettings(
             model=family.models[settings[family.model]],
             low=max(low, turn[0]),
             high=min(high, turn[-1]),
@@ -135,7 +135,7 @@ class Roster:
             max_acceleration_rad_s2=self._max_acceleration_rad_s2(settings),
         )
 
-    def _max_acceleration_rad_s2(self, settings: Answer) -> float:
+    def _max_acceleration_rad_s2(self, settings: RegisterValues) -> float:
         family = self._family
         if not family.acceleration_limit:
             return math.inf
@@ -153,7 +153,7 @@ class MissingServoError(RobotError):
         self.problem = problem
 
 
-def signature(servos: Mapping[int, Servo]) -> str:
+def signature(servos: Mapping[int, ServoSettings]) -> str:
     """Changes with every setting that would make a calibration wrong."""
     facts = [(id_, servo.model.name, servo.shifts) for id_, servo in sorted(servos.items())]
     return f"{zlib.crc32(repr(facts).encode()):08x}"

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from firmware_sim.rig import Rig
+from firmware_sim.physics import Physics
 from robomdp.config import load_config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engines import default_engine, open_simulator
@@ -17,20 +17,20 @@ def config_with(**simulation):
     return load_config({"extends": "servo2040", "simulation": simulation})
 
 
-def hold(rig, goals_rad, duration_s):
-    rig.goals_rad = goals_rad
-    for _ in range(round(duration_s / rig.step_s)):
-        rig.advance()
+def hold(physics, goals_rad, duration_s):
+    physics.goals_rad = goals_rad
+    for _ in range(round(duration_s / physics.step_s)):
+        physics.advance()
 
 
-def standing_rig(config):
+def standing_physics(config):
     body = Body(config.body)
-    rig = Rig(config, body, seed=0)
-    rig.powered[:] = True
-    for goals_rad in np.linspace(rig.goals_rad, body.stand_rad, 40):
-        hold(rig, goals_rad, 0.02)
-    hold(rig, body.stand_rad, 1)
-    return rig, body
+    physics = Physics(config, body, seed=0)
+    physics.powered[:] = True
+    for goals_rad in np.linspace(physics.goals_rad, body.stand_rad, 40):
+        hold(physics, goals_rad, 0.02)
+    hold(physics, body.stand_rad, 1)
+    return physics, body
 
 
 def simulated_walk(config):
@@ -52,32 +52,36 @@ def test_it_walks_as_far_as_the_simulator_does_under_the_same_conditions(simulat
     """It walks 0.45 m as it is, and each of the changes costs 0.13 m or more."""
     config = config_with(**simulation)
     ticks, expected_m = simulated_walk(config)
-    rig, _ = standing_rig(config)
-    start = rig.pose.copy()
+    physics, _ = standing_physics(config)
+    start = physics.pose.copy()
     for goals_rad in ticks:
-        hold(rig, goals_rad, config.timing.tick_s)
-    assert np.hypot(*(rig.pose - start)[:2]) == pytest.approx(expected_m, abs=0.06)
+        hold(physics, goals_rad, config.timing.tick_s)
+    assert np.hypot(*(physics.pose - start)[:2]) == pytest.approx(expected_m, abs=0.06)
 
 
 def test_a_servo_waits_out_the_latency_and_then_follows_its_scaled_lag():
     config = config_with(latency_s=0.1, lag_scale=4)
-    rig, body = standing_rig(config)
+    physics, body = standing_physics(config)
     knee, lag_s = 1, 4 * config.servo.lag_s
     goals_rad = body.stand_rad.copy()
     goals_rad[knee] += 0.4  # which lifts the foot
-    start_rad = rig.true_angles_rad[knee]
-    hold(rig, goals_rad, 0.1)
-    assert rig.true_angles_rad[knee] == pytest.approx(start_rad, abs=0.002)
-    hold(rig, goals_rad, lag_s)
-    assert rig.true_angles_rad[knee] - start_rad == pytest.approx(0.4 * (1 - 1 / np.e), abs=0.02)
+    start_rad = physics.true_angles_rad[knee]
+    hold(physics, goals_rad, 0.1)
+    assert physics.true_angles_rad[knee] == pytest.approx(start_rad, abs=0.002)
+    hold(physics, goals_rad, lag_s)
+    assert physics.true_angles_rad[knee] - start_rad == pytest.approx(
+        0.4 * (1 - 1 / np.e), abs=0.02
+    )
 
 
 def test_its_sensors_have_the_configs_noise():
     config = config_with(angle_noise_rad=0.01, velocity_noise_rad_s=2, tilt_noise_rad=0.03)
-    rig, _ = standing_rig(config)
+    physics, _ = standing_physics(config)
     errors = []
     for _ in range(200):
-        rig.advance()
-        angle_error = (rig.angles_rad - rig.true_angles_rad)[0]
-        errors.append([angle_error, rig.velocities_rad_s[0], rig.tilt_rad[0] - rig.pose[3]])
+        physics.advance()
+        angle_error = (physics.angles_rad - physics.true_angles_rad)[0]
+        errors.append(
+            [angle_error, physics.velocities_rad_s[0], physics.tilt_rad[0] - physics.pose[3]]
+        )
     np.testing.assert_allclose(np.std(errors, axis=0), [0.01, 2, 0.03], rtol=0.2)

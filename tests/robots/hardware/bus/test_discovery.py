@@ -3,7 +3,7 @@ import re
 import pytest
 
 from robomdp.errors import ConfigError, RobotError
-from robomdp.robots.hardware import open_hardware
+from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import patient_config
 from tests.robots.hardware.bus.families import AX, STS, X, armed
 
@@ -26,7 +26,7 @@ def test_a_servo_that_is_set_wrongly_is_refused_unpowered(name, setting, message
     bus.store(3, *setting)
     with pytest.raises(RobotError, match=message):
         armed(drive(bus))
-    assert not bus.rig.powered.any()
+    assert not bus.physics.powered.any()
 
 
 def test_the_config_of_another_family_with_the_same_framing_writes_nothing(plug, drive):

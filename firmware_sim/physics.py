@@ -4,7 +4,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.hardware import hardware_of
+from robomdp.robots.hardware.driver import hardware_of
 from robomdp.robots.hardware.poses import rest_pose
 from robomdp.robots.sim.engines import default_engine, open_simulator
 
@@ -14,7 +14,7 @@ _HOLDING_A, _A_PER_RAD_S = 0.08, 0.1  # of one servo
 _ONLY_ROBOT = np.array([0])
 
 
-class Rig:
+class Physics:
     """A simulated robot that starts lying on the floor, limp. Its conditions are drawn once.
 
     Each `advance` takes one physics step. `pose` and `true_angles_rad` are exact. `angles_rad`,
