@@ -21,8 +21,8 @@ import numpy as np
 import robomdp
 from benchmarks.rates import print_table
 from robomdp import mdp
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 
 URDF = robomdp.load_config().body.urdf
 Job = tuple[str, Callable[[], object] | None, str | None, Callable[[], object] | None]

@@ -23,8 +23,8 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ServiceError
 from robomdp.files import configs_folder
 from robomdp.runtime.world import World
-from robomdp.service.client import Client
-from robomdp.service.memory import world_bytes
+from robomdp.service.client.client import Client
+from robomdp.service.server.memory import world_bytes
 
 MESH = "mesh.toml"
 # The engine, the config, the robots in a world, and the worlds to ask for.

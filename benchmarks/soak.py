@@ -29,8 +29,8 @@ from robomdp.errors import ServiceError
 from robomdp.logs.reader import open_log
 from robomdp.service import messages
 from robomdp.service.credentials import CLIENT_FILE, VARIABLE, server_credentials
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 
 FATES = ("closes", "stalls", "exits", "is killed", "freezes")
 GROWTH = 1.1  # the most that memory may grow over the second half of the rounds
@@ -160,7 +160,11 @@ def audit(folder: Path) -> tuple[int, int]:
 def soak(folder: Path, steps: int, rounds: int, clients: int, size: int, seed: int) -> None:
     chance, fates, uses, rows = random.Random(seed), Counter(), [], []
     multiprocessing.set_forkserver_preload(
-        ["robomdp.service.remote", "robomdp.service.server", "robomdp.envs.opening"]
+        [
+            "robomdp.service.client.remote_world",
+            "robomdp.service.server.server",
+            "robomdp.envs.opening",
+        ]
     )
     keys, born = server_credentials(folder / "keys"), 0
 

@@ -28,4 +28,4 @@ from .mdp import solve as solve
 from .onboarding.start import init as init
 from .robots.blueprint import Blueprint as Blueprint
 from .running import run as run
-from .service.client import Client as Client
+from .service.client.client import Client as Client

@@ -16,8 +16,8 @@ from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.viewers import Video, Window
 from robomdp.user_code import UserFunction
-from robomdp.workers.pool import hire, require_spreadable
-from robomdp.workers.schedule import Schedule
+from robomdp.workers.pool import check_parallel_run, start_pool
+from robomdp.workers.scheduler import Scheduler
 
 
 def run(
@@ -53,7 +53,7 @@ def run(
     observer, config = observer or RunObserver(), None if config is None else load_config(config)
     is_watched = view or video is not None
     if is_spread := workers != 1 or ray is not None:
-        require_spreadable(robot, workers, ray, is_watched)
+        check_parallel_run(robot, workers, ray, is_watched)
 
     def at_once(players: int) -> int:
         is_single = is_watched or isinstance(behaviour, UserFunction)
@@ -69,8 +69,8 @@ def run(
         if is_spread:  # before the log and the progress bar start their threads
             workers = min(workers, math.ceil(most_steps / (description.max_steps or 1)))
             is_logged = log not in (None, False)
-            crew = hire(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
-            stack.enter_context(closing(crew))
+            pool = start_pool(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
+            stack.enter_context(closing(pool))
         if view:
             world.add_observer(Window(world))
         if video is not None:
@@ -81,7 +81,7 @@ def run(
         seeds = episode_seeds(seed, count)
         try:
             if is_spread:
-                done += Schedule(crew, world, seeds, steps, at_once(crew.size)).run(observer)
+                done += Scheduler(pool, world, seeds, steps, at_once(pool.size)).run(observer)
             else:
                 done += EpisodeLoop(world, observer, retrace, brought_back).run(actor, seeds, steps)
         finally:

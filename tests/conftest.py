@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -34,8 +34,8 @@ def serve(
     """Serve a robot over gRPC, until Ctrl-C or SIGTERM."""
     from robomdp.service.credentials import CLIENT_FILE, HOME_FILE, server_credentials
     from robomdp.service.limits import MEMORY_GIB
-    from robomdp.service.served_worlds import ServedWorlds
-    from robomdp.service.server import Server, checked_address
+    from robomdp.service.server.server import Server, checked_address
+    from robomdp.service.server.worlds import ServedWorlds
 
     checked_address(listen, is_guarded=keys is not None)  # before a robot is opened
     memory_gib = MEMORY_GIB if memory_gib is None else memory_gib

@@ -23,7 +23,7 @@ def open_world(
     robot = str(robot or default_engine())  # a port may come as a Path
     count = int(count)
     if robot.startswith(REMOTE):
-        from robomdp.service.remote import RemoteWorld
+        from robomdp.service.client.remote_world import RemoteWorld
 
         expected = None if config is None else load_config(config)
         return RemoteWorld(robot, action_set, count, expected)

@@ -10,8 +10,8 @@ from robomdp.learning.result import LearningResult
 from robomdp.running import run
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Summary
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 
 FILM_STEPS = 24
 FAST_CONFIG = "fast-tripod"

@@ -8,10 +8,10 @@ import cloudpickle
 
 from robomdp.errors import UserCodeError
 from robomdp.robots.body.urdf import Urdf
-from robomdp.workers.player import Plan
+from robomdp.workers.worker import RunSettings
 
 
-def pickled(plan: Plan) -> bytes:
+def pickled(plan: RunSettings) -> bytes:
     """A lambda, or a function typed into a notebook, goes along with what it refers to."""
     try:
         return cloudpickle.dumps(plan)
@@ -21,7 +21,7 @@ def pickled(plan: Plan) -> bytes:
         ) from error
 
 
-def user_code_of(plan: Plan) -> list[str]:
+def user_code_of(plan: RunSettings) -> list[str]:
     """Every "file.py:function" that the plan names."""
     named: list[object] = [plan.policy]
     if plan.config:
@@ -30,14 +30,14 @@ def user_code_of(plan: Plan) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class JobBundle:
     plan: bytes
     urdf: bytes
     meshes: dict[str, bytes]  # by the names that `urdf` gives them
     sources: dict[str, bytes]  # by "file.py:function"
 
     @staticmethod
-    def pack(plan: Plan) -> "Parcel":
+    def pack(plan: RunSettings) -> "JobBundle":
         assert plan.config
         urdf = Urdf(plan.config.body.urdf)
         robot = urdf.robot
@@ -48,16 +48,16 @@ class Parcel:
         for mesh in robot.iter("mesh"):
             if path := urdf.mesh_path(mesh.get("filename", "")):
                 mesh.set("filename", names.setdefault(path, f"{len(names)}-{path.name}"))
-        return Parcel(
+        return JobBundle(
             pickled(plan),
             urdf.to_xml().encode(),
             {name: path.read_bytes() for path, name in names.items()},
             {code: Path(code.rpartition(":")[0]).read_bytes() for code in user_code_of(plan)},
         )
 
-    def unpack(self, folder: Path) -> Plan:
+    def unpack(self, folder: Path) -> RunSettings:
         """Write the files into the folder, and return a plan that names them there."""
-        plan: Plan = pickle.loads(self.plan)
+        plan: RunSettings = pickle.loads(self.plan)
         assert plan.config
         for name, content in {"robot.urdf": self.urdf, **self.meshes}.items():
             (folder / name).write_bytes(content)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from robomdp.errors import ConfigError, RobomdpError, ServiceError
-from robomdp.workers.schedule import ATTEMPTS
+from robomdp.workers.scheduler import ATTEMPTS
 
 try:
     import ray

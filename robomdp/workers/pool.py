@@ -11,13 +11,13 @@ from robomdp.runtime.local_robots import REMOTE
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.runtime.world import World
 from robomdp.user_code import UserFunction
-from robomdp.workers.player import Plan
-from robomdp.workers.schedule import Crew
+from robomdp.workers.scheduler import WorkerPool
+from robomdp.workers.worker import RunSettings
 
 MAX_WORKERS = 512
 
 
-def require_spreadable(robot: str | None, workers: int, ray: str | None, is_watched: bool) -> None:
+def check_parallel_run(robot: str | None, workers: int, ray: str | None, is_watched: bool) -> None:
     """Refuse before any robot is opened."""
     if not isinstance(workers, int | np.integer) or not 1 <= workers <= MAX_WORKERS:
         raise ConfigError(f"The number of workers is {workers!r}. Give 1 to {MAX_WORKERS}.")
@@ -35,7 +35,7 @@ def _unshared(robot: str) -> ConfigError:
     return ConfigError(f"Workers cannot share {robot}. Use {' or '.join(ENGINES)}, or one worker.")
 
 
-def hire(
+def start_pool(
     robot: str | None,
     world: World,
     policy: PolicyLike,
@@ -44,7 +44,7 @@ def hire(
     keeps_rows: bool,
     workers: int,
     ray: str | None,
-) -> Crew:
+) -> WorkerPool:
     """Start workers that each have a world like this one. `behaviour` is `policy`, loaded."""
     description, robot = world.description, robot or world.description.header.robot
     if description.is_hardware:
@@ -60,11 +60,13 @@ def hire(
         world.task.config if isinstance(world, LocalWorld) else None,
         description.action_set,
     )
-    plan = Plan(robot, config, actions, str(policy) if is_file else behaviour, epsilon, keeps_rows)
+    plan = RunSettings(
+        robot, config, actions, str(policy) if is_file else behaviour, epsilon, keeps_rows
+    )
     if ray is not None:
-        from robomdp.workers.ray_pool import RayCrew
+        from robomdp.workers.ray_pool import RayPool
 
-        return RayCrew(plan, ray)
-    from robomdp.workers.processes import ProcessCrew
+        return RayPool(plan, ray)
+    from robomdp.workers.processes import ProcessPool
 
-    return ProcessCrew(plan, int(workers))
+    return ProcessPool(plan, int(workers))

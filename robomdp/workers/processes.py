@@ -1,4 +1,4 @@
-"""A crew of processes on this machine."""
+"""A pool of processes on this machine."""
 
 import multiprocessing
 import os
@@ -14,14 +14,14 @@ from multiprocessing.connection import Connection, wait
 from robomdp.errors import ConfigError, RobomdpError, RobotError
 from robomdp.user_code import UserFunction
 from robomdp.workers.bundle import pickled, user_code_of
-from robomdp.workers.player import Job, Plan, Played, Player
-from robomdp.workers.schedule import ATTEMPTS
+from robomdp.workers.scheduler import ATTEMPTS
+from robomdp.workers.worker import EpisodeWorker, Job, JobResult, RunSettings
 
 
-class ProcessCrew:
+class ProcessPool:
     """Each worker has a pipe of its own, so that its death can harm no other's messages."""
 
-    def __init__(self, plan: Plan, size: int) -> None:
+    def __init__(self, plan: RunSettings, size: int) -> None:
         self.size, self._plan = size, pickled(plan)
         self._runs_user_code = bool(user_code_of(plan)) or isinstance(plan.policy, UserFunction)
         self._is_served = plan.config is None
@@ -40,7 +40,7 @@ class ProcessCrew:
         self._backlog.append(job)
         self._fill_idle()
 
-    def finished(self, timeout_s: float) -> Iterator[Played]:
+    def finished(self, timeout_s: float) -> Iterator[JobResult]:
         ready, errors = wait(list(self._jobs), timeout_s), []
         for pipe in [pipe for pipe in self._jobs if pipe in ready]:
             job = self._jobs.pop(pipe)
@@ -49,7 +49,7 @@ class ProcessCrew:
             except (EOFError, OSError):
                 answer = self._replace(pipe, job)
             self._fill_idle()
-            if isinstance(answer, Played):
+            if isinstance(answer, JobResult):
                 yield answer
             elif answer:
                 errors.append(answer)
@@ -114,7 +114,7 @@ def _work(plan: bytes, pipe: Connection) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         try:
-            player = Player(pickle.loads(plan))
+            player = EpisodeWorker(pickle.loads(plan))
             while True:
                 pipe.send(player.play(pipe.recv()))
         except RobomdpError as error:

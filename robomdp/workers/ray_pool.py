@@ -1,4 +1,4 @@
-"""A crew on a Ray cluster."""
+"""A pool on a Ray cluster."""
 
 import tempfile
 import uuid
@@ -7,26 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from robomdp.errors import RobomdpError
-from robomdp.workers.bundle import Parcel
+from robomdp.workers.bundle import JobBundle
 from robomdp.workers.cluster import Cluster
-from robomdp.workers.player import Job, Plan, Played, Player
+from robomdp.workers.worker import EpisodeWorker, Job, JobResult, RunSettings
 
 # In a worker process: the latest run's player, and the folder of its files.
-_players: dict[uuid.UUID, tuple[Player, tempfile.TemporaryDirectory]] = {}
+_players: dict[uuid.UUID, tuple[EpisodeWorker, tempfile.TemporaryDirectory]] = {}
 
 
-class RayCrew:
-    def __init__(self, plan: Plan, address: str) -> None:
-        parcel = Parcel.pack(plan)
+class RayPool:
+    def __init__(self, plan: RunSettings, address: str) -> None:
+        bundle = JobBundle.pack(plan)
         self._cluster = Cluster(address)
         self.size = self._cluster.cores
-        self._run = uuid.uuid4(), self._cluster.share(parcel)
+        self._run = uuid.uuid4(), self._cluster.share(bundle)
         self._tasks: list[Any] = []
 
     def give(self, job: Job) -> None:
         self._tasks.append(self._cluster.start(_play, *self._run, job))
 
-    def finished(self, timeout_s: float) -> Iterator[Played]:
+    def finished(self, timeout_s: float) -> Iterator[JobResult]:
         errors = []
         for task in self._cluster.done(self._tasks, timeout_s):
             self._tasks.remove(task)
@@ -43,12 +43,12 @@ class RayCrew:
         self._cluster.close()
 
 
-def _play(run: uuid.UUID, parcel: Parcel, job: Job) -> Played:
+def _play(run: uuid.UUID, bundle: JobBundle, job: Job) -> JobResult:
     if run not in _players:
         while _players:
             _, (player, folder) = _players.popitem()
             player.close()
             folder.cleanup()
         folder = tempfile.TemporaryDirectory(prefix="robomdp-")
-        _players[run] = Player(parcel.unpack(Path(folder.name))), folder
+        _players[run] = EpisodeWorker(bundle.unpack(Path(folder.name))), folder
     return _players[run][0].play(job)

@@ -11,8 +11,8 @@ from gymnasium.utils.env_checker import check_env
 
 import robomdp
 from robomdp.errors import ActionError, ConfigError, EpisodeError, RobotError
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 from tests.reading import assert_same_trajectory, read_log
 
 FINITE, JOINTS = "robomdp/Hexapod-v0", "robomdp/HexapodJoints-v0"

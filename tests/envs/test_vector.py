@@ -7,7 +7,7 @@ from gymnasium.wrappers.vector import DictInfoToList
 import robomdp
 from robomdp.errors import ActionError, ConfigError, EpisodeError, RobotError
 from robomdp.robots.sim.engines import default_engine
-from robomdp.service.remote import RemoteWorld
+from robomdp.service.client.remote_world import RemoteWorld
 from tests.reading import read_log
 
 # Tilts this small are reached by chance, so the robots' episodes end at different steps.

@@ -21,9 +21,9 @@ import robomdp
 from robomdp.errors import ConfigError, FileError, ServiceError
 from robomdp.service import credentials
 from robomdp.service.credentials import VARIABLE, load_credentials, server_credentials
-from robomdp.service.gate import Gate
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import SERVICE_NAME, Server
+from robomdp.service.server.interceptor import AdmissionInterceptor
+from robomdp.service.server.server import SERVICE_NAME, Server
+from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
@@ -242,13 +242,13 @@ def test_servers_that_start_together_agree_on_their_keys(tmp_path, monkeypatch):
 
 def test_no_token_reaches_a_server_that_cannot_prove_the_certificate(url, serve, monkeypatch):
     ours, heard = server_credentials(credentials.own_keys()), []
-    intercept = Gate.intercept_service
+    intercept = AdmissionInterceptor.intercept_service
 
     def listen(gate, continuation, details):
         heard.append(str(details.invocation_metadata))
         return intercept(gate, continuation, details)
 
-    monkeypatch.setattr(Gate, "intercept_service", listen)
+    monkeypatch.setattr(AdmissionInterceptor, "intercept_service", listen)
     describe(serve("mujoco").url)
     monkeypatch.setattr("ssl.get_server_certificate", lambda *_, **__: ours.certificate)
     with pytest.raises(ServiceError):

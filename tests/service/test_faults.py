@@ -21,9 +21,10 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import EpisodeError, FileError, RobomdpError, ServiceError
 from robomdp.logs.reader import log_paths
 from robomdp.robots.sim.simulator import Simulator
-from robomdp.service import deadlines, reserve
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.client import deadlines
+from robomdp.service.server import disk_space
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 from tests.boards import eventually, hurry, quick_config, settings
 from tests.reading import read_log
 
@@ -74,7 +75,7 @@ def test_a_filling_disk_refuses_steps_and_resets_and_parks(device, serve, tmp_pa
 
 
 def test_a_server_does_not_start_on_a_full_disk(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(reserve, "RESERVE_BYTES", 1 << 70)
+    monkeypatch.setattr(disk_space, "RESERVE_BYTES", 1 << 70)
     with pytest.raises(FileError, match="is full"):
         serve("mujoco", log=tmp_path)
 
@@ -146,7 +147,7 @@ def test_a_rollout_may_outlast_any_one_deadline_but_not_fall_silent(serve, monke
     now_s, silent, move = [0.0], threading.Event(), Simulator.move
     monkeypatch.setattr(deadlines, "time", SimpleNamespace(monotonic=lambda: now_s[0]))
     monkeypatch.setattr(deadlines, "DEADLINE_S", 1.2)  # with the motion, 2 s on that clock
-    monkeypatch.setattr("robomdp.envs.opening._WIDEST_BATCH", 1)
+    monkeypatch.setattr("robomdp.runtime.local_robots._WIDEST_BATCH", 1)
 
     def slow_move(robot, targets_rad):
         now_s[0] += 1

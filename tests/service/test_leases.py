@@ -17,9 +17,10 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError, ServiceError
 from robomdp.robots.sim.simulator import Simulator
 from robomdp.runtime.observers import Operator
-from robomdp.service import leases, limits
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service import limits
+from robomdp.service.server import leases
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 

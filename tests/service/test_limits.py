@@ -14,8 +14,8 @@ from robomdp.errors import ConfigError, FileError, MismatchError, ServiceError, 
 from robomdp.files import read_archive, write_archive
 from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import limits, messages
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import Server
+from robomdp.service.server.server import Server
+from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 
 

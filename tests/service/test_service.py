@@ -19,9 +19,9 @@ from robomdp.envs.opening import open_world
 from robomdp.estimation.policy import Policy
 from robomdp.robots.hardware.link import NoReplyError
 from robomdp.robots.sim.simulator import Simulator
-from robomdp.service import limits, tables
-from robomdp.service.served_worlds import ServedWorlds
-from robomdp.service.server import SERVICE_NAME, Server
+from robomdp.service import limits, model_messages
+from robomdp.service.server.server import SERVICE_NAME, Server
+from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from tests.reading import assert_same_trajectory, read_log
@@ -146,7 +146,7 @@ def test_stop_and_health_get_through_a_full_server(server, channel, client):
 
 
 def test_estimated_tables_are_the_counts_of_what_was_stepped(server, channel, client, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 500)
+    monkeypatch.setattr(model_messages, "PIECE_BYTES", 500)
     counts, random = Counter(), np.random.default_rng(0)
     with open_world(server.url) as world:
         for seed in range(5):

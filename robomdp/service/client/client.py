@@ -12,8 +12,8 @@ from robomdp.runtime.actor import RANDOM, PolicyLike, checked_epsilon, load_beha
 from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.world import checked_seed
 from robomdp.service import limits, messages
-from robomdp.service.connection import Connection
-from robomdp.service.deadlines import DEADLINE_S, ESTIMATE_DEADLINE_S, Replies
+from robomdp.service.client.connection import Connection
+from robomdp.service.client.deadlines import DEADLINE_S, ESTIMATE_DEADLINE_S, Replies
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from robomdp.task.actions import FEET
@@ -93,7 +93,7 @@ class Client:
 
     def estimate(self, actions: str = FEET) -> "EstimatedModel":
         """The model of all that the server has logged of the robot that it serves."""
-        from robomdp.service.tables import read_file
+        from robomdp.service.model_messages import read_file
 
         request = pb.EstimateRequest(action_set=actions, as_file=True)
         with self.errors():

@@ -17,8 +17,6 @@ from robomdp.service.credentials import (
     server_credentials,
     split_address,
 )
-from robomdp.service.gate import Gate
-from robomdp.service.leases import Leases, WorldFactory
 from robomdp.service.limits import (
     MAX_CALLS,
     MAX_CONTROL_BYTES,
@@ -27,7 +25,9 @@ from robomdp.service.limits import (
     budget_bytes,
 )
 from robomdp.service.messages import keepalive
-from robomdp.service.servicer import RobotServicer
+from robomdp.service.server.interceptor import AdmissionInterceptor
+from robomdp.service.server.leases import Leases, WorldFactory
+from robomdp.service.server.servicer import RobotServicer
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from robomdp.task.actions import FEET
@@ -65,7 +65,7 @@ class Server:
         self._leases = Leases(worlds, folder, budget_bytes(memory_gib))
         # Each open call occupies a thread, so there are always more threads than calls.
         self._threads = ThreadPoolExecutor(MAX_CALLS + 16, "grpc")
-        gate = Gate(credentials.token if credentials else None)
+        gate = AdmissionInterceptor(credentials.token if credentials else None)
         self._server = grpc.server(
             self._threads, interceptors=[gate], options=keepalive() + _OPTIONS
         )

@@ -13,7 +13,7 @@ from robomdp.runtime.results import Episode
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunSettings:
     """What all episodes of a run have in common."""
 
     robot: str
@@ -34,22 +34,22 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Played:
+class JobResult:
     number: int
     episodes: list[Episode]
     rows: Transitions | None
 
 
-class Player:
+class EpisodeWorker:
     """Plays whole episodes and writes nothing, so that one which is lost can be played again."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: RunSettings) -> None:
         self._open = partial(open_world, plan.robot, plan.config, plan.action_set)
         self._world = self._open(1)
         self._actor = Actor(load_behaviour(plan.policy), self._world.description, plan.epsilon)
         self._keeps_rows = plan.keeps_rows
 
-    def play(self, job: Job) -> Played:
+    def play(self, job: Job) -> JobResult:
         if self._world.count != len(job.seeds):
             self._world.close()
             self._world = self._open(len(job.seeds))
@@ -57,7 +57,7 @@ class Player:
         with self._world.observed_by(collector):
             episodes = list(EpisodeLoop(self._world).run(self._actor, job.seeds, job.steps))
         rows = Transitions.join(collector.rows) if self._keeps_rows else None
-        return Played(job.number, episodes, rows)
+        return JobResult(job.number, episodes, rows)
 
     def close(self) -> None:
         self._world.close()

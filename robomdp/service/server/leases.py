@@ -15,8 +15,8 @@ from robomdp.errors import ConfigError, RobomdpError, RobotError, ServiceError
 from robomdp.logs.recorder import prepare_folder
 from robomdp.runtime.world import World
 from robomdp.service import limits
-from robomdp.service.memory import return_free_memory
-from robomdp.service.reserve import ReservingRecorder, require_reserve
+from robomdp.service.server.disk_space import ReservingRecorder, require_reserve
+from robomdp.service.server.memory import return_free_memory
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 

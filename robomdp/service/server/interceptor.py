@@ -14,7 +14,7 @@ _URGENT = ("Robot/Stop", "Health/Check", "Health/Watch")
 _HANDOVER_S = 5.0  # a cancelled call closes its log, and may lower a robot
 
 
-class Gate(grpc.ServerInterceptor):
+class AdmissionInterceptor(grpc.ServerInterceptor):
     """gRPC's own `maximum_concurrent_rpcs` would turn Stop away along with the rest.
 
     Calls are handled as streams, since gRPC gives any other a thread while it awaits its request.

@@ -11,14 +11,14 @@ from typing import Protocol
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import World
-from robomdp.workers.player import Job, Played
+from robomdp.workers.worker import Job, JobResult
 
 ATTEMPTS = 3  # an episode that has cost this many workers their lives ends the run
 _AHEAD = 8  # jobs for each worker that may wait for an earlier one, which bounds memory
 _POLL_S = 0.1
 
 
-class Crew(Protocol):
+class WorkerPool(Protocol):
     """Workers. Each job comes back exactly once, even if its worker is killed."""
 
     @property
@@ -26,23 +26,23 @@ class Crew(Protocol):
 
     def give(self, job: Job) -> None: ...
 
-    def finished(self, timeout_s: float) -> Iterator[Played]:
+    def finished(self, timeout_s: float) -> Iterator[JobResult]:
         """The episodes that are done, after waiting this long for one. Raises what they raised."""
 
     def close(self) -> None: ...
 
 
-class Schedule:
+class Scheduler:
     """Gives the episodes that one `EpisodeLoop` would. Of the world it uses only the log."""
 
     def __init__(
-        self, crew: Crew, world: World, seeds: Iterable[int], steps: int | None, at_once: int
+        self, pool: WorkerPool, world: World, seeds: Iterable[int], steps: int | None, at_once: int
     ) -> None:
-        self._crew, self._world, self._at_once = crew, world, at_once
+        self._pool, self._world, self._at_once = pool, world, at_once
         self._longest = world.description.max_steps or 0
         self._seeds, self._steps_left = iter(seeds), steps or math.inf
         self._given = self._kept = self._under_way = 0  # episodes
-        self._early: dict[int, Played] = {}
+        self._early: dict[int, JobResult] = {}
 
     def run(self, observer: RunObserver) -> Iterator[Episode]:
         """Ctrl-C or a fault first yields every episode that was finished, and then goes on up."""
@@ -50,7 +50,7 @@ class Schedule:
             try:
                 while self._hand_out():
                     is_last_call = interrupted.is_set()
-                    for played in self._crew.finished(0 if is_last_call else _POLL_S):
+                    for played in self._pool.finished(0 if is_last_call else _POLL_S):
                         self._early[played.number] = played
                         self._under_way -= len(played.episodes)
                         steps = sum(episode.steps for episode in played.episodes)
@@ -66,13 +66,13 @@ class Schedule:
 
     def _hand_out(self) -> bool:
         """Start each episode of which it is certain where the run cuts it. False at the end."""
-        while self._given - self._kept < _AHEAD * self._crew.size * self._at_once:
+        while self._given - self._kept < _AHEAD * self._pool.size * self._at_once:
             spare = self._steps_left - self._under_way * self._longest
             steps = int(max(0, min(spare, self._at_once * self._longest)))
             certain = (math.floor if self._under_way else math.ceil)(steps / self._longest)
             if not (seeds := tuple(islice(self._seeds, certain))):
                 break
-            self._crew.give(Job(self._given, seeds, steps))
+            self._pool.give(Job(self._given, seeds, steps))
             self._given += len(seeds)
             self._under_way += len(seeds)
         return self._given > self._kept

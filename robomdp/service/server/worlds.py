@@ -8,7 +8,7 @@ from robomdp.robots.sim.engines import default_engine
 from robomdp.runtime.local_robots import REMOTE, batch_size, open_robot, require_count
 from robomdp.runtime.local_world import LocalWorld, distance_limit
 from robomdp.runtime.world import World
-from robomdp.service.memory import world_bytes
+from robomdp.service.server.memory import world_bytes
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.task import Task

@@ -25,8 +25,8 @@ from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import World
 from robomdp.service import limits, messages
-from robomdp.service.leases import Lease, Leases
-from robomdp.service.memory import rollout_bytes
+from robomdp.service.server.leases import Lease, Leases
+from robomdp.service.server.memory import rollout_bytes
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -100,7 +100,7 @@ class RobotServicer:
 
     def Estimate(self, request: pb.EstimateRequest, context: Context) -> Iterator[pb.EstimateReply]:
         from robomdp.estimation.estimate import estimate  # SciPy, which other calls do without
-        from robomdp.service import tables
+        from robomdp.service import model_messages
 
         with self._errors_as_status(context):
             description = self._describe(request.action_set)
@@ -117,7 +117,11 @@ class RobotServicer:
                 if not context.is_active():  # its client left while it waited
                     return
                 model = estimate(paths)
-            yield from tables.write_file(model) if request.as_file else tables.write_tables(model)
+            yield from (
+                model_messages.write_file(model)
+                if request.as_file
+                else model_messages.write_tables(model)
+            )
 
     def _describe(self, action_set: str) -> Description:
         return self._leases.factory.describe(limits.checked_name(action_set) or FEET)

@@ -13,8 +13,8 @@ from robomdp.config import Config
 from robomdp.errors import MismatchError, RobomdpError, ServiceError
 from robomdp.runtime.world import World
 from robomdp.service import limits, messages
-from robomdp.service.client import Client
-from robomdp.service.deadlines import Replies
+from robomdp.service.client.client import Client
+from robomdp.service.client.deadlines import Replies
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description

@@ -1,0 +1,1 @@
+"""The client side: `Client`, and the world whose robots are behind a server."""
