@@ -55,15 +55,18 @@ class Transitions:
     @staticmethod
     def join(parts: Sequence["Transitions"]) -> "Transitions":
         """Concatenate batches, keeping the optional columns that all of them have."""
-        tables = [part.columns() for part in parts]
-        shared = set(tables[0]).intersection(*tables)
-        names = [name for name in tables[0] if name in shared]
+        own = {name: [getattr(part, name) for part in parts] for name in _FIELDS}
+        channels = {name: [part.channels.get(name) for part in parts] for name in parts[0].channels}
         return Transitions.from_columns(
-            {name: np.concatenate([table[name] for table in tables]) for name in names}
+            {
+                name: np.concatenate(arrays)
+                for name, arrays in (own | channels).items()
+                if not any(array is None for array in arrays)
+            }
         )
 
 
-_FIELDS = frozenset(item.name for item in fields(Transitions))
+_FIELDS = {item.name for item in fields(Transitions)} - {"channels"}
 
 
 def rebatch(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:

@@ -6,6 +6,8 @@ from robomdp.channels import Channel
 from robomdp.robots.body.kinematics import Body
 
 POSE_COMPONENTS = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")
+ROLL_AND_PITCH = slice(3, 5)
+YAW = 5
 POSE_MIRROR = (1, -1, 1, -1, 1, -1)
 _ANGLE_MARGIN_RAD = 0.5  # a loaded or noisy joint can read past its limit
 _MAX_VELOCITY_RAD_S = 100.0

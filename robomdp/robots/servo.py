@@ -15,11 +15,19 @@ class ServoModel:
 
     def __init__(self, servo: ServoConfig, tick_s: float, angles_rad: np.ndarray) -> None:
         self.angles_rad = angles_rad.astype(float)  # [robot, joint]
-        self.lag_s = np.full((len(angles_rad), 1), servo.lag_s, float)
         # One for all joints, or one for each.
         self.max_acceleration_rad_s2: float | np.ndarray | None = servo.max_acceleration_rad_s2
-        self._tick_s, self._max_move_rad = tick_s, servo.max_speed_rad_s * tick_s
+        self._tick_s = tick_s
+        # These have the shape of the angles, since broadcasting is slow on small arrays.
+        self._gain = np.empty_like(self.angles_rad)
+        self.set_lag(slice(None), servo.lag_s)
+        self._highest_rad = np.full_like(self.angles_rad, servo.max_speed_rad_s * tick_s)  # a tick
+        self._lowest_rad = -self._highest_rad
         self._last_move_rad = np.zeros_like(self.angles_rad)
+
+    def set_lag(self, index: Any, lag_s: float | np.ndarray) -> None:
+        """Set the time constant of the servos at `index`, into [robot, joint]."""
+        self._gain[index] = 1 - np.exp(-self._tick_s / np.maximum(lag_s, 1e-9))
 
     def place(self, index: Any, angles_rad: np.ndarray) -> None:
         """Put the servos at `index`, into [robot, joint], at rest at these angles."""
@@ -28,16 +36,19 @@ class ServoModel:
 
     def follow(self, targets_rad: np.ndarray) -> np.ndarray:
         """Where an unloaded servo is after each tick of `targets_rad[robot, tick, joint]`."""
-        gain = 1 - np.exp(-self._tick_s / np.maximum(self.lag_s, 1e-9))
-        path = np.empty(targets_rad.shape)
-        for tick in range(targets_rad.shape[1]):
-            error = targets_rad[:, tick] - self.angles_rad
-            move = np.minimum(np.maximum(gain * error, -self._max_move_rad), self._max_move_rad)
+        path_rad = np.empty((targets_rad.shape[1], *self.angles_rad.shape))
+        angles_rad = self.angles_rad
+        for target_rad, next_rad in zip(targets_rad.swapaxes(0, 1), path_rad, strict=False):
+            error_rad = target_rad - angles_rad
+            move_rad = np.minimum(
+                np.maximum(self._gain * error_rad, self._lowest_rad), self._highest_rad
+            )
             if self.max_acceleration_rad_s2 is not None:
-                move = self._ramped(move, error, self.max_acceleration_rad_s2 * self._tick_s**2)
-            self.angles_rad += move
-            path[:, tick] = self.angles_rad
-        return path
+                max_change_rad = self.max_acceleration_rad_s2 * self._tick_s**2
+                move_rad = self._ramped(move_rad, error_rad, max_change_rad)
+            angles_rad = np.add(angles_rad, move_rad, next_rad)
+        self.angles_rad[:] = angles_rad
+        return path_rad.swapaxes(0, 1)
 
     def _ramped(
         self, move_rad: np.ndarray, error_rad: np.ndarray, max_change_rad: float | np.ndarray
@@ -59,8 +70,8 @@ class Delay:
         self.earlier_rad = angles_rad[:, None].repeat(int(longest_s / tick_s) + 1, axis=1)
         self._tick_s = tick_s
 
-    def pass_on(self, targets_rad: np.ndarray) -> np.ndarray:
-        if not self.latency_s.any():
+    def apply(self, targets_rad: np.ndarray) -> np.ndarray:
+        if not np.count_nonzero(self.latency_s):
             return targets_rad
         kept = self.earlier_rad.shape[1]
         line = np.concatenate([self.earlier_rad, targets_rad], axis=1)

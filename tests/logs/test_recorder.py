@@ -36,7 +36,7 @@ def rows(first, count):
         truncated=step == 6,
         duration_s=np.full(count, 0.2),
         late=step == 1,
-        contacts=np.arange(count * 6).reshape(count, 2, 3) % 3 == 0,
+        channels={"contacts": np.arange(count * 6).reshape(count, 2, 3) % 3 == 0},
     )
 
 

@@ -12,9 +12,9 @@ import robomdp
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.mujoco.body import free_position, poses_of
-from robomdp.robots.sim.mujoco.engine import MujocoEngine
-from robomdp.robots.sim.simulator import Start
+from robomdp.robots.sim.mujoco.body import free_position
+from robomdp.robots.sim.mujoco.engine import MujocoEngine, poses_of
+from robomdp.robots.sim.simulator import InitialConditions
 from robomdp.runtime.viewers import Camera
 from robomdp.task.gaits import GAITS
 from tests.reading import assert_same_trajectory
@@ -26,7 +26,7 @@ ROBOT, FULL_TORQUE = np.array([0]), np.full(18, 2.0)
 def standing_engine(settings=None, mass_scale=1.0):
     config = robomdp.load_config(settings)
     engine = MujocoEngine(config, Body(config.body), 1)
-    engine.place(0, Start(np.zeros(18), 0, 1, mass_scale))
+    engine.place(0, InitialConditions(np.zeros(18), 0, 1, mass_scale))
     return engine, engine.track(ROBOT, np.zeros((1, 25, 18)), FULL_TORQUE)
 
 

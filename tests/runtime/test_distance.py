@@ -1,6 +1,5 @@
 """The distance limit through every interface, on a simulator that passes for a real robot."""
 
-from dataclasses import replace
 from itertools import cycle, islice
 
 import gymnasium
@@ -85,9 +84,7 @@ def test_a_robot_that_has_fallen_does_not_retrace(robots, monkeypatch):
         world.reset([0])
         move = robots[0].move
         in_the_air = np.zeros((1, world.description.ticks_per_step, 6), bool)
-        monkeypatch.setattr(
-            robots[0], "move", lambda path: replace(move(path), contacts=in_the_air)
-        )
+        monkeypatch.setattr(robots[0], "move", lambda path: move(path) | {"contacts": in_the_air})
         assert world.step([6]).terminated[0]
         monkeypatch.setattr(robots[0], "move", lambda _: pytest.fail("it moved"))
         world.retrace()

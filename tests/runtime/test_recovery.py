@@ -30,7 +30,8 @@ def test_with_nobody_to_carry_it_the_robot_stops_at_the_limit(tmp_path):
         robomdp.run("tripod", robot="virtual", config=SMALL_ROOM, episodes=2, log=tmp_path)
     rows = read_log(tmp_path)
     assert 0.09 < rows.speed_m_s.sum() * 0.2 < 0.21
-    assert (rows.truncated[-1], len(set(rows.episode)), rows.channels["pose"]) == (True, 1, None)
+    assert (rows.truncated[-1], len(set(rows.episode))) == (True, 1)
+    assert "pose" not in rows.channels
 
 
 def test_retracing_brings_the_robot_back_and_is_not_logged(tmp_path):

@@ -51,26 +51,40 @@ class Body:
         self._joint_at = np.zeros(shape, int)
         self._translations = np.zeros((*shape, 3, 1))
         self._abc = np.tile(np.eye(9, 3), (*shape, 1, 1))
-        self._tips = np.array([tip for _, tip in legs])[..., None]
         for leg, (chain, _) in enumerate(legs):
             for level, joint in enumerate(chain):
-                turn, k = joint.origin[:3, :3], cross_matrix(joint.axis)
+                turn = joint.origin[:3, :3]
+                k = cross_matrix(joint.axis)
                 self._joint_at[level, leg] = self.joint_names.index(joint.name)
                 self._translations[level, leg, :, 0] = joint.origin[:3, 3]
                 self._abc[level, leg] = np.vstack([turn + turn @ k @ k, turn @ k, -turn @ k @ k])
+        self._tip_terms = self._rodrigues_terms(-1, np.array([tip for _, tip in legs])[..., None])
+
+    def _rodrigues_terms(self, level: int, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """t + A p, B p and C p, for `points[leg, 3, pose]`."""
+        abc = self._abc[level] @ points
+        return self._translations[level] + abc[:, :3], abc[:, 3:6], abc[:, 6:]
 
     def clamp(self, angles_rad: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(angles_rad, self.lower_rad), self.upper_rad)
 
     def feet(self, angles_rad: np.ndarray) -> np.ndarray:
-        """Forward kinematics: from `[..., joint]` to `[..., leg, 3]` in m."""
-        angles = angles_rad.reshape(-1, len(self.joint_names)).T[self._joint_at][:, :, None]
-        sines, cosines = np.sin(angles), np.cos(angles)
-        points = self._tips
+        """Forward kinematics: from `[..., joint]` to `[..., leg, 3]` in m.
+
+        The targets of finite actions follow from this, and pybullet amplifies a change in their
+        last bit. So another order of operations would change the trajectory of every seed.
+        """
+        by_joint = angles_rad.reshape(-1, len(self.joint_names)).T
+        angles = by_joint.take(self._joint_at, axis=0)[:, :, None]  # [level, leg, 1, pose]
+        sines = np.sin(angles).astype(float, copy=False)
+        cosines = np.cos(angles).astype(float, copy=False)
+        constant, along_sine, along_cosine = self._tip_terms
         for level in reversed(range(len(angles))):
-            abc = self._abc[level] @ points
-            points = self._translations[level] + abc[:, :3]
-            points = points + sines[level] * abc[:, 3:6] + cosines[level] * abc[:, 6:]
+            points = sines[level] * along_sine
+            points += constant
+            points += cosines[level] * along_cosine
+            if level:
+                constant, along_sine, along_cosine = self._rodrigues_terms(level - 1, points)
         return points.transpose(2, 0, 1).reshape(*angles_rad.shape[:-1], -1, 3)
 
     def jacobian(self, angles_rad: np.ndarray) -> np.ndarray:

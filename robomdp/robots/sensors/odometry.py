@@ -13,7 +13,7 @@ import numpy as np
 from robomdp.channels import Channel, Readings, Source
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.channels import POSE_COMPONENTS, POSE_MIRROR
+from robomdp.robots.channels import POSE_COMPONENTS, POSE_MIRROR, YAW
 from robomdp.robots.sensors.posture import clearances_m, contact_band_m
 from robomdp.robots.sensors.sensor import LastTick, Sensor
 
@@ -68,8 +68,8 @@ def travel_between(poses: np.ndarray) -> np.ndarray:
     """From `poses[robot, tick, 6]`, which begins with the one before the first tick."""
     earlier = poses[:, :-1]
     travel = poses[:, 1:] - earlier
-    turn_rad = (travel[..., 5] + np.pi) % (2 * np.pi) - np.pi
-    heading_rad = earlier[..., 5] + turn_rad / 2
+    turn_rad = (travel[..., YAW] + np.pi) % (2 * np.pi) - np.pi
+    heading_rad = earlier[..., YAW] + turn_rad / 2
     shift_m = in_plane(travel)
     shift_m *= np.exp(heading_rad * -1j)
     travel[..., 2] = turn_rad
@@ -149,7 +149,9 @@ class Odometry(Sensor):
         readings["slip"] = footsteps.slip_m(travel) / self._step_s
 
     def _footsteps(self, readings: Readings) -> Footsteps:
-        feet_m = self._body.feet(self._last_angles_rad.prepend_to(readings["angles"]))
+        angles_rad = self._last_angles_rad.prepend_to(readings["angles"])
+        # Single precision is far finer than any sensor, and its sines are ten times as fast.
+        feet_m = self._body.feet(angles_rad.astype(np.float32))
         if self._has_switches:
             return Footsteps.between(feet_m, self._last_contacts.prepend_to(readings["contacts"]))
         heights_m = clearances_m(feet_m)

@@ -77,7 +77,7 @@ def _modelled(servo: ServoConfig, lags_s: ArrayLike, accelerations_rad_s2: Array
     """The servo model's answer to the step for each pair of the two, as [pair, tick]."""
     lags_s, accelerations_rad_s2 = np.broadcast_arrays(np.atleast_1d(lags_s), accelerations_rad_s2)
     model = ServoModel(servo, _TICK_S, np.zeros((len(lags_s), 1)))
-    model.lag_s[:, 0] = lags_s
+    model.set_lag(np.s_[:, 0], lags_s)
     model.max_acceleration_rad_s2 = accelerations_rad_s2[:, None]
     return model.follow(np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD))[..., 0]
 

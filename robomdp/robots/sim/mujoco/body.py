@@ -80,16 +80,6 @@ def free_position(pose: np.ndarray) -> np.ndarray:
     return np.concatenate([pose[:3], quaternion])
 
 
-def poses_of(positions: np.ndarray) -> np.ndarray:
-    """The inverse of `free_position`, from `[..., 7]` to `[..., 6]`."""
-    w, x, y, z = (positions[..., axis] for axis in range(3, 7))
-    poses = positions[..., :6].copy()
-    poses[..., 3] = np.arctan2(w * x + y * z, 0.5 - x * x - y * y)
-    poses[..., 4] = np.arcsin(np.minimum(np.maximum(2 * (w * y - x * z), -1), 1))
-    poses[..., 5] = np.arctan2(w * z + x * y, 0.5 - y * y - z * z)
-    return poses
-
-
 def _has_drawable_visuals(link: Element, urdf: Urdf) -> bool:
     paths = [urdf.mesh_path(mesh.get("filename", "")) for mesh in link.findall("visual//mesh")]
     readable = all(path and is_drawable(path) for path in paths)

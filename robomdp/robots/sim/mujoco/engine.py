@@ -8,35 +8,37 @@ from robomdp.config import Config
 from robomdp.cores import usable_cores
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.mujoco.body import FLOOR, free_position, poses_of
+from robomdp.robots.sim.mujoco.body import FLOOR, free_position
 from robomdp.robots.sim.mujoco.model import FLYWHEEL_SPEED, build_model, steps_per_tick
-from robomdp.robots.sim.simulator import Start, Truth
+from robomdp.robots.sim.simulator import GroundTruth, InitialConditions
 
 ROBOTS_PER_THREAD = 8  # for fewer, waking a thread costs about as much as it saves
 _HIGH_M = 10.0
 # Positions are the torso's 7, the hinges and the flywheel. Velocities are the same, but for its 6.
-_ANGLES, _SPEEDS = slice(7, -1), slice(6, -1)
+_HINGE_POSITIONS = slice(7, -1)
+_HINGE_VELOCITIES = slice(6, -1)
+_FLYWHEEL = -1
 
 
 class MujocoEngine:
     name = "mujoco"
 
     def __init__(self, config: Config, body: Body, count: int) -> None:
-        self._model, self._order = build_model(config, body)
-        self._hinges = np.argsort(self._order)
+        self._model, self._hinge_of_joint = build_model(config, body)
+        self._joint_of_hinge = np.argsort(self._hinge_of_joint)
         self._scratch = mujoco.MjData(self._model)
-        self._tick_s, self._steps = config.timing.tick_s, steps_per_tick(config)
-        self._max_speed_rad_s = config.servo.max_speed_rad_s
+        self._steps_per_tick = steps_per_tick(config)
         self._roughness_m = config.simulation.roughness_m
         threads = max(1, min(usable_cores(), count // ROBOTS_PER_THREAD))
-        self._batch = batch = Batch(self._model, count, threads)
+        self._batch = Batch(self._model, count, threads)
+        self._servos = _SpeedControl(self._batch, config)
         # Live views, one row for each robot.
-        self._positions, self._velocities = batch.qpos, batch.qvel
-        self._guesses, self._forces_n = batch.qacc_warmstart, batch.sensordata
-        self._gears = batch.expand("wrap_prm")[:, 1::2]
-        self._torques_nm = batch.expand("tendon_frictionloss")
+        self._positions = self._batch.qpos
+        self._velocities = self._batch.qvel
+        self._foot_forces_n = self._batch.sensordata
+        self._torques_nm = self._batch.expand("tendon_frictionloss")
 
-    def place(self, robot: int, start: Start) -> None:
+    def place(self, robot: int, start: InitialConditions) -> None:
         """All that differs between robots is set here."""
         self._batch.reset([robot], stage=mujoco.mjtStage.mjSTAGE_NONE)
         # With no `set_const`, which would also change how stiff the feet are.
@@ -45,50 +47,122 @@ class MujocoEngine:
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
         self._positions[robot] = self._standing_on_floor(start)
 
-    def track(self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray) -> Truth:
-        everyone = len(robots) == len(self._positions)
-        ids, rows = (None, slice(None)) if everyone else (robots, robots)
-        self._torques_nm[rows] = torques_nm[self._hinges]
-        self._positions[rows, -1], self._velocities[rows, -1] = 0, FLYWHEEL_SPEED
-        live = self._positions, self._velocities, self._forces_n
-        records = [np.empty((*path_rad.shape[:2], field.shape[1])) for field in live]
-        try:
-            for tick, goals_rad in enumerate(path_rad[..., self._hinges].swapaxes(0, 1)):
-                self._aim(rows, goals_rad)
-                self._batch.step(ids, self._steps)
-                for record, field in zip(records, live, strict=True):
-                    record[:, tick] = field[rows]
-        except SimulationError as error:
-            raise RobotError(f"MuJoCo has failed: {error}. Check the URDF.") from error
-        if self._batch.warning[rows].any():  # it then puts the robot back, and carries on
+    def track(
+        self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
+    ) -> GroundTruth:
+        goals_rad = path_rad.swapaxes(0, 1).take(self._joint_of_hinge, axis=2)
+        self._torques_nm[:] = torques_nm[self._joint_of_hinge]
+        self._positions[:, _FLYWHEEL] = 0
+        self._velocities[:, _FLYWHEEL] = FLYWHEEL_SPEED
+        if len(robots) == len(self._positions):
+            history = self._step_along(goals_rad, None)
+        else:
+            padded_rad = np.zeros((len(goals_rad), len(self._positions), goals_rad.shape[2]))
+            padded_rad[:, robots] = goals_rad
+            history = [field[robots] for field in self._step_along(padded_rad, robots)]
+        if np.count_nonzero(self._batch.warning.take(robots, axis=0)):
+            # MuJoCo has put the robot back at the origin, and carried on.
             raise RobotError(
                 "The simulation has diverged. Check the URDF's masses and the config's servo "
                 "and simulation values, or lower simulation.mujoco_step_s."
             )
-        positions, velocities, forces_n = records
-        angles = positions[..., _ANGLES].take(self._order, axis=2)
-        speeds = velocities[..., _SPEEDS].take(self._order, axis=2)
-        return Truth(angles, speeds, forces_n, poses_of(positions))
+        positions, velocities, foot_forces_n = history
+        return GroundTruth(
+            angles_rad=positions[..., _HINGE_POSITIONS].take(self._hinge_of_joint, axis=2),
+            velocities_rad_s=velocities[..., _HINGE_VELOCITIES].take(self._hinge_of_joint, axis=2),
+            foot_forces_n=foot_forces_n,
+            pose=poses_of(positions),
+        )
 
     def close(self) -> None:
         """There is nothing to let go of: idle threads sleep, and end with the engine."""
 
-    def _aim(self, rows: slice | np.ndarray, goals_rad: np.ndarray) -> None:
-        """Set each servo to the speed that arrives at the end of the tick."""
-        speeds = (goals_rad - self._positions[rows, _ANGLES]) / self._tick_s
-        speeds = np.minimum(np.maximum(speeds, -self._max_speed_rad_s), self._max_speed_rad_s)
-        self._gears[rows] = speeds / -FLYWHEEL_SPEED
-        # Started from the guess that no clutch slips, the solver needs a fifth of the iterations.
-        change = speeds - self._velocities[rows, _SPEEDS]
-        self._guesses[rows] = 0
-        self._guesses[rows, _SPEEDS] = change * (self._steps / self._tick_s)
+    def _step_along(self, goals_rad: np.ndarray, robots: np.ndarray | None) -> list[np.ndarray]:
+        """Step these robots, or all, through `goals_rad[tick, robot, hinge]`.
 
-    def _standing_on_floor(self, start: Start) -> np.ndarray:
-        model, data = self._model, self._scratch
-        data.qpos[:7] = free_position(np.array([*start.place_m, _HIGH_M, 0, 0, start.heading_rad]))
-        data.qpos[_ANGLES] = start.angles_rad[self._hinges]
+        Returns every robot's positions, velocities and foot forces as `[robot, tick, ...]`.
+        """
+        positions = np.empty((len(goals_rad), *self._positions.shape))
+        velocities = np.empty((len(goals_rad), *self._velocities.shape))
+        foot_forces_n = np.empty((len(goals_rad), *self._foot_forces_n.shape))
+        try:
+            for tick, goal_rad in enumerate(goals_rad):
+                self._servos.aim_at(goal_rad)
+                self._batch.step(robots, self._steps_per_tick)
+                positions[tick] = self._positions
+                velocities[tick] = self._velocities
+                foot_forces_n[tick] = self._foot_forces_n
+        except SimulationError as error:
+            raise RobotError(f"MuJoCo has failed: {error}. Check the URDF.") from error
+        return [field.swapaxes(0, 1) for field in (positions, velocities, foot_forces_n)]
+
+    def _standing_on_floor(self, start: InitialConditions) -> np.ndarray:
+        model = self._model
+        data = self._scratch
+        pose = np.array([*start.position_m, _HIGH_M, 0, 0, start.heading_rad])
+        data.qpos[: _HINGE_POSITIONS.start] = free_position(pose)
+        data.qpos[_HINGE_POSITIONS] = start.angles_rad[self._joint_of_hinge]
         mujoco.mj_kinematics(model, data)
         shapes = np.flatnonzero(model.geom_bodyid)
         gaps_m = (mujoco.mj_geomDistance(model, data, FLOOR, s, 2 * _HIGH_M, None) for s in shapes)
         data.qpos[2] += self._roughness_m - min(gaps_m, default=_HIGH_M)
         return data.qpos
+
+
+class _SpeedControl:
+    """Sets each servo to the speed at which it reaches its goal at the end of the tick.
+
+    This runs at every tick, where NumPy's overhead outweighs its arithmetic. So results go into
+    existing arrays, and constants are arrays of the same shape, which NumPy takes fastest.
+    """
+
+    def __init__(self, batch: Batch, config: Config) -> None:
+        self._angles_rad = batch.qpos[:, _HINGE_POSITIONS]
+        self._velocities_rad_s = batch.qvel[:, _HINGE_VELOCITIES]
+        self._gear_ratios = batch.expand("wrap_prm")[:, 1::2]
+        self._warm_start = batch.qacc_warmstart
+        self._hinge_warm_start = batch.qacc_warmstart[:, _HINGE_VELOCITIES]
+        shape = self._angles_rad.shape
+        self._speeds_rad_s = np.empty(shape)
+        self._tick_s = np.full(shape, config.timing.tick_s)
+        self._highest_rad_s = np.full(shape, config.servo.max_speed_rad_s)
+        self._lowest_rad_s = -self._highest_rad_s
+        self._flywheel_speed = np.full(shape, -FLYWHEEL_SPEED)
+        self._steps_per_s = np.full(shape, steps_per_tick(config) / config.timing.tick_s)
+
+    def aim_at(self, goals_rad: np.ndarray) -> None:
+        speeds = np.subtract(goals_rad, self._angles_rad, self._speeds_rad_s)
+        speeds /= self._tick_s
+        np.maximum(speeds, self._lowest_rad_s, out=speeds)
+        np.minimum(speeds, self._highest_rad_s, out=speeds)
+        np.divide(speeds, self._flywheel_speed, self._gear_ratios)
+        # Started from the guess that no clutch slips, the solver needs a fifth of the iterations.
+        speeds -= self._velocities_rad_s
+        self._warm_start.fill(0)
+        np.multiply(speeds, self._steps_per_s, self._hinge_warm_start)
+
+
+def _euler_coefficients() -> np.ndarray:
+    """Each row of the result weighs the 16 products of a quaternion's components."""
+    w, x, y, z = range(4)
+    coefficients = np.zeros((5, 4, 4))
+    coefficients[0, [w, y], [x, z]] = 1  # sin(roll) cos(pitch) / 2
+    coefficients[1, [w, x], [z, y]] = 1  # sin(yaw) cos(pitch) / 2
+    coefficients[2, [x, y], [x, y]] = 1  # 0.5 - cos(roll) cos(pitch) / 2
+    coefficients[3, [y, z], [y, z]] = 1  # 0.5 - cos(yaw) cos(pitch) / 2
+    coefficients[4, [w, x], [y, z]] = 2, -2  # sin(pitch)
+    return coefficients.reshape(5, 16)
+
+
+_EULER_COEFFICIENTS = _euler_coefficients()
+
+
+def poses_of(positions: np.ndarray) -> np.ndarray:
+    """The inverse of `free_position`, from `[..., 7 or more]` to `[..., 6]`."""
+    poses = positions[..., :6].copy()
+    quaternions = positions[..., 3:7].reshape(-1, 4).T
+    sums = _EULER_COEFFICIENTS @ (quaternions[:, None] * quaternions).reshape(16, -1)
+    angles = poses.reshape(-1, 6).T[3:]  # a view: roll, pitch and yaw
+    np.arctan2(sums[:2], 0.5 - sums[2:4], angles[::2])
+    np.arcsin(np.minimum(np.maximum(sums[4], -1.0), 1.0), angles[1])
+    return poses

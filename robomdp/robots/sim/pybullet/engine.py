@@ -8,7 +8,7 @@ from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim import ground
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
-from robomdp.robots.sim.simulator import GRAVITY_M_S2, Start, Truth
+from robomdp.robots.sim.simulator import GRAVITY_M_S2, GroundTruth, InitialConditions
 
 _LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
 _LINK, _NORMAL_FORCE = 3, 9  # fields of a contact point
@@ -20,17 +20,19 @@ class BulletEngine:
     def __init__(self, config: Config, body: Body, count: int) -> None:
         self._scenes = [BulletScene(config, body) for _ in range(count)]
 
-    def place(self, robot: int, start: Start) -> None:
+    def place(self, robot: int, start: InitialConditions) -> None:
         self._scenes[robot].place(start)
 
-    def track(self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray) -> Truth:
+    def track(
+        self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
+    ) -> GroundTruth:
         ticks = [
             zip(
                 *(self._scenes[robot].tick(goal, torques_nm.tolist()) for goal in path), strict=True
             )
             for robot, path in zip(robots, path_rad, strict=True)
         ]
-        return Truth(*(np.array(field) for field in zip(*ticks, strict=True)))
+        return GroundTruth(*(np.array(field) for field in zip(*ticks, strict=True)))
 
     def close(self) -> None:
         while self._scenes:
@@ -44,7 +46,7 @@ class BulletScene:
         self._config, self._body = config, body
         self.client = pybullet.connect(pybullet.DIRECT)
 
-    def place(self, start: Start) -> None:
+    def place(self, start: InitialConditions) -> None:
         client, simulation = self.client, self._config.simulation
         # Only a reload wipes the solver's caches, through which one episode would touch the next.
         pybullet.resetSimulation(physicsClientId=client)
@@ -71,7 +73,9 @@ class BulletScene:
         robot.put(np.zeros(6), start.angles_rad)
         lowest_m = min(pybullet.getAABB(robot.id, link, client)[0][2] for link in robot.leg_of_link)
         height_m = simulation.roughness_m - lowest_m
-        robot.put(np.array([*start.place_m, height_m, 0, 0, start.heading_rad]), start.angles_rad)
+        robot.put(
+            np.array([*start.position_m, height_m, 0, 0, start.heading_rad]), start.angles_rad
+        )
         self._angles_rad = start.angles_rad
 
     def _add_floor(self, height_m: float, **shape: object) -> None:
@@ -105,7 +109,7 @@ class BulletScene:
             change(link, mass=mass * mass_scale, localInertiaDiagonal=inertia)
 
     def tick(self, goal_rad: np.ndarray, torques_nm: list[float]) -> tuple[object, ...]:
-        """Drive the joints toward the goal for one tick, and return the fields of `Truth`."""
+        """Drive the joints toward the goal for one tick, and return the fields of `GroundTruth`."""
         client, robot, limit = self.client, self._robot, self._config.servo.max_speed_rad_s
         # Position control closes a share of the gap in each physics step, so its lag would depend
         # on that step. The speed that arrives at the end of the tick does not.
