@@ -5,6 +5,8 @@ from .analysis.compare.compare import compare as compare
 from .config import Config as Config
 from .config import load_config as load_config
 from .envs.single import CellObservation as CellObservation
+from .envs.single import HexapodEnv as HexapodEnv
+from .envs.vector import HexapodVectorEnv as HexapodVectorEnv
 from .errors import RobomdpError as RobomdpError
 from .estimation.estimate import estimate as estimate
 from .estimation.model import load_model as load_model
@@ -28,4 +30,6 @@ from .mdp import solve as solve
 from .onboarding.start import init as init
 from .robots.blueprint import Blueprint as Blueprint
 from .running import run as run
+from .runtime.results import Summary as Summary
 from .service.client.client import Client as Client
+from .task.description import Description as Description

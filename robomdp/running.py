@@ -39,27 +39,52 @@ def run(
     ray: str | None = None,
     observer: RunObserver | None = None,
 ) -> Summary:
-    """Run a policy: "random", a gait, a policy or its file, a function or "file.py:function".
+    """Run a policy for some episodes, and measure its speed and return.
 
-    `actions="joints"` gives random and your own policies continuous actions. With no seed one is
-    drawn, and the summary tells it. `workers` processes, or the Ray cluster at `ray`, play the same
-    simulated episodes sooner.
+    Args:
+        policy: "random"; the gait "tripod", "ripple" or "wave"; a `Policy` or its file; or a
+            function of the state, which may be given as "file.py:function".
+        robot: "pybullet", "mujoco", "virtual", a serial port or "grpc://HOST:PORT". By default
+            pybullet, or MuJoCo where pybullet is not installed.
+        config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
+        actions: "joints" gives the random policy and your own function joint targets, in rad.
+        epsilon: The probability of a random action in place of the policy's.
+        episodes: How many episodes to run. By default, one.
+        steps: How many steps to run, in place of a number of episodes.
+        seed: Repeats a simulated run. Without it a seed is drawn, which the summary holds.
+        log: The folder to add the transitions to. Without it a simulator keeps nothing, and
+            hardware gets a new folder in runs/hardware. False keeps nothing.
+        view: Watch a simulator in a window.
+        video: Film the first 20 s of a simulation into this .gif, .webp or .png file.
+        retrace: Let hardware walk back to its start by itself when it reaches its distance limit.
+        brought_back: Tell a server that its robot has been carried back to its start.
+        workers: How many processes share the simulated episodes. The result does not depend on it.
+        ray: The address of a Ray cluster to share them, or "auto".
+        observer: Follows the run's progress. An `Operator` can also discard episodes on hardware.
 
-    `retrace` lets hardware walk back by itself at its distance limit. `brought_back` tells a server
-    that its robot has been carried back to its start. With no `log`, hardware is logged to a new
-    folder in runs/hardware, which the summary tells. `log=False` keeps nothing.
+    Returns:
+        The speed, the return and the counts of the whole run.
+
+    Example:
+        >>> summary = robomdp.run("tripod", robot="mujoco", steps=40, seed=0, log="runs/tripod")
+        >>> summary.steps, round(summary.speed, 2)
+        (40, 0.15)
     """
-    behaviour, seed = load_behaviour(policy), seed_or_random(seed)
-    observer, config = observer or RunObserver(), None if config is None else load_config(config)
+    behaviour = load_behaviour(policy)
+    seed = seed_or_random(seed)
+    observer = observer or RunObserver()
+    config = None if config is None else load_config(config)
     is_watched = view or video is not None
-    if is_spread := workers != 1 or ray is not None:
+    is_spread = workers != 1 or ray is not None
+    if is_spread:
         check_parallel_run(robot, workers, ray, is_watched)
 
     def at_once(players: int) -> int:
         is_single = is_watched or isinstance(behaviour, UserFunction)
         return 1 if is_single else batch_size(robot, config, episodes, steps, players)
 
-    action_set, robots = actions or action_set_for(behaviour), 1 if is_spread else at_once(1)
+    action_set = actions or action_set_for(behaviour)
+    robots = 1 if is_spread else at_once(1)
     with ExitStack() as stack:
         world = stack.enter_context(open_world(robot, config, action_set, robots))
         description = world.description

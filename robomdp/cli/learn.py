@@ -40,7 +40,7 @@ def learn(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
-    from robomdp.cli.terminal import Terminal, summary_text
+    from robomdp.cli.terminal import Terminal
     from robomdp.learning import loop
     from robomdp.robots.sim.engines import ENGINES
     from robomdp.runtime.episodes import seed_or_random
@@ -69,7 +69,7 @@ def learn(
     result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
     outcome = f"Predicted return {learned.policy.predicted_return:.3f}, with no trial. Seed {seed}."
     if trial:
-        result, outcome = asdict(trial), f"In a trial:\n{summary_text(trial)}"
+        result, outcome = asdict(trial), f"In a trial:\n{aligned(trial.overview())}"
     lines = [
         f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}"
     ]

@@ -8,6 +8,7 @@ import typer
 
 from robomdp.cli import options
 from robomdp.cli.output import JsonFlag, show
+from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
 
@@ -44,7 +45,7 @@ def run(
 ) -> None:
     """Run a policy, and measure its speed and return."""
     from robomdp import running
-    from robomdp.cli.terminal import Terminal, summary_text
+    from robomdp.cli.terminal import Terminal
 
     if log and no_log:
         raise ConfigError(f"--log {log} and --no-log contradict each other. Give one of them.")
@@ -69,5 +70,6 @@ def run(
                 observer=terminal,
             )
         finally:  # after Ctrl-C or a fault, what was done still counts
-            if summary := terminal.summary:
-                show(asdict(summary), as_json, summary_text(summary))
+            summary = terminal.summary
+            if summary:
+                show(asdict(summary), as_json, aligned(summary.overview()))

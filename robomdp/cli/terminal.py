@@ -7,7 +7,6 @@ from typing import Self
 
 from robomdp.cli import keyboard
 from robomdp.cli.output import progress_bar, remark
-from robomdp.display import aligned
 from robomdp.runtime.observers import Operator
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
@@ -16,7 +15,8 @@ from robomdp.task.description import Description
 class Terminal(Operator):
     def __init__(self) -> None:
         self.summary: Summary | None = None
-        self._bar, self._keys = ExitStack(), ExitStack()
+        self._bar = ExitStack()
+        self._keys = ExitStack()
         self._has_begun = self._has_keys = False
 
     def on_begin(self, title: str, description: Description, steps: int) -> None:
@@ -58,30 +58,3 @@ class Terminal(Operator):
     def __exit__(self, *_: object) -> None:
         with self._keys:
             self._bar.close()
-
-
-def _turning_text(summary: Summary) -> str | None:
-    if summary.turning_rate is None:
-        return None
-    side = "left" if summary.turning_rate >= 0 else "right"
-    return f"{abs(summary.turning_rate):.3f} rad/s to the {side} ({summary.turning_source})"
-
-
-def summary_text(summary: Summary) -> str:
-    predicted = summary.predicted_return
-    forecast = "" if predicted is None else f", predicted {predicted:.3f}"
-    return aligned(
-        {
-            "Robot": summary.robot,
-            "Policy": summary.policy,
-            "Seed": summary.seed,
-            "Episodes": f"{summary.episodes} ({summary.steps} steps, {summary.falls} falls)",
-            "Speed": f"{summary.speed:.3f} m/s forward ({summary.speed_source})",
-            "Turning": _turning_text(summary),
-            "Return": f"{summary.discounted_return:.3f}{forecast} (discount {summary.discount})",
-            "Supported": None if summary.supported is None else f"{summary.supported:.1%} of ticks",
-            "Late steps": summary.late_steps or None,
-            "Steps in unseen states": summary.unknown_steps or None,
-            "Log": summary.log,
-        }
-    )

@@ -20,7 +20,8 @@ from robomdp.task.description import Description
 
 def spaces_of(description: Description) -> tuple[spaces.Box, spaces.Space]:
     """The observation space and the action space of one robot."""
-    low, high = np.array([(entry.low, entry.high) for entry in description.entries], np.float32).T
+    low = np.array([entry.low for entry in description.entries], np.float32)
+    high = np.array([entry.high for entry in description.entries], np.float32)
     if description.meaning.finite_actions:
         return spaces.Box(low, high), spaces.Discrete(len(description.meaning.action_names))
     return spaces.Box(low, high), spaces.Box(*description.action_limits_rad)
@@ -38,9 +39,26 @@ def bring_back(world: World, options: dict[str, Any] | None) -> bool:
 
 
 class HexapodEnv(gymnasium.Env):
-    """One robot on one task. `description` names every entry of its observations and actions.
+    """The Gymnasium environment of one robot: "robomdp/Hexapod-v0" and "robomdp/HexapodJoints-v0".
 
-    `log` is the folder that its steps go to. Hardware gets one unless it is made with `log=False`.
+    Args:
+        robot: "pybullet", "mujoco", "virtual", a serial port or "grpc://HOST:PORT".
+        config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
+        log: The folder that its steps go to. Hardware gets a new one unless this is False.
+        render_mode: "human" for a window, or "rgb_array" for pictures from `render`.
+        actions: "feet" for the config's finite actions, or "joints" for joint targets in rad.
+
+    Attributes:
+        description: The names, units and bounds of its observations and actions.
+        log: The folder of its log, or None.
+
+    Example:
+        >>> import gymnasium
+        >>> with gymnasium.make("robomdp/Hexapod-v0", robot="mujoco") as env:
+        ...     observation, info = env.reset(seed=0)
+        ...     observation, reward, terminated, truncated, info = env.step(6)
+        >>> observation.shape
+        (44,)
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 5}  # noqa: RUF012
@@ -68,7 +86,8 @@ class HexapodEnv(gymnasium.Env):
             self.world.close()
             raise
         self.render_mode = render_mode
-        self.description = description = self.world.description
+        description = self.world.description
+        self.description = description
         self.metadata = {
             "render_modes": render_modes(self.world),
             "render_fps": 1 / description.step_s,
@@ -95,7 +114,11 @@ class HexapodEnv(gymnasium.Env):
         return row.next_state[0].copy(), row.reward.item(), *ended, self._info(row)
 
     def set_command(self, command: Sequence[float]) -> None:
-        """Ask for a velocity from the next step on: m/s forward, m/s left and rad/s left."""
+        """Ask for a velocity from the next step on, if the reward has a term that follows one.
+
+        Args:
+            command: m/s forward, m/s to the left and rad/s to the left.
+        """
         self.world.set_commands(command)
 
     def render(self) -> Any:
@@ -124,7 +147,18 @@ class HexapodEnv(gymnasium.Env):
 
 
 class CellObservation(gymnasium.ObservationWrapper):
-    """Observes the state's cell in the config's grid, a tuple of bin indices."""
+    """Observes the state's cell in the config's grid, a tuple of bin indices, for tabular methods.
+
+    Args:
+        env: One of robomdp's environments.
+
+    Example:
+        >>> import gymnasium
+        >>> with robomdp.CellObservation(gymnasium.make("robomdp/Hexapod-v0")) as env:
+        ...     cell, info = env.reset(seed=0)
+        >>> cell
+        (1, 1, 0, 0, 1, 1, 1)
+    """
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)

@@ -29,6 +29,23 @@ class HexapodVectorEnv(VectorEnv):
     Every step is a real transition for every robot. One whose episode ends is reset within that
     step, and its last observation is in `info["final_obs"]`. Hardware at its distance limit is
     not: it waits for a `reset` with the option `brought_back` or `retrace`.
+
+    Args:
+        num_envs: How many robots.
+        robot: "mujoco", "pybullet" or "grpc://HOST:PORT". Hardware is a batch of one.
+        config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
+        log: The folder that its steps go to. Hardware gets a new one unless this is False.
+        actions: "feet" for the config's finite actions, or "joints" for joint targets in rad.
+        autoreset_mode: Gymnasium's `SAME_STEP` or `DISABLED`.
+        render_mode: Only None. To render, make it with `vectorization_mode="sync"`.
+
+    Example:
+        >>> import gymnasium
+        >>> envs = gymnasium.make_vec("robomdp/Hexapod-v0", 8, robot="mujoco")
+        >>> observations, info = envs.reset(seed=0)
+        >>> observations.shape
+        (8, 44)
+        >>> envs.close()
     """
 
     def __init__(
@@ -54,7 +71,8 @@ class HexapodVectorEnv(VectorEnv):
         except BaseException:
             self.world.close()
             raise
-        self.description, self.num_envs = self.world.description, num_envs
+        self.description = self.world.description
+        self.num_envs = num_envs
         self.metadata = {"autoreset_mode": modes[0], "render_modes": []}
         self.single_observation_space, self.single_action_space = spaces_of(self.description)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -69,7 +87,8 @@ class HexapodVectorEnv(VectorEnv):
         if isinstance(seed, Sequence | np.ndarray):
             seeds = [None if own is None else checked_seed(own) for own in seed]
         elif seed is not None:
-            super().reset(seed=(first := checked_seed(seed)))
+            first = checked_seed(seed)
+            super().reset(seed=first)
             seeds = range(first, first + self.num_envs)
         mask = np.array((options or {}).get("reset_mask", [True] * self.num_envs), bool)
         if len(seeds) != self.num_envs or mask.shape != (self.num_envs,):
@@ -78,7 +97,7 @@ class HexapodVectorEnv(VectorEnv):
             raise EpisodeError("Some robots have not started. Reset all of them first.")
         self.world.set_commands((options or {}).get("command"), mask)
         states = self._restart(mask, seeds, brought_back=bring_back(self.world, options))
-        return states, _marked({"cell": self.description.grid.cells(states)}, mask)
+        return states, _with_masks({"cell": self.description.grid.cells(states)}, mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         if self.world.at_distance_limit:
@@ -96,8 +115,10 @@ class HexapodVectorEnv(VectorEnv):
         for robot in np.flatnonzero(ended):
             final_obs[robot] = row.next_state[robot].copy()
         info = self._info(row, ~ended)
-        info |= _marked({"cell": self.description.grid.cells(states)}, np.ones(self.num_envs, bool))
-        info |= _marked({"final_obs": final_obs, "final_info": self._info(row, ended)}, ended)
+        info |= _with_masks(
+            {"cell": self.description.grid.cells(states)}, np.ones(self.num_envs, bool)
+        )
+        info |= _with_masks({"final_obs": final_obs, "final_info": self._info(row, ended)}, ended)
         return states, *results, info
 
     def set_command(self, command: ArrayLike) -> None:
@@ -117,10 +138,12 @@ class HexapodVectorEnv(VectorEnv):
         """A robot that is given no seed draws one, as the single environment does."""
         chosen = [0] * self.num_envs
         for robot in np.flatnonzero(mask).tolist():
-            if (seed := seeds[robot]) is None:
+            seed = seeds[robot]
+            if seed is None:
                 chosen[robot] = int(self._random[robot].integers(SEED_LIMIT))
             else:
-                chosen[robot], self._random[robot] = seed, seeding.np_random(seed)[0]
+                chosen[robot] = seed
+                self._random[robot] = seeding.np_random(seed)[0]
         return self.world.reset(chosen, mask, unless_stopped, brought_back)
 
     def _info(self, row: Transitions, robots: np.ndarray) -> Info:
@@ -130,14 +153,14 @@ class HexapodVectorEnv(VectorEnv):
         info = {
             "cell": self.description.grid.cells(row.next_state),
             "speed_m_s": row.speed_m_s.copy(),
-            "reward_terms": _marked(dict(terms), robots),
+            "reward_terms": _with_masks(dict(terms), robots),
             "duration_s": row.duration_s.copy(),
             "late": row.late.copy(),
             "at_distance_limit": np.full(self.num_envs, self.world.at_distance_limit),
         }
-        return _marked(info, robots)
+        return _with_masks(info, robots)
 
 
-def _marked(info: Info, robots: np.ndarray) -> Info:
+def _with_masks(info: Info, robots: np.ndarray) -> Info:
     """Gymnasium pairs each key with `_key`, which tells for which robots it holds."""
     return info | {f"_{key}": robots for key in info}

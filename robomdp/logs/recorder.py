@@ -42,7 +42,8 @@ def prepare_folder(folder: PathLike, header: Header) -> None:
             probe.write(header.model_dump_json().encode())
     except OSError as error:
         raise write_failure(folder, error) from error
-    if earlier := log_paths(folder):
+    earlier = log_paths(folder)
+    if earlier:
         subject = f"The log in {folder} and this run"
         require_poolable(LogFile(earlier[0]).header, header, subject, "Log to another folder.")
 
@@ -73,7 +74,8 @@ class Recorder:
         self._stream: pa.RecordBatchStreamWriter | None = None
         self._batches = self._bytes_on_disk = 0
         self._writing = threading.Lock()
-        self._closing, self._finished = threading.Event(), threading.Event()
+        self._closing = threading.Event()
+        self._finished = threading.Event()
         self._thread = threading.Thread(target=self._flush_on_timer, name="recorder", daemon=True)
         self._thread.start()
         atexit.register(self.close)
@@ -117,10 +119,11 @@ class Recorder:
         self.close()
 
     def _raise_failure(self) -> None:
-        if isinstance(refusal := self._refusal, OSError):
+        refusal = self._refusal  # read once, since the writing thread may clear it
+        if isinstance(refusal, OSError):
             raise write_failure(self.path, refusal)
-        if failure := refusal or self._loss:
-            raise FileError(str(failure))
+        if refusal or self._loss:
+            raise FileError(str(refusal or self._loss))
 
     def _flush_on_timer(self) -> None:
         try:
@@ -133,7 +136,8 @@ class Recorder:
     def _write_pending(self, last: bool = False) -> None:
         with self._writing:
             try:
-                if parts := [self._pending.popleft() for _ in range(len(self._pending))]:
+                parts = [self._pending.popleft() for _ in range(len(self._pending))]
+                if parts:
                     self._encode(Transitions.join(parts))
                 if last and self._stream:
                     self._stream.close()

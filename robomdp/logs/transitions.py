@@ -56,7 +56,9 @@ class Transitions:
     def join(parts: Sequence["Transitions"]) -> "Transitions":
         """Concatenate batches, keeping the optional columns that all of them have."""
         own = {name: [getattr(part, name) for part in parts] for name in _FIELDS}
-        channels = {name: [part.channels.get(name) for part in parts] for name in parts[0].channels}
+        channels: dict[str, list] = {
+            name: [part.channels.get(name) for part in parts] for name in parts[0].channels
+        }
         return Transitions.from_columns(
             {
                 name: np.concatenate(arrays)
@@ -76,7 +78,9 @@ def rebatch(batches: Iterable[Transitions], size: int) -> Iterator[Transitions]:
     for batch in batches:
         while rows + len(batch) >= size:
             yield Transitions.join([*parts, batch[: size - rows]])
-            batch, parts, rows = batch[size - rows :], [], 0
+            batch = batch[size - rows :]
+            parts = []
+            rows = 0
         parts.append(batch)
         rows += len(batch)
     if rows:

@@ -69,18 +69,20 @@ class Actor:
             raise ConfigError(
                 unknown("policy for these actions", behaviour, [RANDOM, *description.gaits])
             )
-        self._behaviour, self._description = behaviour, description
+        self._behaviour = behaviour
+        self._description = description
         self._epsilon = 1.0 if behaviour == RANDOM else epsilon
-        self._size = len(description.meaning.action_names)
-        self._taken: np.ndarray | None = None
+        self._action_count = len(description.meaning.action_names)
+        self._last_action: np.ndarray | None = None
         self.unknown_steps = 0  # taken in states that a solved policy has never seen
         name = "solved" if isinstance(behaviour, Policy) else getattr(behaviour, "name", behaviour)
         self.name = f"{name}, epsilon {epsilon:g}" if epsilon else str(name)
 
     @property
     def predicted_return(self) -> float | None:
-        """A solved policy's own forecast, if it speaks of this very reward and behaviour."""
-        policy, header = self._behaviour, self._description.header
+        """A solved policy's own forecast, if it was made for this reward and epsilon is 0."""
+        policy = self._behaviour
+        header = self._description.header
         if not isinstance(policy, Policy) or self._epsilon:
             return None
         same_objective = (policy.reward, policy.discount) == (header.reward, header.discount)
@@ -105,33 +107,41 @@ class Actor:
                 choice = random.uniform(*self._description.action_limits_rad)[None]
             return choice, None
         if choice.ndim == 2:
-            chances = self._checked_chances(choice)
+            probabilities = self._checked_probabilities(choice)
             action = (
-                random.integers(self._size) if explore else random.choice(self._size, p=chances)
+                random.integers(self._action_count)
+                if explore
+                else random.choice(self._action_count, p=probabilities)
             )
-            chance = chances[action]
+            probability = probabilities[action]
         else:
             (chosen,) = self._description.checked(choice, 1)
-            action = random.integers(self._size) if explore else chosen
-            chance = action == chosen
-        self._taken = np.array([action])
-        return self._taken, np.array([(1 - self._epsilon) * chance + self._epsilon / self._size])
+            action = random.integers(self._action_count) if explore else chosen
+            probability = action == chosen
+        self._last_action = np.array([action])
+        return self._last_action, np.array(
+            [(1 - self._epsilon) * probability + self._epsilon / self._action_count]
+        )
 
     def _choose(self, states: np.ndarray, step: int) -> np.ndarray:
         behaviour = self._behaviour
         if isinstance(behaviour, Policy):
-            actions, known = behaviour.act(states, np.array([step]), self._taken)
+            actions, known = behaviour.act(states, np.array([step]), self._last_action)
             self.unknown_steps += not known[0]
             return actions
         if isinstance(behaviour, UserFunction):
             return behaviour(NamedArrays(self._description.meaning.state_names, states))
-        cycle = self._description.gaits.get(behaviour, (0,))  # epsilon overrules random's choice
+        cycle = self._description.gaits.get(behaviour, (0,))  # "random" has epsilon = 1
         return np.array([cycle[step % len(cycle)]])
 
-    def _checked_chances(self, chances: np.ndarray) -> np.ndarray:
-        if chances.shape != (1, self._size) or chances.min() < 0 or abs(chances.sum() - 1) > 1e-5:
+    def _checked_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+        if (
+            probabilities.shape != (1, self._action_count)
+            or probabilities.min() < 0
+            or abs(probabilities.sum() - 1) > 1e-5
+        ):
             raise UserCodeError(
-                f"Your policy returned {chances!r}. For each state return an action, or "
-                f"{self._size} probabilities that sum to 1."
+                f"Your policy returned {probabilities!r}. For each state return an action, or "
+                f"{self._action_count} probabilities that sum to 1."
             )
-        return chances[0] / chances.sum(dtype=float)
+        return probabilities[0] / probabilities.sum(dtype=float)

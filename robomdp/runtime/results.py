@@ -1,10 +1,11 @@
-"""What an episode came to, and what a run of them came to."""
+"""The results of an episode and of a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from robomdp.display import Displayable
 from robomdp.task.description import Description
 
 
@@ -23,25 +24,78 @@ class Episode:
     turned_rad: float | None = None  # to the left
 
 
-@dataclass(frozen=True)
-class Summary:
+@dataclass(frozen=True, repr=False)
+class Summary(Displayable):
+    """The result of a run. `robomdp run --json` prints the same keys.
+
+    Attributes:
+        robot: The engine, "virtual", or the serial port.
+        policy: The policy's name.
+        seed: The run's seed, which repeats it in simulation.
+        steps: How many steps were taken.
+        episodes: How many episodes they make.
+        falls: How many episodes ended in a fall.
+        speed: The mean speed along the robot's heading, in m/s.
+        speed_source: "true" in simulation, and "estimated" by leg odometry on hardware.
+        turning_rate: The mean turning rate to the left, in rad/s.
+        turning_source: "true" where the config's `sensing.speed` is measured, else "estimated".
+        supported: The share of ticks with at least `reward.min_feet_down` feet down.
+        discount: The task's discount factor.
+        discounted_return: The mean over episodes. One that a step limit, Ctrl-C or a fault cut
+            short counts only if there is no other.
+        predicted_return: A solved policy's own forecast, if it was made for this reward and
+            discount. It assumes no time limit, so episodes earn less: by 0.6% with the defaults.
+        late_steps: Steps that overran their period by more than 10%.
+        unknown_steps: Steps in states that a solved policy had never seen, where it acts as in the
+            nearest known one.
+        log: The folder that the run was logged to, if any.
+
+    Example:
+        >>> summary = robomdp.run("tripod", robot="mujoco", steps=40, seed=0)
+        >>> summary.falls, round(summary.speed, 2), summary.speed_source
+        (0, 0.15, 'true')
+    """
+
     robot: str
     policy: str
     seed: int
     steps: int
     episodes: int
     falls: int
-    speed: float  # m/s forward
-    speed_source: str  # "true" in simulation, "estimated" by leg odometry on hardware
-    turning_rate: float | None  # rad/s to the left
-    turning_source: str  # "true" in a simulation whose sensing.speed is measured, else "estimated"
-    supported: float | None  # the share of ticks with at least `reward.min_feet_down` feet down
+    speed: float
+    speed_source: str
+    turning_rate: float | None
+    turning_source: str
+    supported: float | None
     discount: float | None
-    discounted_return: float  # the mean over episodes, less one cut short if there are others
+    discounted_return: float
     predicted_return: float | None
     late_steps: int
-    unknown_steps: int  # taken in states that a solved policy had never seen
-    log: str | None = field(default=None, compare=False)  # the folder that `run` has logged to
+    unknown_steps: int
+    log: str | None = field(default=None, compare=False)
+
+    def overview(self) -> dict[str, object]:
+        predicted = self.predicted_return
+        forecast = "" if predicted is None else f", predicted {predicted:.3f}"
+        return {
+            "Robot": self.robot,
+            "Policy": self.policy,
+            "Seed": self.seed,
+            "Episodes": f"{self.episodes} ({self.steps} steps, {self.falls} falls)",
+            "Speed": f"{self.speed:.3f} m/s forward ({self.speed_source})",
+            "Turning": self._turning_text(),
+            "Return": f"{self.discounted_return:.3f}{forecast} (discount {self.discount})",
+            "Supported": None if self.supported is None else f"{self.supported:.1%} of ticks",
+            "Late steps": self.late_steps or None,
+            "Steps in unseen states": self.unknown_steps or None,
+            "Log": self.log,
+        }
+
+    def _turning_text(self) -> str | None:
+        if self.turning_rate is None:
+            return None
+        side = "left" if self.turning_rate >= 0 else "right"
+        return f"{abs(self.turning_rate):.3f} rad/s to the {side} ({self.turning_source})"
 
 
 def summarize(

@@ -59,7 +59,8 @@ class World(ABC):
         header = self.description.header.model_copy(update={"policy": policy, "seed": seed})
         period_s = _HARDWARE_FLUSH_PERIOD_S if self.description.is_hardware else FLUSH_PERIOD_S
         log = LogObserver(kind(folder, header, period_s), self.description)
-        earlier, self._log = self._log, log
+        earlier = self._log
+        self._log = log
         # First, so that a step is in the log whatever the others make of it.
         self._set_observers([log, *(other for other in self.observers if other is not earlier)])
         if earlier:
@@ -68,7 +69,8 @@ class World(ABC):
 
     def close_log(self) -> None:
         """Stop recording, and return once the log's file is complete."""
-        log, self._log = self._log, None
+        log = self._log
+        self._log = None
         if log:
             self.remove_observer(log)
             log.close()

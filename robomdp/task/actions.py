@@ -13,7 +13,8 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
 
-FEET, JOINTS = "feet", "joints"
+FEET = "feet"
+JOINTS = "joints"
 ACTION_SETS = (FEET, JOINTS, *GAITS)
 _REACH_TOLERANCE_M = 1e-3
 
@@ -54,7 +55,8 @@ class FootActions:
         ticks: int,
         gaits: Mapping[str, PoseTable],
     ) -> None:
-        self.name, self.names = name, tuple(names)
+        self.name = name
+        self.names = tuple(names)
         self.standing = np.array(-1, np.int32)
         self.poses_m = table.poses_m
         cycles = {gait: self._cycle(steps.poses_m) for gait, steps in gaits.items()}
@@ -62,7 +64,8 @@ class FootActions:
         # Standing is the last position and the last action, which index -1 picks.
         ends = np.concatenate([table.positions_m, np.zeros_like(table.positions_m[:1])])
         choices = np.vstack([table.choices, np.full_like(table.choices[0], -1)])
-        start, stop = ends[:, None, None], ends[None, :, None]
+        start = ends[:, None, None]
+        stop = ends[None, :, None]
         lines = start + (stop - start) * _progress(ticks)[:, None, None]
         self._ramps_rad = body.reach(body.stand_feet_m + lines)  # [from, to, tick, joint]
         self._choices = choices[:, body.leg_of_joint]  # [action, joint]
@@ -104,7 +107,8 @@ def _combinations(
     config: Config, body: Body, positions: dict[str, np.ndarray]
 ) -> tuple[list[str], PoseTable]:
     """Every way to give each group a position. A leg in no group keeps standing."""
-    groups, labels = config.actions.groups, list(positions)
+    groups = config.actions.groups
+    labels = list(positions)
     combinations = list(itertools.product(range(len(labels)), repeat=len(groups)))
     names = [
         " ".join(f"{group}:{labels[position]}" for group, position in zip(groups, row, strict=True))
@@ -114,7 +118,8 @@ def _combinations(
     grouped = np.zeros((len(body.leg_names), 1))
     for column, legs in zip(np.array(combinations).T, groups.values(), strict=True):
         members = np.isin(body.leg_names, legs)
-        choices[:, members], grouped[members] = column[:, None], 1
+        choices[:, members] = column[:, None]
+        grouped[members] = 1
     return names, PoseTable(np.array(list(positions.values())) * grouped, choices)
 
 

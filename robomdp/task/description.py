@@ -1,4 +1,4 @@
-"""All that a client needs to know about a task, and the check of its actions."""
+"""What a client needs to know about a task, and the check of its actions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from robomdp.channels import Channel
+from robomdp.display import Displayable
 from robomdp.errors import ActionError
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.header import Header, Meaning
@@ -35,27 +36,54 @@ class Kinematics:
         return cls(*(tuple(array.ravel().tolist()) for array in arrays))
 
 
-@dataclass(frozen=True)
-class Description:
-    """A task on one kind of robot: its states, actions, timing and channels."""
+@dataclass(frozen=True, repr=False)
+class Description(Displayable):
+    """A task on one kind of robot: its states, actions, timing and channels.
+
+    Environments have one as `description`, and `Client.describe` returns a server's.
+
+    Attributes:
+        header: The header of the task's logs, with the resolved config.
+        entries: The name, unit, bounds and source of each number of the state.
+        action_set: "feet", "joints", or the name of a gait that has actions of its own.
+        action_bounds_rad: The lowest and highest target of each joint. Empty for finite actions.
+        gaits: The scripted gaits that these actions can walk, as cycles of actions.
+        tick_s: Servos get a new target this often, in s.
+        ticks_per_step: The policy chooses an action after so many ticks.
+        max_steps: Episodes are truncated after so many steps, or None.
+        is_hardware: Whether the robot is real or virtual hardware, which runs on the wall clock.
+        max_distance_m: How far hardware may walk before it must be brought back, in m.
+        speed_source: Whether reported speeds are "true", "measured" or "estimated".
+        turning_source: The same for the velocity that the reward uses, and for turning rates.
+        kinematics: The standing pose, and how joints and actions move the feet.
+        mirror: The left-right mirror image of a state, or None if the body is not symmetric.
+
+    Example:
+        >>> import gymnasium
+        >>> with gymnasium.make("robomdp/Hexapod-v0", robot="mujoco") as env:
+        ...     description = env.unwrapped.description
+        >>> description.step_s, description.entries[0].name
+        (0.2, 'left_front_hip_angle')
+    """
 
     header: Header
     entries: tuple[Entry, ...]
     action_set: str
-    action_bounds_rad: tuple[tuple[float, float], ...]  # empty if the actions are finite
+    action_bounds_rad: tuple[tuple[float, float], ...]
     gaits: dict[str, tuple[int, ...]]
     tick_s: float
     ticks_per_step: int
     max_steps: int | None
     is_hardware: bool
-    max_distance_m: float | None  # how far hardware may walk before it must be brought back
-    speed_source: str  # of `speed_m_s`: "true", "measured" or "estimated"
-    turning_source: str  # of the reward's velocity, and so of its term "turn"
+    max_distance_m: float | None
+    speed_source: str
+    turning_source: str
     kinematics: Kinematics
-    mirror: Mirror | None  # None if the body has no left-right symmetry
+    mirror: Mirror | None
 
     @property
     def meaning(self) -> Meaning:
+        """The names and units of states and actions."""
         return self.header.meaning
 
     @property
@@ -65,16 +93,30 @@ class Description:
 
     @property
     def step_s(self) -> float:
+        """The length of a step, in s."""
         return round(self.tick_s * self.ticks_per_step, 9)
 
     @cached_property
     def grid(self) -> Grid:
+        """The config's grid, which maps states to cells."""
         return Grid(self.meaning.state_names, self.header.grid, self.header.summaries)
 
     @cached_property
     def action_limits_rad(self) -> np.ndarray:
         """`[2, joint]`: the lowest and the highest targets."""
         return np.array(self.action_bounds_rad, np.float32).T
+
+    def overview(self) -> dict[str, object]:
+        actions = len(self.meaning.action_names)
+        return {
+            "Robot": self.header.robot,
+            "State": f"{len(self.entries)} numbers",
+            "Actions": actions if self.meaning.finite_actions else f"{actions} joint targets",
+            "Step": f"{self.step_s:g} s, in {self.ticks_per_step} ticks",
+            "Episodes": f"at most {self.max_steps} steps" if self.max_steps else "no time limit",
+            "Reward": self.header.reward,
+            "Channels": ", ".join(channel.name for channel in self.channels),
+        }
 
     def checked(self, actions: object, count: int) -> np.ndarray:
         """A private copy of one action for each of `count` robots, or an `ActionError`."""
@@ -97,7 +139,8 @@ class Description:
             return given.astype(np.int32)
         targets = given.clip(-1e30, 1e30).astype(np.float32)
         low, high = self.action_limits_rad
-        if not (valid := (low <= targets) & (targets <= high)).all():
+        valid = (low <= targets) & (targets <= high)
+        if not valid.all():
             robot, joint = np.argwhere(~valid)[0]
             raise ActionError(
                 f"{self.meaning.action_names[joint]} is {given[robot, joint]:g}. "

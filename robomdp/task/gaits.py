@@ -26,10 +26,11 @@ def build_gait(
 ) -> PoseTable:
     """Legs are told apart by where they stand, so this serves any body."""
     front_down, back_down, front_up, back_up = (positions_m[name] for name in STRIDE)
-    rank, left = _places(stand_feet_m)
+    rank, left = _ranks_and_sides(stand_feet_m)
     per_side = rank.max() + 1
     if name == "tripod":
-        cycle, delays = [back_up, front_up, front_down, back_down], 2 * tripod_halves(stand_feet_m)
+        cycle = [back_up, front_up, front_down, back_down]
+        delays = 2 * tripod_halves(stand_feet_m)
     else:  # a swing takes two steps, and the stance is spread evenly over the rest
         length = 2 * per_side * (2 if name == "wave" else 1)
         cycle = [(front_up + back_up) / 2, *np.linspace(front_down, back_down, length - 1)]
@@ -40,11 +41,12 @@ def build_gait(
 
 def tripod_halves(stand_feet_m: np.ndarray) -> np.ndarray:
     """0 or 1 for each leg, by turns around the body: two tripods, or with four legs a trot."""
-    rank, left = _places(stand_feet_m)
+    rank, left = _ranks_and_sides(stand_feet_m)
     return (rank + left) % 2
 
 
-def _places(stand_feet_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ranks_and_sides(stand_feet_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each leg's rank on its side, from the rear, and whether that is the left."""
-    forward, left = stand_feet_m[:, 0], stand_feet_m[:, 1] > 0
+    forward = stand_feet_m[:, 0]
+    left = stand_feet_m[:, 1] > 0
     return ((forward[:, None] > forward) & (left[:, None] == left)).sum(axis=1), left

@@ -54,13 +54,17 @@ def find_mirror(
     images = {}  # for each entry: the entry that its image is made from, a sign and an offset
     for channel in observed:
         size = len(channel.components)
-        sources, own_signs, offsets = np.arange(size), np.ones(size), np.zeros(size)
+        sources = np.arange(size)
+        own_signs = np.ones(size)
+        offsets = np.zeros(size)
         match channel.mirror:
             case "joint_angles":
-                sources, own_signs = joints, signs
+                sources = joints
+                own_signs = signs
                 offsets = body.stand_rad - signs * body.stand_rad[joints]
             case "joint_rates":
-                sources, own_signs = joints, signs
+                sources = joints
+                own_signs = signs
             case "feet":
                 sources = legs
             case tuple(given_signs) if given_signs:

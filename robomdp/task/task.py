@@ -1,4 +1,4 @@
-"""A config, worked out: the parts of the decision process that no robot or episode changes."""
+"""The decision process that a config defines. No robot or episode changes it."""
 
 import zlib
 from collections.abc import Mapping
@@ -54,7 +54,8 @@ class Task:
         return channels | {COMMAND.name: COMMAND} if self.reward.follows_command else channels
 
     def describe(self, robot: RobotInfo) -> Description:
-        config, body = self.config, self.body
+        config = self.config
+        body = self.body
         hardware = config.hardware if robot.is_hardware else None
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
         poses_m = self.actions.poses_m if isinstance(self.actions, FootActions) else np.empty(0)
@@ -96,8 +97,9 @@ class Task:
         if wanted is None:
             offered = [channel.name for channel in robot.channels]
             wanted = ("targets", "angles", *offered) if robot.is_hardware else ()
-        elif strange := [name for name in wanted if name not in channels]:
-            raise ConfigError(f"log.channels: {unknown('channel', strange[0], channels)}")
+        for name in self.config.log.channels or ():
+            if name not in channels:
+                raise ConfigError(f"log.channels: {unknown('channel', name, channels)}")
         names = {*_ALWAYS_LOGGED, *wanted}
         return tuple(channel for channel in channels.values() if channel.name in names)
 

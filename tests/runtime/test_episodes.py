@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import robomdp
-from robomdp.cli.terminal import summary_text
 from robomdp.envs.opening import open_world
 from robomdp.errors import (
     ActionError,
@@ -153,4 +152,4 @@ def test_the_turning_rate_is_that_of_the_logged_heading(tmp_path):
     headings_rad = np.unwrap(read_log(tmp_path).channels["pose"][:, 5])
     assert summary.turning_rate > 0.3
     assert summary.turning_rate == pytest.approx(np.diff(headings_rad).mean() / 0.2, rel=0.02)
-    assert f"{summary.turning_rate:.3f} rad/s to the left (true)" in summary_text(summary)
+    assert f"{summary.turning_rate:.3f} rad/s to the left (true)" in str(summary)

@@ -119,7 +119,8 @@ class Body:
 
 def _movable_chain(name: str, leg: LegConfig, tree: Urdf) -> tuple[list[Joint], np.ndarray]:
     """A leg's turning joints with fixed ones folded in, and its foot in the last one's frame."""
-    joints, offset = [], np.eye(4)
+    joints = []
+    offset = np.eye(4)
     for joint in tree.chain(leg.link):
         offset = offset @ joint.origin
         if joint.kind in ("revolute", "continuous"):

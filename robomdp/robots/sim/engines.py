@@ -20,7 +20,8 @@ def default_engine() -> str:
 def require_engine(engine: str) -> None:
     if importlib.util.find_spec(engine):
         return
-    if installed := [name for name in ENGINES if importlib.util.find_spec(name)]:
+    installed = [name for name in ENGINES if importlib.util.find_spec(name)]
+    if installed:
         raise ConfigError(
             f"{engine} is not installed. Use --robot {installed[0]}. {_how_to_install(engine)}"
         )

@@ -76,7 +76,8 @@ def _add_servos(spec: mujoco.MjSpec, config: Config) -> None:
     flywheel = spec.worldbody.add_body(mass=1, inertia=(1, 1, 1), explicitinertial=True)
     flywheel.add_joint(name="robomdp flywheel", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
     for hinge in hinges:
-        hinge.armature, hinge.frictionloss = config.servo.rotor_inertia_kg_m2, 0
+        hinge.armature = config.servo.rotor_inertia_kg_m2
+        hinge.frictionloss = 0
         clutch = spec.add_tendon(frictionloss=config.servo.max_torque_nm, **_RIGID)
         clutch.wrap_joint(hinge.name, 1)
         clutch.wrap_joint("robomdp flywheel", 1 / FLYWHEEL_SPEED)
@@ -87,7 +88,8 @@ def _set_rubber(model: mujoco.MjModel, config: Config) -> None:
 
     MuJoCo lifts a sliding foot a little. With a soft first touch, it still feels the floor.
     """
-    stiffness, damping = config.simulation.foot_stiffness_n_m, config.simulation.foot_damping_n_s_m
+    stiffness = config.simulation.foot_stiffness_n_m
+    damping = config.simulation.foot_damping_n_s_m
     depth_m = model.body_subtreemass[1] * GRAVITY_M_S2 / stiffness
     model.geom_solimp = (_FIRST_TOUCH * _IMPEDANCE, _IMPEDANCE, depth_m, 0.5, 1)
     # MuJoCo states both per unit of the mass that it feels at the link.

@@ -12,10 +12,14 @@ from robomdp.robots.sim.mujoco.body import body_spec, compiled, free_position
 from robomdp.robots.sim.mujoco.model import add_bumps
 from robomdp.robots.sim.rendering import FRAME_SIZE, TILE_COLOURS, framing
 
-_AZIMUTH_DEG, _ELEVATION_DEG, _FIELD_DEG = 115, -28, 40
-_TILES, _TILE_M = np.array(TILE_COLOURS), TILE_BUMPS * BUMP_M
+_AZIMUTH_DEG = 115
+_ELEVATION_DEG = -28
+_FIELD_DEG = 40
+_TILES = np.array(TILE_COLOURS)
+_TILE_M = TILE_BUMPS * BUMP_M
 _TO_SUN = np.array([0.4, -0.6, 1]) / np.linalg.norm([0.4, -0.6, 1])
-_AMBIENT, _SHADOW = 0.6, 0.78
+_AMBIENT = 0.6
+_SHADOW = 0.78
 
 
 class MujocoRenderer:
@@ -24,7 +28,7 @@ class MujocoRenderer:
         if roughness_m:
             add_bumps(spec, roughness_m)
         if window:
-            _furnish(spec)
+            _add_floor_and_light(spec)
         self._model, self._order = compiled(spec, body)
         self._data = mujoco.MjData(self._model)
         self._viewer: mujoco.viewer.Handle | None = None
@@ -40,7 +44,8 @@ class MujocoRenderer:
         return self._viewer is None or self._viewer.is_running()
 
     def pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
-        self._data.qpos[:7], self._data.qpos[7 + self._order] = free_position(pose), angles_rad
+        self._data.qpos[:7] = free_position(pose)
+        self._data.qpos[7 + self._order] = angles_rad
         mujoco.mj_kinematics(self._model, self._data)
         if self._viewer:
             mujoco.mj_comPos(self._model, self._data)  # which the camera follows
@@ -70,15 +75,18 @@ class MujocoRenderer:
 
     def _top_m(self) -> float:
         """The highest corner of the boxes around the body's shapes."""
-        centres, halves = self._model.geom_aabb[:, :3], self._model.geom_aabb[:, 3:]
+        centres = self._model.geom_aabb[:, :3]
+        halves = self._model.geom_aabb[:, 3:]
         ups = self._data.geom_xmat[:, 6:]
         tops_m = self._data.geom_xpos[:, 2] + (ups * centres + abs(ups) * halves).sum(axis=1)
         return float(tops_m[self._model.geom_bodyid > 0].max())
 
     def _cast(self, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The geom that each ray meets first, or -1, and its normal there."""
-        count, scene = len(rays), (self._model, self._data)
-        geoms, normals = np.empty(count, np.int32), np.empty((count, 3))
+        count = len(rays)
+        scene = (self._model, self._data)
+        geoms = np.empty(count, np.int32)
+        normals = np.empty((count, 3))
         hits = geoms, np.empty(count), normals.ravel()
         mujoco.mj_multiRay(*scene, origin, rays.ravel(), None, True, -1, *hits, count, 1e9)
         return geoms, normals
@@ -100,14 +108,17 @@ class MujocoRenderer:
         self._viewer_threads = set(threading.enumerate()) - others
         with self._viewer.lock():
             camera = self._viewer.cam
-            camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
-            camera.azimuth, camera.elevation = _AZIMUTH_DEG, _ELEVATION_DEG
+            camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
+            camera.trackbodyid = 1
+            camera.azimuth = _AZIMUTH_DEG
+            camera.elevation = _ELEVATION_DEG
             camera.distance = 1.4 * self._distance_m
 
 
 def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     """Where the camera looks, and the direction of each pixel as `[pixel, 3]`, row by row."""
-    (width, height), azimuth = FRAME_SIZE, np.radians(_AZIMUTH_DEG)
+    (width, height) = FRAME_SIZE
+    azimuth = np.radians(_AZIMUTH_DEG)
     forward = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(np.radians(_ELEVATION_DEG))])
     forward /= np.linalg.norm(forward)
     right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
@@ -117,7 +128,7 @@ def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     return forward, forward + pixel * offsets
 
 
-def _furnish(spec: mujoco.MjSpec) -> None:
+def _add_floor_and_light(spec: mujoco.MjSpec) -> None:
     """Give the viewer the pictures' tiles and sun."""
     spec.add_texture(
         name="tiles",

@@ -26,13 +26,12 @@ class BulletEngine:
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
-        ticks = [
-            zip(
-                *(self._scenes[robot].tick(goal, torques_nm.tolist()) for goal in path), strict=True
-            )
-            for robot, path in zip(robots, path_rad, strict=True)
-        ]
-        return GroundTruth(*(np.array(field) for field in zip(*ticks, strict=True)))
+        torques = torques_nm.tolist()
+        by_robot = []
+        for robot, goals_rad in zip(robots, path_rad, strict=True):
+            ticks = [self._scenes[robot].tick(goal_rad, torques) for goal_rad in goals_rad]
+            by_robot.append(zip(*ticks, strict=True))  # each field over the ticks
+        return GroundTruth(*(np.array(field) for field in zip(*by_robot, strict=True)))
 
     def close(self) -> None:
         while self._scenes:
@@ -43,11 +42,13 @@ class BulletScene:
     """One robot on a floor, in a connection of its own."""
 
     def __init__(self, config: Config, body: Body) -> None:
-        self._config, self._body = config, body
+        self._config = config
+        self._body = body
         self.client = pybullet.connect(pybullet.DIRECT)
 
     def place(self, start: InitialConditions) -> None:
-        client, simulation = self.client, self._config.simulation
+        client = self.client
+        simulation = self._config.simulation
         # Only a reload wipes the solver's caches, through which one episode would touch the next.
         pybullet.resetSimulation(physicsClientId=client)
         pybullet.setGravity(0, 0, -GRAVITY_M_S2, client)
@@ -90,7 +91,8 @@ class BulletScene:
         pybullet.changeDynamics(floor, -1, lateralFriction=1, physicsClientId=self.client)
 
     def _set_dynamics(self, friction: float, mass_scale: float) -> None:
-        robot, simulation = self._robot, self._config.simulation
+        robot = self._robot
+        simulation = self._config.simulation
         change = partial(pybullet.changeDynamics, robot.id, physicsClientId=self.client)
         change(-1, linearDamping=0, angularDamping=0, lateralFriction=friction)
         for link in robot.leg_of_link:
@@ -110,7 +112,9 @@ class BulletScene:
 
     def tick(self, goal_rad: np.ndarray, torques_nm: list[float]) -> tuple[object, ...]:
         """Drive the joints toward the goal for one tick, and return the fields of `GroundTruth`."""
-        client, robot, limit = self.client, self._robot, self._config.servo.max_speed_rad_s
+        client = self.client
+        robot = self._robot
+        limit = self._config.servo.max_speed_rad_s
         # Position control closes a share of the gap in each physics step, so its lag would depend
         # on that step. The speed that arrives at the end of the tick does not.
         speeds = (goal_rad - self._angles_rad) / self._config.timing.tick_s

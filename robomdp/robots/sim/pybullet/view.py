@@ -7,7 +7,9 @@ from robomdp.robots.sim import ground
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
 from robomdp.robots.sim.rendering import FRAME_SIZE, TILE_COLOURS, framing
 
-_YAW_DEG, _PITCH_DEG, _FIELD_DEG = 25, -34, 38
+_YAW_DEG = 25
+_PITCH_DEG = -34
+_FIELD_DEG = 38
 _PATTERNS = 4
 _SQUARE = np.array([[[0, 1, 0, 1, 1, 0]], [[0, 0, 1, 0, 1, 1]]])  # x and y of its two triangles
 
@@ -29,7 +31,8 @@ class BulletRenderer:
 
     def _top_m(self, body: Body) -> float:
         """From the body's outline, seen from afar: pybullet bounds only what collides."""
-        half_m, rows = 3 * np.linalg.norm(body.stand_feet_m, axis=1).max(), 240
+        half_m = 3 * np.linalg.norm(body.stand_feet_m, axis=1).max()
+        rows = 240
         view = pybullet.computeViewMatrix((0, -50 * half_m, half_m), (0, 0, half_m), (0, 0, 1))
         lens = pybullet.computeProjectionMatrixFOV(np.degrees(2 / 50), 1, half_m, 100 * half_m)
         owners = pybullet.getCameraImage(
