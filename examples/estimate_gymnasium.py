@@ -1,8 +1,11 @@
-"""Log random steps in any Gymnasium environment, and solve the model that they give."""
+"""Log random steps in any Gymnasium environment, estimate a model from them, and solve it."""
 
 import gymnasium
 
 import robomdp
+
+START = 0  # the top left square of the lake
+GO_RIGHT = 2
 
 with robomdp.LogTransitions(gymnasium.make("FrozenLake-v1"), "runs/lake") as env:
     env.action_space.seed(0)
@@ -13,7 +16,8 @@ with robomdp.LogTransitions(gymnasium.make("FrozenLake-v1"), "runs/lake") as env
             env.reset()
 
 model = robomdp.estimate("runs/lake")
-for state, probability in model.successors(0, 2).items():
-    low, high = model.interval(0, 2, state)
-    print(f"Going right from 0 leads to {state}: {probability:.3f} ({low:.3f} to {high:.3f})")
-print(f"The start is worth {robomdp.solve(model, discount=0.99).value(0):.3f}")
+for state, probability in model.successors(START, GO_RIGHT).items():
+    low, high = model.interval(START, GO_RIGHT, state)
+    print(f"Going right leads to square {state}: {probability:.3f} ({low:.3f} to {high:.3f})")
+solution = robomdp.solve(model, discount=0.99)
+print(f"The value of the start is {solution.value(START):.3f}")

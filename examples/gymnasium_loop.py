@@ -1,4 +1,4 @@
-"""Walk the scripted tripod through the Gymnasium interface, and estimate a model from the log."""
+"""Walk with the scripted tripod gait in Gymnasium, and estimate a model from the log."""
 
 import itertools
 
@@ -14,5 +14,5 @@ with gymnasium.make("robomdp/Hexapod-v0", log="runs/tripod") as env:
             break
 
 model = robomdp.estimate("runs/tripod")
-print(f"{model.n_transitions} transitions among {len(model.states)} cells. The last one was:")
+print(f"{model.n_transitions} transitions among {len(model.states)} cells. The last cell was:")
 print(model.ranges(info["cell"]))

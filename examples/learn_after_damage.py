@@ -1,12 +1,12 @@
-"""A hexapod loses a leg, and starts from what it knew when it had six."""
+"""A hexapod loses a leg, and learns to walk again with its six-legged model as the prior."""
 
 import robomdp
 
 limping = {"simulation": {"disabled_legs": ["left_middle"]}}
 common = {"robot": "mujoco", "seed": 0}
 
-# One episode's return varies widely on five legs, so take three, as a trial does.
 intact = robomdp.learn("intact", 200, **common)
+# On five legs the return varies widely between episodes, so average three of them.
 unchanged = robomdp.run(intact.policy, config=limping, episodes=3, **common)
 adapted = robomdp.learn("limping", 150, config=limping, prior=intact.model, **common)
 

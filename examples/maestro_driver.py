@@ -11,28 +11,33 @@ A config then says `driver = "maestro"` and `counts_per_rad = 2546` (quarters of
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import Device, Reading
 
-SET_TARGET, GET_ERRORS = 0x84, 0xA1
+SET_TARGET = 0x84
+GET_ERRORS = 0xA1
 CHANNELS = tuple(range(18))
+TARGET_RANGE = (3968, 8000)  # quarters of a µs
 
 
 class Maestro:
     def __init__(self, link, config):
-        self.link, self.patience_s, self.armed = link, config.hardware.max_silence_s, False
+        self.link = link
+        self.timeout_s = config.hardware.max_silence_s
+        self.armed = False
 
     def identify(self):
         self.armed = False
-        self.errors()
+        self.read_errors()
         serial = self.link.usb_serial() or "unknown"
-        return Device("a Maestro", serial, CHANNELS, (3968, 8000), switches=0, watchdog=False)
+        return Device("a Maestro", serial, CHANNELS, TARGET_RANGE, switches=0, watchdog=False)
 
     def arm(self, spans):
-        self.errors()  # reading clears them
+        self.read_errors()  # reading clears them
         self.armed = True
 
     def exchange(self, goals):
-        if bits := self.errors():  # any error has turned every servo off
+        error_bits = self.read_errors()
+        if error_bits:  # any error has turned every servo off
             self.armed = False
-            raise RobotError(f"The Maestro reports the errors {bits:#x}. Check its cable.")
+            raise RobotError(f"The Maestro reports the errors {error_bits:#x}. Check its cable.")
         if goals and not self.armed:
             raise RobotError("The Maestro has stopped. Reset the robot.")
         self.set_targets(goals)
@@ -43,14 +48,17 @@ class Maestro:
         self.set_targets(dict.fromkeys(CHANNELS, 0))
 
     def set_targets(self, goals):
-        commands = ([SET_TARGET, channel, goal & 127, goal >> 7] for channel, goal in goals.items())
-        self.link.send(b"".join(map(bytes, commands)))
+        message = bytearray()
+        for channel, goal in goals.items():
+            high_bits, low_bits = divmod(goal, 128)  # a data byte holds seven bits
+            message.extend([SET_TARGET, channel, low_bits, high_bits])
+        self.link.send(bytes(message))
 
-    def errors(self):
-        heard = bytearray()
+    def read_errors(self):
+        received = bytearray()
 
         def find_reply(data):
-            heard.extend(data)
-            return int.from_bytes(heard, "little") if len(heard) >= 2 else None
+            received.extend(data)
+            return int.from_bytes(received, "little") if len(received) >= 2 else None
 
-        return self.link.ask(bytes([GET_ERRORS]), find_reply, self.patience_s)
+        return self.link.ask(bytes([GET_ERRORS]), find_reply, self.timeout_s)

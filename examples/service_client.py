@@ -12,8 +12,9 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         url = json.loads(server.stdout.readline())["url"]
         with robomdp.Client(url) as client:
             client.rollout("tripod", epsilon=0.2, steps=500, seed=0)
-            model = client.estimate().cautious()
+            model = client.estimate().cautious()  # prefer actions that were tried often
             policy = robomdp.Policy.from_solution(model, robomdp.solve(model, discount=0.95))
-            print(f"The solved policy walks at {client.rollout(policy, seed=1).speed:.3f} m/s")
+            summary = client.rollout(policy, seed=1)
+            print(f"The solved policy walks at {summary.speed:.3f} m/s")
     finally:
         server.terminate()

@@ -15,8 +15,8 @@ import robomdp
 REACH_RAD = 0.4  # the network's actions, from -1 to 1, move a joint this far from standing
 
 
-class Robots(VecEnv):
-    """Stable-Baselines3 has its own interface for vector environments."""
+class RobotVecEnv(VecEnv):
+    """Adapts a Gymnasium vector environment to the interface of Stable-Baselines3."""
 
     def __init__(self, count):
         self.envs = gymnasium.make_vec("robomdp/HexapodJoints-v0", count, robot="mujoco")
@@ -31,7 +31,7 @@ class Robots(VecEnv):
 
     def step_wait(self):
         states, rewards, terminated, truncated, info = self.envs.step(self.targets_rad)
-        infos = [{"TimeLimit.truncated": cut} for cut in truncated]
+        infos = [{"TimeLimit.truncated": flag} for flag in truncated]
         for robot in np.flatnonzero(terminated | truncated):
             infos[robot]["terminal_observation"] = info["final_obs"][robot]
         return states, rewards, terminated | truncated, infos
@@ -52,9 +52,12 @@ class Robots(VecEnv):
         return [False] * self.num_envs
 
 
-envs = VecNormalize(VecMonitor(Robots(64)), gamma=0.9)
-agent = PPO("MlpPolicy", envs, 1e-3, n_steps=32, batch_size=256, gamma=0.9, seed=0, verbose=1)
-agent.learn(int(sys.argv[1]) if sys.argv[1:] else 150_000, log_interval=10)
+envs = VecNormalize(VecMonitor(RobotVecEnv(64)), gamma=0.9)
+agent = PPO(
+    "MlpPolicy", envs, learning_rate=1e-3, n_steps=32, batch_size=256, gamma=0.9, seed=0, verbose=1
+)
+transitions = int(sys.argv[1]) if len(sys.argv) > 1 else 150_000
+agent.learn(transitions, log_interval=10)
 envs.close()
 
 
@@ -63,7 +66,7 @@ def walk(state):
     return REACH_RAD * actions
 
 
-# It has only ever met MuJoCo, so the default engine, pybullet, is a fair test.
+# The network was trained on MuJoCo only. The default engine, pybullet, tests how it transfers.
 for robot in ("mujoco", None):
     result = robomdp.run(walk, robot=robot, actions="joints", episodes=3, seed=0)
     print(f"{result.robot}: {result.speed:.3f} m/s, {result.falls} falls")

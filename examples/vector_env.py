@@ -6,9 +6,8 @@ import gymnasium
 
 import robomdp
 
-with closing(
-    gymnasium.make_vec("robomdp/Hexapod-v0", 64, robot="mujoco", log="runs/batch")
-) as envs:
+envs = gymnasium.make_vec("robomdp/Hexapod-v0", 64, robot="mujoco", log="runs/batch")
+with closing(envs):
     envs.reset(seed=0)
     envs.action_space.seed(0)
     for _ in range(200):  # a robot whose episode ends starts the next one by itself

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import check, compare, estimate, export, init, learn, robot, run, serve, solve
-from robomdp.cli.interrupts import orderly_interrupts
+from robomdp.cli.interrupts import graceful_shutdown
 from robomdp.cli.output import WIDTH, remark
 from robomdp.errors import RobomdpError
 
@@ -21,17 +21,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(learn.demo, run.run, learn.learn, serve.serve),
-    *(estimate.estimate, solve.solve, check.check, compare.compare, export.export),
+_COMMANDS = (
+    learn.demo,
+    run.run,
+    learn.learn,
+    serve.serve,
+    estimate.estimate,
+    solve.solve,
+    check.check,
+    compare.compare,
+    export.export,
     init.init,
-):
-    app.command(short_help=command.__doc__)(command)  # or the list cuts it off at one line
+)
+for command in _COMMANDS:
+    # Without `short_help`, the list of commands would cut each description off after one line.
+    app.command(short_help=command.__doc__)(command)
 app.add_typer(robot.robot, name="robot", short_help=robot.robot.info.help)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"robomdp {version('robomdp')}")
@@ -53,11 +62,11 @@ def main() -> None:
         os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="replace"
     )
     os.dup2(2, 1)
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our errors
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report gRPC's failures ourselves
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    with orderly_interrupts():
+    with graceful_shutdown():
         try:
             app()
-        except (RobomdpError, OSError) as error:  # a library, too, may meet a full disk
+        except (RobomdpError, OSError) as error:  # libraries raise OSError, as on a full disk
             remark(f"Error: {error}")
             sys.exit(1)

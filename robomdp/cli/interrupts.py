@@ -1,4 +1,4 @@
-"""Ending a command in good order on Ctrl-C and its like, however often they come."""
+"""Graceful shutdown on Ctrl-C and other termination signals, even when they are repeated."""
 
 import math
 import signal
@@ -15,10 +15,11 @@ _RETRY_S = 0.01
 
 
 @contextmanager
-def orderly_interrupts() -> Iterator[None]:
-    """Each of these signals raises `KeyboardInterrupt`, so the robot is parked and the log closed.
+def graceful_shutdown() -> Iterator[None]:
+    """Turn termination signals into `KeyboardInterrupt`, so that the command can clean up.
 
-    One that the command was started to ignore, as under nohup, stays ignored.
+    The robot is then lowered and the log closed. Further signals are ignored during the clean-up.
+    A signal that was ignored when the command started, as under nohup, stays ignored.
     """
     numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
     numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
@@ -32,7 +33,8 @@ def orderly_interrupts() -> Iterator[None]:
         raise KeyboardInterrupt
 
     def report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
-        if unraisable.exc_type is KeyboardInterrupt:  # it struck in a destructor or a C callback
+        # Python drops an exception raised in a destructor or a C callback, so signal again.
+        if unraisable.exc_type is KeyboardInterrupt:
             threading.Timer(_RETRY_S, signal.raise_signal, numbers[:1]).start()
         else:
             sys.__unraisablehook__(unraisable)
@@ -49,10 +51,11 @@ def orderly_interrupts() -> Iterator[None]:
     except (KeyboardInterrupt, Exception):
         if interrupted_at_s == -math.inf:
             raise
-        sys.exit(EXIT_CODE)  # an interrupted import, for one, ends in an ImportError
+        sys.exit(EXIT_CODE)  # the interrupt may have become another error, such as ImportError
 
 
 def _is_cleaning_up() -> bool:
+    """Whether a `KeyboardInterrupt` is being handled right now."""
     error = sys.exception()
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__context__

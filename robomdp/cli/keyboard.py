@@ -21,10 +21,12 @@ else:
     import termios
     import tty
 
-    _SPECIAL_KEY = re.compile(r"\x1b[\[O][\d;]*.")  # the left arrow, for one, ends in D
+    # Arrows and function keys send escape sequences, whose last letter is not a key press.
+    _ESCAPE_SEQUENCE = re.compile(r"\x1b[\[O][\d;]*.")
 
     @contextmanager
     def single_keys() -> Iterator[None]:
+        """Make the terminal pass on each key at once, and restore its settings afterwards."""
         settings = termios.tcgetattr(sys.stdin)
         tty.setcbreak(sys.stdin)
         try:
@@ -34,6 +36,8 @@ else:
 
     def pressed() -> str:
         """The keys pressed since the last call."""
-        if not select.select([sys.stdin], [], [], 0)[0]:
+        readable, _, _ = select.select([sys.stdin], [], [], 0)
+        if not readable:
             return ""
-        return _SPECIAL_KEY.sub("", os.read(sys.stdin.fileno(), 1024).decode(errors="replace"))
+        text = os.read(sys.stdin.fileno(), 1024).decode(errors="replace")
+        return _ESCAPE_SEQUENCE.sub("", text)
