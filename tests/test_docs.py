@@ -1,12 +1,14 @@
-"""The examples, and the Python in the docs, run as they are written. Their commands exist."""
+"""The examples and the code in the docs run as written, and so do those of earlier releases."""
 
 import functools
 import itertools
+import os
 import re
 import runpy
 import shlex
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,8 +20,13 @@ from robomdp.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# One shows that a fresh interpreter will do, and one keeps real time. The rest share our imports.
-IN_A_PROCESS_OF_THEIR_OWN = ("README.md", "hardware.md")
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
+EXAMPLES = sorted(ROOT.glob("examples/*.py"))
+# What the docs and examples of version 0.1.0 held. Never edit these.
+RELEASED = ROOT / "tests" / "stored" / "version_1" / "programs"
+# The README shows that a fresh interpreter is enough, and the hardware pages keep real time.
+# The other programs run in this process, which saves their imports.
+IN_A_PROCESS_OF_THEIR_OWN = ("README.md", "hardware.md", "page_readme.py", "page_hardware.py")
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -27,18 +34,27 @@ def name_of(path):
     return path.relative_to(ROOT).as_posix()
 
 
+def blocks_in(page):
+    """The language and the text of each code block."""
+    tokens = MARKDOWN.parse(page.read_text(encoding="utf-8"))
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
 def code_of(path, language="python"):
-    text = path.read_text(encoding="utf-8")
-    if path.suffix == ".py":
-        return text
-    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.S))
+    if path.suffix != ".md":
+        return path.read_text(encoding="utf-8")
+    return "".join(text for kind, text in blocks_in(path) if kind == language)
 
 
-@pytest.mark.parametrize(
-    "path",
-    list(filter(code_of, [*PAGES, *sorted(ROOT.glob("examples/*.py"))])),
-    ids=name_of,
-)
+def programs():
+    """Today's programs, and the released ones that differ from them."""
+    current = [path for path in PAGES + EXAMPLES if code_of(path) and path not in TUTORIALS]
+    current_code = set(map(code_of, current))
+    released = sorted(RELEASED.glob("*.py"))
+    return current + [path for path in released if code_of(path) not in current_code]
+
+
+@pytest.mark.parametrize("path", programs(), ids=name_of)
 def test_the_code_runs_in_an_empty_folder(path, tmp_path, monkeypatch):
     if "from stable_baselines3" in code_of(path):
         pytest.skip("training a network takes minutes")
@@ -50,12 +66,36 @@ def test_the_code_runs_in_an_empty_folder(path, tmp_path, monkeypatch):
         runpy.run_path("page.py", run_name="__main__")
 
 
-def test_the_commands_name_only_options_that_exist():
-    scripts = "".join(code_of(page, "sh") for page in PAGES).replace("\\\n", "")
-    lines, root = re.findall(r"^robomdp (.*)", scripts, re.M), get_command(app)
+def first_words(output):
+    """The word that begins each line. Numbers, unlike labels, differ between machines."""
+    return set(re.findall(r"^[A-Za-z]+", output, re.M))
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=name_of)
+def test_a_tutorial_runs_from_top_to_bottom_and_prints_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    interpreters = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
+    output = ""
+    for language, text in blocks_in(page):
+        if language == "text":
+            assert first_words(text) <= first_words(output), output
+        elif "/dev/" not in text:  # those commands need a physical robot
+            line = [*interpreters[language], text]
+            done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            output = done.stdout
+    assert output
+
+
+@pytest.mark.parametrize("paths", [PAGES, [RELEASED / "commands.txt"]], ids=["current", "released"])
+def test_the_commands_name_only_options_that_exist(paths):
+    scripts = "".join(code_of(path, "sh") for path in paths).replace("\\\n", "")
+    lines = re.findall(r"^robomdp (.*)", scripts, re.M)
     assert lines
+    root = get_command(app)
     for line in lines:
-        command, words = root, shlex.split(line, comments=True)
+        command = root
+        words = shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts + option.secondary_opts}
