@@ -1,0 +1,72 @@
+# `uv run --group docs mkdocs build` writes the site to site/. `mkdocs serve` shows it, with search.
+site_name: robomdp
+strict: true
+use_directory_urls: false # so that the pages also open as files
+hooks: [scripts/site_links.py]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # the theme's fonts would come from another host
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
+extra_css: [site.css]
+
+# Only what repository browsers also show, so that a page reads the same in both places.
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - sane_lists
+  - toc:
+      permalink: true
+      toc_depth: 3
+      slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }
+
+nav:
+  - Home: index.md
+  - Overview: repository/README.md
+  - Tutorials:
+      - tutorials/simulation.md
+      - tutorials/real-robot.md
+      - tutorials/your-logs.md
+  - How-to guides:
+      - how-to/simulating.md
+      - how-to/task.md
+      - how-to/learning.md
+      - how-to/scale.md
+      - how-to/service.md
+      - how-to/your-robot.md
+      - how-to/hardware.md
+      - how-to/chica.md
+      - how-to/servos.md
+      - how-to/estimating.md
+      - how-to/checking.md
+      - how-to/comparing.md
+      - how-to/mdp.md
+      - how-to/exporting.md
+  - Methods:
+      - methods/estimation.md
+      - methods/solvers.md
+      - methods/learner.md
+      - methods/markov-test.md
+      - methods/confounding.md
+      - methods/value-interval.md
+      - methods/comparison.md
+  - Reference:
+      - reference/api.md
+      - reference/cli.md
+      - reference/config.md
+      - reference/formats.md
+      - reference/protocol.md
+      - glossary.md
+  - The project:
+      - performance.md
+      - architecture.md
+      - repository/CHANGELOG.md
