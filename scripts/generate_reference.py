@@ -43,7 +43,11 @@ def escaped(text: str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(cells: Iterable[str]) -> str:
-        return "| " + " | ".join(" ".join(c.split()).replace("|", r"\|") for c in cells) + " |"
+        return (
+            "| "
+            + " | ".join(re.sub(r"[ \n]+", " ", c).strip().replace("|", r"\|") for c in cells)
+            + " |"
+        )
 
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 
@@ -425,7 +429,7 @@ def bounds(constraints: Sequence[Any]) -> str:
     upper = [(limit, "<") for limit in limits(constraints, "lt")]
     upper += [(limit, "≤") for limit in limits(constraints, "le")]
     tightest = sorted(lower)[-1:] + sorted(upper)[:1]
-    return " and".join(f" {sign} {number_text(limit)}" for limit, sign in tightest)
+    return " and".join(f" {sign}\N{NO-BREAK SPACE}{number_text(limit)}" for limit, sign in tightest)
 
 
 def number_text(number: float) -> str:
