@@ -8,7 +8,9 @@ from .envs.single import CellObservation as CellObservation
 from .envs.single import HexapodEnv as HexapodEnv
 from .envs.vector import HexapodVectorEnv as HexapodVectorEnv
 from .errors import RobomdpError as RobomdpError
+from .estimation.discretize.discretizer import Discretizer as Discretizer
 from .estimation.estimate import estimate as estimate
+from .estimation.model import EstimatedModel as EstimatedModel
 from .estimation.model import load_model as load_model
 from .estimation.policy import Policy as Policy
 from .estimation.policy import load_policy as load_policy

@@ -28,6 +28,7 @@ from typer.main import get_command
 import robomdp
 from robomdp.cli.app import app
 from robomdp.config import Config
+from robomdp.estimation.signatures import EstimateKeywords
 from robomdp.terms.rewards import REWARD_TERMS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -125,6 +126,10 @@ def signature(name: str, function: Any) -> str:
             continue
         if parameter.kind is parameter.KEYWORD_ONLY and not any(p[0] == "*" for p in parts):
             parts.append("*")
+        if parameter.name not in arguments:  # an option of `estimate`, in place of **keywords
+            option_type = class_fields(EstimateKeywords)[parameter.name]
+            parts.append(f"{parameter.name}: {option_type} = {parameter.default!r}")
+            continue
         stars = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(parameter.kind.name, "")
         part = stars + parameter.name
         if annotation := arguments[parameter.name].annotation:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, counted, show, wrapped
+from robomdp.cli.output import JsonFlag, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.display import aligned
-from robomdp.errors import ConfigError, short_list
+from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
     from robomdp.estimation.model import EstimatedModel
@@ -46,19 +46,20 @@ def estimate(
     else:
         model = estimate(sources, **keywords)
     model.save(out)
+    text = aligned(model.overview() | {"Saved": out})
     result = _summary(model) | {"model": str(out)}
-    show(result, as_json, "\n".join([_text(result), *map(wrapped, model.notes)]))
+    show(result, as_json, "\n".join([text, *map(wrapped, model.notes)]))
 
 
 def _summary(model: "EstimatedModel") -> dict[str, Any]:
     from robomdp.estimation.discretize.grid import Grid
-    from robomdp.logs.identity import group_by_robot
 
-    states, actions = model.discretizer.states, model.discretizer.actions
+    states = model.discretizer.states
+    actions = model.discretizer.actions
     edges = (states.edges if isinstance(states, Grid) else {}) | actions.edges
     return {
         "transitions": model.n_transitions,
-        "episodes": int(model.transition_counts.start_count.sum()),
+        "episodes": model.n_episodes,
         "states": model.n_states,
         "actions": model.n_actions,
         "pairs_tried": int((model.visits > 0).sum()),
@@ -69,31 +70,6 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
         "action": list(actions.feature_names),
         "edges": {name: inner.tolist() for name, inner in edges.items() if inner is not None},
         "left_out": model.left_out,
-        "robots": [robot.name for robot, *_ in group_by_robot(model.provenance.robots)],
+        "robots": model.provenance.robot_names,
         "notes": list(model.notes),
     }
-
-
-def _text(result: dict[str, Any]) -> str:
-    def made_of(role: str) -> str:
-        bins = {name: counted(len(inner) + 1, "bin") for name, inner in result["edges"].items()}
-        names = [f"{name} ({bins[name]})" if name in bins else name for name in result[role]]
-        return f"{result[f'{role}s']:,}" + f" from {short_list(names, 8)}" * (names != [role])
-
-    episodes = f" in {counted(result['episodes'], 'episode')}" if result["episodes"] else ""
-    pairs = result["states"] * result["actions"]
-    left_out = "; ".join(f"{cause}: {count:,}" for cause, count in result["left_out"].items())
-    return aligned(
-        {
-            "Transitions": f"{result['transitions']:,}{episodes}",
-            "Robot": short_list(result["robots"], 8) or None,
-            "Left out": left_out or None,
-            "Period": result["period"],
-            "States": made_of("state"),
-            "Never left": result["unknown_states"] or None,
-            "Actions": made_of("action") if result["action"] else "none, so this is a Markov chain",
-            "Pairs tried": f"{result['pairs_tried']:,} of {pairs:,}",
-            "Rewards": None if result["has_reward"] else "none; add some with --reward",
-            "Saved": result["model"],
-        }
-    )

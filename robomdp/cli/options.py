@@ -29,8 +29,8 @@ BroughtBack = Annotated[
 
 
 def require_archive_name(out: Path, for_a_table: str) -> None:
-    """Whoever asks for a model or a policy by a table's name expects to find a table there."""
+    """Refuse a name such as model.csv, since the file would not be the table that it promises."""
     if out.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"):
         raise ConfigError(
-            f"--out is {out}, but the file is no table. End it in .npz. {for_a_table}"
+            f"--out is {out}, but this writes no table. End it in .npz. {for_a_table}"
         )

@@ -1,4 +1,4 @@
-"""The keywords of `robomdp.estimate` as flags, for every command that reads sources."""
+"""The options of `robomdp.estimate` as flags and TOML recipes, for commands that read sources."""
 
 import functools
 import inspect
@@ -10,11 +10,43 @@ from typing import Annotated, Any
 import typer
 
 from robomdp.errors import ConfigError, unknown
+from robomdp.estimation.options import OPTIONS, OptionDefinition
 
 
 def option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
+
+def _flag(definition: OptionDefinition) -> Any:
+    """The annotation from which Typer makes an option's flag. None means that it was not given."""
+    name = definition.name
+    help = f"{definition.option.help} {definition.option.as_flag}".strip()
+    metavar = definition.option.metavar
+    if definition.type is bool:
+        return Annotated[bool | None, typer.Option(f"--{name}", help=help)]
+    if name == "features":  # one at a time
+        flag = typer.Option("--feature", metavar=metavar, help=help, show_default=False)
+        return Annotated[list[str] | None, flag]
+    kind: Any = str
+    if definition.takes_names:
+        kind = list[str]
+        metavar = "NAMES"
+    elif name == "bins":
+        kind = list[str]
+    elif name == "discretizer":
+        kind = Path
+    elif definition.type in (int, int | None, float, float | None):
+        kind = definition.type
+    return Annotated[kind | None, option(metavar, help)]
+
+
+_FLAGS = {
+    "recipe": Annotated[
+        Path | None, option("FILE", "The options below as TOML. Flags override it.")
+    ],
+    **{name: _flag(definition) for name, definition in OPTIONS.items() if name != "known"},
+}
+_RECIPE_KEYS = [name for name in OPTIONS if name != "discretizer"]
 
 Sources = Annotated[
     list[Path],
@@ -23,122 +55,81 @@ Sources = Annotated[
         help="Log folders; CSV, TSV, JSON Lines, Parquet or D4RL npz files; Minari data sets.",
     ),
 ]
-ROBOT_HELP = "Where logs come from several robots, the one to use."
-PoolFlag = Annotated[
-    bool | None, typer.Option("--pool", help="Use different robots' logs together.")
-]
-_FLAGS = {
-    "recipe": Annotated[
-        Path | None, option("FILE", "The options below as TOML. Flags override it.")
-    ],
-    "robot": Annotated[list[str] | None, option("NAME", ROBOT_HELP)],
-    "pool": PoolFlag,
-    "state": Annotated[list[str] | None, option("NAMES", "The state's columns: a,b or a pattern.")],
-    "action": Annotated[list[str] | None, option("NAMES", "The action's columns; '' for a chain.")],
-    "next_state": Annotated[
-        list[str] | None, option("NAMES", "The next state's. With none, rows are a time series.")
-    ],
-    "reward": Annotated[str | None, option("NAME", "A column, or file.py:function.")],
-    "episode": Annotated[str | None, option("NAME", "The column that tells episodes apart.")],
-    "terminated": Annotated[str | None, option("NAME", "The column that marks real endings.")],
-    "truncated": Annotated[str | None, option("NAME", "The column that marks cut-offs.")],
-    "done": Annotated[str | None, option("terminated|truncated", "What a lone done column means.")],
-    "reward_row": Annotated[str | None, option("same|next", "Which row holds an action's reward.")],
-    "labels": Annotated[list[str] | None, option("NAMES", "Columns to read as text.")],
-    "time": Annotated[str | None, option("NAME", "The column of times. Gaps split a series.")],
-    "count": Annotated[str | None, option("NAME", "The column of counts in a table of counts.")],
-    "period": Annotated[
-        float | None,
-        option("LENGTH", "Resample a time series to this step, in the unit of its time column."),
-    ],
-    "bins": Annotated[
-        list[str] | None,
-        option(
-            "[NAME=]BINS",
-            "A count (12), inner edges (-1,0,1), width:0.5, quantiles:8 or auto. Repeat it for "
-            "each column; with no name it covers the other continuous ones.",
-        ),
-    ],
-    "wrap": Annotated[list[str] | None, option("NAMES", "Columns that are angles in radians.")],
-    "clusters": Annotated[int | None, option("N", "Fit N cells to the data, in place of a grid.")],
-    "discretizer": Annotated[Path | None, option("MODEL", "Use the cells of this model.")],
-    "history": Annotated[
-        int | None, option("K", "Add the last K states and actions to the state.")
-    ],
-    "feature": Annotated[list[str] | None, option("NAME=file.py:function", "Add a state entry.")],
-    "prior": Annotated[float | None, option("COUNT", "A pseudo-count for every successor.")],
-    "seed": Annotated[int | None, option("N", "For all that is drawn at random. 0 by default.")],
-}
-_KEYS = [
-    *(key for key in _FLAGS if key not in ("recipe", "discretizer", "feature")),
-    "features",
-    "known",
-]
-_LISTS = ("robot", "state", "action", "next_state", "labels", "wrap")
+ROBOT_HELP = OPTIONS["robot"].option.help
+PoolFlag = Annotated[bool | None, typer.Option("--pool", help=OPTIONS["pool"].option.help)]
 
 
 def with_recipe(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags. It gets them, merged with the recipe, as `keywords`."""
+    """Give a command the flags of `estimate`. It gets them, and the recipe, as `keywords`."""
 
     @functools.wraps(command)
-    def flagged(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in _FLAGS}
-        command(keywords=_keywords({k: v for k, v in given.items() if v is not None}), **arguments)
+    def with_flags(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _FLAGS}
+        given = {name: value for name, value in flags.items() if value is not None}
+        command(keywords=_keywords(given), **arguments)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "keywords"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in _FLAGS.items()
+    own = inspect.signature(command).parameters
+    parameters = [parameter for name, parameter in own.items() if name != "keywords"]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _FLAGS.items()
     ]
-    flagged.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    flagged.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
-    return flagged
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
 
 
-def _keywords(given: dict[str, Any]) -> dict[str, Any]:
-    keywords = _read_recipe(given["recipe"]) if "recipe" in given else {}
-    keywords |= {name: given[name] for name in given.keys() - {"recipe", "feature", "bins"}}
-    for name in given.keys() & _LISTS:
-        keywords[name] = [part.strip() for text in given[name] for part in text.split(",") if part]
-    for text in given.get("feature", ()):
-        name, _, function = text.partition("=")
-        if not function:
-            raise ConfigError(f"--feature is '{text}'. Write it as NAME=file.py:function.")
-        keywords["features"] = {**keywords.get("features", {}), name: function}
-    if "discretizer" in given:
-        from robomdp.estimation.model import load_model
+def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """Turn the flags that were given into keywords, on top of the recipe's."""
+    keywords = _read_recipe(flags.pop("recipe")) if "recipe" in flags else {}
+    for name, value in flags.items():
+        if OPTIONS[name].takes_names:
+            keywords[name] = [part.strip() for text in value for part in text.split(",") if part]
+        elif name == "features":
+            keywords[name] = keywords.get(name, {}) | dict(map(_parse_feature, value))
+        elif name == "bins":
+            from_recipe = keywords.get(name, {})
+            keywords[name] = from_recipe if isinstance(from_recipe, dict) else {"*": from_recipe}
+            for text in value:
+                keywords[name] |= _parse_bins(text)
+        elif name == "discretizer":
+            from robomdp.estimation.model import load_model
 
-        keywords["discretizer"] = load_model(given["discretizer"]).discretizer
-    if "bins" in given:
-        earlier = keywords.get("bins", {})
-        keywords["bins"] = earlier if isinstance(earlier, dict) else {"*": earlier}
-        for text in given["bins"]:
-            keywords["bins"] |= _parse_bins(text)
+            keywords[name] = load_model(value).discretizer
+        else:
+            keywords[name] = value
     return keywords
+
+
+def _parse_feature(text: str) -> tuple[str, str]:
+    name, _, function = text.partition("=")
+    if not function:
+        raise ConfigError(f"--feature is '{text}'. Write it as NAME=file.py:function.")
+    return name, function
 
 
 def _parse_bins(text: str) -> dict[str, Any]:
     """Read "auto", "x=12", "x=-1,0,1", "x=width:0.5", or several at once: "x=12,v=-1,1"."""
-    specs: dict[str, list[str]] = {}
+    parts_by_name: dict[str, list[str]] = {}
     name = "*"
     for part in text.split(","):
         if "=" in part:
             name, _, part = part.rpartition("=")
-        specs.setdefault(name.strip(), []).append(part.strip())
-    return {name: _binning(",".join(parts)) for name, parts in specs.items()}
+        parts_by_name.setdefault(name.strip(), []).append(part.strip())
+    return {name: _parse_bin_rule(",".join(parts)) for name, parts in parts_by_name.items()}
 
 
-def _binning(spec: str) -> Any:
-    """What cannot be read is passed on as it is, for `estimate` to refuse by name."""
-    kind, _, value = spec.rpartition(":")
+def _parse_bin_rule(text: str) -> Any:
+    """What cannot be read is passed on as it is, so that `estimate` names it in its error."""
+    kind, _, value = text.rpartition(":")
     try:
         if kind in ("width", "quantiles", "count"):
             return {kind: float(value)}
-        if spec.isdecimal():
-            return int(spec)
-        return [float(edge) for edge in spec.removeprefix("edges:").strip("[]").split(",") if edge]
+        if text.isdecimal():
+            return int(text)
+        return [float(edge) for edge in text.removeprefix("edges:").strip("[]").split(",") if edge]
     except ValueError:
-        return spec
+        return text
 
 
 def _read_recipe(path: Path) -> dict[str, Any]:
@@ -146,13 +137,15 @@ def _read_recipe(path: Path) -> dict[str, Any]:
         recipe = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"The recipe {path} cannot be read as TOML in UTF-8: {error}.") from error
-    if strange := [key for key in recipe if key not in _KEYS]:
-        raise ConfigError(
-            f"{path}: {unknown('key', strange[0], _KEYS)} Give other options as flags."
-        )
-    if not isinstance(features := recipe.get("features", {}), dict):
+    for key in recipe:
+        if key not in _RECIPE_KEYS:
+            raise ConfigError(
+                f"{path}: {unknown('key', key, _RECIPE_KEYS)} Give other options as flags."
+            )
+    features = recipe.get("features", {})
+    if not isinstance(features, dict):
         raise ConfigError(f'{path}: features is {features!r}. Write {{name = "file.py:function"}}.')
-    # Code is found beside the recipe that names it.
+    # The paths of functions are relative to the recipe.
     if ".py:" in str(recipe.get("reward")):
         recipe["reward"] = str(path.parent / str(recipe["reward"]))
     if features:

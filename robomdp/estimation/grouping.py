@@ -1,86 +1,79 @@
-"""The three loops that touch every row, in NumPy. Large jobs switch to their compiled twins.
-
-Both forms give the same numbers, bit for bit.
-"""
+"""Finding the distinct rows of integer columns, as `numpy.unique(axis=0)` does, but faster."""
 
 from collections.abc import Sequence
-from types import ModuleType
 
 import numpy as np
 
-SMALL_BATCH = 4096
-ROWS_WORTH_COMPILING = 4_000_000  # NumPy spends on this many about what Numba takes to load
-_MOST_COMPILED_EDGES = 128  # beyond this, a binary search beats comparing with every edge
-_rows_so_far = 0
-
-
-def _compiled(rows: int) -> ModuleType | None:
-    global _rows_so_far
-    if rows < SMALL_BATCH:
-        return None
-    _rows_so_far += rows
-    if _rows_so_far < ROWS_WORTH_COMPILING:
-        return None
-    from robomdp.estimation import kernels
-
-    return kernels
-
-
-def bin_indices(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Count the edges at or below each value."""
-    if len(edges) <= _MOST_COMPILED_EDGES and (kernels := _compiled(len(values))):
-        return kernels.bin_indices(np.ascontiguousarray(values), edges)
-    return edges.searchsorted(values, "right").astype(np.uint8 if len(edges) < 256 else np.int32)
+_MAX_COLUMN_RANGE = 1 << 31  # a column with a wider range is replaced by its ranks
+_MAX_KEY_RANGE = 1 << 63
+_MAX_TABLE_SLOTS_PER_ROW = 4  # beyond this, sorting is faster than a table of all possible keys
 
 
 def group_rows(
     columns: Sequence[np.ndarray], ordered: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find the distinct rows of integer columns: where each first occurs, and each row's group.
+    """Number the distinct rows in ascending order: by the first column, then the second, and so on.
 
-    If `ordered`, groups ascend by the first column, then by the second, and so on.
+    Returns:
+        The row at which each group first occurs, and each row's group.
     """
-    rows = len(columns[0])
-    keys, span = np.zeros(rows, np.int64), 1
-    if not rows:
-        return keys, keys
-    kernels = _compiled(rows)
+    # Each row becomes one integer key, with a digit for each column.
+    keys = np.zeros(len(columns[0]), np.uint8)
+    key_range = 1
+    if not len(keys):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
     for column in columns:
-        low, high = int(column.min()), int(column.max())
-        if low == high:
+        low = int(column.min())
+        base = int(column.max()) - low + 1
+        if base == 1:
             continue
-        size = high - low + 1
-        if size > 1 << 31:
-            first, column = _distinct(column.astype(np.int64), kernels, ordered)
-            low, size = 0, len(first)
-        if span * size >= 1 << 63:  # renumber the keys so far, so that none can overflow
-            first, groups = _distinct(keys, kernels, ordered)
-            keys, span = groups.astype(np.int64), len(first)
-        if kernels:
-            kernels.append_digit(keys, np.ascontiguousarray(column), low, size)
-        else:
-            keys = keys * size + (column.astype(np.int64) - low)
-        span *= size
-    return _distinct(keys, kernels, ordered)
+        if base > _MAX_COLUMN_RANGE:
+            distinct, column = np.unique(column, return_inverse=True)
+            low = 0
+            base = len(distinct)
+        if key_range * base >= _MAX_KEY_RANGE:  # renumber the keys so far, or they would overflow
+            first_rows, keys = _group_keys(keys, key_range)
+            key_range = len(first_rows)
+        key_range *= base
+        # Narrow keys are quicker. A sum may wrap around, and subtracting `low` undoes that.
+        keys = keys.astype(np.min_scalar_type(key_range), copy=False)
+        keys *= base
+        np.add(keys, column, out=keys, dtype=keys.dtype, casting="unsafe")
+        if low:
+            keys -= np.array(low).astype(keys.dtype)
+    return _group_keys(keys, key_range)
 
 
-def _distinct(
-    keys: np.ndarray, kernels: ModuleType | None, ordered: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    if not kernels:
-        return np.unique(keys, return_index=True, return_inverse=True)[1:]
-    first, groups = kernels.distinct(keys)
-    if not ordered:
-        return first, groups
-    order = np.argsort(keys[first])
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return first[order], rank[groups]
+def _group_keys(keys: np.ndarray, key_range: int) -> tuple[np.ndarray, np.ndarray]:
+    if key_range <= _MAX_TABLE_SLOTS_PER_ROW * len(keys):
+        return _group_by_table(keys.astype(np.intp), key_range)
+    if key_range << len(keys).bit_length() <= _MAX_KEY_RANGE:
+        return _group_by_sorting(keys.astype(np.int64))
+    _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return first_rows, groups
 
 
-def moments(groups: np.ndarray, values: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """For each group: its rows, and the sums of (value - centre) and of that squared."""
-    if kernels := _compiled(len(groups)):
-        return kernels.moments(groups, np.ascontiguousarray(values), centres).T
-    offsets = values - centres[groups]
-    return np.stack([np.bincount(groups, weights) for weights in (None, offsets, offsets**2)])
+def _group_by_table(keys: np.ndarray, key_range: int) -> tuple[np.ndarray, np.ndarray]:
+    n_rows = len(keys)
+    first_row = np.full(key_range, n_rows)
+    np.minimum.at(first_row, keys, np.arange(n_rows))
+    used_keys = np.flatnonzero(first_row < n_rows)
+    group_of_key = np.empty(key_range, np.intp)
+    group_of_key[used_keys] = np.arange(len(used_keys))
+    return first_row[used_keys], group_of_key.take(keys)
+
+
+def _group_by_sorting(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the keys in place, with the row number in their low bits: `argsort` is far slower."""
+    n_rows = len(keys)
+    row_bits = n_rows.bit_length()
+    keys <<= row_bits
+    keys |= np.arange(n_rows)
+    keys.sort()
+    rows = keys & ((1 << row_bits) - 1)
+    keys >>= row_bits
+    starts_group = np.ones(n_rows, bool)
+    np.not_equal(keys[1:], keys[:-1], out=starts_group[1:])
+    groups = np.empty(n_rows, np.intp)
+    groups[rows] = np.cumsum(starts_group) - 1
+    return rows[starts_group], groups

@@ -1,4 +1,4 @@
-"""A source's transitions one by one, in terms of its model's states and actions."""
+"""A source's single transitions, with states and actions as indices into its model's."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ from robomdp.estimation.discretize.features import Features
 from robomdp.estimation.discretize.history import cells_of, with_history
 from robomdp.estimation.grouping import group_rows
 from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.signatures import TransitionSource
 from robomdp.logs.dataset import Columns, Dataset, RowWise
 
 
@@ -41,13 +42,13 @@ class IndexedTransitions(RowWise):
 
 
 def indexed_transitions(
-    source: Any, **keywords: Any
+    source: TransitionSource, **keywords: Any
 ) -> tuple[EstimatedModel, Callable[[], Iterator[IndexedTransitions]]]:
     """Take what `estimate` takes. Give the model, and a function that streams its transitions.
 
-    Among the raw columns, a log's summaries are included, a text is an integer code (for the
-    state and the action, an index into `model.discretizer.labels`), and a cell that cannot be
-    read in a column outside the state is NaN.
+    The raw columns include a log's summaries. A text is an integer code: for the state and the
+    action, an index into `model.discretizer.labels`. Outside the state, a value that cannot be
+    read is NaN.
     """
     data = prepare_data(source, keywords)
     model = EstimatedModel.from_data(data)
@@ -55,12 +56,14 @@ def indexed_transitions(
 
 
 def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[IndexedTransitions]:
-    discretizer, header = model.discretizer, dataset.header
+    discretizer = model.discretizer
+    header = dataset.header
     dataset.labels = {name: list(texts) for name, texts in discretizer.labels.items()}
     summaries = Features(header.meaning.state_names, header.summaries, header.summaries)
     actions = CellIndex(model.action_cells)
-    for rows, past in with_history(dataset.read(others=True), discretizer, Counter()):
-        cells = cells_of(rows, past, discretizer)
+    for batch in with_history(dataset.read(others=True), discretizer, Counter()):
+        rows = batch.rows
+        cells = cells_of(batch, discretizer)
         yield IndexedTransitions(
             episode=rows.episode,
             step=rows.step,
@@ -78,5 +81,5 @@ def _batches(dataset: Dataset, model: EstimatedModel) -> Iterator[IndexedTransit
 
 
 def _indices(columns: list[np.ndarray], index: CellIndex) -> np.ndarray:
-    first, groups = group_rows(columns, ordered=False)
-    return index.find(np.column_stack([column[first] for column in columns]))[groups]
+    first_rows, groups = group_rows(columns)
+    return index.find(np.column_stack([column[first_rows] for column in columns]))[groups]

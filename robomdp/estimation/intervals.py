@@ -1,4 +1,4 @@
-"""How far a probability may lie from the share that was counted."""
+"""Confidence intervals for estimated probabilities."""
 
 import numpy as np
 
@@ -6,13 +6,16 @@ from robomdp.errors import ConfigError
 
 
 def clopper_pearson(
-    share: np.ndarray, trials: np.ndarray, level: float
+    proportion: np.ndarray, trials: np.ndarray, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Limits that hold a probability in at least `level` of all samples of this size."""
+    """Limits that contain the true probability in at least `level` of all samples of this size."""
     from scipy.special import betaincinv  # slow to import, and `estimate` does not need it
 
     if not 0 < level < 1:
         raise ConfigError(f"The level is {level}. Give one between 0 and 1, such as 0.95.")
-    hits, misses, tail = share * trials, (1 - share) * trials, (1 - level) / 2
-    low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0.0)
-    return low, np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1.0)
+    successes = proportion * trials
+    failures = (1 - proportion) * trials
+    tail = (1 - level) / 2
+    low = np.where(successes > 0, betaincinv(successes, failures + 1, tail), 0.0)
+    high = np.where(failures > 0, betaincinv(successes + 1, failures, 1 - tail), 1.0)
+    return low, high

@@ -1,4 +1,4 @@
-"""The empirical model: P̂ and R̂, with the counts that they rest on."""
+"""The estimated model: P̂ and R̂, with the counts that they rest on."""
 
 from __future__ import annotations
 
@@ -6,106 +6,131 @@ import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import scipy
 
-from robomdp.errors import FileError, MismatchError, ModelError
+from robomdp.errors import FileError, MismatchError, ModelError, short_list
+from robomdp.estimation.counting.numbering import Numbering
 from robomdp.estimation.counting.transition_counts import TransitionCounts
-from robomdp.estimation.counting.weighted_outcomes import Numbering, WeightedOutcomes, prior_entries
+from robomdp.estimation.counting.weighted_outcomes import WeightedOutcomes, prior_outcomes
 from robomdp.estimation.discretize.cells import StateLabels
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.provenance import NO_IDS, Provenance
+from robomdp.estimation.signatures import EstimateKeywords, TransitionSource, lists_options
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.mdp import FiniteMDP
 from robomdp.mdp.solvers.rows import SparseRows, as_matrix, divided, listed_rows
 
 if TYPE_CHECKING:
-    from robomdp.estimation.counting.transition_counts import Mapper
+    import pyarrow as pa
+
     from robomdp.estimation.data import PreparedData
 
 FORMAT_VERSION = 1
-_GUESS = "guess_"  # begins the names of the guesses' arrays in a file
+_GUESS_PREFIX = "guess_"  # of the names of the pseudo-counts' arrays in a file
+_MAX_LISTED_NAMES = 8
 
 
 class EstimatedModel(FiniteMDP):
-    """A finite MDP made from a tally.
+    """A finite MDP that was estimated from logged transitions, with its counts.
 
-    `N`, `P` and `R_next` are sparse, with row `s * n_actions + a` and column `s'`. `visits`, `R`
-    and `R_variance` are `[s, a]`. A pair never tried is unavailable. A state never left is
-    terminal if every step into it terminated, and otherwise unknown.
+    `estimate` and `load_model` return one. A pair that was never tried is unavailable. A state
+    that was never left is terminal if every step into it terminated, and otherwise unknown.
+    Methods take labels. Sparse matrices have the row `s * n_actions + a` and the column `s'`.
 
-    `guesses` are pseudo-counts, such as the learner's, in this model's own numbering. They go into
-    `P` and `R` and make their pairs available, but are in no count, variance or interval.
+    Attributes:
+        states: The labels of the states that were visited, in ascending order.
+        visits: `[s, a]`: how often each pair was tried.
+        n_transitions: How many steps were counted.
+        is_known: `[s, a]`: whether the option `known` gave the pair's outcomes.
+        discretizer: Bins further data as this model's was.
+        guesses: Pseudo-counts, such as those of `learn`, or None. They go into `P` and `R` and
+            make their pairs available, but are in no count, variance or interval.
+
+    Example:
+        >>> model = robomdp.estimate({"state": ["sun", "sun", "rain", "sun", "sun"]})
+        >>> model.count("sun"), model.count("sun", next_state="rain")
+        (3, 1)
+        >>> model.to_arrow().select(["state", "next_state", "count"]).to_pylist()[0]
+        {'state': 'rain', 'next_state': 'sun', 'count': 1}
     """
 
     states: StateLabels
 
     def __init__(
         self,
-        tally: TransitionCounts,
+        transition_counts: TransitionCounts,
         discretizer: Discretizer,
-        origin: Provenance,
-        code: Mapping[str, Any] | None = None,
+        provenance: Provenance,
+        user_functions: Mapping[str, Any] | None = None,
         min_count: int = 1,
         guesses: WeightedOutcomes | None = None,
     ) -> None:
-        self.transition_counts, self.discretizer, self.provenance = tally, discretizer, origin
-        self.meaning, self.discount = origin.header.meaning, origin.header.discount
-        self._code = code or {}  # the user's functions, kept for `updated` and never saved
-        numbering = Numbering(tally, discretizer, self.meaning, origin.known)
-        self.cells, self.action_cells = numbering.states.cells, numbering.action_cells
-        self._shape = (numbering.pairs, len(self.cells))
-        self._logged = entries = numbering.entries
-        self.visits = self._by_pair(entries, entries.count).astype(np.int64)
-        self.n_transitions = int(entries.count.sum())
+        self.transition_counts = transition_counts
+        self.discretizer = discretizer
+        self.provenance = provenance
+        self.guesses = guesses
+        self.meaning = provenance.header.meaning
+        self.discount = provenance.header.discount
+        self._user_functions = user_functions or {}  # kept for `updated`, and never saved
+
+        numbering = Numbering(transition_counts, discretizer, self.meaning, provenance.known)
+        self.cells = numbering.states.cells
+        self.action_cells = numbering.action_cells
+        self._n_pairs = numbering.n_pairs
+        self._shape = (numbering.n_pairs, len(self.cells))
+        self._logged = numbering.outcomes
+        self.visits = self._sum_by_pair(self._logged, self._logged.count).astype(np.int64)
+        self.n_transitions = int(self._logged.count.sum())
         self.is_known = np.zeros(self.visits.shape, bool)
-        if origin.known:
-            entries = self._with_known_rows(numbering)
-        self._weighed, self.guesses = entries, guesses
-        if guesses:
-            entries = entries.plus(guesses)
-        weight = self._by_pair(entries, entries.weight)
+        self._evidence = self._with_known_rows(numbering) if provenance.known else self._logged
+
+        outcomes = self._evidence.plus(guesses) if guesses else self._evidence
+        weight = self._sum_by_pair(outcomes, outcomes.weight)
         available = weight > 0
-        R = self._by_pair(entries, entries.weight * entries.reward) / np.where(available, weight, 1)
+        reward_sum = self._sum_by_pair(outcomes, outcomes.weight * outcomes.reward)
+        R = reward_sum / np.where(available, weight, 1)
 
-        is_left = available.any(axis=1)
+        was_left = available.any(axis=1)
         is_unknown = np.zeros(len(self.cells), bool)
-        is_unknown[entries.next_state[~entries.terminated]] = True
-        is_unknown &= ~is_left
-        is_terminal = ~is_left & ~is_unknown
-        if origin.prior:
+        is_unknown[outcomes.next_state[~outcomes.terminated]] = True
+        is_unknown &= ~was_left
+        is_terminal = ~was_left & ~is_unknown
+        if provenance.prior:
             pairs = np.flatnonzero(available & ~self.is_known)
-            entries = entries.plus(prior_entries(origin.prior, pairs, is_terminal, R.ravel()))
-            weight = self._by_pair(entries, entries.weight)
+            prior = prior_outcomes(provenance.prior, pairs, is_terminal, R.ravel())
+            outcomes = outcomes.plus(prior)
+            weight = self._sum_by_pair(outcomes, outcomes.weight)
         if min_count > 1:
-            enough = np.minimum(min_count, self.visits.max(axis=1, keepdims=True))
-            available &= (self.visits >= enough) | self.is_known
+            needed = np.minimum(min_count, self.visits.max(axis=1, keepdims=True))
+            available &= (self.visits >= needed) | self.is_known
 
-        start = numbering.start_count * is_left
+        start = numbering.start_count * was_left
         start = start if start.any() else self.visits.sum(axis=1)
-        total = weight.ravel()
         super().__init__(
-            self._shares(entries, total),
-            R if origin.has_reward else None,
+            self._probabilities(outcomes, weight),
+            R if provenance.has_reward else None,
             states=numbering.states,
             actions=numbering.actions,
             terminal=is_terminal,
             available=available,
             start=start / start.sum(),
-            ending=self._shares(entries.where(entries.terminated), total),
+            ending=self._probabilities(outcomes.where(outcomes.terminated), weight),
             unknown=is_unknown,
         )
 
     @classmethod
-    def from_data(cls, data: PreparedData, mapper: Mapper | None = None) -> Self:
-        counts, discretizer = data.count(mapper=mapper)
-        return cls(counts, discretizer, data.provenance(), data.code)
+    def from_data(cls, data: PreparedData) -> Self:
+        """Count a source that `prepare_data` has opened."""
+        counts, discretizer = data.count()
+        return cls(counts, discretizer, data.provenance(), data.user_functions)
 
     @cached_property
     def N(self) -> scipy.sparse.csr_array:
+        """The counts N(s, a, s')."""
         counts = self._sparse(self._logged, self._logged.count)
         counts.eliminate_zeros()
         return counts
@@ -114,18 +139,18 @@ class EstimatedModel(FiniteMDP):
     def R_next(self) -> scipy.sparse.csr_array:
         """The mean reward R̂(s, a, s') of each transition that was seen or is known."""
         self._require_rewards()
-        entries = self._weighed
-        means = self._sparse(entries, entries.weight * entries.reward)
-        means.data /= self._sparse(entries, entries.weight).data
+        outcomes = self._evidence
+        means = self._sparse(outcomes, outcomes.weight * outcomes.reward)
+        means.data /= self._sparse(outcomes, outcomes.weight).data
         return means
 
     @cached_property
     def R_variance(self) -> np.ndarray:
-        """The sample variance of the reward; NaN where a pair has fewer than two visits."""
+        """`[s, a]`: the reward's sample variance; NaN where a pair has fewer than two visits."""
         self._require_rewards()
-        variance = self._weighed.reward_moments(self._shape[0])[1].reshape(self.visits.shape)
+        _, variance = self._evidence.reward_moments(self._n_pairs)
         correction = np.where(self.visits > 1, self.visits / np.maximum(self.visits - 1, 1), np.nan)
-        return variance * np.where(self.is_known, 1, correction)
+        return variance.reshape(self.visits.shape) * np.where(self.is_known, 1, correction)
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -135,15 +160,21 @@ class EstimatedModel(FiniteMDP):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Where it could not be told whether some data is counted twice."""
+        """Warnings that some data may have been counted twice."""
         return self.provenance.notes
 
     @property
+    def n_episodes(self) -> int:
+        """How many episodes began in the data. It is 0 if the source does not mark them."""
+        return int(self.transition_counts.start_count.sum())
+
+    @property
     def n_states_without_choice(self) -> int:
-        """States in which the data leaves the planner only one of several actions."""
+        """How many states offer only one of the model's several actions."""
         return int((self.available.sum(axis=1) == 1).sum()) if self.n_actions > 1 else 0
 
     def state_index(self, state: Hashable) -> int:
+        """Find a state by its label."""
         try:
             return self.states.index(state)
         except ValueError:
@@ -152,152 +183,244 @@ class EstimatedModel(FiniteMDP):
             ) from None
 
     def action_index(self, action: Hashable) -> int:
-        """Find an action by its label. A log's named actions also answer to their numbers."""
-        is_numbered = self.meaning.finite_actions and isinstance(self.actions[0], str)
-        if is_numbered and isinstance(action, int | np.integer) and 0 <= action < len(self.actions):
+        """Find an action by its label. A log's named actions can also be given by number."""
+        is_named = self.meaning.finite_actions and isinstance(self.actions[0], str)
+        if is_named and isinstance(action, int | np.integer) and 0 <= action < len(self.actions):
             return int(action)
-        is_wrapped = isinstance(action, tuple) and len(action) == 1
-        return super().action_index(action[0] if is_wrapped else action)  # type: ignore[index]
+        if isinstance(action, tuple) and len(action) == 1:
+            (action,) = action
+        return super().action_index(action)
 
     def count(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> int:
-        """N(s, a), or N(s, a, s')."""
+        """N(s, a) or, with `next_state`, N(s, a, s'). A Markov chain's one action is 0."""
         if next_state is None:
             return int(self.visits.flat[self._pair(state, action)])
         return int(self.N[self._pair(state, action), self.state_index(next_state)])
 
     def successors(self, state: Hashable, action: Hashable = 0) -> dict[Hashable, float]:
-        """P̂(s' | s, a) by next state. It is empty for a pair never tried."""
+        """P̂(s' | s, a) by next state. It is empty for a pair that was never tried."""
         return super().successors(state, action)
 
     def reward(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> float:
-        """R̂(s, a), or R̂(s, a, s')."""
-        R, pair = self._require_rewards(), self._tried_pair(state, action)
+        """The mean reward R̂(s, a) or, with `next_state`, R̂(s, a, s')."""
+        R = self._require_rewards()
+        pair = self._tried_pair(state, action)
         if next_state is None:
             return float(R.flat[pair])
         row = self.R_next[[pair]]
-        if not len(mean := row.data[row.indices == self.state_index(next_state)]):
+        mean = row.data[row.indices == self.state_index(next_state)]
+        if not len(mean):
             raise ModelError(f"{action!r} in {state!r} was never seen to lead to {next_state!r}.")
         return float(mean[0])
 
     def reward_variance(self, state: Hashable, action: Hashable = 0) -> float:
+        """The sample variance of a pair's reward; NaN if it was tried only once."""
         return float(self.R_variance.flat[self._tried_pair(state, action)])
 
     def interval(
         self, state: Hashable, action: Hashable, next_state: Hashable, level: float = 0.95
     ) -> tuple[float, float]:
-        """The Clopper-Pearson interval of one probability, also of one never seen."""
-        pair, column = self._pair(state, action), self.state_index(next_state)
-        share = np.array([self._shares_in_data[pair, column]])
-        low, high = self._limits(np.array([pair]), share, level)
+        """The Clopper-Pearson interval of P(s' | s, a), even if that transition was never seen.
+
+        Args:
+            level: The confidence level, between 0 and 1.
+        """
+        pair = self._pair(state, action)
+        proportion = self._proportions[pair, self.state_index(next_state)]
+        low, high = self._limits(np.array([pair]), np.array([proportion]), level)
         return float(low[0]), float(high[0])
 
     def intervals(
         self, level: float = 0.95
     ) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
-        """The lower and upper limits of every probability that was seen, laid out as `P` is."""
-        low, high = self._shares_in_data.copy(), self._shares_in_data.copy()
-        pairs = np.repeat(np.arange(self._shape[0]), np.diff(low.indptr))
+        """The lower and upper limits of `interval` for every transition seen, laid out like `P`."""
+        low = self._proportions.copy()
+        high = self._proportions.copy()
+        pairs = np.repeat(np.arange(self._n_pairs), np.diff(low.indptr))
         low.data, high.data = self._limits(pairs, low.data, level)
         return low, high
 
     def ranges(self, state: Hashable) -> Mapping[str, str | float | tuple[float, float]]:
-        """A state in physical terms: each feature's text, value or range."""
+        """Each feature's text, value or (low, high) range in a state, in the data's own units."""
         return self.discretizer.ranges(self.cells[self.state_index(state)].tolist())
 
     def cautious(self, min_count: int = 10) -> Self:
-        """The same tables, offering only actions tried `min_count` times in their state.
+        """The same model, offering only the actions tried `min_count` times in their state.
 
         A state that has no such action keeps its most tried ones.
         """
-        parts = self.transition_counts, self.discretizer, self.provenance, self._code
-        return type(self)(*parts, min_count, self.guesses)
+        return type(self)(
+            self.transition_counts,
+            self.discretizer,
+            self.provenance,
+            self._user_functions,
+            min_count,
+            self.guesses,
+        )
 
-    def updated(self, source: Any, **keywords: Any) -> EstimatedModel:
+    @lists_options
+    def updated(
+        self, source: TransitionSource, **keywords: Unpack[EstimateKeywords]
+    ) -> EstimatedModel:
         """A new model with more data, binned the same way. This one stays as it is.
 
         Episodes that it holds already are skipped, so the source may be a log that has grown.
-        Keywords say where the new source's layout differs. A model that was loaded from a file
-        needs its `reward` function and `features` again, since files hold no code. Guesses are
-        not carried over.
+        `guesses` are not carried over.
+
+        Args:
+            source: Anything that `estimate` takes.
+            **keywords: The options of `estimate`, where they differ from this model's. The bins
+                cannot change. A model from a file needs its `reward` function and `features`
+                again, since files hold no code.
         """
-        from robomdp.estimation.data import prepare_data
+        from robomdp.estimation.data import prepare_data  # loading a model needs no importer
 
         earlier = self.provenance
-        kept = earlier.layout.model_dump() | {"prior": earlier.prior, "known": earlier.known}
-        keywords = {**kept, **self._code, **keywords, "discretizer": self.discretizer}
-        data = prepare_data(source, keywords, earlier=earlier)
+        kept = earlier.layout.given() | {"prior": earlier.prior, "known": earlier.known}
+        options = {**kept, **self._user_functions, **keywords, "discretizer": self.discretizer}
+        data = prepare_data(source, options, earlier=earlier)
         if data.dataset.has_reward != earlier.has_reward:
             raise MismatchError(
-                "Only one of the model and the new data has rewards. Give both one."
+                "Only one of the model and the new data has rewards. Give both a reward."
             )
-        counts, discretizer = self.transition_counts, self.discretizer
+        counts = self.transition_counts
+        discretizer = self.discretizer
         if data.files.new_items:
             counts, discretizer = data.count(counts)
         provenance = data.provenance(earlier, int(self.transition_counts.count.sum()))
-        model = EstimatedModel(counts, discretizer, provenance, data.code)
-        if NO_IDS in model.notes:
+        if NO_IDS in provenance.notes:
             warnings.warn(NO_IDS, stacklevel=2)
-        return model
+        return EstimatedModel(counts, discretizer, provenance, data.user_functions)
+
+    def overview(self) -> dict[str, object]:
+        """The data, the states and the actions in brief, as they are printed."""
+        transitions = f"{self.n_transitions:,}"
+        if self.n_episodes:
+            noun = "episode" if self.n_episodes == 1 else "episodes"
+            transitions += f" in {self.n_episodes:,} {noun}"
+        left_out = "; ".join(f"{cause}: {count:,}" for cause, count in self.left_out.items())
+        action_names = self.discretizer.actions.describe()
+        actions = _number_from(self.n_actions, action_names, "action")
+        return {
+            "Transitions": transitions,
+            "Robot": short_list(self.provenance.robot_names, _MAX_LISTED_NAMES) or None,
+            "Left out": left_out or None,
+            "Period": self.meaning.period_s,
+            "States": _number_from(self.n_states, self.discretizer.states.describe(), "state"),
+            "Never left": int(self.unknown.sum()) or None,
+            "Actions": actions if action_names else "none, so this is a Markov chain",
+            "Pairs tried": f"{np.count_nonzero(self.visits):,} of {self.visits.size:,}",
+            "Rewards": "none; add some with reward= (--reward)" if self.R is None else None,
+        }
+
+    def outcome_columns(self) -> dict[str, np.ndarray]:
+        """The columns of `to_arrow` as NumPy arrays, with indices in place of labels."""
+        outcomes = self.outcomes
+        pair = outcomes.pairs
+        next_state = outcomes.successors
+        n_terminated = self._termination_counts()[pair, next_state]
+        n_continued = self.N[pair, next_state] - n_terminated
+        columns = {
+            "state": pair // self.n_actions,
+            "action": pair % self.n_actions,
+            "next_state": next_state,
+            "probability": outcomes.probabilities,
+            "count": np.where(outcomes.terminated, n_terminated, n_continued),
+            "terminated": outcomes.terminated,
+        }
+        if self.R is not None:
+            # Pseudo-counts add transitions that were never seen, which only R̂(s, a) covers.
+            by_pair = self.provenance.prior or self.guesses
+            columns["reward"] = self.R.flat[pair] if by_pair else self.R_next[pair, next_state]
+        return columns
+
+    def to_arrow(self) -> pa.Table:
+        """One row for each transition (s, a, s'), or two if it sometimes terminates.
+
+        Returns:
+            The columns `state`, `action`, `next_state`, `probability`, `count`, `terminated` and
+            `reward`. The reward is R̂(s, a, s'), or R̂(s, a) if the model has pseudo-counts, or null
+            if it has no rewards. Labels other than numbers become text.
+        """
+        import pyarrow as pa
+
+        columns: dict[str, Any] = self.outcome_columns()
+        columns.setdefault("reward", pa.nulls(len(columns["state"]), pa.float64()))
+        columns["state"] = self.state_labels.column(columns["state"])
+        columns["action"] = self.action_labels.column(columns["action"])
+        columns["next_state"] = self.state_labels.column(columns["next_state"])
+        return pa.table(columns)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to an npz file, for `load_model`."""
+        save_archive(path, "model", FORMAT_VERSION, *self.to_record())
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Facts that are fit for JSON, and the tally's arrays: all that a model file holds."""
-        episodes = (
-            {} if self.provenance.episodes is None else {"episodes": self.provenance.episodes}
-        )
-        facts = {
-            "optional_arrays": list(episodes),
+        """All that a model file holds: metadata that is fit for JSON, and arrays."""
+        episodes = self.provenance.episodes
+        optional = {} if episodes is None else {"episodes": episodes}
+        metadata = {
+            "optional_arrays": list(optional),
             "origin": self.provenance.model_dump(mode="json"),
             "discretizer": self.discretizer.to_dict(),
         }
-        guesses = vars(self.guesses) if self.guesses else {}
-        guessed = {_GUESS + name: array for name, array in guesses.items()}
-        return facts, vars(self.transition_counts) | guessed | episodes
+        arrays = dict(vars(self.transition_counts))
+        if self.guesses:
+            arrays |= {_GUESS_PREFIX + name: array for name, array in vars(self.guesses).items()}
+        return metadata, arrays | optional
 
     @classmethod
-    def from_record(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        discretizer = Discretizer.from_dict(facts["discretizer"])
-        tally = TransitionCounts(
-            **{field.name: arrays[field.name] for field in fields(TransitionCounts)}
-        )
-        guessed = {n.removeprefix(_GUESS): a for n, a in arrays.items() if n.startswith(_GUESS)}
-        origin = Provenance.model_validate(facts["origin"] | {"episodes": arrays.get("episodes")})
+    def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        """Invert `to_record`."""
+        names = [field.name for field in fields(TransitionCounts)]
+        guesses = {
+            name.removeprefix(_GUESS_PREFIX): array
+            for name, array in arrays.items()
+            if name.startswith(_GUESS_PREFIX)
+        }
         return cls(
-            tally, discretizer, origin, guesses=WeightedOutcomes(**guessed) if guessed else None
+            TransitionCounts(**{name: arrays[name] for name in names}),
+            Discretizer.from_dict(metadata["discretizer"]),
+            Provenance.model_validate(metadata["origin"] | {"episodes": arrays.get("episodes")}),
+            guesses=WeightedOutcomes(**guesses) if guesses else None,
         )
-
-    def save(self, path: PathLike) -> None:
-        save_archive(path, "model", FORMAT_VERSION, *self.to_record())
 
     def _with_known_rows(self, numbering: Numbering) -> WeightedOutcomes:
-        logged_reward = self._logged.reward_moments(numbering.pairs)[0]
+        """The logged outcomes, with known ones in their pairs' place. Fills in `is_known`."""
+        logged_reward, _ = self._logged.reward_moments(self._n_pairs)
         if self.provenance.has_reward:
             logged_reward[self.visits.ravel() == 0] = np.nan
-        known = numbering.known_entries(self.provenance.known, logged_reward)
+        known = numbering.known_outcomes(self.provenance.known, logged_reward)
         self.is_known.flat[known.pair] = True
         return self._logged.where(~self.is_known.flat[self._logged.pair]).plus(known)
 
-    def _by_pair(self, entries: WeightedOutcomes, values: np.ndarray) -> np.ndarray:
-        return np.bincount(entries.pair, values, self._shape[0]).reshape(self._shape[1], -1)
+    def _termination_counts(self) -> scipy.sparse.csr_array:
+        """The part of N that terminated."""
+        terminations = self._logged.where(self._logged.terminated)
+        return self._sparse(terminations, terminations.count)
 
-    def _sparse(self, entries: WeightedOutcomes, values: np.ndarray) -> scipy.sparse.csr_array:
-        return scipy.sparse.csr_array((values, (entries.pair, entries.next_state)), self._shape)
+    def _sum_by_pair(self, outcomes: WeightedOutcomes, values: np.ndarray) -> np.ndarray:
+        return np.bincount(outcomes.pair, values, self._n_pairs).reshape(len(self.cells), -1)
 
-    def _shares(self, entries: WeightedOutcomes, total: np.ndarray) -> SparseRows:
-        weights = listed_rows(entries.pair, entries.next_state, entries.weight, self._shape)
-        return divided(weights, total)
+    def _sparse(self, outcomes: WeightedOutcomes, values: np.ndarray) -> scipy.sparse.csr_array:
+        return scipy.sparse.csr_array((values, (outcomes.pair, outcomes.next_state)), self._shape)
+
+    def _probabilities(self, outcomes: WeightedOutcomes, pair_weight: np.ndarray) -> SparseRows:
+        weights = listed_rows(outcomes.pair, outcomes.next_state, outcomes.weight, self._shape)
+        return divided(weights, pair_weight.ravel())
 
     @cached_property
-    def _shares_in_data(self) -> scipy.sparse.csr_array:
-        """P̂ without the prior."""
-        total = self._by_pair(self._weighed, self._weighed.weight)
-        return as_matrix(self._shares(self._weighed, total.ravel()), self.n_states)
+    def _proportions(self) -> scipy.sparse.csr_array:
+        """P̂ without pseudo-counts."""
+        pair_weight = self._sum_by_pair(self._evidence, self._evidence.weight)
+        return as_matrix(self._probabilities(self._evidence, pair_weight), self.n_states)
 
     def _limits(
-        self, pairs: np.ndarray, shares: np.ndarray, level: float
+        self, pairs: np.ndarray, proportions: np.ndarray, level: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        low, high = clopper_pearson(shares, self.visits.flat[pairs], level)
+        low, high = clopper_pearson(proportions, self.visits.flat[pairs], level)
         is_known = self.is_known.flat[pairs]
-        return np.where(is_known, shares, low), np.where(is_known, shares, high)
+        return np.where(is_known, proportions, low), np.where(is_known, proportions, high)
 
     def _pair(self, state: Hashable, action: Hashable) -> int:
         return self.state_index(state) * self.n_actions + self.action_index(action)
@@ -317,8 +440,27 @@ class EstimatedModel(FiniteMDP):
         return self.R
 
 
+def _number_from(count: int, columns: list[str], role: str) -> str:
+    """Such as "12 from x (4 bins), v (3 bins)". One column that is named `role` is not listed."""
+    if columns == [role]:
+        return f"{count:,}"
+    return f"{count:,} from {short_list(columns, _MAX_LISTED_NAMES)}"
+
+
 def load_model(path: PathLike) -> EstimatedModel:
-    """Load a model that `EstimatedModel.save` wrote. It runs no code."""
+    """Load a model that `EstimatedModel.save` or `robomdp estimate` wrote. It runs no code.
+
+    Args:
+        path: The model's npz file.
+
+    Returns:
+        The model, with its counts and bins.
+
+    Example:
+        >>> robomdp.estimate({"state": ["sun", "rain", "sun"]}).save("weather.npz")
+        >>> robomdp.load_model("weather.npz").successors("sun")
+        {'rain': 1.0}
+    """
     record = load_archive(path, "model", FORMAT_VERSION)
     try:
         return EstimatedModel.from_record(*record)

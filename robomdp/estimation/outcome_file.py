@@ -1,4 +1,4 @@
-"""A hand-written model: a table with one outcome a row."""
+"""Reading a hand-written model from a table with one outcome in each row."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -33,14 +33,16 @@ def read_outcomes(
                 f"{path} has no column '{name}'. A table of outcomes has state, action, "
                 "next_state, probability and reward. For a log, use robomdp estimate first."
             )
-    origins, landings = columns["state"], columns["next_state"]
-    if origins.dtype.kind != landings.dtype.kind:  # numbered states, and one that is called "end"
-        origins, landings = origins.astype(str), landings.astype(str)
-    actions = columns["action"].tolist() if "action" in columns else [None] * len(origins)
-    ends = np.zeros(len(origins), bool)
+    states = columns["state"]
+    next_states = columns["next_state"]
+    if states.dtype.kind != next_states.dtype.kind:  # such as numbers, and one state "end"
+        states = states.astype(str)
+        next_states = next_states.astype(str)
+    actions = columns["action"].tolist() if "action" in columns else [None] * len(states)
+    terminated = np.zeros(len(states), bool)
     for name in columns.keys() & _ENDINGS:
-        ends |= columns[name]
-    by_text = {str(state): state for state in np.r_[origins, landings].tolist()}
+        terminated |= columns[name]
+    by_text = {str(state): state for state in np.r_[states, next_states].tolist()}
 
     def state_named(name: Hashable) -> Hashable:
         if str(name) not in by_text:
@@ -49,34 +51,35 @@ def read_outcomes(
 
     terminal = [state_named(name) for name in terminal]
     # A state with no rows may be an ending or a misspelling, and only the user knows which.
-    if dead_ends := set(landings[~ends].tolist()) - {*origins.tolist(), *terminal}:
+    dead_ends = set(next_states[~terminated].tolist()) - {*states.tolist(), *terminal}
+    if dead_ends:
         raise ModelError(
             f"{path} leads to the state {min(dead_ends)!r}, which has no rows of its own. Check "
             "its spelling. If episodes end there, name it with --terminal, or mark the rows that "
             "lead to it in a column 'terminated'."
         )
-    rest = (landings, columns["probability"], columns["reward"], ends)
-    lines = zip(origins.tolist(), actions, *(column.tolist() for column in rest), strict=True)
-    first = None if start is None else {state_named(start): 1.0}
+    rest = (next_states, columns["probability"], columns["reward"], terminated)
+    outcomes = zip(states.tolist(), actions, *(column.tolist() for column in rest), strict=True)
+    start_distribution = None if start is None else {state_named(start): 1.0}
     try:
-        return FiniteMDP.from_outcomes(lines, terminal=terminal, start=first)
+        return FiniteMDP.from_outcomes(outcomes, terminal=terminal, start=start_distribution)
     except ModelError as error:
         hint = "" if "action" in columns else " If there are actions, name their column 'action'."
         raise ModelError(f"{path}: {error}{hint}") from None
 
 
 def _read_columns(path: PathLike) -> dict[str, np.ndarray]:
-    """Read whole those of the columns that the file has, as tolerantly as `estimate` does."""
+    """Read the known columns that the file has. It may be in any form that `estimate` reads."""
     if not Path(path).is_file():
         raise FileError(f"There is no file {path}. Check the path.")
     table = open_table(Path(path), _COLUMNS)
-    found = {name: column for name in _COLUMNS if (column := table.find(name))}
+    found = {name: table.require(name) for name in _COLUMNS if table.find(name)}
     readers = table.chunks(list(found.values()) or table.names, 1 << 20)
-    chunks = [chunk for read in readers if len(chunk := read())]
+    chunks = list(filter(len, (read() for read in readers)))
     if not chunks:
         raise no_rows(table.source)
     columns = {
-        name: np.concatenate([_cells(chunk, name, column) for chunk in chunks])
+        name: np.concatenate([_column_values(chunk, name, column) for chunk in chunks])
         for name, column in found.items()
     }
     for name in columns.keys() & _LABELS:
@@ -86,7 +89,7 @@ def _read_columns(path: PathLike) -> dict[str, np.ndarray]:
     return columns
 
 
-def _cells(chunk: Chunk, name: str, column: str) -> np.ndarray:
+def _column_values(chunk: Chunk, name: str, column: str) -> np.ndarray:
     if name in _ENDINGS:
         return chunk.flags(column).array
     array, missing, texts = chunk.numbers(column) if name == "reward" else chunk.labels(column)
@@ -97,17 +100,19 @@ def _cells(chunk: Chunk, name: str, column: str) -> np.ndarray:
         return array
     if name != "probability":
         return np.array(texts)[array]
-    shares = np.array([*map(_share, texts)])[array]
-    if len(odd := np.flatnonzero(np.isnan(shares))):
+    probabilities = np.array([*map(_probability, texts)])[array]
+    unreadable = np.flatnonzero(np.isnan(probabilities))
+    if len(unreadable):
+        row = unreadable[0]
         raise DataError(
-            f"{chunk.where(odd[0], column)}: the probability {texts[array[odd[0]]]!r} cannot be "
+            f"{chunk.where(row, column)}: the probability {texts[array[row]]!r} cannot be "
             "read. Write it as 0.25, 1/4 or 25%."
         )
-    return shares
+    return probabilities
 
 
-def _share(cell: str) -> float:
-    """NaN for what is no number, fraction or percentage."""
+def _probability(cell: str) -> float:
+    """Read a number, a fraction or a percentage. Anything else gives NaN."""
     text = "".join(cell.split()).replace(",", ".")
     try:
         if text.endswith("%"):

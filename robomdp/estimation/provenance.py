@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, field_serializer
 
-from robomdp.estimation.recipe import KnownRow
+from robomdp.estimation.validation import KnownRow
 from robomdp.logs.header import Header
-from robomdp.logs.identity import Identity
+from robomdp.logs.identity import Identity, group_by_robot
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.sources.table_files import FileRecord
 
@@ -22,7 +22,7 @@ TABLES_HAVE_NO_IDS = (
 
 
 class Provenance(BaseModel, frozen=True, arbitrary_types_allowed=True):
-    """A model's sources, and what was added to them."""
+    """A model's sources, and the options that an update must repeat. Its file's key is `origin`."""
 
     header: Header
     layout: Layout = Layout()
@@ -31,19 +31,23 @@ class Provenance(BaseModel, frozen=True, arbitrary_types_allowed=True):
     prior: float = 0.0
     known: tuple[KnownRow, ...] = ()
     robots: tuple[Identity, ...] = ()  # that made the logs
-    episodes: np.ndarray | None = Field(None, exclude=True, repr=False)  # see `logs.index.EPISODE`
+    episodes: np.ndarray | None = Field(None, exclude=True, repr=False)  # of the logs
     files: tuple[FileRecord, ...] = ()  # of tables
     notes: tuple[str, ...] = ()
 
     @field_serializer("layout")
     def _given_keys(self, layout: Layout) -> dict[str, Any]:
         """An older release refuses any key that it does not know, even at its default."""
-        return layout.model_dump(mode="json", exclude_defaults=True)
+        return layout.given()
 
     @property
     def all_robots(self) -> tuple[Identity, ...]:
         """An older model knows only the robot of its first log."""
         return self.robots or (self.header.robot_identity,)
+
+    @property
+    def robot_names(self) -> list[str]:
+        return [group[0].name for group in group_by_robot(self.robots)]
 
     @property
     def steps_with_ids(self) -> int:

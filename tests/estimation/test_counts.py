@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robomdp import estimate
-from robomdp.estimation import grouping
-from robomdp.estimation.counting import hash_counter, transition_counts
+from robomdp.estimation.counting import counter, hash_counter
 from robomdp.estimation.counting.group_statistics import GroupStatistics
+from robomdp.estimation.discretize.grid import bin_indices
+from robomdp.estimation.grouping import group_rows
 from tests.estimation.logs import HEADER, cart
 
 KEY = st.sampled_from([-(2**63), -(2**31), -1, 0, 1, 200, 2**30, 2**40, 2**63 - 1])
@@ -19,25 +20,17 @@ SMALL_ROWS = st.lists(
 )
 
 
-def use_numba(patch):
-    patch.setattr(grouping, "SMALL_BATCH", 1)
-    patch.setattr(grouping, "ROWS_WORTH_COMPILING", 0)
-
-
-@pytest.mark.parametrize("compiled", [False, True])
 @settings(max_examples=60)
 @given(ROWS)
-def test_merged_counts_match_a_dictionary_for_keys_of_any_size(compiled, rows):
+def test_merged_counts_match_a_dictionary_for_keys_of_any_size(rows):
     expected = defaultdict(list)
     for key, value in sorted(rows):
         expected[key].append(value)
-    keys, values = np.array([key for key, _ in rows]).T, np.array([value for _, value in rows])
-    with pytest.MonkeyPatch.context() as patch:
-        if compiled:
-            use_numba(patch)
-        counts = GroupStatistics.merge(
-            [GroupStatistics.of([*keys[:, i::2]], values[i::2]) for i in (0, 1)]
-        )
+    keys = np.array([key for key, _ in rows]).T
+    values = np.array([value for _, value in rows])
+    counts = GroupStatistics.merge(
+        [GroupStatistics.of([*keys[:, i::2]], values[i::2]) for i in (0, 1)]
+    )
     assert list(zip(*counts.keys, strict=True)) == list(expected)
     assert counts.count.tolist() == [len(group) for group in expected.values()]
     assert counts.total == pytest.approx([sum(group) for group in expected.values()], abs=1e-9)
@@ -47,14 +40,14 @@ def test_merged_counts_match_a_dictionary_for_keys_of_any_size(compiled, rows):
 
 @settings(max_examples=60)
 @given(st.lists(st.one_of(ROWS, SMALL_ROWS), min_size=1, max_size=4))
-def test_a_ledger_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
+def test_a_hash_counter_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
     def columns(rows):
         return [*np.array([key for key, _ in rows]).T], np.array([value for _, value in rows])
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hash_counter, "CAPACITY", 8)
-        book = hash_counter.HashCounter()
-    parts = [part for rows in batches for part in book.add(*columns(rows))] + book.emptied()
+        table = hash_counter.HashCounter()
+    parts = [part for rows in batches for part in table.add(*columns(rows))] + table.flush()
     found = GroupStatistics.merge(parts)
     expected = GroupStatistics.merge(
         [GroupStatistics.of(*columns([row for rows in batches for row in rows]))]
@@ -65,21 +58,44 @@ def test_a_ledger_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
     )
 
 
-def test_ledgers_give_the_same_model(monkeypatch):
+def test_hash_counters_give_the_same_model(monkeypatch):
     logs = [(HEADER, cart(rows)) for rows in (300, 200, 100)]
     plain = estimate(logs, bins=9)
-    monkeypatch.setattr(transition_counts, "LEDGER_ROWS", 150)
+    monkeypatch.setattr(counter, "HASH_COUNTER_ROWS", 150)
     counted = estimate(logs, bins=9)
     assert list(counted.states) == list(plain.states)
     assert (counted.N != plain.N).nnz == 0
     np.testing.assert_allclose(counted.R_variance, plain.R_variance, atol=1e-12)
 
 
-def test_compiled_loops_give_the_same_model_bit_for_bit(monkeypatch):
-    log = HEADER, cart(300)
-    plain = estimate(log, bins=9)
-    use_numba(monkeypatch)
-    np.testing.assert_equal(estimate(log, bins=9).to_record(), plain.to_record())
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 9])
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        (bool, 0, 2),
+        (np.uint8, 0, 256),
+        (np.uint8, 250, 256),
+        (np.int8, -128, 128),
+        (np.int32, -70_000, -69_990),
+        (np.int64, -(2**30), 2**30),
+        (np.uint64, 2**63, 2**63 + 300),
+        (np.int64, -(2**63), 2**63 - 1),
+    ],
+)
+def test_rows_are_grouped_as_numpy_groups_them(dtype, low, high, n_columns):
+    random = np.random.default_rng(0)
+    rows = random.integers(low, high, (2000, n_columns), dtype)[random.integers(2000, size=3000)]
+    _, first_rows, groups = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    np.testing.assert_equal(group_rows([*rows.T]), (first_rows, groups.ravel()))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_long_columns_get_the_bins_that_a_binary_search_gives(dtype):
+    edges = np.array([-1e300, -2.0, -0.3, 0.1, 0.7, 3.0, 1e300])
+    on_edges = edges[1:-1].astype(dtype)
+    beside_edges = [np.nextafter(on_edges, side).astype(dtype) for side in (-np.inf, np.inf)]
+    values = np.tile(np.concatenate([on_edges, *beside_edges]), 5000)
+    np.testing.assert_array_equal(bin_indices(values, edges), edges.searchsorted(values, "right"))
 
 
 def test_cells_that_outgrow_64_bits_never_collide():

@@ -42,7 +42,7 @@ def test_a_model_depends_on_neither_episode_ids_nor_flushes(tmp_path):
             recorder.record(part)
             recorder.flush()
     first, second = (estimate(source, bins="auto") for source in (tmp_path, (HEADER, cart())))
-    second.origin.episodes["id"] = first.origin.episodes["id"]  # which it only keeps
+    second.provenance.episodes["id"] = first.provenance.episodes["id"]  # which it only keeps
     np.testing.assert_equal(first.to_record(), second.to_record())
 
 

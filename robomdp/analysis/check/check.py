@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from robomdp.analysis.steps import gather, second_half
 from robomdp.errors import ConfigError
 from robomdp.estimation.indexed import indexed_transitions
 from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.signatures import EstimateKeywords, TransitionSource, lists_options
 from robomdp.mdp import Evaluation, evaluate
 
 _NEUTRAL = ("seed", "pool", "robot")  # keywords that ask for no other model than the saved one
@@ -60,13 +61,14 @@ class Check:
         return {item.name: plain(getattr(self, item.name)) for item in fields(self) if item.repr}
 
 
+@lists_options
 def check(
-    source: Any,
+    source: TransitionSource,
     *,
     discount: float | None = None,
     min_count: int = 1,
     ignore: str | Collection[str] = (),
-    **keywords: Any,
+    **keywords: Unpack[EstimateKeywords],
 ) -> Check:
     """Estimate a model as `estimate` does, and say how far it can be trusted.
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from robomdp.analysis.compare.value import ValueChange, require_fit, value_chang
 from robomdp.analysis.naming import action_text, left_out_notes, state_text
 from robomdp.errors import ConfigError
 from robomdp.estimation.policy import Policy, load_policy
+from robomdp.estimation.signatures import EstimateKeywords, TransitionSource, lists_options
 from robomdp.files import PathLike
 
 Verdict = Literal["different", "no difference", "too little overlap"]
@@ -76,13 +77,14 @@ class Comparison:
         return asdict(self)
 
 
+@lists_options
 def compare(
-    a: Any,
-    b: Any,
+    a: TransitionSource,
+    b: TransitionSource,
     *,
     policy: Policy | PathLike | None = None,
     discount: float | None = None,
-    **keywords: Any,
+    **keywords: Unpack[EstimateKeywords],
 ) -> Comparison:
     """Bin two logs alike, and find where the same state and action have different outcomes.
 

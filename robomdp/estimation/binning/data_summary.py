@@ -1,11 +1,11 @@
-"""A first look at the data, for bins that depend on it."""
+"""A first pass over the data, for bins that depend on it: ranges, and a random sample."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from robomdp.estimation.counting.transition_counts import no_transitions
+from robomdp.estimation.counting.counter import no_transitions
 from robomdp.estimation.discretize.features import Features
 from robomdp.logs.dataset import Columns, Dataset, RowWise
 
@@ -13,36 +13,42 @@ SAMPLE_ROWS = 200_000
 
 
 @dataclass(frozen=True)
-class Sample(RowWise):
+class TransitionSample(RowWise):
     values: Columns  # the state's features, then the action's columns
     next_values: Columns
     reward: np.ndarray | None
     terminated: np.ndarray
-    lot: np.ndarray  # random; the rows with the lowest lots stay
+    random_key: np.ndarray  # uniform in [0, 1); a sample keeps the rows with the lowest keys
 
-    def thinned(self, rows: int) -> Self:
-        if rows >= len(self):
+    def subsample(self, n_rows: int) -> Self:
+        if n_rows >= len(self):
             return self
-        return self[self.lot <= np.partition(self.lot, rows - 1)[rows - 1]]
+        highest_key = np.partition(self.random_key, n_rows - 1)[n_rows - 1]
+        return self[self.random_key <= highest_key]
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    low: dict[str, float]  # over all rows, as are the next two
+    """`low`, `high` and `fractional` cover every row, and not only the sample."""
+
+    low: dict[str, float]
     high: dict[str, float]
     fractional: set[str]  # features that are not always whole numbers
-    sample: Sample  # every row, or SAMPLE_ROWS of them drawn at random; in the source's order
+    sample: TransitionSample  # up to SAMPLE_ROWS rows drawn at random, in the source's order
 
 
-def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> DataSummary:
+def summarize_data(dataset: Dataset, states: Features, actions: Features, seed: int) -> DataSummary:
+    """Read the data once, leaving out late steps as the model will."""
     low: dict[str, float] = {}
     high: dict[str, float] = {}
     fractional: set[str] = set()
-    kept: list[Sample] = []
-    random, highest_lot = np.random.default_rng(seed), 1.0
+    sample: TransitionSample | None = None
+    random = np.random.default_rng(seed)
+    highest_key = 1.0
     for rows in dataset.read():
-        if (late := rows.late & ~rows.terminated).any():
-            rows = rows[~late]
+        is_late = rows.late & ~rows.terminated
+        if is_late.any():
+            rows = rows[~is_late]
         if not len(rows):
             continue
         values = states.values(rows.state) | actions.values(rows.action)
@@ -50,20 +56,21 @@ def survey(dataset: Dataset, states: Features, actions: Features, seed: int) -> 
         for name, column in [*values.items(), *next_values.items()]:
             low[name] = min(low.get(name, np.inf), float(column.min()))
             high[name] = max(high.get(name, -np.inf), float(column.max()))
-            if (
-                name not in fractional
-                and column.dtype.kind == "f"
-                and (np.rint(column) != column).any()
-            ):
+            if name not in fractional and _has_fractions(column):
                 fractional.add(name)
-        lot = random.random(len(rows))
-        batch = Sample(
-            rows.episode, rows.step, values, next_values, rows.reward, rows.terminated, lot
+        keys = random.random(len(rows))
+        batch = TransitionSample(
+            rows.episode, rows.step, values, next_values, rows.reward, rows.terminated, keys
         )
-        kept = [Sample.join([*kept, batch[np.flatnonzero(lot <= highest_lot)]])]
-        if len(kept[0]) > SAMPLE_ROWS:
-            kept = [kept[0].thinned(SAMPLE_ROWS)]
-            highest_lot = kept[0].lot.max()
-    if not kept:
+        batch = batch[np.flatnonzero(keys <= highest_key)]
+        sample = batch if sample is None else TransitionSample.join([sample, batch])
+        if len(sample) > SAMPLE_ROWS:
+            sample = sample.subsample(SAMPLE_ROWS)
+            highest_key = sample.random_key.max()
+    if sample is None:
         raise no_transitions(dataset)
-    return DataSummary(low, high, fractional, kept[0])
+    return DataSummary(low, high, fractional, sample)
+
+
+def _has_fractions(column: np.ndarray) -> bool:
+    return column.dtype.kind == "f" and bool((np.rint(column) != column).any())

@@ -1,4 +1,4 @@
-"""Counting distinct rows, with the sum and spread of a value over each."""
+"""A group-by: for each distinct row of keys, its count, and the sum and spread of a value."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from robomdp.estimation.grouping import group_rows, moments
+from robomdp.estimation.grouping import group_rows
 
-_FEWEST_ROWS_TO_MERGE = 1 << 19
+_MIN_ROWS_TO_MERGE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -23,40 +23,53 @@ class GroupStatistics:
 
     @classmethod
     def of(cls, keys: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
-        """Count the distinct rows of `keys`, which come out in no particular order."""
-        first, groups = group_rows(keys, ordered=False)
+        """Group the rows of `keys`. The groups come out in ascending order."""
+        first_rows, groups = group_rows(keys)
         values = np.zeros(len(groups)) if values is None else np.asarray(values, np.float64)
-        centres = values[first]  # squares taken about a member lose no digits to a large mean
-        count, offsets, squares = moments(groups, values, centres)
-        return cls.about_centres([key[first] for key in keys], count, centres, offsets, squares)
+        shift = values[first_rows]
+        shifted = values - shift[groups]
+        return cls.from_shifted_sums(
+            [key[first_rows] for key in keys],
+            np.bincount(groups),
+            shift,
+            np.bincount(groups, shifted),
+            np.bincount(groups, shifted**2),
+        )
 
     @classmethod
-    def about_centres(
+    def from_shifted_sums(
         cls,
         keys: Sequence[np.ndarray],
         count: np.ndarray,
-        centres: np.ndarray,
-        offsets: np.ndarray,
-        squares: np.ndarray,
+        shift: np.ndarray,
+        shifted_sum: np.ndarray,
+        shifted_squares: np.ndarray,
     ) -> Self:
-        """From each group's sums of (value - centre) and of that squared."""
-        spread = np.maximum(squares - offsets**2 / count, 0)
-        return cls(keys, count.astype(np.int64), count * centres + offsets, spread)
+        """From each group's sums of (value - shift) and of its square.
+
+        With one of the group's own values as its shift, a large mean costs the spread no digits.
+        """
+        spread = np.maximum(shifted_squares - shifted_sum**2 / count, 0)
+        return cls(keys, count.astype(np.int64), count * shift + shifted_sum, spread)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """Add counts up. The rows come out in ascending order."""
-        keys = [_joined(columns) for columns in zip(*(part.keys for part in parts), strict=True)]
-        count = np.concatenate([part.count for part in parts])
-        total = np.concatenate([part.total for part in parts])
-        spread = np.concatenate([part.spread for part in parts])
-        first, groups = group_rows(keys)
-        sums = pooled(groups, count, total, spread)
-        return cls([key[first] for key in keys], sums[0].astype(np.int64), sums[1], sums[2])
+        """Add up the groups that have the same keys. They come out in ascending order."""
+        columns = zip(*(part.keys for part in parts), strict=True)
+        keys = [_concatenate_nonempty(pieces) for pieces in columns]
+        first_rows, groups = group_rows(keys)
+        count, total, spread = pooled(
+            groups,
+            np.concatenate([part.count for part in parts]),
+            np.concatenate([part.total for part in parts]),
+            np.concatenate([part.spread for part in parts]),
+        )
+        return cls([key[first_rows] for key in keys], count.astype(np.int64), total, spread)
 
 
-def _joined(columns: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([column for column in columns if len(column)] or columns)
+def _concatenate_nonempty(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """An empty piece must not widen the type of the result."""
+    return np.concatenate([piece for piece in pieces if len(piece)] or pieces)
 
 
 def pooled(
@@ -64,20 +77,21 @@ def pooled(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The count, total and spread of each group of samples, by the law of total variance."""
     groups = groups.astype(np.intp, copy=False)
-    group_count, group_total = np.bincount(groups, count, size), np.bincount(groups, total, size)
-    between = total / count - (group_total / np.maximum(group_count, 1))[groups]
-    return group_count, group_total, np.bincount(groups, spread + count * between**2, size)
+    group_count = np.bincount(groups, count, size)
+    group_total = np.bincount(groups, total, size)
+    deviation = total / count - (group_total / np.maximum(group_count, 1))[groups]
+    return group_count, group_total, np.bincount(groups, spread + count * deviation**2, size)
 
 
-class RunningCounts:
-    """Takes counts batch by batch, and merges them whenever that could halve their size."""
+class RunningStatistics:
+    """Takes statistics batch by batch, and merges them whenever that could halve their size."""
 
     def __init__(self) -> None:
         self._parts: list[GroupStatistics] = []
 
-    def add(self, counts: GroupStatistics) -> None:
-        self._parts.append(counts)
-        if sum(map(len, self._parts)) > 2 * len(self._parts[0]) + _FEWEST_ROWS_TO_MERGE:
+    def add(self, statistics: GroupStatistics) -> None:
+        self._parts.append(statistics)
+        if sum(map(len, self._parts)) > 2 * len(self._parts[0]) + _MIN_ROWS_TO_MERGE:
             self._parts = [self.merged()]
 
     def merged(self) -> GroupStatistics:

@@ -1,78 +1,84 @@
-"""Counting a long stream in one hash table, so that batches need no merging."""
+"""Counting a long stream in one hash table, so that its batches need no merging."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from robomdp.estimation import kernels
+from robomdp.estimation.counting import hash_kernels
 from robomdp.estimation.counting.group_statistics import GroupStatistics
 
-CAPACITY = 1 << 20  # distinct rows. A full ledger is emptied into `GroupStatistics`
-_ENTRY = np.dtype(
-    [(name, float) for name in ("centre", "sum", "squares")] + [("key", int), ("count", int)]
-)
+CAPACITY = 1 << 20  # distinct rows; a full table is flushed
+_MAX_KEY_RANGE = 1 << 62
+_MAX_COLUMNS = 63  # that `numpy.unravel_index` can unpack
+_SUMS = ("shift", "shifted_sum", "shifted_squares")  # see `GroupStatistics.from_shifted_sums`
+_ENTRY = np.dtype([(name, float) for name in _SUMS] + [("key", int), ("count", int)])
 
 
 class HashCounter:
-    """Rows are packed into one integer, by the ranges that their columns have shown so far."""
+    """Each row is packed into one integer key, by the ranges that the columns have shown so far."""
 
     def __init__(self) -> None:
-        self._slots = np.zeros(2 * CAPACITY, np.uint32)
-        self._entries = np.empty(CAPACITY + 1, _ENTRY)  # from 1, since 0 marks an empty slot
+        self._slots = np.zeros(2 * CAPACITY, np.uint32)  # indices into `_entries`; 0 if empty
+        self._entries = np.empty(CAPACITY + 1, _ENTRY)  # used from index 1 on
         self._size = 0
         self._ranges: list[range] = []
-        self._keys = np.empty(0, np.int64)
+        self._key_buffer = np.empty(0, np.int64)
 
     def add(
         self, columns: Sequence[np.ndarray], values: np.ndarray | None
     ) -> list[GroupStatistics]:
-        """Count these rows. Returns whatever the ledger cannot keep."""
-        rows, spilled = len(columns[0]), []
-        if len(self._keys) < rows:
-            self._keys = np.empty(rows, np.int64)
-        keys = self._keys[:rows]
+        """Count these rows. Returns whatever the table cannot keep."""
+        n_rows = len(columns[0])
+        if len(self._key_buffer) < n_rows:
+            self._key_buffer = np.empty(n_rows, np.int64)
+        keys = self._key_buffer[:n_rows]
+        flushed = []
         if not self._pack(columns, keys):
-            spilled += self.emptied()
-            if not (self._widen(columns) and self._pack(columns, keys)):
-                return [*spilled, GroupStatistics.of(columns, values)]
-        values = np.zeros(rows) if values is None else np.ascontiguousarray(values, float)
-        done = 0
+            flushed += self.flush()
+            if not (self._widen_ranges(columns) and self._pack(columns, keys)):
+                return [*flushed, GroupStatistics.of(columns, values)]
+        values = np.zeros(n_rows) if values is None else np.ascontiguousarray(values, float)
+        next_row = 0
         while True:
-            done, self._size = kernels.enter(
-                keys, values, done, self._slots, self._entries, self._size
+            next_row, self._size = hash_kernels.insert(
+                keys, values, next_row, self._slots, self._entries, self._size
             )
-            if done == rows:
-                return spilled
-            spilled += self.emptied()
+            if next_row == n_rows:
+                return flushed
+            flushed += self.flush()
 
-    def emptied(self) -> list[GroupStatistics]:
-        entries, self._size = self._entries[1 : self._size + 1], 0
-        if not len(entries):
+    def flush(self) -> list[GroupStatistics]:
+        """Empty the table, and return what it held, if anything."""
+        if not self._size:
             return []
+        entries = self._entries[1 : self._size + 1]
+        self._size = 0
         self._slots[:] = 0
         digits = np.unravel_index(entries["key"], [len(span) for span in self._ranges])
-        keys = [
-            (digit + span.start).astype(
-                np.uint8 if span.start >= 0 and span.stop <= 256 else np.int64
-            )
-            for digit, span in zip(digits, self._ranges, strict=True)
-        ]
-        fields = (entries[name] for name in ("count", "centre", "sum", "squares"))
-        return [GroupStatistics.about_centres(keys, *fields)]
+        columns = []
+        for digit, span in zip(digits, self._ranges, strict=True):
+            fits_a_byte = span.start >= 0 and span.stop <= 256
+            columns.append((digit + span.start).astype(np.uint8 if fits_a_byte else np.int64))
+        sums = (entries[name] for name in _SUMS)
+        return [GroupStatistics.from_shifted_sums(columns, entries["count"], *sums)]
 
     def _pack(self, columns: Sequence[np.ndarray], keys: np.ndarray) -> bool:
+        """Write each row's key into `keys`. Returns False if a value is outside its range."""
         keys[:] = 0
         return bool(self._ranges) and all(
-            kernels.append_digit(keys, np.ascontiguousarray(column), span.start, len(span))
+            hash_kernels.append_digit(keys, np.ascontiguousarray(column), span.start, len(span))
             for column, span in zip(columns, self._ranges, strict=True)
         )
 
-    def _widen(self, columns: Sequence[np.ndarray]) -> bool:
-        """Take in these columns' ranges, unless the keys would then overflow."""
-        ends = [(int(column.min()), int(column.max()) + 1) for column in columns]
-        for place, span in enumerate(self._ranges):
-            ends[place] = min(ends[place][0], span.start), max(ends[place][1], span.stop)
-        if fits := len(ends) < 64 and math.prod(high - low for low, high in ends) < 1 << 62:
-            self._ranges = [range(*pair) for pair in ends]
-        return fits
+    def _widen_ranges(self, columns: Sequence[np.ndarray]) -> bool:
+        """Make the ranges cover these columns. Returns False if the keys would then overflow."""
+        ranges = [range(int(column.min()), int(column.max()) + 1) for column in columns]
+        for index, old in enumerate(self._ranges):
+            new = ranges[index]
+            ranges[index] = range(min(new.start, old.start), max(new.stop, old.stop))
+        key_range = math.prod(span.stop - span.start for span in ranges)
+        if len(ranges) > _MAX_COLUMNS or key_range >= _MAX_KEY_RANGE:
+            return False
+        self._ranges = ranges
+        return True

@@ -1,4 +1,4 @@
-"""Finding cells among a model's states, and naming them without making every name."""
+"""Looking up cells among a model's states, and making their labels on demand."""
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from robomdp.estimation.discretize.discretizer import Discretizer
+
+_MAX_SHOWN = 20
 
 
 class CellIndex:
@@ -20,8 +22,8 @@ class CellIndex:
         if not self.cells.shape[1]:
             return np.zeros(len(cells), np.int64)
         wanted = _as_bytes(cells)
-        places = np.minimum(self._sorted_bytes.searchsorted(wanted), len(self.cells) - 1)
-        return np.where(self._sorted_bytes[places] == wanted, places, -1)
+        indices = np.minimum(self._sorted_bytes.searchsorted(wanted), len(self.cells) - 1)
+        return np.where(self._sorted_bytes[indices] == wanted, indices, -1)
 
     @cached_property
     def _sorted_bytes(self) -> np.ndarray:
@@ -44,16 +46,16 @@ class StateLabels(CellIndex, Sequence[Hashable]):
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
-            return [self._discretizer.state_label(cell) for cell in self.cells[place].tolist()]
-        return self._discretizer.state_label(self.cells[place].tolist())
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._discretizer.state_label(cell) for cell in self.cells[index].tolist()]
+        return self._discretizer.state_label(self.cells[index].tolist())
 
     def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
-        place = int(self.find(np.array([self._discretizer.state_cell(label)]))[0])
-        if place not in range(len(self))[start:stop]:
+        index = int(self.find(np.array([self._discretizer.state_cell(label)]))[0])
+        if index not in range(len(self))[start:stop]:
             raise ValueError(f"{label!r} was not visited")
-        return place
+        return index
 
     def __contains__(self, label: object) -> bool:
         try:
@@ -66,5 +68,6 @@ class StateLabels(CellIndex, Sequence[Hashable]):
         return isinstance(other, Sequence) and self[:] == list(other)
 
     def __repr__(self) -> str:
-        shown = repr(self[:20])
-        return shown if len(self) <= 20 else f"{shown[:-1]}, ... {len(self)} states in all]"
+        shown = ", ".join(map(repr, self[:_MAX_SHOWN]))
+        rest = f", ... {len(self)} states in all" if len(self) > _MAX_SHOWN else ""
+        return f"[{shown}{rest}]"

@@ -8,19 +8,21 @@ import numpy as np
 from robomdp.estimation.discretize.features import NO_SUMMARIES, Features, Summaries
 from robomdp.logs.dataset import Columns
 
-_ROUNDS = 25
+_MAX_ITERATIONS = 25
 _POINTS_PER_CELL = 100  # more hardly move a centre
-_SPACINGS = 100  # about how many centres are asked for the distance to their neighbour
-_LEEWAY = 2  # how many times farther out than the data a state may lie, and still count as seen
-_LEAST_REACH = 0.2  # of the data's spread: a simulator repeats its poses more exactly than a robot
+_MIN_POINTS = 10_000
+_DISTANCES_PER_BLOCK = 1 << 18  # bounds the memory of a nearest-centre search
+_SPACING_SAMPLES = 100  # about how many centres have the distance to their neighbour measured
+_REACH_FACTOR = 2  # how many times farther out than the data a state may lie, and count as seen
+_MIN_REACH = 0.2  # of the data's spread: a simulator repeats its poses more exactly than a robot
 
 
 class Clusters(Features):
     """A cell is the region nearest to one centre.
 
     Each feature is measured in units of its `scale`. An angle is a point on the unit circle, so
-    it takes two of a centre's coordinates. A state beyond `reach` of every centre has a cell like
-    any other, but is like none that was seen.
+    it takes two of a centre's coordinates. A state farther than `reach` from every centre still
+    has a cell, but a policy reports it as unknown.
     """
 
     width = 1
@@ -47,9 +49,10 @@ class Clusters(Features):
         points = _coordinates(values, features.wrap)
         spread = points.std(axis=0)
         scale = np.where(spread > 0, spread, 1.0)
-        scale[len(values) - len(features.wrap) :] = np.sqrt(0.5)  # as if spread over the circle
+        n_linear = len(values) - len(features.wrap)
+        scale[n_linear:] = np.sqrt(0.5)  # that of the cosine and sine of a uniform angle
         random = np.random.default_rng(seed)
-        points = random.permutation(points)[: max(cells * _POINTS_PER_CELL, 10_000)] / scale
+        points = random.permutation(points)[: max(cells * _POINTS_PER_CELL, _MIN_POINTS)] / scale
         centres = _k_means(points, cells, random) * scale
         centres = centres[np.lexsort(centres.T[::-1])]
         fitted = cls(
@@ -59,18 +62,21 @@ class Clusters(Features):
         return fitted
 
     def fit_reach(self, points: np.ndarray) -> None:
-        """From the farthest of the data or, where cells hold one point each, their spacing."""
-        points, centres = points / self.scale, self.centres / self.scale
+        """Set `reach` from the farthest point or, if cells hold one point each, their spacing."""
+        points = points / self.scale
+        centres = self.centres / self.scale
         farthest = np.linalg.norm(points - centres[_nearest(points, centres)], axis=1).max()
-        some = centres[:: 1 + len(centres) // _SPACINGS]
-        spacings = [np.sort(np.linalg.norm(centres - c, axis=1))[:2].max() for c in some]
-        least = _LEAST_REACH * np.sqrt(points.var(axis=0).sum())
-        self.reach = float(max(_LEEWAY * farthest, _LEEWAY * np.median(spacings), least))
+        spacings = []
+        for centre in centres[:: 1 + len(centres) // _SPACING_SAMPLES]:
+            to_itself_and_neighbour = np.sort(np.linalg.norm(centres - centre, axis=1))[:2]
+            spacings.append(to_itself_and_neighbour.max())
+        minimum = _MIN_REACH * np.sqrt(points.var(axis=0).sum())
+        self.reach = float(max(_REACH_FACTOR * max(farthest, np.median(spacings)), minimum))
 
     def within_reach(self, states: np.ndarray, cells: np.ndarray) -> np.ndarray:
         points = self._points(self.values(self.columns_of(states)))
-        apart = np.linalg.norm(points - self.centres[cells] / self.scale, axis=1)
-        return apart <= (np.inf if self.reach is None else self.reach)
+        distance = np.linalg.norm(points - self.centres[cells] / self.scale, axis=1)
+        return distance <= (np.inf if self.reach is None else self.reach)
 
     def cells(self, states: np.ndarray) -> np.ndarray:
         """Turn `states[row, entry]` into the number of the nearest centre, as `[row, 1]`."""
@@ -89,15 +95,15 @@ class Clusters(Features):
     def ranges(self, cell: Sequence[int]) -> dict[str, tuple[float, float]]:
         """The cell's centre, as ranges of no width."""
         centre = self.centres[cell[0]]
-        straight = [name for name in self.feature_names if name not in self.wrap]
-        cosines, sines = centre[len(straight) :].reshape(2, -1)
-        places = [*centre[: len(straight)].tolist(), *np.arctan2(sines, cosines).tolist()]
-        at = dict(zip([*straight, *self.wrap], places, strict=True))
-        return {name: (at[name], at[name]) for name in self.feature_names}
+        linear = [name for name in self.feature_names if name not in self.wrap]
+        cosines, sines = centre[len(linear) :].reshape(2, -1)
+        values = [*centre[: len(linear)].tolist(), *np.arctan2(sines, cosines).tolist()]
+        by_name = dict(zip([*linear, *self.wrap], values, strict=True))
+        return {name: (by_name[name], by_name[name]) for name in self.feature_names}
 
     def distances(self, cell: np.ndarray, others: np.ndarray, text: Collection[str]) -> np.ndarray:
-        apart = (self.centres - self.centres[cell[0]]) / self.scale
-        return (apart**2).sum(axis=1)[others[:, 0]]
+        distance = (self.centres - self.centres[cell[0]]) / self.scale
+        return (distance**2).sum(axis=1)[others[:, 0]]
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
@@ -109,16 +115,18 @@ class Clusters(Features):
 
 
 def _coordinates(values: Columns, wrap: Sequence[str]) -> np.ndarray:
-    straight = [column for name, column in values.items() if name not in wrap]
-    round_ = [turn(values[name]) for turn in (np.cos, np.sin) for name in wrap]
-    return np.column_stack(straight + round_).astype(np.float64)
+    """`[row, coordinate]`: the features that are no angles, then the cosines, then the sines."""
+    linear = [column for name, column in values.items() if name not in wrap]
+    circular = [function(values[name]) for function in (np.cos, np.sin) for name in wrap]
+    return np.column_stack(linear + circular).astype(np.float64)
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     middle = centres.mean(axis=0)  # far from the origin, the products below would lose digits
-    points, centres = points - middle, centres - middle
+    points = points - middle
+    centres = centres - middle
     half_norms = (centres**2).sum(axis=1) / 2
-    block = max(1, (1 << 18) // len(centres))
+    block = max(1, _DISTANCES_PER_BLOCK // len(centres))
     return np.concatenate(
         [
             (half_norms - points[start : start + block] @ centres.T).argmin(axis=1)
@@ -127,20 +135,28 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     )
 
 
-def _k_means(points: np.ndarray, cells: int, random: np.random.Generator) -> np.ndarray:
-    """Lloyd's rounds from a k-means++ start."""
-    chosen, gaps = [0], np.full(len(points), np.inf)
-    while len(chosen) < cells:
-        gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2).sum(axis=1))
-        if not gaps.any():  # every distinct point is a centre already
+def _k_means(points: np.ndarray, n_cells: int, random: np.random.Generator) -> np.ndarray:
+    """Lloyd's algorithm from a k-means++ start. Centres that lose all their points are dropped.
+
+    SciPy's `kmeans2` is several times slower from a few hundred centres on, since its k-means++
+    takes time quadratic in their number. It also holds all point-centre distances at once.
+    """
+    chosen = [0]
+    squared_distances = np.full(len(points), np.inf)
+    while len(chosen) < n_cells:
+        to_latest = ((points - points[chosen[-1]]) ** 2).sum(axis=1)
+        squared_distances = np.minimum(squared_distances, to_latest)
+        if not squared_distances.any():  # every distinct point is a centre already
             break
-        chosen.append(int(random.choice(len(points), p=gaps / gaps.sum())))
+        probabilities = squared_distances / squared_distances.sum()
+        chosen.append(int(random.choice(len(points), p=probabilities)))
     centres = points[chosen]
-    for _ in range(_ROUNDS):
-        owner = _nearest(points, centres)
-        sizes = np.bincount(owner)
-        sums = np.column_stack([np.bincount(owner, coordinate) for coordinate in points.T])
-        previous, centres = centres, sums[sizes > 0] / sizes[sizes > 0, None]
+    for _ in range(_MAX_ITERATIONS):
+        assignment = _nearest(points, centres)
+        sizes = np.bincount(assignment)
+        sums = np.column_stack([np.bincount(assignment, coordinate) for coordinate in points.T])
+        previous = centres
+        centres = sums[sizes > 0] / sizes[sizes > 0, None]
         if np.array_equal(previous, centres):
             break
     return centres

@@ -18,40 +18,53 @@ END = "<end>"  # the state after a step that terminated, where the source does n
 
 @dataclass(frozen=True)
 class Discretizer:
-    """Everything that later data needs in order to be binned as a model's data was.
+    """Turns states and actions into cells. Give it to `estimate` to bin more data the same way.
 
     A cell is a row of integers: those of the present state and then, for each step of `history`
     from the latest back, those of that step's state and action.
+
+    Attributes:
+        states: The grid or the clusters of the present state.
+        actions: The grid of the action's columns.
+        history: How many earlier steps a cell holds.
+        labels: For each text column, the texts that its integers stand for.
+
+    Example:
+        >>> model = robomdp.estimate({"x": [-2.0, 0.5, 3.0]}, state="x", bins={"x": [0.0, 1.0]})
+        >>> model.discretizer.cells([[0.2], [7.0]]).tolist()
+        [[1], [2]]
     """
 
     states: Grid | Clusters
     actions: Grid
     history: int = 0
-    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the text columns
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
+        """The entries and summaries that make up the state."""
         return self.states.feature_names
 
     @property
     def width(self) -> int:
+        """How many integers make a state's cell."""
         return self.states.width + self.history * (self.states.width + self.actions.width)
 
     def cells(self, states: np.ndarray) -> np.ndarray:
-        """The present part of the cells of `states[row, entry]`."""
+        """Turn `states[row, entry]` into cells `[row, integer]`, without their history."""
         return self.states.cells(states)
 
     def as_numbers(self, states: Any) -> np.ndarray:
         """Check states from outside, and turn their texts into codes: -1 for one never seen."""
         names = self.states.state_names
-        states = np.array(states, object) if self.text_places else np.asarray(states)
+        states = np.array(states, object) if self.text_indices else np.asarray(states)
         if states.ndim == 1 and len(names) == 1:
             states = states[:, None]
         try:
-            if self.text_places and states.shape[1:] == (len(names),):
-                for place in self.text_places:
-                    codes = self._codes[names[place]]
-                    states[:, place] = [codes.get(str(text), -1) for text in states[:, place]]
+            if self.text_indices and states.shape[1:] == (len(names),):
+                for index in self.text_indices:
+                    codes = self._codes[names[index]]
+                    states[:, index] = [codes.get(str(text), -1) for text in states[:, index]]
                 states = np.array(states.tolist())
             if np.isfinite(states).all():
                 return states
@@ -60,13 +73,16 @@ class Discretizer:
         raise DataError(f"Cannot act on the state {states}. Give finite numbers.")
 
     @cached_property
-    def text_places(self) -> list[int]:
+    def text_indices(self) -> list[int]:
         """The state's entries that hold text."""
-        return [place for place, name in enumerate(self.states.state_names) if name in self.labels]
+        return [index for index, name in enumerate(self.states.state_names) if name in self.labels]
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:
-        return {name: {t: i for i, t in enumerate(texts)} for name, texts in self.labels.items()}
+        return {
+            name: {text: code for code, text in enumerate(texts)}
+            for name, texts in self.labels.items()
+        }
 
     @cached_property
     def action_texts(self) -> list[Sequence[str] | None]:
@@ -75,13 +91,14 @@ class Discretizer:
 
     @cached_property
     def state_texts(self) -> list[Sequence[str] | None]:
+        """Like `action_texts`, for a state's cell."""
         present: list[Sequence[str] | None] = [None]
         if isinstance(self.states, Grid):
             present = [self.labels.get(name) for name in self.feature_names]
         return present + (present + self.action_texts) * self.history
 
     def state_label(self, cell: Sequence[int]) -> Hashable:
-        """A lone label or whole number stays as it was. Any other state is a tuple."""
+        """A state that is one text or whole number is its own label. Any other is a tuple."""
         if cell[0] == ABSENT:
             return END
         parts = _decoded(cell, self.state_texts)
@@ -100,6 +117,7 @@ class Discretizer:
         return _encoded(label, self.state_texts)
 
     def action_cell(self, label: Any) -> list[int]:
+        """Invert `action_label`."""
         return _encoded(label, self.action_texts) if self.actions.width else []
 
     def ranges(self, cell: Sequence[int]) -> dict[str, str | float | tuple[float, float]]:
@@ -116,13 +134,14 @@ class Discretizer:
         return described
 
     def nearest(self, cell: np.ndarray, others: np.ndarray) -> int:
-        """The row of `others` nearest to `cell` in the present, with history settling ties."""
-        now = self.states.width
-        distances = self.states.distances(cell[:now], others[:, :now], self.labels)
+        """The row of `others` nearest to `cell` in the present, with ties broken by history."""
+        present = self.states.width
+        distances = self.states.distances(cell[:present], others[:, :present], self.labels)
         closest = np.flatnonzero(distances == distances.min())
-        return int(closest[(others[closest, now:] != cell[now:]).sum(axis=1).argmin()])
+        return int(closest[(others[closest, present:] != cell[present:]).sum(axis=1).argmin()])
 
     def to_dict(self) -> dict[str, Any]:
+        """As it is stored in model and policy files."""
         return {
             "states": self.states.to_dict(),
             "actions": self.actions.to_dict(),
@@ -131,10 +150,11 @@ class Discretizer:
         }
 
     @classmethod
-    def from_dict(cls, facts: Mapping[str, Any]) -> Self:
-        kind = Clusters if "centres" in facts["states"] else Grid
-        states, actions = kind(**facts["states"]), Grid(**facts["actions"])
-        return cls(states, actions, facts["history"], facts["labels"])
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Invert `to_dict`."""
+        kind = Clusters if "centres" in stored["states"] else Grid
+        states = kind(**stored["states"])
+        return cls(states, Grid(**stored["actions"]), stored["history"], stored["labels"])
 
 
 def _decoded(cell: Sequence[int], texts: Sequence[Sequence[str] | None]) -> tuple[Any, ...]:
@@ -159,5 +179,5 @@ def _encoded(label: Any, texts: Sequence[Sequence[str] | None]) -> list[int]:
         ):
             cell.append(int(part))
         else:
-            raise ValueError(f"{part!r} is no whole number")
+            raise ValueError(f"{part!r} is not a whole number")
     return cell

@@ -38,10 +38,11 @@ class Features:
         }
         self.wrap = tuple(name for name in self.feature_names if name in wrap)
         needed = [entry for name in self.feature_names for entry in summaries.get(name, [name])]
-        places = {name: place for place, name in enumerate(self.state_names)}
-        if missing := [entry for entry in needed if entry not in places]:
-            raise ConfigError(unknown("feature", missing[0], [*summaries, *state_names]))
-        self._places = {entry: places[entry] for entry in needed}
+        indices = {name: index for index, name in enumerate(self.state_names)}
+        for entry in needed:
+            if entry not in indices:
+                raise ConfigError(unknown("feature", entry, [*summaries, *state_names]))
+        self._indices = {entry: indices[entry] for entry in needed}
 
     def values(self, columns: "Columns") -> dict[str, np.ndarray]:
         return {name: self._value(name, columns) for name in self.feature_names}
@@ -54,7 +55,10 @@ class Features:
                 f"Got states of shape {states.shape}. Give {len(self.state_names)} entries for "
                 f"each state, from '{self.state_names[0]}' to '{self.state_names[-1]}'."
             )
-        return {entry: states[:, place] for entry, place in self._places.items()}
+        return {entry: states[:, index] for entry, index in self._indices.items()}
+
+    def describe(self) -> list[str]:
+        return list(self.feature_names)
 
     def to_dict(self) -> dict[str, Any]:
         return {"state_names": self.state_names, "summaries": self.summaries, "wrap": self.wrap}
@@ -62,7 +66,7 @@ class Features:
     def _value(self, name: str, columns: "Columns") -> np.ndarray:
         value: Any
         if name in self.summaries:
-            # Term by term and in a fixed order: a matrix product rounds by the size of its batch.
+            # In a fixed order, because a matrix product's rounding depends on the batch size.
             value = 0
             for entry, weight in self._terms[name]:
                 value = value + columns[entry] * weight

@@ -1,8 +1,8 @@
 """What the user says of a table's columns, and the names that need no saying."""
 
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel, BeforeValidator, Field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal, NamedTuple
 
 
 def _or_next(flag: str, *others: str) -> tuple[str, ...]:
@@ -25,29 +25,77 @@ USUAL_NAMES = {
 }
 
 
-def _listed(names: Any) -> Any:
-    return ([names] if names else []) if isinstance(names, str) else names
+Names = str | Sequence[str]  # one name or several
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+class Option(NamedTuple):
+    """What the docstring, the flag and the check of an option need, besides its type.
+
+    `robomdp --help` reads these, so this module imports only the standard library.
+    """
+
+    help: str
+    metavar: str = "NAME"  # stands for the value in `--help`
+    limits: Mapping[str, float] = {}  # as pydantic's `Field` takes them, such as {"ge": 0}
+    in_python: str = ""  # added to the help in the docstring
+    as_flag: str = ""  # added to the help in `--help`
 
 
-class Layout(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """None stands for the column's usual name, if the table has it, and "" for no column."""
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The options of `robomdp.estimate` that say what a table's columns mean.
 
-    state: Names | None = None
-    action: Names | None = None
-    next_state: Names | None = None
-    reward: str | None = None
-    episode: str | None = None
-    terminated: str | None = None
-    truncated: str | None = None
-    time: str | None = None
-    count: str | None = None  # how many transitions a row stands for
-    labels: Names = ()  # columns to read as text, even where they look like numbers
-    done: Literal["terminated", "truncated"] | None = None  # what a lone `done` column means
-    reward_row: Literal["same", "next"] = "same"  # in a time series: the action's row, or the next
-    period: Annotated[float, Field(gt=0)] | None = None  # resample to this, in the unit of `time`
+    None stands for the column's usual name, if the table has it, and "" for no column.
+    Once they are checked, `Names` are tuples.
+    """
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012 (for a layout in a model file)
+
+    state: Annotated[
+        Names | None,
+        Option("The state's columns, or a log's entries and summaries: names or a pattern."),
+    ] = None
+    action: Annotated[Names | None, Option("The action's columns; '' for a Markov chain.")] = None
+    next_state: Annotated[
+        Names | None, Option("The next state's columns. With none, rows are a time series.")
+    ] = None
+    reward: str | None = None  # a column; `EstimateOptions` also allows a function
+    episode: Annotated[str | None, Option("The column that tells episodes apart.")] = None
+    terminated: Annotated[
+        str | None, Option("The column that marks real endings, such as a fall or a goal.")
+    ] = None
+    truncated: Annotated[
+        str | None, Option("The column that marks episodes cut off, as by a time limit.")
+    ] = None
+    time: Annotated[str | None, Option("The column of times. Gaps split a time series.")] = None
+    count: Annotated[
+        str | None, Option("The column that says how many transitions each row stands for.")
+    ] = None
+    labels: Annotated[Names, Option("Columns to read as text, even if they hold numbers.")] = ()
+    done: Annotated[
+        Literal["terminated", "truncated"] | None,
+        Option("What a 'done' column means, if it is the only flag.", "terminated|truncated"),
+    ] = None
+    reward_row: Annotated[
+        Literal["same", "next"],
+        Option("Which row of a time series holds an action's reward.", "same|next"),
+    ] = "same"
+    period: Annotated[
+        float | None,
+        Option(
+            "Resample a time series to steps this long, in the unit of its time column.",
+            "LENGTH",
+            limits={"gt": 0},
+        ),
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """The layout's options that differ from their defaults."""
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields(Layout)
+            if getattr(self, field.name) != field.default
+        }
 
     def expected_names(self) -> list[str]:
         """Names by which to know a header."""

@@ -60,7 +60,7 @@ def open_sources(
             f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
             "may mean something else. Estimate them apart, or export the log as a table first."
         )
-    given = layout.model_dump(include=set(Layout.model_fields) - {"state"}, exclude_defaults=True)
+    given = layout.given().keys() - {"state"}
     if given:
         raise ConfigError(
             f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from robomdp.errors import FileError, MismatchError
 from robomdp.logs.importers.layout import USUAL_NAMES, Layout
-from robomdp.logs.importers.registry import open_table
 from robomdp.logs.transitions import SUFFIX
 
 _END_BYTES = 1 << 16
@@ -67,6 +66,8 @@ class TableFiles:
     def _has_episode_ids(self, path: Path) -> bool:
         if self._layout.episode is not None:
             return bool(self._layout.episode)
+        from robomdp.logs.importers.registry import open_table  # loading a model needs no Arrow
+
         table = open_table(path, self._layout.expected_names())
         return any(map(table.find, USUAL_NAMES["episode"]))
 

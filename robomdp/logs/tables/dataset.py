@@ -37,7 +37,7 @@ class TableDataset(Dataset):
     ) -> None:
         """`binned` names columns that hold numbers. `labels` are those of an earlier model."""
         super().__init__()
-        layout = layout.model_copy(update={"reward": ""}) if reward else layout
+        layout = replace(layout, reward="") if reward else layout
         self._tables, self._layout, self._features, self._reward = tables, layout, features, reward
         binned = [name for name in binned if name not in features]
         self._roles = [find_roles(table, layout, binned) for table in tables]

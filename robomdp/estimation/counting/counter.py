@@ -1,0 +1,103 @@
+"""Counting a data set's transitions in one pass."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from robomdp.errors import DataError
+from robomdp.estimation.counting.group_statistics import GroupStatistics
+from robomdp.estimation.counting.partial_counts import PartialCounts
+from robomdp.estimation.counting.transition_counts import TransitionCounts
+from robomdp.estimation.discretize.discretizer import Discretizer
+from robomdp.estimation.discretize.history import Batch, cells_of, with_history
+from robomdp.logs.dataset import Dataset
+from robomdp.logs.threads import THREADS, threaded_map
+
+if TYPE_CHECKING:
+    from robomdp.estimation.counting.hash_counter import HashCounter
+
+HASH_COUNTER_ROWS = 400_000  # batches this long come from a source that is worth loading Numba for
+
+
+def count_transitions(
+    dataset: Dataset, discretizer: Discretizer, earlier: TransitionCounts | None = None
+) -> tuple[TransitionCounts, Discretizer]:
+    """Count a data set on this machine, on top of `earlier` counts. Returns what `add_up` does."""
+    parts = count_batches(discretizer, read_batches(dataset, discretizer))
+    if earlier:
+        parts = chain([PartialCounts.from_counts(earlier, discretizer)], parts)
+    return add_up(parts, dataset, discretizer)
+
+
+def read_batches(dataset: Dataset, discretizer: Discretizer) -> Iterator[Batch]:
+    rows = dataset.read()  # this replaces `dataset.left_out`
+    return with_history(rows, discretizer, dataset.left_out)
+
+
+def count_batches(discretizer: Discretizer, batches: Iterable[Batch]) -> Iterator[PartialCounts]:
+    """Bin and count batches in threads. The sum of the results covers them all."""
+    # Batches that are under way together get different counters, and always the same ones.
+    counters: dict[int, HashCounter] = {}
+
+    def count(numbered_batch: tuple[int, Batch]) -> PartialCounts:
+        number, batch = numbered_batch
+        thread = number % THREADS
+        if thread not in counters and len(batch.rows) >= HASH_COUNTER_ROWS:
+            from robomdp.estimation.counting.hash_counter import HashCounter
+
+            counters[thread] = HashCounter()
+        return _count_batch(discretizer, batch, counters.get(thread))
+
+    yield from threaded_map(count, enumerate(batches))
+    for transitions in threaded_map(lambda thread: counters[thread].flush(), sorted(counters)):
+        yield PartialCounts(transitions, [], {})
+
+
+def add_up(
+    parts: Iterable[PartialCounts], dataset: Dataset, discretizer: Discretizer
+) -> tuple[TransitionCounts, Discretizer]:
+    """Add up the counts of a whole data set.
+
+    Returns:
+        The counts, and the discretizer with every text label that was met, in sorted order.
+    """
+    total = PartialCounts.merge(parts)
+    if total is None:
+        raise no_transitions(dataset)
+    if dataset.labels:
+        total = total.with_sorted_labels(replace(discretizer, labels=dataset.labels))
+        labels = {name: sorted(texts) for name, texts in dataset.labels.items()}
+        discretizer = replace(discretizer, labels=labels)
+    return total.to_counts(discretizer), discretizer
+
+
+def no_transitions(dataset: Dataset) -> DataError:
+    causes = "".join(
+        f" Left out, as {cause}: {count}." for cause, count in dataset.left_out.items()
+    )
+    return DataError(
+        f"The source holds no transition.{causes} A time series needs two or more rows of one "
+        "episode; a table of whole transitions needs its next-state columns."
+    )
+
+
+def _count_batch(
+    discretizer: Discretizer, batch: Batch, counter: "HashCounter | None"
+) -> PartialCounts:
+    rows = batch.rows
+    cells = cells_of(batch, discretizer)
+    is_late = rows.late & ~rows.terminated
+    keys = [*cells.state, *cells.action, *cells.next_state, rows.terminated, is_late]
+    first_steps = np.flatnonzero(rows.step == 0)
+    action_values = list(discretizer.actions.values(rows.action).values())
+    return PartialCounts(
+        counter.add(keys, rows.reward) if counter else [GroupStatistics.of(keys, rows.reward)],
+        [GroupStatistics.of([column[first_steps] for column in cells.state])],
+        {
+            index: GroupStatistics.of(cells.action, action_values[index])
+            for index in discretizer.actions.binned_indices
+        },
+    )
