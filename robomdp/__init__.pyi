@@ -23,8 +23,11 @@ from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import Evaluation as Evaluation
 from .mdp import FiniteEnv as FiniteEnv
 from .mdp import FiniteMDP as FiniteMDP
+from .mdp import LearnedPolicy as LearnedPolicy
+from .mdp import LearnedValues as LearnedValues
 from .mdp import MarkovChain as MarkovChain
 from .mdp import MarkovRewardProcess as MarkovRewardProcess
+from .mdp import Outcomes as Outcomes
 from .mdp import Solution as Solution
 from .mdp import Trajectory as Trajectory
 from .mdp import evaluate as evaluate

@@ -1,8 +1,9 @@
 """`robomdp solve`: from an estimated or a hand-written model to a policy file."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -13,6 +14,8 @@ from robomdp.errors import ConfigError, FileError, ModelError
 
 if TYPE_CHECKING:
     from robomdp.mdp import FiniteMDP, Solution
+    from robomdp.mdp.solution import Criterion
+    from robomdp.mdp.solving import Method
 
 STATES_IN_TEXT = 30
 STATES_IN_JSON = 10_000
@@ -43,7 +46,7 @@ def solve(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="average, for the long-run reward a step. The others (discounted, total, "
+            help="average, for the long-run reward per step. The others (discounted, total, "
             "finite-horizon) follow from --discount and --horizon.",
         ),
     ] = None,
@@ -62,7 +65,7 @@ def solve(
         typer.Option(metavar="N", min=1, help="Prefer actions tried N times in their state."),
     ] = None,
     unknown_value: Annotated[
-        float | None, typer.Option(help="What a state that the data never left is worth.")
+        float | None, typer.Option(help="The value of a state that the data never left.")
     ] = None,
     terminal: Annotated[
         list[str] | None,
@@ -87,8 +90,9 @@ def solve(
         discount,
         tolerance,
         horizon=horizon,
-        criterion=criterion and criterion.replace("-", "_"),
-        method=method.replace("-", "_"),
+        # `solve` rejects unknown names.
+        criterion=cast("Criterion | None", criterion and criterion.replace("-", "_")),
+        method=cast("Method", method.replace("-", "_")),
         unknown_value=unknown_value,
     )
     if out:
@@ -97,7 +101,7 @@ def solve(
     result["policy"] = out and str(out)
     if result["table"] and not as_json:
         _add_ranges(result["table"], model)
-    show(result, as_json, _text(result))
+    show(result, as_json, _text(best, result))
 
 
 def _load(
@@ -107,7 +111,8 @@ def _load(
 
     if source.is_dir():
         remedy = "Make a model from a log with robomdp estimate."
-        if (learned := source / "model.npz").is_file():
+        learned = source / "model.npz"
+        if learned.is_file():
             remedy = f"Give the model in it, {learned}."
         raise FileError(f"{source} is a folder. {remedy}")
     is_spreadsheet = source.suffix.lower() in (".xlsx", ".ods")
@@ -126,13 +131,13 @@ def _load(
 
 
 def _summary(best: "Solution", most_states: int) -> dict[str, Any]:
+    """The result as it is printed with --json."""
     model = best.mdp
-    try:
-        gain = None if best.gains is None else best.gain
-    except ModelError:
-        gain = None  # it depends on the start, so each state shows its own
+    gain = None
+    if best.gains is not None:
+        with suppress(ModelError):  # it depends on the start, so each state shows its own
+            gain = best.gain
     is_estimated = hasattr(model, "n_states_without_choice")
-    values, policy = (array[0] if best.horizon else array for array in (best.values, best.policy))
     return {
         "criterion": best.criterion,
         "discount": None if best.criterion == "average" else best.discount,
@@ -144,21 +149,28 @@ def _summary(best: "Solution", most_states: int) -> dict[str, Any]:
         "objective": None if model.start is None else best.objective,
         "unknown_states": int(model.unknown.sum()) if is_estimated else None,
         "states_without_choice": getattr(model, "n_states_without_choice", None),
-        "table": [
-            {
-                "state": model.states[s],
-                "action": None if policy[s] < 0 else model.actions[int(policy[s])],
-                "value": float(values[s]),
-                **({} if best.gains is None else {"gain": float(best.gains[s])}),
-            }
-            for s in range(model.n_states if model.n_states <= most_states else 0)
-        ]
-        or None,
+        "table": _state_rows(best) if model.n_states <= most_states else None,
     }
 
 
+def _state_rows(best: "Solution") -> list[dict[str, Any]]:
+    """Each state's action and value. With a horizon, those of the first decision."""
+    model = best.mdp
+    values = best.values[0] if best.horizon else best.values
+    policy = best.policy[0] if best.horizon else best.policy
+    return [
+        {
+            "state": model.states[s],
+            "action": None if policy[s] < 0 else model.actions[int(policy[s])],
+            "value": float(values[s]),
+            **({} if best.gains is None else {"gain": float(best.gains[s])}),
+        }
+        for s in range(model.n_states)
+    ]
+
+
 def _add_ranges(rows: list[dict[str, Any]], model: Any) -> None:
-    """Say what the numbers of bins stand for."""
+    """Add the physical ranges that the bin numbers of an estimated model stand for."""
     if not hasattr(model, "discretizer"):
         return
     from robomdp.analysis.naming import action_text, state_text
@@ -170,43 +182,45 @@ def _add_ranges(rows: list[dict[str, Any]], model: Any) -> None:
             row["action"] = action_text(model, model.action_index(row["action"]))
 
 
-def _text(result: dict[str, Any]) -> str:
-    criterion = {
-        "discounted": f"discounted by {result['discount']}",
-        "finite_horizon": f"{result['horizon']} decisions, discounted by {result['discount']}",
-        "total": "total reward until termination",
-        "average": "average reward a step",
-    }[result["criterion"]]
-    is_average, forced = result["criterion"] == "average", result["states_without_choice"]
-    summary = aligned(
-        {
-            "Criterion": criterion,
-            "Model": ", ".join(counted(result[f"{noun}s"], noun) for noun in ("state", "action")),
-            "No choice": f"only one action in {counted(forced, 'state')}" if forced else None,
-            "Never left": counted(n, "state") if (n := result["unknown_states"]) else None,
-            "Gain": (_number(result["gain"]) or "depends on the start") if is_average else None,
-            "From the start": None if result["gain"] is not None else _number(result["objective"]),
-            "Solver error": f"at most {result['error_bound']:.2g}",
-            "Saved": result["policy"],
-        }
-    )
+def _text(best: "Solution", result: dict[str, Any]) -> str:
+    overview = best.overview()
+    without_choice = result["states_without_choice"]
+    never_left = result["unknown_states"]
+    rows = {"Criterion": overview["Criterion"], "Model": overview["Model"]}
+    if without_choice:
+        rows["No choice"] = f"only one action in {counted(without_choice, 'state')}"
+    if never_left:
+        rows["Never left"] = counted(never_left, "state")
+    # The table below replaces the overview's short lists of values and actions.
+    summary = aligned(rows | overview | {"Values": None, "Policy": None, "Saved": result["policy"]})
     if result["states"] > STATES_IN_JSON:
         return summary
     if not result["table"]:
         return f"{summary}\n\n--json lists the action and value of each state."
-    heads = {"state": "State", "action": "First action" if result["horizon"] else "Action"}
-    heads |= {"value": "Relative value" if is_average else "Value"}
-    heads |= {"gain": "Gain"} if is_average and result["gain"] is None else {}
-    heads |= {"ranges": "The state's ranges"} if "ranges" in result["table"][0] else {}
-    columns = [[head, *(_cell(row[key]) for row in result["table"])] for key, head in heads.items()]
+    return f"{summary}\n\n{_table_text(result)}"
+
+
+def _table_text(result: dict[str, Any]) -> str:
+    table = result["table"]
+    is_average = result["criterion"] == "average"
+    headings = {
+        "state": "State",
+        "action": "First action" if result["horizon"] else "Action",
+        "value": "Relative value" if is_average else "Value",
+    }
+    if is_average and result["gain"] is None:
+        headings["gain"] = "Gain"
+    if "ranges" in table[0]:
+        headings["ranges"] = "The state's ranges"
+    columns = [[heading, *(_cell(row[key]) for row in table)] for key, heading in headings.items()]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join([summary, "", *("  ".join(row).rstrip() for row in zip(*padded, strict=True))])
-
-
-def _number(value: float | None) -> str | None:
-    return None if value is None else f"{value + 0.0:.7g}"
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
 def _cell(content: Hashable) -> str:
-    text = "-" if content is None else str(_number(content) if type(content) is float else content)
+    from robomdp.mdp.solution import number_text
+
+    if content is None:
+        return "-"
+    text = number_text(content) if type(content) is float else str(content)
     return text if text.isprintable() else repr(text)

@@ -4,8 +4,15 @@ from robomdp.mdp import examples
 from robomdp.mdp.chains import MarkovChain, MarkovRewardProcess
 from robomdp.mdp.environment import FiniteEnv
 from robomdp.mdp.finite import FiniteMDP
-from robomdp.mdp.model_free import monte_carlo, q_learning, sarsa, td_zero
-from robomdp.mdp.outcomes import Outcome
+from robomdp.mdp.model_free import (
+    LearnedPolicy,
+    LearnedValues,
+    monte_carlo,
+    q_learning,
+    sarsa,
+    td_zero,
+)
+from robomdp.mdp.outcomes import Outcome, Outcomes
 from robomdp.mdp.solution import Evaluation, Solution
 from robomdp.mdp.solving import evaluate, solve
 from robomdp.mdp.trajectories import Trajectory, discounted_return, probability, sample
@@ -14,9 +21,12 @@ __all__ = [
     "Evaluation",
     "FiniteEnv",
     "FiniteMDP",
+    "LearnedPolicy",
+    "LearnedValues",
     "MarkovChain",
     "MarkovRewardProcess",
     "Outcome",
+    "Outcomes",
     "Solution",
     "Trajectory",
     "discounted_return",

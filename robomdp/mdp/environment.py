@@ -13,10 +13,22 @@ from robomdp.mdp.trajectories import take_step
 
 
 class FiniteEnv(gymnasium.Env[int, int]):
-    """Observations and actions are indices. info["action_mask"] says which actions are offered.
+    """A finite MDP as a Gymnasium environment, whose observations and actions are indices.
 
-    An episode begins in the model's start distribution or, with none, in any state that has an
-    action. It is truncated after `max_steps` steps, and on reaching an unknown state.
+    info["action_mask"] marks the actions that the state offers. An episode begins in the model's
+    start distribution or, if it has none, in any state that has an action. Reaching an unknown
+    state truncates the episode.
+
+    Args:
+        mdp: The model to sample from.
+        max_steps: Truncate each episode after this many steps. By default there is no limit.
+
+    Example:
+        >>> env = robomdp.FiniteEnv(robomdp.mdp.examples.student())
+        >>> observation, info = env.reset(seed=0)
+        >>> observation, reward, *_ = env.step(env.mdp.action_index("Study"))
+        >>> env.mdp.states[observation], reward
+        ('Class 2', -2.0)
     """
 
     def __init__(self, mdp: FiniteMDP, max_steps: int | None = None) -> None:
@@ -35,12 +47,23 @@ class FiniteEnv(gymnasium.Env[int, int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
-        super().reset(seed=seed if seed is None else inputs.whole_number("The seed", seed, least=0))
-        self._state, self._steps = draw_index(self._start, self.np_random), 0
+        """Begin an episode, and return the first state's index and the info.
+
+        Args:
+            seed: Makes this and the following episodes repeatable.
+            options: Not used.
+        """
+        if seed is not None:
+            seed = inputs.whole_number("The seed", seed, least=0)
+        super().reset(seed=seed)
+        self._state = draw_index(self._start, self.np_random)
+        self._steps = 0
         return self._state, self._info(self._state)
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        mdp, s = self.mdp, self._state
+        """Take the action with this index. Returns (state, reward, terminated, truncated, info)."""
+        mdp = self.mdp
+        s = self._state
         if s is None:
             raise EpisodeError("No episode is under way. Call reset() first.")
         if action not in self.action_space or not mdp.available[s, int(action)]:

@@ -60,7 +60,7 @@ def student_reward_process() -> MarkovRewardProcess:
 
 
 def student() -> FiniteMDP:
-    """The same student, with choices."""
+    """The student of the same lecture as a decision process."""
     return FiniteMDP.from_outcomes(
         [
             ("Class 1", "Study", "Class 2", 1, -2),
@@ -84,13 +84,24 @@ def forest(
 ) -> FiniteMDP:
     """Wait while a forest ages and may burn down, or cut it. States are ages, from 0.
 
-    At the oldest age, waiting pays `old_growth` and cutting pays `old_timber`. Before that,
-    cutting pays 1, except at age 0.
+    Before the oldest age, waiting pays 0 and cutting pays 1, except at age 0.
+
+    Args:
+        ages: The number of states, at least 2.
+        fire: The probability of a fire in each step of waiting.
+        old_growth: The reward for waiting at the oldest age.
+        old_timber: The reward for cutting at the oldest age.
+
+    Example:
+        >>> round(robomdp.solve(robomdp.mdp.examples.forest(), criterion="average").gain, 2)
+        3.24
     """
-    oldest, fire = inputs.whole_number("ages", ages, least=2) - 1, inputs.fraction("fire", fire)
+    oldest = inputs.whole_number("ages", ages, least=2) - 1
+    fire = inputs.fraction("fire", fire)
     outcomes = []
     for age in range(ages):
-        waiting, cutting = (old_growth, old_timber) if age == oldest else (0, min(age, 1))
+        waiting = old_growth if age == oldest else 0
+        cutting = old_timber if age == oldest else min(age, 1)
         outcomes += [
             (age, "wait", min(age + 1, oldest), 1 - fire, waiting),
             (age, "wait", 0, fire, waiting),
@@ -108,8 +119,19 @@ def slippery_grid(
 ) -> FiniteMDP:
     """Walk to a goal G past pits P and walls #, from S. States are (row, column).
 
-    With chance `slip`, a move goes in one of the other three directions. The cell that it lands
-    in decides the reward, and goals and pits end the episode.
+    The cell that a move lands in decides the reward. Goals and pits end the episode.
+
+    Args:
+        layout: The rows of the grid, with "." for a free cell.
+        slip: The probability that a move goes in one of the other three directions.
+        step: The reward for landing in a free cell.
+        goal: The reward for reaching a goal.
+        pit: The reward for falling into a pit.
+
+    Example:
+        >>> grid = robomdp.mdp.examples.slippery_grid(["S.G"])
+        >>> robomdp.solve(grid, discount=0.9).action((0, 0))
+        'right'
     """
     slip = inputs.fraction("slip", slip)
     lines = layout.split() if isinstance(layout, str) else layout
@@ -119,8 +141,9 @@ def slippery_grid(
         for column, mark in enumerate(line)
         if mark != "#"
     }
-    if strange := set(cells.values()) - set(".SGP"):
-        raise ConfigError(f"The layout holds {min(strange)!r}. Use only . S G P and #.")
+    unknown_marks = set(cells.values()) - set(".SGP")
+    if unknown_marks:
+        raise ConfigError(f"The layout holds {min(unknown_marks)!r}. Use only . S G P and #.")
     rewards = {".": step, "S": step, "G": goal, "P": pit}
     free = [cell for cell, mark in cells.items() if mark in ".S"]
 
@@ -130,8 +153,9 @@ def slippery_grid(
                 for move, (down, right) in MOVES.items():
                     landing = (cell[0] + down, cell[1] + right)
                     landing = landing if landing in cells else cell
-                    chance = 1 - slip if move == intended else slip / 3
-                    yield Outcome(cell, intended, landing, chance, rewards[cells[landing]])
+                    probability = 1 - slip if move == intended else slip / 3
+                    reward = rewards[cells[landing]]
+                    yield Outcome(cell, intended, landing, probability, reward)
 
     starts = [cell for cell in free if cells[cell] == "S"] or free
     return FiniteMDP.from_outcomes(

@@ -1,4 +1,4 @@
-"""Everything that can follow a state and an action, one outcome at a time."""
+"""A model as a list of outcomes: each next state and reward that can follow an action."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,21 @@ from robomdp.mdp.solvers.rows import SparseRows, listed_rows
 
 
 class Outcome(NamedTuple):
-    """One line of a hand-written model. Lines that differ only in reward make it random."""
+    """One line of a hand-written model. Lines that differ only in reward make the reward random.
+
+    Attributes:
+        state: The label of the state.
+        action: The label of the action.
+        next_state: The label of the next state.
+        probability: The probability of this outcome, given the state and the action.
+        reward: The reward of this outcome.
+        terminated: Whether this outcome ends the episode.
+
+    Example:
+        >>> win = robomdp.mdp.Outcome("start", "go", "goal", 1.0, reward=5, terminated=True)
+        >>> robomdp.FiniteMDP.from_outcomes([win]).reward("start", "go")
+        5.0
+    """
 
     state: Hashable
     action: Hashable
@@ -25,7 +39,20 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Outcomes as arrays of positions, sorted by `pairs`, which holds s * A + a."""
+    """All outcomes of a model as arrays of equal length, sorted by `pairs`.
+
+    Attributes:
+        pairs: s * A + a, for the state index s and the action index a.
+        successors: The index of the next state.
+        probabilities: The probability of the outcome, given its pair.
+        rewards: The reward of the outcome.
+        terminated: Whether the transition itself ends the episode.
+
+    Example:
+        >>> outcomes = robomdp.mdp.examples.commute().outcomes
+        >>> outcomes.rewards[outcomes.pairs == 0].tolist()
+        [-1.0, -4.0, 5.0]
+    """
 
     pairs: np.ndarray
     successors: np.ndarray
@@ -35,16 +62,18 @@ class Outcomes:
 
     @classmethod
     def sorted(cls, pairs: np.ndarray, *columns: np.ndarray) -> "Outcomes":
+        """Build it from the five arrays in any order of outcomes."""
         order = np.argsort(pairs, kind="stable")
         return cls(pairs[order].astype(np.int64), *(column[order] for column in columns))
 
     def draw(self, pair: int, random: np.random.Generator) -> tuple[int, float, bool]:
         """Sample the next state, the reward, and whether the transition itself terminates."""
-        span = slice(*self.pairs.searchsorted((pair, pair + 1)))
-        k = span.start + draw_index(self.probabilities[span], random)
+        start, end = self.pairs.searchsorted((pair, pair + 1))
+        k = start + draw_index(self.probabilities[start:end], random)
         return int(self.successors[k]), float(self.rewards[k]), bool(self.terminated[k])
 
     def rows(self, weights: np.ndarray, shape: tuple[int, int]) -> SparseRows:
+        """Sum a weight for each outcome into a table of this shape, laid out like P."""
         return listed_rows(self.pairs, self.successors, weights, shape)
 
 
@@ -58,28 +87,29 @@ def index_outcomes(
     states: Sequence[Hashable] | None,
     actions: Sequence[Hashable] | None,
 ) -> tuple[Outcomes, list[Hashable], list[Hashable]]:
-    """Give named outcomes their positions."""
+    """Replace labels with indices. Returns the outcomes, and the states and actions in order."""
     outcomes = [_checked(line) for line in lines]
     if not outcomes:
         raise ModelError("There are no outcomes. Give at least one.")
-    origins, choices, landings, probabilities, rewards, terminated = zip(*outcomes, strict=True)
-    states, state_positions = _positions("state", origins + landings, states)
-    actions, action_positions = _positions("action", choices, actions)
-    numbered = Outcomes.sorted(
-        state_positions[: len(origins)] * len(actions) + action_positions,
-        state_positions[len(origins) :],
+    origins, taken, targets, probabilities, rewards, terminated = zip(*outcomes, strict=True)
+    states, state_indices = _indices("state", origins + targets, states)
+    actions, action_indices = _indices("action", taken, actions)
+    indexed = Outcomes.sorted(
+        state_indices[: len(origins)] * len(actions) + action_indices,
+        state_indices[len(origins) :],
         np.array(probabilities, float),
         np.array(rewards, float),
         np.array(terminated, bool),
     )
-    return numbered, states, actions
+    return indexed, states, actions
 
 
 def _checked(line: Sequence[Any]) -> Outcome:
     try:
         outcome = Outcome(*line)
-        hash(outcome[:3])
-        probability, reward = float(outcome.probability), float(outcome.reward)
+        hash((outcome.state, outcome.action, outcome.next_state))
+        probability = float(outcome.probability)
+        reward = float(outcome.reward)
     except (TypeError, ValueError):
         raise ModelError(
             f"{line!r} is not an outcome. Write (state, action, next state, probability, reward), "
@@ -95,7 +125,7 @@ def _checked(line: Sequence[Any]) -> Outcome:
     return outcome
 
 
-def _positions(
+def _indices(
     kind: str, used: Sequence[Hashable], given: Sequence[Hashable] | None
 ) -> tuple[list[Hashable], np.ndarray]:
     names: list[Any] = list(dict.fromkeys(used) if given is None else given)

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 
 from robomdp.errors import ConfigError, ModelError, unknown
 from robomdp.mdp import inputs
 from robomdp.mdp.finite import FiniteMDP
-from robomdp.mdp.policies import action_probabilities, unwrapped, with_policy_fixed
-from robomdp.mdp.solution import Evaluation, Solution
+from robomdp.mdp.inputs import PerState
+from robomdp.mdp.policies import PolicyLike, action_probabilities, unwrap_policy, with_policy_fixed
+from robomdp.mdp.solution import Criterion, Evaluation, Solution
 from robomdp.mdp.solvers.discounted import solve_discounted
-from robomdp.mdp.solvers.horizon import follow_schedule, solve_horizon
+from robomdp.mdp.solvers.horizon import evaluate_schedule, solve_horizon
 from robomdp.mdp.solvers.problem import (
     ModelArrays,
     PrecisionError,
@@ -21,12 +22,13 @@ from robomdp.mdp.solvers.problem import (
     UnsolvableStateError,
 )
 
-CRITERIA = ("discounted", "finite_horizon", "total", "average")
-METHODS = ("auto", "value_iteration", "policy_iteration")
+Method = Literal["auto", "value_iteration", "policy_iteration"]
+CRITERIA = get_args(Criterion)
+METHODS = get_args(Method)
 MAX_ITERATIONS = 1_000_000
 DEFAULT_TOLERANCE = 1e-6
-# With no tolerance given, rounding may leave this share of a typical value, up to an error of 1.
-DEFAULT_SHARE = 1e-8
+# With no tolerance given, rounding may leave this share of the median value, up to an error of 1.
+DEFAULT_RELATIVE_TOLERANCE = 1e-8
 
 
 def solve(
@@ -35,109 +37,151 @@ def solve(
     tolerance: float | None = None,
     *,
     horizon: int | None = None,
-    criterion: str | None = None,
-    method: str = "auto",
-    initial_values: Any = None,
-    final_values: Any = None,
+    criterion: Criterion | None = None,
+    method: Method = "auto",
+    initial_values: PerState | None = None,
+    final_values: PerState | None = None,
     unknown_value: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Solution:
-    """Find optimal values and a policy, with an error bound of at most `tolerance`.
+    """Find the optimal values and a best policy, with a guaranteed bound on the error.
 
     Args:
-        discount: below 1 for the discounted criterion, or 1 for the total reward until
+        mdp: A hand-written or estimated model with rewards.
+        discount: Below 1 for the discounted criterion, or 1 for the total reward until
             termination. By default the model's own, or 1 with a horizon.
-        tolerance: by default 1e-6, or 8 digits if the values are too large to round so finely.
-        horizon: the number of decisions, for the finite-horizon criterion.
-        criterion: "average" for the long-run reward a step. The others follow from the above.
+        tolerance: The largest error bound to accept, in units of reward. By default 1e-6, or
+            8 digits if the values are too large for that.
+        horizon: The number of decisions, for the finite-horizon criterion.
+        criterion: "average" for the long-run reward per step. The others follow from `discount`
+            and `horizon`.
         method: "auto", "value_iteration" or "policy_iteration".
-        initial_values: a guess, which can speed up the discounted criterion.
-        final_values: what each state is worth once the horizon is reached. By default 0.
-        unknown_value: what an unknown state is worth; under the average criterion, a step.
+        initial_values: A guess for each state, which can speed up the discounted criterion.
+        final_values: The value of each state once the horizon is reached. By default 0.
+        unknown_value: The value of a state whose future is unknown. Under the average criterion
+            it is a reward per step.
+        max_iterations: The most sweeps and policy improvements to make.
+
+    Returns:
+        The values, the action values, the policy and the error bound.
 
     Raises:
-        ModelError: if some state has no finite value, or if the tolerance cannot be met.
+        ModelError: If some state has no finite value, or if the tolerance cannot be met.
+
+    Example:
+        >>> best = robomdp.solve(robomdp.mdp.examples.student(), discount=1)
+        >>> best.action("Class 3"), round(best.value("Class 1"), 6)
+        ('Study', 6.0)
     """
-    criterion, discount = _criterion(mdp, criterion, discount, horizon)
-    request = _request(mdp, discount, tolerance, method, max_iterations, horizon, final_values)
-    table = _valued_table(mdp, discount, unknown_value)
+    criterion, discount = _choose_criterion(mdp, criterion, discount, horizon)
+    options = _options(mdp, discount, tolerance, method, max_iterations, horizon, final_values)
+    model = _with_unknown_values(mdp, discount, unknown_value)
     if initial_values is not None:
         guess = inputs.per_state("initial_values", initial_values, mdp.state_labels)
-        request = request._replace(
-            initial_values=np.where(table.widths > 0, guess, table.fixed_values)
-        )
-    return Solution(mdp, criterion, discount, horizon, *_answer(mdp, table, criterion, request))
+        guess = np.where(model.has_action, guess, model.fixed_values)
+        options = options._replace(initial_values=guess)
+    result = _run_solver(mdp, model, criterion, options)
+    return Solution(mdp, criterion, discount, horizon, *result)
 
 
 def evaluate(
     mdp: FiniteMDP,
-    policy: Any,
+    policy: PolicyLike,
     discount: float | None = None,
     tolerance: float | None = None,
     *,
     horizon: int | None = None,
-    criterion: str | None = None,
-    final_values: Any = None,
+    criterion: Criterion | None = None,
+    final_values: PerState | None = None,
     unknown_value: float | None = None,
 ) -> Evaluation:
-    """Find the values of a policy. The other arguments are those of `solve`.
+    """Find the values of a given policy, with a guaranteed bound on the error.
 
     Args:
+        mdp: A hand-written or estimated model with rewards.
         policy: policy[s] of action indices, probabilities[s, a], {state: action},
             {state: {action: probability}}, "uniform", or what `solve` returned. With a horizon,
             also integers policy[t, s].
+        discount: As for `solve`.
+        tolerance: As for `solve`.
+        horizon: As for `solve`.
+        criterion: As for `solve`.
+        final_values: As for `solve`.
+        unknown_value: As for `solve`.
+
+    Returns:
+        The values, the action values and the error bound.
+
+    Example:
+        >>> found = robomdp.evaluate(robomdp.mdp.examples.student(), "uniform", discount=1)
+        >>> round(found.value("Class 3"), 2)
+        7.38
     """
-    criterion, discount = _criterion(mdp, criterion, discount, horizon)
-    request = _request(mdp, discount, tolerance, "auto", MAX_ITERATIONS, horizon, final_values)
-    table = _valued_table(mdp, discount, unknown_value)
-    if (schedule := _schedule(mdp, policy, horizon)) is not None:
-        answer = _within_tolerance(follow_schedule(table, request, schedule), request)
+    criterion, discount = _choose_criterion(mdp, criterion, discount, horizon)
+    options = _options(mdp, discount, tolerance, "auto", MAX_ITERATIONS, horizon, final_values)
+    model = _with_unknown_values(mdp, discount, unknown_value)
+    schedule = _as_schedule(mdp, policy, horizon)
+    if schedule is not None:
+        result = _within_tolerance(evaluate_schedule(model, options, schedule), options)
+        return Evaluation(mdp, criterion, discount, horizon, *result)
+
+    probabilities = action_probabilities(mdp, policy)
+    chain = replace(with_policy_fixed(mdp, probabilities).table(), fixed_values=model.fixed_values)
+    result = _run_solver(mdp, chain, criterion, options)
+    is_deterministic = np.isin(probabilities, (0, 1)).all()
+    if is_deterministic:
+        actions = np.where(model.has_action, probabilities.argmax(axis=1), -1)
+        result = result._replace(policy=actions)
     else:
-        weights = action_probabilities(mdp, policy)
-        fixed = replace(with_policy_fixed(mdp, weights).table(), fixed_values=table.fixed_values)
-        if np.isin(weights, (0, 1)).all():
-            weights = np.where(table.widths > 0, weights.argmax(axis=1), -1)
-        answer = _answer(mdp, fixed, criterion, request)._replace(policy=weights)
-    return Evaluation(mdp, criterion, discount, horizon, *answer)
+        result = result._replace(policy=probabilities)
+    return Evaluation(mdp, criterion, discount, horizon, *result)
 
 
-def _criterion(
-    mdp: FiniteMDP, criterion: str | None, discount: float | None, horizon: int | None
-) -> tuple[str, float]:
+def _choose_criterion(
+    mdp: FiniteMDP, criterion: Criterion | None, discount: float | None, horizon: int | None
+) -> tuple[Criterion, float]:
+    """Returns the criterion and the discount, with the defaults filled in."""
     if not isinstance(mdp, FiniteMDP):
         raise ModelError(
             f"Expected a FiniteMDP, not a {type(mdp).__name__}. Build one with FiniteMDP(P, R) or "
             "estimate(...). A reward process has its own .evaluate()."
         )
-    mdp.table()  # with no rewards, no criterion would help
+    mdp.table()  # reports missing rewards first, since no criterion would help then
     if criterion is not None and criterion not in CRITERIA:
         raise ConfigError(unknown("criterion", criterion, CRITERIA))
     if discount is None:
-        undiscounted = horizon is not None or criterion not in (None, "discounted")
-        if (discount := 1.0 if undiscounted else mdp.discount) is None:
-            raise ConfigError(
-                "No criterion was chosen. Give a discount (--discount; 1 for the total reward "
-                "until termination), a horizon, or the criterion 'average'."
-            )
+        is_undiscounted = horizon is not None or criterion not in (None, "discounted")
+        discount = 1.0 if is_undiscounted else mdp.discount
+    if discount is None:
+        raise ConfigError(
+            "No criterion was chosen. Give a discount (--discount; 1 for the total reward "
+            "until termination), a horizon, or the criterion 'average'."
+        )
     discount = inputs.fraction("The discount", discount)
-    implied = "finite_horizon" if horizon is not None else "discounted" if discount < 1 else "total"
-    if criterion not in (None, implied) and (criterion, implied) != ("average", "total"):
+    implied: Criterion
+    if horizon is not None:
+        implied = "finite_horizon"
+    elif discount < 1:
+        implied = "discounted"
+    else:
+        implied = "average" if criterion == "average" else "total"
+    if criterion not in (None, implied):
         raise ConfigError(
             f"The criterion '{criterion}' does not go with discount {discount} and horizon "
             f"{horizon}. Only 'discounted' needs a discount below 1, and only 'finite_horizon' "
             "needs a horizon; 'total' and 'average' take neither."
         )
-    return criterion or implied, discount
+    return implied, discount
 
 
-def _request(
+def _options(
     mdp: FiniteMDP,
     discount: float,
     tolerance: float | None,
     method: str,
     max_iterations: int,
     horizon: int | None,
-    final_values: Any,
+    final_values: PerState | None,
 ) -> SolverOptions:
     is_default = tolerance is None
     tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
@@ -157,14 +201,17 @@ def _request(
     )
 
 
-def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) -> ModelArrays:
-    table = mdp.table()
+def _with_unknown_values(
+    mdp: FiniteMDP, discount: float, unknown_value: float | None
+) -> ModelArrays:
+    """The model's arrays, with a fixed value for each unknown state."""
+    model = mdp.table()
     if unknown_value is not None and not (
         isinstance(unknown_value, inputs.NUMBERS) and abs(unknown_value) <= inputs.LARGEST_REWARD
     ):
         raise ConfigError(f"The unknown value must be a finite number, not {unknown_value!r}.")
-    if not (table.can_end and mdp.unknown.any()):
-        return table
+    if not (model.can_end and mdp.unknown.any()):
+        return model
     if unknown_value is None:
         if discount == 1:
             raise ModelError(
@@ -173,15 +220,19 @@ def _valued_table(mdp: FiniteMDP, discount: float, unknown_value: float | None) 
                 "state is worth with unknown_value= (--unknown-value on the command line)."
             )
         unknown_value = mdp.lowest_reward / (1 - discount)
-    return replace(table, fixed_values=np.where(mdp.unknown, float(unknown_value), 0.0))
+    return replace(model, fixed_values=np.where(mdp.unknown, float(unknown_value), 0.0))
 
 
-def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | None:
-    """The checked policy[t, s], if that is the form of the policy."""
-    if horizon is None or not isinstance(given := unwrapped(mdp, policy), np.ndarray | list):
+def _as_schedule(mdp: FiniteMDP, policy: PolicyLike, horizon: int | None) -> np.ndarray | None:
+    """The checked array policy[t, s], or None if the policy has another form."""
+    if horizon is None:
+        return None
+    given = unwrap_policy(mdp, policy)
+    if not isinstance(given, np.ndarray | list):
         return None
     shape = inputs.numbers("The policy", given).shape
-    if shape != (horizon, mdp.n_states) or (schedule := np.array(given)).dtype.kind not in "iu":
+    schedule = np.array(given)
+    if shape != (horizon, mdp.n_states) or schedule.dtype.kind not in "iu":
         return None
     could_be_probabilities = shape == mdp.available.shape and (schedule.sum(axis=1) == 1).all()
     if could_be_probabilities and given is policy:
@@ -189,54 +240,58 @@ def _schedule(mdp: FiniteMDP, policy: Any, horizon: int | None) -> np.ndarray | 
             "These integers could be policy[t, s] or probabilities[s, a]. Give probabilities as "
             "floats, or give the solution that the actions came from."
         )
-    for rule in schedule:
-        action_probabilities(mdp, rule)
+    for actions in schedule:
+        action_probabilities(mdp, actions)  # rejects actions that are not offered
     return np.where(mdp.acting, schedule.astype(np.int64), -1)
 
 
-def _answer(
-    mdp: FiniteMDP, table: ModelArrays, criterion: str, request: SolverOptions
+def _run_solver(
+    mdp: FiniteMDP, model: ModelArrays, criterion: Criterion, options: SolverOptions
 ) -> SolverResult:
     if criterion == "discounted":
-        return _within_tolerance(solve_discounted(table, request), request)
+        return _within_tolerance(solve_discounted(model, options), options)
     if criterion == "finite_horizon":
-        return _within_tolerance(solve_horizon(table, request), request)
-    # The rest load SciPy's graph and factorization libraries, which the others do without.
+        return _within_tolerance(solve_horizon(model, options), options)
+    # Only these two criteria need SciPy's graph and factorization modules, which load slowly.
     from robomdp.mdp.solvers.average import solve_average
     from robomdp.mdp.solvers.rare_escapes import chain_gains, chain_totals
     from robomdp.mdp.solvers.total import solve_total
 
+    solver = solve_total if criterion == "total" else solve_average
     try:
-        answer = (solve_total if criterion == "total" else solve_average)(table, request)
-        return _within_tolerance(answer, request)
+        return _within_tolerance(solver(model, options), options)
     except UnsolvableStateError as error:
         raise ModelError(error.template.format(state=repr(mdp.states[error.state]))) from None
     except PrecisionError:
-        if table.available.sum(axis=1).max() > 1:
+        has_choice = model.available.sum(axis=1).max() > 1
+        if has_choice:
             raise
-    answer = (chain_totals if criterion == "total" else chain_gains)(table)
-    return _within_tolerance(answer, request)
+    by_elimination = chain_totals if criterion == "total" else chain_gains
+    return _within_tolerance(by_elimination(model), options)
 
 
-def _within_tolerance(answer: SolverResult, request: SolverOptions) -> SolverResult:
-    if answer.error_bound <= request.tolerance:
-        return answer
-    reached = f"{answer.error_bound:.3g}, above the tolerance of {request.tolerance:g}"
-    if answer.iterations >= request.max_iterations and request.horizon is None:
+def _within_tolerance(result: SolverResult, options: SolverOptions) -> SolverResult:
+    """Return the result if its error bound is acceptable, or raise an error that says why not."""
+    if result.error_bound <= options.tolerance:
+        return result
+    reached = f"{result.error_bound:.3g}, above the tolerance of {options.tolerance:g}"
+    if result.iterations >= options.max_iterations and options.horizon is None:
         raise ModelError(
-            f"After {request.max_iterations} iterations the error bound is still {reached}. "
+            f"After {options.max_iterations} iterations the error bound is still {reached}. "
             "Raise max_iterations or the tolerance, or use the method 'auto'."
         )
-    if not math.isfinite(answer.error_bound):
+    if not math.isfinite(result.error_bound):
         raise PrecisionError(
             "Some policies take so long to end that rounding leaves no bound on the error. "
             "Use a discount below 1."
         )
-    sizes = np.abs(np.atleast_2d(answer.values)[0] if answer.gains is None else answer.gains)
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
-    if request.is_default_tolerance and answer.error_bound <= min(DEFAULT_SHARE * typical, 1):
-        return answer
+    first_values = np.atleast_2d(result.values)[0]  # with a horizon, those of step 0
+    sizes = np.abs(first_values if result.gains is None else result.gains)
+    median = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
+    relaxed_tolerance = min(DEFAULT_RELATIVE_TOLERANCE * median, 1)
+    if options.is_default_tolerance and result.error_bound <= relaxed_tolerance:
+        return result
     raise PrecisionError(
         f"Rounding leaves an error bound of {reached}, with values as large as "
-        f"{np.abs(answer.values).max():.3g}. Raise the tolerance, or scale the rewards down."
+        f"{np.abs(result.values).max():.3g}. Raise the tolerance, or scale the rewards down."
     )

@@ -1,4 +1,4 @@
-"""The tables of Gymnasium's toy-text environments, where they describe the environment."""
+"""Reading the transition table of a Gymnasium toy-text environment."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import gymnasium
 from robomdp.errors import ModelError
 from robomdp.mdp.outcomes import Outcome
 
-# These only check, record or draw, or cut an episode off without ending it.
+# These wrappers only check, record, draw or truncate.
 _PASSIVE_WRAPPERS = (
     "HumanRendering",
     "LogTransitions",
@@ -38,23 +38,27 @@ def read_toy_text(env: Any) -> tuple[list[Outcome], dict[str, Any]]:
             f"{type(env).__name__} has no table P[state][action] of (probability, next state, "
             "reward, terminated). Log some episodes and use robomdp.estimate instead."
         ) from None
-    _require_no_changing_wrapper(wrapped)
-    _require_following_its_table(env)
+    _require_passive_wrappers(wrapped)
+    _require_table_is_complete(env)
     # FrozenLake marks holes and the goal with a step that goes nowhere, pays nothing and ends.
-    live = {o.state for o in outcomes if o.next_state != o.state or o.reward or not o.terminated}
+    not_terminal = {
+        outcome.state
+        for outcome in outcomes
+        if outcome.next_state != outcome.state or outcome.reward or not outcome.terminated
+    }
     return outcomes, {
         "states": sorted(map(int, table)),
         "actions": sorted({int(action) for actions in table.values() for action in actions}),
-        "terminal": [state for state in table if state not in live],
+        "terminal": [state for state in table if state not in not_terminal],
         "start": getattr(env, "initial_state_distrib", None),
     }
 
 
-def _require_no_changing_wrapper(env: Any) -> None:
+def _require_passive_wrappers(env: Any) -> None:
     while isinstance(env, gymnasium.Wrapper):
         for method in ("step", "reset"):
-            definer = _definer(env, method)
-            if definer is not gymnasium.Wrapper and definer.__name__ not in _PASSIVE_WRAPPERS:
+            owner = _defining_class(env, method)
+            if owner is not gymnasium.Wrapper and owner.__name__ not in _PASSIVE_WRAPPERS:
                 raise ModelError(
                     f"The wrapper {type(env).__name__} may change what the environment does, "
                     f"{_REMEDY}, or give env.unwrapped for the model without wrappers."
@@ -62,7 +66,7 @@ def _require_no_changing_wrapper(env: Any) -> None:
         env = env.env
 
 
-def _require_following_its_table(env: Any) -> None:
+def _require_table_is_complete(env: Any) -> None:
     if getattr(env, "fickle_passenger", False) and getattr(env, "fickle_probability", 1):
         raise ModelError(
             f"This taxi's passenger may change destination, {_REMEDY}, or make it with "
@@ -70,14 +74,14 @@ def _require_following_its_table(env: Any) -> None:
         )
     if any(map(_is_toy_text, type(env).__mro__)):
         for method in ("step", "reset"):
-            if not _is_toy_text(_definer(env, method)):
+            if not _is_toy_text(_defining_class(env, method)):
                 raise ModelError(
                     f"{type(env).__name__} has a {method}() of its own, {_REMEDY}, or give env.P "
                     "for the table as it is."
                 )
 
 
-def _definer(env: Any, method: str) -> type:
+def _defining_class(env: Any, method: str) -> type:
     return next(kind for kind in type(env).__mro__ if method in vars(kind))
 
 

@@ -13,7 +13,7 @@ from tests.mdp import oracles
 
 quick = settings(max_examples=80, derandomize=True, deadline=None)
 methods = st.sampled_from(["auto", "value_iteration", "policy_iteration"])
-# What the floating-point linear program is itself good for.
+# The accuracy of the floating-point linear program itself.
 ORACLE_ERROR = 1e-8
 # Stands in for a discount of 1 in rational arithmetic, for chains that never end too.
 ALMOST_ONE = 1 - Fraction(1, 10**40)
@@ -91,7 +91,8 @@ def test_total_reward_is_exact_or_rightly_refused(mdp, method):
 @given(oracles.models(states=[10, 40], terminals=[4]), methods)
 def test_shortest_paths_match_the_linear_program(mdp, method):
     costly = type(mdp)(mdp.P, -np.abs(mdp.R) - 0.1, terminal=mdp.terminal, available=mdp.available)
-    if (truth := oracles.linear_program_values(costly, 1)) is None:
+    truth = oracles.linear_program_values(costly, 1)
+    if truth is None:
         with pytest.raises(ModelError, match="never ends"):
             solve(costly, 1, method=method)
     else:

@@ -33,7 +33,7 @@ def test_a_periodic_chain_has_a_stationary_distribution(n):
     assert MarkovChain(cycle).stationary_distribution() == pytest.approx(1 / n)
 
 
-def test_with_several_closed_classes_the_start_decides():
+def test_with_several_recurrent_classes_the_start_decides():
     chain = MarkovChain([[1, 0, 0], [0.2, 0.2, 0.6], [0, 0, 1]], ["lose", "play", "win"])
     assert chain.stationary_distribution(start="play") == pytest.approx([0.25, 0, 0.75])
     with pytest.raises(ModelError, match="'lose' and 'win'"):

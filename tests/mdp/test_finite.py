@@ -125,7 +125,7 @@ def test_a_sparse_identity_takes_a_few_megabytes():
     assert solve(mdp, 0.9).values == pytest.approx(10)
 
 
-def test_a_lazy_sequence_of_labels_is_never_walked():
+def test_a_lazy_sequence_of_labels_is_never_iterated():
     class Squares(Sequence):
         def __len__(self):
             return 3
@@ -140,7 +140,7 @@ def test_a_lazy_sequence_of_labels_is_never_walked():
     assert solve(mdp, 0.5).value(4) == pytest.approx(4)
 
 
-def test_only_the_mass_that_goes_on_is_bootstrapped():
+def test_only_the_probability_that_does_not_terminate_is_bootstrapped():
     mdp = FiniteMDP([[[1.0]]], [[1]], ending=[[[0.25]]])
     assert mdp.successors(0, 0) == {0: 1}
     assert solve(mdp, 0.8).value(0) == pytest.approx(1 / (1 - 0.8 * 0.75))
@@ -160,7 +160,7 @@ def test_any_part_of_any_transition_may_end(layout):
 
 
 @pytest.mark.parametrize("wrong", [[0, 0.6, 0], [-0.1, 0, 0], [0, 0, 0.1], [np.nan, 0, 0]])
-def test_no_more_can_end_than_happens(wrong):
+def test_ending_may_not_exceed_the_transition_probability(wrong):
     with pytest.raises(ModelError, match="state 2, action 0, ending is not between 0 and P"):
         FiniteMDP([[[0.5, 0.5, 0]]] * 3, ending=[[[0, 0, 0]], [[0.5, 0, 0]], [wrong]])
 

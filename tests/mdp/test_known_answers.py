@@ -41,7 +41,7 @@ def test_silvers_student_reward_process(discount, expected):
         ([-0.1, -0.1, -0.1, 10], 0.9, 7.019),
     ],
 )
-def test_returns(rewards, discount, expected):
+def test_a_discounted_return_matches_the_textbook(rewards, discount, expected):
     assert discounted_return(rewards, discount) == pytest.approx(expected)
 
 

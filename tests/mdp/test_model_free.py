@@ -38,13 +38,15 @@ def test_truncation_is_bootstrapped_and_termination_is_not(learn):
 @pytest.mark.parametrize("learn", [monte_carlo, td_zero])
 @pytest.mark.parametrize("max_steps", [None, 6])
 def test_a_policys_values_are_learned(learn, max_steps):
-    exact = evaluate(mdp := examples.student(), "uniform", 0.9)
+    mdp = examples.student()
+    exact = evaluate(mdp, "uniform", 0.9)
     learned = learn(FiniteEnv(mdp, max_steps), exact.policy, discount=0.9, steps=8_000, seed=0)
     assert learned.values == pytest.approx(dict(enumerate(exact.values[:4])), abs=0.7)
 
 
 def test_q_learning_finds_the_optimum_and_sarsa_the_cost_of_exploring():
-    env = FiniteEnv(mdp := examples.student())
+    mdp = examples.student()
+    env = FiniteEnv(mdp)
     best, explorer = solve(mdp, 0.9), evaluate(mdp, "uniform", 0.9)
     for learn, exact in ((q_learning, best), (sarsa, explorer)):
         learned = learn(env, discount=0.9, steps=10_000, epsilon=1, seed=0)
@@ -62,14 +64,14 @@ def test_tuples_are_states_and_a_seed_fixes_the_run(learn):
     assert first == again != other
 
 
-def test_the_hexapod_is_learned_from_behind_its_cells():
+def test_q_learning_runs_on_the_hexapods_cells():
     with robomdp.CellObservation(gymnasium.make("robomdp/Hexapod-v0")) as env:
         learned = q_learning(env, discount=0.9, steps=20, seed=0)
     assert sum(tried.sum() for tried in learned.visits.values()) == 20
     assert np.isfinite(list(learned.values.values())).all()
 
 
-def test_what_no_table_can_hold_is_refused():
+def test_spaces_that_are_not_tabular_are_refused():
     with pytest.raises(DataError, match="ndarray"):
         q_learning(gymnasium.make("CartPole-v1"), discount=0.9, steps=1)
     with pytest.raises(ConfigError, match="Discrete"):
@@ -78,6 +80,6 @@ def test_what_no_table_can_hold_is_refused():
         monte_carlo(FiniteEnv(FiniteMDP([[[1]]], [[1]]), 5), [0], discount=1, steps=20)
 
 
-def test_a_model_in_place_of_an_environment_is_told_to_be_wrapped():
+def test_a_model_in_place_of_an_environment_is_refused_with_a_remedy():
     with pytest.raises(ConfigError, match="FiniteEnv"):
         q_learning(examples.student(), discount=1, steps=10)

@@ -24,7 +24,7 @@ ALMOST_ONE = 1 - Fraction(1, 2**600)
 
 
 def walk(size, outward):
-    """Steps toward the nearer end with the chance `outward`. The ends hold."""
+    """Steps toward the nearer end with the probability `outward`. It cannot pass an end."""
     states = np.arange(size)
     up = np.where(states < size // 2, 1 - outward, outward)
     down = np.where(states < size // 2, outward, 1 - outward)
@@ -82,7 +82,7 @@ def test_one_well_may_have_shares_that_underflow():
     np.testing.assert_allclose(shares, detailed_balance(P), rtol=1e-9, atol=1e-300)
 
 
-def test_an_escape_whose_chance_underflows_is_refused():
+def test_an_escape_whose_probability_underflows_is_refused():
     with pytest.raises(ModelError, match="double precision"):
         MarkovChain(walk(2001, 0.9)).stationary_distribution()
 

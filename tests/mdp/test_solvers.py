@@ -46,7 +46,7 @@ def test_a_gain_that_depends_on_the_start_is_given_by_state():
 
 @METHODS
 @pytest.mark.parametrize(("staying", "value", "action"), [(-1, -5, "leave"), (0, 0, "stay")])
-def test_without_a_discount_staying_for_ever_is_priced_rightly(method, staying, value, action):
+def test_without_a_discount_staying_for_ever_has_the_right_value(method, staying, value, action):
     best = solve(stay_or_leave(staying), 1, method=method)
     assert (best.value("in"), best.action("in")) == (value, action)
 
@@ -65,7 +65,7 @@ def test_a_cycle_whose_rewards_cancel_has_no_total():
         solve(FiniteMDP.from_outcomes(moves), 1)
 
 
-def test_a_total_is_certified_where_one_can_dawdle_for_aeons():
+def test_a_total_has_an_error_bound_even_if_termination_can_be_delayed_at_no_cost():
     room = ["." * 24] * 24
     mdp = examples.slippery_grid([*room, "#" * 11 + "P.P" + "#" * 10, "#" * 12 + "G"], step=0)
     best = solve(mdp, 1)
@@ -118,7 +118,7 @@ def test_of_identical_actions_the_first_is_taken(n_states, keywords):
         (examples.slippery_grid(), {"discount": 1, "method": "value_iteration"}),
     ],
 )
-def test_an_iteration_limit_is_never_passed_in_silence(mdp, keywords):
+def test_an_iteration_limit_that_is_reached_raises_an_error(mdp, keywords):
     with pytest.raises(ModelError, match="After 2 iterations"):
         solve(mdp, max_iterations=2, **keywords)
 
@@ -201,7 +201,7 @@ def test_large_models_need_few_sweeps_and_any_number_of_threads(wiring, monkeypa
 
 
 @METHODS
-def test_a_large_dense_table_is_solved_where_it_lies(method):
+def test_a_large_dense_table_is_solved_without_a_copy(method):
     P, R = dense_model(400, 4)
     assert_fixed_point(P, R, 0.999, solve(FiniteMDP(P, R), 0.999, method=method))
 
@@ -232,7 +232,7 @@ def test_small_models_load_no_compiler_or_sparse_library_and_get_the_compiled_an
     loaded = "bool({'numba', 'scipy.sparse'} & set(sys.modules))"
     script = f"from robomdp.mdp import *; import sys; print({solves}, {loaded})"
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    import numba  # noqa: F401  # from here on, loops are compiled
+    compiled.stop_interpreting()
 
     assert printed == f"{[solve(examples.forest(n), 0.9).values.tolist() for n in (5, 70)]} False\n"
 

@@ -31,7 +31,7 @@ def test_a_wrapper_that_changes_the_process_is_refused_by_name(wrap):
     assert FiniteMDP.from_gymnasium(env.unwrapped).n_states == 16
 
 
-def test_wrappers_that_only_watch_are_passed_over(tmp_path):
+def test_wrappers_that_change_nothing_are_accepted(tmp_path):
     env = gymnasium.Wrapper(wrappers.RecordEpisodeStatistics(gymnasium.make("FrozenLake-v1")))
     with LogTransitions(env, tmp_path) as logged:
         assert FiniteMDP.from_gymnasium(logged).n_states == 16

@@ -1,7 +1,6 @@
 """From transitions to a finite table, and on to two policies: to find out, and to do well."""
 
 import gc
-import importlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +21,7 @@ from robomdp.learning.online.pseudo_counts import Guesses
 from robomdp.learning.online.regression import Regression
 from robomdp.logs.transitions import Transitions
 from robomdp.mdp import FiniteMDP, solve
+from robomdp.mdp.solvers.compiled import stop_interpreting
 from robomdp.runtime.actor import RANDOM, Actor
 from robomdp.task.description import Description
 
@@ -59,7 +59,7 @@ class Learner:
 
     def rehearse(self) -> None:
         """Load and compile the solver now, and not while a real robot stands waiting."""
-        importlib.import_module("numba")
+        stop_interpreting()
         for states in (2, CELLS[0]):
             pairs = np.arange(states * len(self._space.actions))
             P = sparse.csr_array((np.ones(len(pairs)), (pairs, pairs % states)))

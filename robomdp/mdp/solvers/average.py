@@ -1,8 +1,8 @@
-"""The long-run average reward, by policy iteration for models with any number of classes.
+"""The long-run average reward, by multichain policy iteration.
 
-It solves linear systems, so periodic chains need no special care. For any h, with d = r + Ph - h,
-a policy's gain in a closed class lies between the least and the greatest d of the choices used
-there. A state's gain is an average over the classes that it ends up in.
+It solves linear systems, so periodic chains need no special care. For any h, let d = r + Ph - h.
+A policy's gain in a recurrent class lies between the least and the greatest d of the pairs that it
+uses there. A transient state's gain is an average over the classes that it reaches.
 """
 
 from dataclasses import replace
@@ -14,111 +14,138 @@ from robomdp.mdp.solvers.graphs import end_components, merge_components, recurre
 from robomdp.mdp.solvers.linear import bordered, laplacian, solve_linear
 from robomdp.mdp.solvers.pairs import StateActionPairs
 from robomdp.mdp.solvers.problem import EPSILON, ModelArrays, SolverOptions, SolverResult
-from robomdp.mdp.solvers.total import solve_ending
+from robomdp.mdp.solvers.total import solve_shortest_path
 
 
-def solve_average(table: ModelArrays, request: SolverOptions) -> SolverResult:
-    choices = without_endings(StateActionPairs.of(table))
-    policy, iterations = choices.best(choices.rewards), 0
-    if request.method == "value_iteration":
-        policy, iterations = _iterate_values(choices, request)
+def solve_average(model: ModelArrays, options: SolverOptions) -> SolverResult:
+    pairs = with_absorbing_states(StateActionPairs.from_arrays(model))
+    policy = pairs.best(pairs.rewards)
+    iterations = 0
+    if options.method == "value_iteration":
+        policy, iterations = _iterate_values(pairs, options)
     seen = {hash(policy.tobytes())}
     while True:
-        gains, values = _gains_and_values(choices.matrix[policy], choices.rewards[policy])
+        gains, values = _gains_and_values(pairs.matrix[policy], pairs.rewards[policy])
         iterations += 1
-        better = _improved(choices, policy, gains, values)
-        if (key := hash(better.tobytes())) in seen or iterations >= request.max_iterations:
+        improved = _improve_policy(pairs, policy, gains, values)
+        key = hash(improved.tobytes())
+        if key in seen or iterations >= options.max_iterations:
             break
         seen.add(key)
-        policy = better
+        policy = improved
 
-    upper = _gain_ceiling(choices, values, gains, request)
-    lower = -_gain_ceiling(choices.only(policy).negated(), -values, -gains, request)
+    upper = _gain_upper_bound(pairs, values, gains, options)
+    lower = -_gain_upper_bound(pairs.subset(policy).negated(), -values, -gains, options)
     width = np.maximum(upper, gains) - np.minimum(lower, gains)
     bound = float(width.max() + EPSILON * np.abs(gains).max())
-    own = slice(len(table.available))
-    return SolverResult(values[own], choices.actions[policy][own], bound, iterations, gains[own])
+    original = slice(model.n_states)  # without the added absorbing state
+    actions = pairs.actions[policy]
+    return SolverResult(values[original], actions[original], bound, iterations, gains[original])
 
 
-def without_endings(choices: StateActionPairs) -> StateActionPairs:
-    """Replace ending with staying: in a state that has no action, or in a new one that pays 0."""
-    if not choices.ends.any():
-        return choices
-    sink, ending = choices.n_states, np.flatnonzero(choices.ends)
-    targets = np.where(choices.actions[ending] < 0, choices.owners[ending], sink)
-    moves, count = choices.matrix.tocoo(), len(choices.owners)
-    places = (np.r_[moves.row, ending, count], np.r_[moves.col, targets, sink])
+def with_absorbing_states(pairs: StateActionPairs) -> StateActionPairs:
+    """Replace termination with staying for ever.
+
+    A state with no action stays where it is. Other terminations lead to a new state that pays 0.
+    """
+    if not pairs.ending.any():
+        return pairs
+    sink = pairs.n_states
+    terminating = np.flatnonzero(pairs.ending)
+    targets = np.where(pairs.actions[terminating] < 0, pairs.states[terminating], sink)
+    moves = pairs.matrix.tocoo()
+    rows = np.r_[moves.row, terminating, pairs.n_pairs]
+    columns = np.r_[moves.col, targets, sink]
+    probabilities = np.r_[moves.data, pairs.ending[terminating], 1.0]
     return replace(
-        choices,
-        owners=np.r_[choices.owners, sink],
-        actions=np.r_[choices.actions, -1],
-        matrix=sparse.csr_array((np.r_[moves.data, choices.ends[ending], 1.0], places)),
-        rewards=np.r_[choices.rewards, 0.0],
-        ends=np.zeros(count + 1),
+        pairs,
+        states=np.r_[pairs.states, sink],
+        actions=np.r_[pairs.actions, -1],
+        matrix=sparse.csr_array((probabilities, (rows, columns))),
+        rewards=np.r_[pairs.rewards, 0.0],
+        ending=np.zeros(pairs.n_pairs + 1),
     )
 
 
 def _gains_and_values(
     chain: sparse.csr_array, rewards: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Solve g = Pg and g + h = r + Ph, with h = 0 in the first state of each closed class."""
+    """Solve g = Pg and g + h = r + Ph, with h = 0 in the first state of each recurrent class."""
     classes = recurrent_classes(chain, np.zeros(len(rewards)))
-    closed, passing = np.flatnonzero(classes >= 0), np.flatnonzero(classes < 0)
-    system, firsts = laplacian(chain), closed.searchsorted(classes[closed])
-    both = solve_linear(bordered(system[closed][:, closed], firsts), rewards[closed])
-    gains, values = np.full(len(rewards), both[0]), np.zeros(len(rewards))
-    gains[closed], values[closed] = both[firsts], both - both[firsts]
-    if len(passing):
-        leaving = chain[passing]
-        among = system[passing][:, passing]
-        gains[passing] += solve_linear(among, leaving @ (gains - both[0]))
-        values[passing] = solve_linear(among, rewards[passing] - gains[passing] + leaving @ values)
+    recurrent = np.flatnonzero(classes >= 0)
+    transient = np.flatnonzero(classes < 0)
+    system = laplacian(chain)
+    firsts = recurrent.searchsorted(classes[recurrent])
+    # The bordered system gives g + h, which is g itself in the first state of each class.
+    sums = solve_linear(bordered(system[recurrent][:, recurrent], firsts), rewards[recurrent])
+    base_gain = sums[0]  # solving for differences from it keeps equal gains exactly equal
+    gains = np.full(len(rewards), base_gain)
+    gains[recurrent] = sums[firsts]
+    values = np.zeros(len(rewards))
+    values[recurrent] = sums - sums[firsts]
+    if len(transient):
+        leaving = chain[transient]
+        among = system[transient][:, transient]
+        gains[transient] += solve_linear(among, leaving @ (gains - base_gain))
+        surplus = rewards[transient] - gains[transient]
+        values[transient] = solve_linear(among, surplus + leaving @ values)
     return gains, values
 
 
-def _improved(
-    choices: StateActionPairs, policy: np.ndarray, gains: np.ndarray, values: np.ndarray
+def _improve_policy(
+    pairs: StateActionPairs, policy: np.ndarray, gains: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """Head for higher gains. Where there are none, raise values without giving up any gain."""
-    climbs = choices.paying(np.zeros(len(choices.owners))).advantages(gains)[0]
-    noise = 2 * np.abs(climbs[policy]).max() + 1e-13 * np.abs(choices.rewards[policy]).max()
-    best = choices.best(climbs)
-    if (climbs[best] > noise).any():
-        return np.where(climbs[best] > noise, best, policy)
-    advantages, errors = choices.advantages(values)
-    advantages -= gains[choices.owners]
-    best = choices.best(surely := np.where(climbs >= -noise, advantages - errors, -np.inf))
-    return np.where(surely[best] > 2 * (np.abs(advantages) + errors)[policy].max(), best, policy)
+    """Move towards higher gains. If no state can, raise the values without losing any gain."""
+    gain_changes, _ = pairs.with_rewards(np.zeros(pairs.n_pairs)).advantages(gains)
+    noise = 2 * np.abs(gain_changes[policy]).max() + 1e-13 * np.abs(pairs.rewards[policy]).max()
+    best = pairs.best(gain_changes)
+    raises_gain = gain_changes[best] > noise
+    if raises_gain.any():
+        return np.where(raises_gain, best, policy)
+    advantages, errors = pairs.advantages(values)
+    advantages -= gains[pairs.states]
+    at_least = np.where(gain_changes >= -noise, advantages - errors, -np.inf)
+    best = pairs.best(at_least)
+    residual = (np.abs(advantages) + errors)[policy].max()
+    return np.where(at_least[best] > 2 * residual, best, policy)
 
 
-def _iterate_values(choices: StateActionPairs, request: SolverOptions) -> tuple[np.ndarray, int]:
-    """Relative value iteration, in half steps so that periodic models settle too."""
-    values, previous, sweeps = np.zeros(choices.n_states), np.full(choices.n_states, np.inf), 0
+def _iterate_values(pairs: StateActionPairs, options: SolverOptions) -> tuple[np.ndarray, int]:
+    """Relative value iteration, with half steps so that periodic models converge too."""
+    values = np.zeros(pairs.n_states)
+    previous = np.full(pairs.n_states, np.inf)
+    sweeps = 0
     while True:
-        advantages, errors = choices.advantages(values)
-        policy, sweeps = choices.best(advantages), sweeps + 1
+        advantages, errors = pairs.advantages(values)
+        policy = pairs.best(advantages)
+        sweeps += 1
         change = np.abs(advantages[policy] - previous).max()
-        if change <= request.tolerance + 4 * errors[policy].max():
+        if change <= options.tolerance + 4 * errors[policy].max():
             return policy, sweeps
-        if sweeps >= request.max_iterations - 1:
+        if sweeps >= options.max_iterations - 1:
             return policy, sweeps
         previous = advantages[policy]
         values += (previous - previous[0]) / 2
 
 
-def _gain_ceiling(
-    choices: StateActionPairs, values: np.ndarray, gains: np.ndarray, request: SolverOptions
+def _gain_upper_bound(
+    pairs: StateActionPairs, values: np.ndarray, gains: np.ndarray, options: SolverOptions
 ) -> np.ndarray:
-    """A gain for each state that no policy can beat. `gains` only says what would be tight."""
-    ceilings = np.add(*choices.advantages(values))
-    if ceilings.max() - gains.min() <= request.tolerance / 4:
-        return np.full(len(values), ceilings.max())
-    # Every policy ends up in an end component, so ask which ones are best to end up in.
-    parts, inside = end_components(choices, np.ones(len(ceilings), bool))
-    prizes = np.full(len(parts), -np.inf)
-    np.maximum.at(prizes, parts[choices.owners[inside]], ceilings[inside])
-    if prizes.max() - gains.min() <= request.tolerance / 4:
-        return np.full(len(values), prizes.max())
-    merged = merge_components(choices.paying(np.zeros(len(ceilings))), parts, inside, prizes)[0]
-    answer = solve_ending(merged, request._replace(method="auto"))
-    return answer.values[parts] + answer.error_bound
+    """For each state, a gain that no policy can beat.
+
+    It tries three bounds, each tighter and slower than the last, until one is close to `gains`.
+    """
+    pair_bounds = pairs.advantages_at_most(values)
+    if pair_bounds.max() - gains.min() <= options.tolerance / 4:
+        return np.full(len(values), pair_bounds.max())
+    # Every policy ends up in an end component, so only the pairs inside them matter.
+    components, inside = end_components(pairs, np.ones(pairs.n_pairs, bool))
+    component_bounds = np.full(len(components), -np.inf)
+    np.maximum.at(component_bounds, components[pairs.states[inside]], pair_bounds[inside])
+    if component_bounds.max() - gains.min() <= options.tolerance / 4:
+        return np.full(len(values), component_bounds.max())
+    # Find the best mix of components that each state can reach.
+    unpaid = pairs.with_rewards(np.zeros(pairs.n_pairs))
+    merged, _ = merge_components(unpaid, components, inside, component_bounds)
+    result = solve_shortest_path(merged, options._replace(method="auto"))
+    return result.values[components] + result.error_bound

@@ -1,11 +1,11 @@
 """Gaussian elimination for Markov chains that never subtracts (Grassmann, Taksar and Heyman, 1985).
 
 Eliminating a state k reroutes the moves through it: P[i, j] gains P[i, k] P[k, j] / d[k]. The
-pivot d[k] equals 1 - P[k, k], but is summed from the chances of leaving k. So nothing cancels, and
-a chance of 1e-30 keeps as many digits as one of 0.5.
+pivot d[k] equals 1 - P[k, k], but is summed from the probabilities of leaving k. So nothing
+cancels, and a probability of 1e-30 keeps as many digits as one of 0.5.
 
-The error bound follows O'Cinneide (1993): changing each chance in n rows by a share δ changes each
-entry of (I - P)⁻¹ by a share of at most 2nδ, and rounding makes one such change at each step.
+The error bound follows O'Cinneide (1993): a relative change of δ in each entry of n rows changes
+each entry of (I - P)⁻¹ by a relative 2nδ at most, and rounding makes one such change at each step.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ ALWAYS_DENSE = 40  # states
 MOST_DENSE = 5_000
 MOST_WORK = 2 * 10**8  # entries handled in the sparse rounds, beyond 20 passes over the chain
 MOST_NEW_ENTRIES = 2 * 10**7  # in one round, beyond the chain's own
-LONGEST_STAY = 1e250  # steps. Beyond that, chances that underflow could matter
+LONGEST_STAY = 1e250  # steps. Beyond that, probabilities that underflow could matter
 _PANEL = 64  # pivots whose updates are applied in one matrix product
 _TOO_LARGE = (
     "Some states take so long to reach or leave that iteration cannot be trusted, and the chain "
@@ -35,20 +35,21 @@ _TOO_LARGE = (
 class _Round:
     """States with no move between them, which are eliminated together."""
 
-    gone: np.ndarray
+    eliminated: np.ndarray
     kept: np.ndarray
     pivots: np.ndarray
-    entering: sparse.csr_array  # [kept, gone]
-    leaving: sparse.csr_array  # [gone, kept], over the pivots
+    entering: sparse.csr_array  # [kept, eliminated]
+    leaving: sparse.csr_array  # [eliminated, kept], divided by the pivots
 
 
 class Elimination:
-    """I - P, factorized, for a chain that leaves its states for good with the chances `exits`."""
+    """A factorization of I - P. `exits` is each state's probability of leaving the chain."""
 
     def __init__(self, chain: sparse.csr_array, exits: np.ndarray) -> None:
         self._rounds: list[_Round] = []
         self.relative_error = 0.0  # of each entry of a solution, if the right side has one sign
-        size, moves = len(exits), without_diagonal(chain)
+        size = len(exits)
+        moves = without_diagonal(chain)
         work_left = MOST_WORK + 20 * moves.nnz
         with np.errstate(all="ignore"):
             while not _suits_dense(moves):
@@ -63,12 +64,13 @@ class Elimination:
                 raise PrecisionError(TOO_SLOW)
 
     def totals(self, rewards: np.ndarray) -> np.ndarray:
-        """(I - P)⁻¹ rewards: what each state collects until the exit."""
+        """(I - P)⁻¹ rewards: each state's expected total reward until the exit."""
         direct = []
         for step in self._rounds:
-            direct.append(rewards[step.gone] / step.pivots)
+            direct.append(rewards[step.eliminated] / step.pivots)
             rewards = rewards[step.kept] + step.entering @ direct[-1]
-        totals = self._triangular(self._triangular(rewards, lower=True), lower=False)
+        halfway = self._triangular(rewards, lower=True)
+        totals = self._triangular(halfway, lower=False)
         for step in reversed(self._rounds):
             totals = _merged(step, direct.pop() + step.leaving @ totals, totals)
         return totals
@@ -77,9 +79,10 @@ class Elimination:
         """start (I - P)⁻¹: the expected visits to each state until the exit."""
         direct = []
         for step in self._rounds:
-            direct.append(start[step.gone])
+            direct.append(start[step.eliminated])
             start = start[step.kept] + direct[-1] @ step.leaving
-        visits = self._triangular(self._triangular(start, False, "T"), True, "T")
+        halfway = self._triangular(start, lower=False, trans="T")
+        visits = self._triangular(halfway, lower=True, trans="T")
         for step in reversed(self._rounds):
             visits = _merged(step, (direct.pop() + visits @ step.entering) / step.pivots, visits)
         return visits
@@ -96,18 +99,20 @@ class Elimination:
     ) -> tuple[sparse.csr_array, np.ndarray]:
         widths = np.diff(moves.indptr)
         new_entries = widths * np.bincount(moves.indices, minlength=len(exits))
-        is_gone = _cheapest_among_neighbours(moves, new_entries)
-        if new_entries[is_gone].sum() > most_new_entries or is_gone.mean() < 1e-3:
+        is_eliminated = _cheap_independent_set(moves, new_entries)
+        if new_entries[is_eliminated].sum() > most_new_entries or is_eliminated.mean() < 1e-3:
             raise PrecisionError(_TOO_LARGE)
-        gone, kept = np.flatnonzero(is_gone), np.flatnonzero(~is_gone)
-        leaving, staying = moves[gone][:, kept], moves[kept]
-        pivots = leaving.sum(axis=1) + exits[gone]
+        eliminated = np.flatnonzero(is_eliminated)
+        kept = np.flatnonzero(~is_eliminated)
+        leaving = moves[eliminated][:, kept]
+        staying = moves[kept]
+        pivots = leaving.sum(axis=1) + exits[eliminated]
         leaving.data /= pivots[entry_rows(leaving)]
-        entering = staying[:, gone]
-        self._rounds.append(_Round(gone, kept, pivots, entering, leaving))
+        entering = staying[:, eliminated]
+        self._rounds.append(_Round(eliminated, kept, pivots, entering, leaving))
         self.relative_error += (len(exits) + 1) * (2 * int(widths.max()) + 4) * EPSILON
         rerouted = without_diagonal(staying[:, kept] + entering @ leaving)
-        return rerouted, exits[kept] + entering @ (exits[gone] / pivots)
+        return rerouted, exits[kept] + entering @ (exits[eliminated] / pivots)
 
 
 def _suits_dense(moves: sparse.csr_array) -> bool:
@@ -115,10 +120,11 @@ def _suits_dense(moves: sparse.csr_array) -> bool:
     return size <= ALWAYS_DENSE or (size <= MOST_DENSE and moves.nnz > size**2 / 50)
 
 
-def _cheapest_among_neighbours(moves: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
-    """A mask of states of which no two are joined. Ties break at random, so that many qualify."""
+def _cheap_independent_set(moves: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
+    """A mask of states with no two neighbours. Ties break at random, so that many qualify."""
     ranks = costs + np.random.default_rng(0).permutation(len(costs)) / len(costs)
-    origins, targets = entry_rows(moves), moves.indices
+    origins = entry_rows(moves)
+    targets = moves.indices
     is_cheapest = np.ones(len(costs), bool)
     is_cheapest[np.where(ranks[origins] > ranks[targets], origins, targets)] = False
     return is_cheapest
@@ -132,7 +138,8 @@ def _dense_factors(moves: np.ndarray, exits: np.ndarray) -> np.ndarray:
     for first in range(0, size, _PANEL):
         last = min(first + _PANEL, size)
         for k in range(first, last):
-            done, rest = slice(first, k), slice(k + 1, None)
+            done = slice(first, k)
+            rest = slice(k + 1, None)
             table[rest, k] += table[rest, done] @ table[done, k]
             table[k, rest] += table[k, done] @ table[done, rest]
             pivots[k] = table[k, rest].sum()
@@ -143,8 +150,8 @@ def _dense_factors(moves: np.ndarray, exits: np.ndarray) -> np.ndarray:
     return factors
 
 
-def _merged(step: _Round, of_gone: np.ndarray, of_kept: np.ndarray) -> np.ndarray:
-    whole = np.empty(len(of_gone) + len(of_kept))
-    whole[step.gone] = of_gone
+def _merged(step: _Round, of_eliminated: np.ndarray, of_kept: np.ndarray) -> np.ndarray:
+    whole = np.empty(len(of_eliminated) + len(of_kept))
+    whole[step.eliminated] = of_eliminated
     whole[step.kept] = of_kept
     return whole

@@ -1,4 +1,4 @@
-"""Which states lead to which: the questions about a model that need no arithmetic."""
+"""Graph algorithms on a model: which states can reach which."""
 
 from dataclasses import replace
 
@@ -11,129 +11,152 @@ from robomdp.mdp.solvers.pairs import StateActionPairs
 from robomdp.mdp.solvers.rows import entry_rows
 
 
-def recurrent_classes(chain: sparse.csr_array, ends: np.ndarray) -> np.ndarray:
-    """For each state, the first state of its closed class, or -1 if it is transient."""
-    count, parts = csgraph.connected_components(chain, connection="strong")
-    origins = parts[entry_rows(chain)]
-    firsts = np.empty(count, np.int64)
-    firsts[parts[::-1]] = np.arange(len(parts))[::-1]
-    firsts[origins[origins != parts[chain.indices]]] = -1
-    firsts[parts[ends > 0]] = -1
-    return firsts[parts]
+def recurrent_classes(chain: sparse.csr_array, ending: np.ndarray) -> np.ndarray:
+    """For each state, the first state of its recurrent class, or -1 if it is transient.
 
-
-def end_components(choices: StateActionPairs, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find the largest sets of states that allowed choices can tour for ever.
-
-    Returns a number for each state, shared within a set, and a mask of the choices that stay
-    in their set. A state in no set has a number to itself, and no such choice.
+    `ending` is each state's probability of terminating.
     """
-    inside = allowed & (choices.ends == 0)
-    rows, successors = choices.entry_choices, choices.matrix.indices.astype(np.int64)
-    origins = choices.owners[rows]
-    moves = origins != successors
-    rows, origins, successors = rows[moves], origins[moves], successors[moves]
+    count, components = csgraph.connected_components(chain, connection="strong")
+    origins = components[entry_rows(chain)]
+    firsts = np.empty(count, np.int64)
+    # Written in reverse order, so that the first state of each component is the one that stays.
+    firsts[components[::-1]] = np.arange(len(components))[::-1]
+    firsts[origins[origins != components[chain.indices]]] = -1
+    firsts[components[ending > 0]] = -1
+    return firsts[components]
+
+
+def end_components(pairs: StateActionPairs, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the maximal end components: sets of states in which allowed pairs can stay for ever.
+
+    Returns each state's component number, and a mask of the pairs that stay in their component. A
+    state in no end component has a number to itself, and no such pair.
+    """
+    inside = allowed & (pairs.ending == 0)
+    is_move = pairs.states[pairs.entry_pairs] != pairs.matrix.indices
+    rows = pairs.entry_pairs[is_move]
+    origins = pairs.states[rows]
+    successors = pairs.matrix.indices[is_move].astype(np.int64)
     can_move = np.bincount(rows, minlength=len(inside)) > 0
     by_successor = np.argsort(successors, kind="stable")
-    starts = successors[by_successor].searchsorted(np.arange(choices.n_states + 1))
+    starts = successors[by_successor].searchsorted(np.arange(pairs.n_states + 1))
     arriving = rows[by_successor]
     while True:
-        ways_out = np.bincount(choices.owners[inside & can_move], minlength=choices.n_states)
-        _shun_dead_ends(len(rows), starts, arriving, choices.owners, ways_out, inside)
+        ways_out = np.bincount(pairs.states[inside & can_move], minlength=pairs.n_states)
+        _remove_dead_ends(len(rows), starts, arriving, pairs.states, ways_out, inside)
         used = inside[rows]
-        parts = _strong_parts(choices.n_states, origins[used], successors[used])
-        leaving = used & (parts[origins] != parts[successors])
+        components = _strong_components(pairs.n_states, origins[used], successors[used])
+        leaving = used & (components[origins] != components[successors])
         if not leaving.any():
-            return parts, inside
+            return components, inside
         inside[rows[leaving]] = False
 
 
 @CompiledLoop
-def _shun_dead_ends(
+def _remove_dead_ends(
     starts: np.ndarray,
     arriving: np.ndarray,
-    owners: np.ndarray,
+    states: np.ndarray,
     ways_out: np.ndarray,
     inside: np.ndarray,
 ) -> None:
-    """Drop choices that may reach a state with no way out, so a corridor unravels in one pass."""
-    waiting, count = np.empty(ways_out.size, np.int64), 0
+    """Remove from `inside` the pairs that may reach a state with no way out, and repeat.
+
+    The pairs that may reach s are arriving[starts[s]:starts[s + 1]]. Without this, a corridor of
+    n states would need n searches for components.
+    """
+    stack = np.empty(ways_out.size, np.int64)
+    height = 0
     for s in range(ways_out.size):
         if ways_out[s] == 0:
-            waiting[count], count = s, count + 1
-    while count:
-        count -= 1
-        s = waiting[count]
-        for choice in arriving[starts[s] : starts[s + 1]]:
-            if inside[choice]:
-                inside[choice] = False
-                ways_out[owners[choice]] -= 1
-                if ways_out[owners[choice]] == 0:
-                    waiting[count], count = owners[choice], count + 1
+            stack[height] = s
+            height += 1
+    while height:
+        height -= 1
+        s = stack[height]
+        for pair in arriving[starts[s] : starts[s + 1]]:
+            if inside[pair]:
+                inside[pair] = False
+                ways_out[states[pair]] -= 1
+                if ways_out[states[pair]] == 0:
+                    stack[height] = states[pair]
+                    height += 1
 
 
 def plateaus(
-    choices: StateActionPairs, values: np.ndarray, step: float
+    pairs: StateActionPairs, values: np.ndarray, largest_step: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find sets joined by free moves that change the value by at most `step`.
+    """Find sets joined by moves with reward 0 that change the value by at most `largest_step`.
 
-    Returns what `end_components` does.
+    Returns the same two arrays as `end_components`.
     """
-    rows, successors = choices.entry_choices, choices.matrix.indices
-    origins, free = choices.owners[rows], (choices.rewards == 0) & (choices.ends == 0)
-    level = free[rows] & (np.abs(values[successors] - values[origins]) <= step)
-    parts = _strong_parts(choices.n_states, origins[level], successors[level])
-    free[rows[parts[origins] != parts[successors]]] = False
-    return parts, free
+    rows = pairs.entry_pairs
+    origins = pairs.states[rows]
+    successors = pairs.matrix.indices
+    inside = (pairs.rewards == 0) & (pairs.ending == 0)
+    is_level = inside[rows] & (np.abs(values[successors] - values[origins]) <= largest_step)
+    components = _strong_components(pairs.n_states, origins[is_level], successors[is_level])
+    inside[rows[components[origins] != components[successors]]] = False
+    return components, inside
 
 
-def _strong_parts(n_states: int, origins: np.ndarray, successors: np.ndarray) -> np.ndarray:
+def _strong_components(n_states: int, origins: np.ndarray, successors: np.ndarray) -> np.ndarray:
     graph = sparse.csr_array((np.ones(len(origins)), (origins, successors)), (n_states, n_states))
-    return csgraph.connected_components(graph, connection="strong")[1].astype(np.int64)
+    _, components = csgraph.connected_components(graph, connection="strong")
+    return components.astype(np.int64)
 
 
 def merge_components(
-    choices: StateActionPairs,
-    parts: np.ndarray,
+    pairs: StateActionPairs,
+    components: np.ndarray,
     inside: np.ndarray,
-    prizes: np.ndarray | None = None,
+    stop_rewards: np.ndarray | None = None,
 ) -> tuple[StateActionPairs, np.ndarray]:
-    """Make each set one state. Given prizes, one with choices inside may stop and collect its own.
+    """Make each component one state, and drop the pairs inside it.
 
-    Returns the new choices, and for each the old choice that it is, or -1 if it stops.
+    With `stop_rewards`, a component that had such pairs gets a new one that terminates with its
+    entry as the reward. Returns the merged pairs, and for each its old row, or -1 if it is new.
     """
-    kept, stops = np.flatnonzero(~inside), np.unique(parts[choices.owners[inside]])
-    if prizes is None:
-        stops, prizes = stops[:0], np.zeros(0)
-    count = parts.max() + 1
-    merging = sparse.csr_array((np.ones(len(parts)), (np.arange(len(parts)), parts)))
-    blocks = [choices.matrix[kept] @ merging, sparse.csr_array((len(stops), count))]
+    kept = np.flatnonzero(~inside)
+    if stop_rewards is None:
+        stops = np.zeros(0, np.int64)
+        stop_rewards = np.zeros(0)
+    else:
+        stops = np.unique(components[pairs.states[inside]])
+    n_components = components.max() + 1
+    states = np.arange(len(components))
+    membership = sparse.csr_array((np.ones(len(states)), (states, components)))
+    blocks = [pairs.matrix[kept] @ membership, sparse.csr_array((len(stops), n_components))]
     merged = replace(
-        choices,
-        owners=np.r_[parts[choices.owners[kept]], stops],
-        actions=np.r_[choices.actions[kept], np.full(len(stops), -1)],
+        pairs,
+        states=np.r_[components[pairs.states[kept]], stops],
+        actions=np.r_[pairs.actions[kept], np.full(len(stops), -1)],
         matrix=sparse.vstack(blocks, format="csr"),
-        rewards=np.r_[choices.rewards[kept], prizes[stops]],
-        ends=np.r_[choices.ends[kept], np.ones(len(stops))],
-        rounding=2 * choices.rounding,
+        rewards=np.r_[pairs.rewards[kept], stop_rewards[stops]],
+        ending=np.r_[pairs.ending[kept], np.ones(len(stops))],
+        rounding=2 * pairs.rounding,
     )
-    order = np.argsort(merged.owners, kind="stable")
-    return merged.only(order), np.r_[kept, np.full(len(stops), -1)][order]
+    order = np.argsort(merged.states, kind="stable")
+    old_rows = np.r_[kept, np.full(len(stops), -1)]
+    return merged.subset(order), old_rows[order]
 
 
-def route(choices: StateActionPairs, allowed: np.ndarray, exits: np.ndarray) -> np.ndarray:
-    """For each state an allowed choice on a short and likely way out, or -1 if there is none.
+def policy_to_exit(pairs: StateActionPairs, allowed: np.ndarray, exits: np.ndarray) -> np.ndarray:
+    """For each state, an allowed pair on a short and likely path to an exit, or -1 if it has none.
 
-    exits[choice] is the chance that the choice itself gets out.
+    exits[pair] is the probability that the pair itself exits.
     """
-    n_states, n_choices = choices.n_states, len(choices.owners)
-    outside = n_states + n_choices
-    usable, exiting = np.flatnonzero(allowed), np.flatnonzero(exits)
-    # Edges run backwards: from outside to choices, choices to their states, states to choices.
-    tails = np.r_[np.full(len(exiting), outside), n_states + usable, choices.matrix.indices]
-    heads = np.r_[n_states + exiting, choices.owners[usable], n_states + choices.entry_choices]
-    lengths = 1 / np.r_[exits[exiting], np.ones(len(usable)), choices.matrix.data].clip(1e-12)
+    # The nodes are the states, then the pairs, then one node for the exit.
+    n_states = pairs.n_states
+    exit_node = n_states + pairs.n_pairs
+    usable = np.flatnonzero(allowed)
+    exiting = np.flatnonzero(exits)
+    # Edges run backwards: from the exit to pairs, from pairs to their states, from states to pairs.
+    tails = np.r_[np.full(len(exiting), exit_node), n_states + usable, pairs.matrix.indices]
+    heads = np.r_[n_states + exiting, pairs.states[usable], n_states + pairs.entry_pairs]
+    lengths = 1 / np.r_[exits[exiting], np.ones(len(usable)), pairs.matrix.data].clip(1e-12)
     edges = (lengths, (tails.astype(np.int32), heads.astype(np.int32)))
-    graph = sparse.csr_array(edges, shape=(outside + 1, outside + 1))
-    before = csgraph.dijkstra(graph, indices=outside, return_predecessors=True)[1][:n_states]
-    return np.where(before < 0, -1, before.astype(np.int64) - n_states)
+    graph = sparse.csr_array(edges, shape=(exit_node + 1, exit_node + 1))
+    _, predecessors = csgraph.dijkstra(graph, indices=exit_node, return_predecessors=True)
+    pair_nodes = predecessors[:n_states].astype(np.int64)
+    return np.where(pair_nodes < 0, -1, pair_nodes - n_states)

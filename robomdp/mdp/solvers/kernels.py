@@ -1,6 +1,6 @@
-"""The loops of Bellman backups.
+"""The inner loops of Bellman backups.
 
-Indices are unsigned, which spares Numba a test for negative ones at every entry.
+Indices are unsigned, so that Numba need not test each one for being negative.
 """
 
 from typing import NamedTuple
@@ -12,13 +12,13 @@ from robomdp.mdp.solvers.rows import SparseRows
 
 
 class PolicyRows(NamedTuple):
-    """One row for each state, copied side by side so that a sweep reads memory in order.
+    """A cache of each state's row under a policy, laid out so that a sweep reads memory in order.
 
-    Successors numbered below the state lie in starts[s]:middles[s], and the others in
-    middles[s]:ends[s]. The chance of staying put is kept apart.
+    Successors with a lower index than the state s lie in starts[s]:middles[s], and the others in
+    middles[s]:ends[s]. The probability of staying in s is stored separately.
     """
 
-    actions: np.ndarray  # whose row is held, or -1
+    actions: np.ndarray  # the action whose row is cached, or -1
     rewards: np.ndarray
     staying: np.ndarray
     starts: np.ndarray
@@ -52,11 +52,11 @@ def _mean(
 
 
 @loop_helper(forceinline=True)
-def _held_backup(held: PolicyRows, s: int, discount: float, values: np.ndarray) -> float:
-    total = held.staying[s] * values[s]
-    for k in range(np.uint64(held.starts[s]), np.uint64(held.ends[s])):
-        total += held.probabilities[k] * values[held.columns[k]]
-    return held.rewards[s] + discount * total
+def _cached_backup(cache: PolicyRows, s: int, discount: float, values: np.ndarray) -> float:
+    total = cache.staying[s] * values[s]
+    for k in range(np.uint64(cache.starts[s]), np.uint64(cache.ends[s])):
+        total += cache.probabilities[k] * values[cache.columns[k]]
+    return cache.rewards[s] + discount * total
 
 
 @CompiledLoop
@@ -70,6 +70,7 @@ def back_up_all(
     values: np.ndarray,
     q: np.ndarray,
 ) -> None:
+    """Write the value of every action to `q`."""
     starts, columns, probabilities = rows
     n_actions = available.shape[1]
     for s in range(first, last):
@@ -88,17 +89,21 @@ def choose_by_reward(
     rewards: np.ndarray,
     available: np.ndarray,
     policy: np.ndarray,
-    rivals: np.ndarray,
+    second_best: np.ndarray,
     values: np.ndarray,
 ) -> None:
     """Do what `sweep` would do for values of zero, without reading the rows."""
     for s in range(first, last):
-        action, best, rival = -1, -np.inf, -np.inf
+        action = -1
+        best = -np.inf
+        second = -np.inf
         for a in range(available.shape[1]):
             reward = rewards[s, a] if available[s, a] else -np.inf
             action = a if reward > best else action
-            best, rival = max(best, reward), max(rival, min(best, reward))
-        policy[s], rivals[s] = action, rival
+            second = max(second, min(best, reward))
+            best = max(best, reward)
+        policy[s] = action
+        second_best[s] = second
         if action >= 0:
             values[s] = best
 
@@ -110,38 +115,43 @@ def copy_policy_rows(
     rows: SparseRows,
     rewards: np.ndarray,
     policy: np.ndarray,
-    held: PolicyRows,
+    cache: PolicyRows,
 ) -> None:
+    """Update the cache in the states whose action has changed."""
     starts, columns, probabilities = rows
     one = np.uint64(1)
     for s in range(first, last):
-        if held.actions[s] == policy[s]:
+        if cache.actions[s] == policy[s]:
             continue
         row = s * rewards.shape[1] + policy[s]
         start, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        front = np.uint64(held.starts[s])
-        back = held.ends[s] = front + (end - start)
+        # Lower successors fill the row from the front, and the others from the back.
+        front = np.uint64(cache.starts[s])
+        back = front + (end - start)
+        cache.ends[s] = back
         staying = 0.0
         for k in range(start, end):
             successor = np.int64(columns[k]) if columns.size else np.int64(k - start)
-            below = np.uint64(successor < s)
-            back -= one - below
-            place = front if below else back
-            front += below
-            held.columns[place] = successor
-            held.probabilities[place] = 0.0 if successor == s else probabilities[k]
+            is_lower = np.uint64(successor < s)  # a number, so that the loop needs no branch
+            back -= one - is_lower
+            place = front if is_lower else back
+            front += is_lower
+            cache.columns[place] = successor
+            cache.probabilities[place] = 0.0 if successor == s else probabilities[k]
             staying += probabilities[k] if successor == s else 0.0
-        held.actions[s], held.rewards[s] = policy[s], rewards[s, policy[s]]
-        held.middles[s], held.staying[s] = front, staying
+        cache.actions[s] = policy[s]
+        cache.rewards[s] = rewards[s, policy[s]]
+        cache.middles[s] = front
+        cache.staying[s] = staying
 
 
 @CompiledLoop
-def follow_policy(
-    first: int, last: int, held: PolicyRows, discount: float, values: np.ndarray, after: np.ndarray
+def back_up_policy(
+    first: int, last: int, cache: PolicyRows, discount: float, values: np.ndarray, after: np.ndarray
 ) -> None:
-    """Back up every state under the held action alone."""
+    """Back up every state under its cached action alone."""
     for s in range(np.uint64(first), np.uint64(last)):
-        after[s] = values[s] if held.actions[s] < 0 else _held_backup(held, s, discount, values)
+        after[s] = values[s] if cache.actions[s] < 0 else _cached_backup(cache, s, discount, values)
 
 
 @CompiledLoop
@@ -151,12 +161,12 @@ def sweep(
     rows: SparseRows,
     rewards: np.ndarray,
     available: np.ndarray,
-    held: PolicyRows,
+    cache: PolicyRows,
     policy: np.ndarray,
-    rivals: np.ndarray,
-    bounds: np.ndarray,
+    second_best: np.ndarray,
+    q_bounds: np.ndarray,
     drift: float,
-    ceiling: float,
+    future_bound: float,
     noise: float,
     discount: float,
     values: np.ndarray,
@@ -164,49 +174,57 @@ def sweep(
 ) -> tuple[float, float, float, float, int]:
     """Back up every state, reading only the rows of actions that could be the best.
 
-    No other action than policy[s] is worth more than rivals[s] + drift, and none is worth more
-    than bounds[s, a] + drift, or its reward + ceiling. Returns the least and greatest change, the
-    least and greatest new value, and the number of actions changed.
+    Three upper bounds on Q[s, a] rule actions out: second_best[s] + drift for every action but
+    policy[s], q_bounds[s, a] + drift, and rewards[s, a] + future_bound. Returns the least and
+    greatest change, the least and greatest new value, and the number of actions changed.
     """
     starts, columns, probabilities = rows
     n_actions = available.shape[1]
-    low, high, least, greatest, changed = np.inf, -np.inf, np.inf, -np.inf, 0
+    min_change, max_change = np.inf, -np.inf
+    min_value, max_value = np.inf, -np.inf
+    n_changed = 0
     for s in range(np.uint64(first), np.uint64(last)):
-        incumbent, best = policy[s], values[s]
-        if incumbent >= 0:
+        current = policy[s]
+        best = values[s]
+        if current >= 0:
             row = np.int64(s) * n_actions
-            is_held = held.actions[s] == incumbent
-            if is_held:
-                best = _held_backup(held, s, discount, values)
+            is_cached = cache.actions[s] == current
+            if is_cached:
+                best = _cached_backup(cache, s, discount, values)
             else:
-                start, end = starts[row + incumbent], starts[row + incumbent + 1]
+                start, end = starts[row + current], starts[row + current + 1]
                 mean = _mean(columns, probabilities, start, end, values)
-                best = rewards[s, incumbent] + discount * mean
-            if rivals[s] + drift >= best:
-                action, rival = incumbent, -np.inf
+                best = rewards[s, current] + discount * mean
+            if second_best[s] + drift >= best:
+                action = current
+                second = -np.inf
                 for a in range(n_actions):
-                    if a == incumbent or not available[s, a]:
+                    if a == current or not available[s, a]:
                         continue
-                    q = min(rewards[s, a] + ceiling, bounds[s, a] + drift)
+                    q = min(rewards[s, a] + future_bound, q_bounds[s, a] + drift)
                     if q >= best:
                         start, end = starts[row + a], starts[row + a + 1]
                         mean = _mean(columns, probabilities, start, end, values)
                         q = rewards[s, a] + discount * mean
-                        bounds[s, a] = q - drift
-                        # A held row is summed in another order, which must not decide a tie.
-                        if is_held and action == incumbent and abs(q - best) <= noise:
+                        q_bounds[s, a] = q - drift
+                        # A cached row is summed in another order, which must not decide a tie.
+                        if is_cached and action == current and abs(q - best) <= noise:
                             start, end = starts[row + action], starts[row + action + 1]
                             mean = _mean(columns, probabilities, start, end, values)
-                            best, is_held = rewards[s, action] + discount * mean, False
+                            best = rewards[s, action] + discount * mean
+                            is_cached = False
                         if q > best or (q == best and a < action):
-                            action, best, q = a, q, best
-                    rival = max(rival, q)
-                policy[s], rivals[s] = action, rival - drift
-                changed += action != incumbent
+                            action = a
+                            best, q = q, best  # the old best now competes for second place
+                    second = max(second, q)
+                policy[s] = action
+                second_best[s] = second - drift
+                n_changed += action != current
         improved[s] = best
-        low, high = min(low, best - values[s]), max(high, best - values[s])
-        least, greatest = min(least, best), max(greatest, best)
-    return low, high, least, greatest, changed
+        change = best - values[s]
+        min_change, max_change = min(min_change, change), max(max_change, change)
+        min_value, max_value = min(min_value, best), max(max_value, best)
+    return min_change, max_change, min_value, max_value, n_changed
 
 
 @CompiledLoop
@@ -227,13 +245,20 @@ def iterate_small_policy(
     """
     starts, columns, probabilities = rows
     n_states, n_actions = available.shape
-    system, x, q = np.empty((n_states, n_states + 1)), np.empty(n_states), np.empty(n_actions)
-    size, iterations = 0.0, 0
+    system = np.empty((n_states, n_states + 1))  # I - γP, with the rewards as its last column
+    x = np.empty(n_states)  # the values of the last policy
+    q = np.empty(n_actions)
+    largest = 0.0
+    iterations = 0
     for s in range(n_states):
-        x[s], policy[s], size = values[s], -1, max(size, abs(values[s]))
+        x[s] = values[s]
+        policy[s] = -1
+        largest = max(largest, abs(values[s]))
     while True:
         iterations += 1
-        low, high, tie, settled = np.inf, -np.inf, rounding * size, True
+        min_change, max_change = np.inf, -np.inf
+        tie = rounding * largest  # action values closer than this count as equal
+        is_stable = True
         for s in range(n_states):
             best = -np.inf
             for a in range(n_actions):
@@ -245,14 +270,16 @@ def iterate_small_policy(
                     best = max(best, q[a])
             if best == -np.inf:
                 continue
-            settled &= policy[s] >= 0 and q[policy[s]] >= best - 4 * tie
+            is_stable &= policy[s] >= 0 and q[policy[s]] >= best - 4 * tie
             policy[s] = 0
             while q[policy[s]] < best - tie:
                 policy[s] += 1
-            values[s], size = best, max(size, abs(best))
-            low, high = min(low, q[policy[s]] - x[s]), max(high, best - x[s])
-        if settled or iterations >= max_iterations:
-            return low, high, size, iterations
+            values[s] = best
+            largest = max(largest, abs(best))
+            min_change = min(min_change, q[policy[s]] - x[s])
+            max_change = max(max_change, best - x[s])
+        if is_stable or iterations >= max_iterations:
+            return min_change, max_change, largest, iterations
 
         for s in range(n_states):
             for j in range(n_states):
@@ -262,7 +289,7 @@ def iterate_small_policy(
                 row = s * n_actions + policy[s]
                 for k in range(starts[row], starts[row + 1]):
                     system[s, columns[k]] -= discount * probabilities[k]
-        size = _eliminate(system, x)
+        largest = _eliminate(system, x)
 
 
 @loop_helper()
@@ -275,11 +302,11 @@ def _eliminate(system: np.ndarray, x: np.ndarray) -> float:
                 factor = system[i, pivot] / system[pivot, pivot]
                 for j in range(pivot + 1, n + 1):
                     system[i, j] -= factor * system[pivot, j]
-    size = 0.0
+    largest = 0.0
     for i in range(n - 1, -1, -1):
         total = system[i, n]
         for j in range(i + 1, n):
             total -= system[i, j] * x[j]
         x[i] = total / system[i, i]
-        size = max(size, abs(x[i]))
-    return size
+        largest = max(largest, abs(x[i]))
+    return largest

@@ -10,6 +10,8 @@ import numpy as np
 from robomdp.mdp.solvers.compiled import CompiledLoop, loop_helper
 from robomdp.mdp.solvers.kernels import PolicyRows
 
+SCRATCH_ROWS = 7
+
 
 @loop_helper()
 def _solve_upper(rows: PolicyRows, weights: np.ndarray, b: np.ndarray, x: np.ndarray) -> None:
@@ -22,13 +24,13 @@ def _solve_upper(rows: PolicyRows, weights: np.ndarray, b: np.ndarray, x: np.nda
 
 @loop_helper()
 def _solve_lower(
-    rows: PolicyRows, weights: np.ndarray, b: np.ndarray, less: np.ndarray, x: np.ndarray
+    rows: PolicyRows, weights: np.ndarray, b: np.ndarray, subtracted: np.ndarray, x: np.ndarray
 ) -> None:
     for s in range(b.size):
         total = 0.0
         for k in range(np.uint64(rows.starts[s]), np.uint64(rows.middles[s])):
             total += rows.probabilities[k] * x[rows.columns[k]]
-        x[s] = b[s] - less[s] + weights[s] * total
+        x[s] = b[s] - subtracted[s] + weights[s] * total
 
 
 @CompiledLoop
@@ -45,20 +47,32 @@ def correct_values(
     """Solve (I - γP) correction = residual, until the residual has shrunk by a factor.
 
     Returns the factor reached. Unless `accelerate` is set, the steps are plain sweeps, which
-    are slower but cannot diverge. `scratch` has seven rows as long as `residual`.
+    are slower but cannot diverge. `scratch` has SCRATCH_ROWS rows as long as `residual`.
+    The one-letter and Greek names are those of the usual statement of BiCGSTAB.
     """
     n = residual.size
-    weights, r, shadow, upper = scratch[0], scratch[1], scratch[2], scratch[3]
-    p, v, t = scratch[4], scratch[5], scratch[6]
+    weights = scratch[0]  # γ over the diagonal
+    r = scratch[1]  # the preconditioned residual
+    shadow = scratch[2]  # the first r
+    upper = scratch[3]  # the result of the last upper solve
+    p = scratch[4]  # the search direction
+    v = scratch[5]  # the matrix times p
+    t = scratch[6]  # the matrix times r
     for s in range(n):
         scale = 1 / (1 - discount * rows.staying[s])
-        weights[s], t[s] = discount * scale, residual[s] * scale
-        upper[s] = correction[s] = 0.0
+        weights[s] = discount * scale
+        t[s] = residual[s] * scale
+        upper[s] = 0.0
+        correction[s] = 0.0
     _solve_lower(rows, weights, t, upper, r)
-    rho, size, initial = 0.0, 0.0, 0.0
+    rho = 0.0
+    size = 0.0  # max |r|
+    initial = 0.0  # max |residual|
     for s in range(n):
-        shadow[s] = p[s] = r[s]
-        rho, size = rho + r[s] * r[s], max(size, abs(r[s]))
+        shadow[s] = r[s]
+        p[s] = r[s]
+        rho += r[s] * r[s]
+        size = max(size, abs(r[s]))
         initial = max(initial, abs(residual[s]))
     if size == 0:
         return 0.0
@@ -68,11 +82,11 @@ def correct_values(
     for _ in range(max_steps):
         _solve_upper(rows, weights, p, upper)
         _solve_lower(rows, weights, p, upper, v)
-        overlap = 0.0
+        shadow_dot = 0.0
         for s in range(n):
             v[s] += upper[s]
-            overlap += shadow[s] * v[s]
-        alpha = rho / overlap if accelerate else 1.0
+            shadow_dot += shadow[s] * v[s]
+        alpha = rho / shadow_dot if accelerate else 1.0
         if not np.isfinite(alpha):
             break
         size = 0.0
@@ -85,22 +99,26 @@ def correct_values(
 
         _solve_upper(rows, weights, r, upper)
         _solve_lower(rows, weights, r, upper, t)
-        along, length = 0.0, 0.0
+        t_dot_r = 0.0
+        t_dot_t = 0.0
         for s in range(n):
             t[s] += upper[s]
-            along, length = along + t[s] * r[s], length + t[s] * t[s]
-        omega = along / length if accelerate else 1.0
+            t_dot_r += t[s] * r[s]
+            t_dot_t += t[s] * t[s]
+        omega = t_dot_r / t_dot_t if accelerate else 1.0
         if not np.isfinite(omega):
             break
-        size, overlap = 0.0, 0.0
+        size = 0.0
+        shadow_dot = 0.0
         for s in range(n):
             correction[s] += omega * upper[s]
             r[s] -= omega * t[s]
-            size, overlap = max(size, abs(r[s])), overlap + shadow[s] * r[s]
-        beta = overlap / rho * alpha / omega if accelerate else 0.0
+            size = max(size, abs(r[s]))
+            shadow_dot += shadow[s] * r[s]
+        beta = shadow_dot / rho * alpha / omega if accelerate else 0.0
         if size <= shrink * initial or size > diverged or not np.isfinite(beta):
             break
-        rho = overlap
+        rho = shadow_dot
         for s in range(n):
             p[s] = r[s] + beta * (p[s] - omega * v[s])
     return size / initial

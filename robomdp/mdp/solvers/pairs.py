@@ -1,7 +1,8 @@
-"""A model as a plain list of choices, which graph algorithms can cut up and merge."""
+"""A model as a list of state-action pairs, which graph algorithms can filter and merge."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -12,71 +13,82 @@ from robomdp.mdp.solvers.rows import entry_rows
 
 @dataclass(frozen=True)
 class StateActionPairs:
-    """One row for each available pair, sorted by state. A policy is one row number a state.
+    """One row for each available pair, sorted by state. A policy holds a row number for each state.
 
-    Every state has a choice: one without actions gets a choice that pays its value and ends.
+    Every state has a row. One without actions gets a row that pays its fixed value and terminates.
     """
 
-    owners: np.ndarray  # the state
-    actions: np.ndarray  # the action, or -1
-    matrix: sparse.csr_array  # [choice, s'], the mass that goes on
+    states: np.ndarray
+    actions: np.ndarray  # -1 in a state that has none
+    matrix: sparse.csr_array  # [pair, s'], the part of P that does not terminate
     rewards: np.ndarray
-    ends: np.ndarray  # the mass that does not
-    rounding: float
+    ending: np.ndarray  # the probability of terminating
+    rounding: float  # as in ModelArrays
     reward_error: float
 
     @classmethod
-    def of(cls, table: ModelArrays) -> "StateActionPairs":
-        listed = table.available.copy()
-        listed[table.widths == 0, 0] = True
-        pairs = np.flatnonzero(listed)
-        owners, actions = np.divmod(pairs, listed.shape[1])
-        acting = table.available.ravel()[pairs]
+    def from_arrays(cls, model: ModelArrays) -> Self:
+        is_listed = model.available.copy()
+        is_listed[~model.has_action, 0] = True
+        pairs = np.flatnonzero(is_listed)
+        states, actions = np.divmod(pairs, is_listed.shape[1])
+        is_action = model.available.ravel()[pairs]
         return cls(
-            owners,
-            np.where(acting, actions, -1),
-            table.matrix[pairs],
-            np.where(acting, table.rewards.ravel()[pairs], table.fixed_values[owners]),
-            np.where(acting, 0.0 if table.ending is None else table.ending[pairs], 1.0),
-            table.rounding,
-            table.reward_error,
+            states=states,
+            actions=np.where(is_action, actions, -1),
+            matrix=model.matrix[pairs],
+            rewards=np.where(is_action, model.rewards.ravel()[pairs], model.fixed_values[states]),
+            ending=np.where(is_action, 0.0 if model.ending is None else model.ending[pairs], 1.0),
+            rounding=model.rounding,
+            reward_error=model.reward_error,
         )
 
     @property
     def n_states(self) -> int:
         return self.matrix.shape[1]
 
+    @property
+    def n_pairs(self) -> int:
+        return len(self.states)
+
     @cached_property
-    def entry_choices(self) -> np.ndarray:
-        """The choice that each entry of the matrix belongs to."""
+    def entry_pairs(self) -> np.ndarray:
+        """The pair that each stored entry of the matrix belongs to."""
         return entry_rows(self.matrix)
 
-    def only(self, rows: np.ndarray) -> "StateActionPairs":
-        columns = ("owners", "actions", "matrix", "rewards", "ends")
+    def subset(self, rows: np.ndarray) -> Self:
+        columns = ("states", "actions", "matrix", "rewards", "ending")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
-    def paying(self, rewards: np.ndarray) -> "StateActionPairs":
-        """The same choices with other rewards, which are taken as exact."""
+    def with_rewards(self, rewards: np.ndarray) -> Self:
+        """The same pairs with other rewards, which are taken as exact."""
         return replace(self, rewards=rewards, reward_error=0.0)
 
-    def negated(self) -> "StateActionPairs":
-        """The same choices with every reward's sign turned, which turns upper bounds to lower."""
+    def negated(self) -> Self:
+        """The same pairs with negated rewards, whose upper bounds give lower bounds for these."""
         return replace(self, rewards=-self.rewards)
 
     def best(self, scores: np.ndarray) -> np.ndarray:
-        """Each state's first choice with the highest score."""
-        firsts = self.owners.searchsorted(np.arange(self.n_states))
-        leading = scores == np.maximum.reduceat(scores, firsts)[self.owners]
-        return np.minimum.reduceat(np.where(leading, np.arange(len(scores)), len(scores)), firsts)
+        """For each state, its first pair with the highest score."""
+        first_pairs = self.states.searchsorted(np.arange(self.n_states))
+        is_highest = scores == np.maximum.reduceat(scores, first_pairs)[self.states]
+        candidates = np.where(is_highest, np.arange(self.n_pairs), self.n_pairs)
+        return np.minimum.reduceat(candidates, first_pairs)
 
     def advantages(self, values: np.ndarray, discount: float = 1) -> tuple[np.ndarray, np.ndarray]:
-        """r + γ P v - v(s) for each choice, and the most that rounding has moved it.
+        """r + γ P v - v(s) for each pair, and a bound on its rounding error.
 
         It is summed from differences between values, so large values cost little accuracy.
         """
-        own, choices = values[self.owners], self.entry_choices
-        steps = self.matrix.data * (values[self.matrix.indices] - own[choices])
-        lost = (1 - discount + discount * self.ends) * own
-        advantages = self.rewards + discount * np.bincount(choices, steps, len(own)) - lost
-        sizes = np.bincount(choices, np.abs(steps), len(own)) + np.abs(lost)
+        own_values = values[self.states]
+        changes = self.matrix.data * (values[self.matrix.indices] - own_values[self.entry_pairs])
+        mean_change = np.bincount(self.entry_pairs, changes, self.n_pairs)
+        lost = (1 - discount + discount * self.ending) * own_values
+        advantages = self.rewards + discount * mean_change - lost
+        sizes = np.bincount(self.entry_pairs, np.abs(changes), self.n_pairs) + np.abs(lost)
         return advantages, self.rounding * sizes + EPSILON * np.abs(advantages) + self.reward_error
+
+    def advantages_at_most(self, values: np.ndarray) -> np.ndarray:
+        """An upper bound on each undiscounted advantage, whatever the rounding."""
+        advantages, errors = self.advantages(values)
+        return advantages + errors

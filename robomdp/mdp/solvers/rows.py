@@ -1,6 +1,6 @@
 """Transition probabilities as compressed sparse rows, to and from the forms that users have.
 
-SciPy loads `scipy.sparse` on first use. That is slow, and a small discounted model does without.
+SciPy loads `scipy.sparse` on first use. That is slow, and a small discounted model avoids it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-# Smaller inputs are copied. Larger ones are used where they lie, to save time and memory.
+# Smaller inputs are copied. Larger ones are used in place, to save time and memory.
 COPIED_ENTRIES = 1 << 19
 SMALL_STATES = 64
 
@@ -29,7 +29,7 @@ def listed_rows(
 ) -> SparseRows:
     """Add up the weights that are listed for each pair and successor, in any order."""
     keys = pairs.astype(np.int64) * shape[1] + successors
-    order = np.argsort(keys, kind="stable")  # one pass, where they are nearly in order
+    order = np.argsort(keys, kind="stable")  # quick if they are nearly in order
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     sums = np.add.reduceat(weights[order].astype(float, copy=False), firsts)
     kept = order[firsts[sums != 0]]
@@ -41,7 +41,7 @@ def listed_rows(
 def list_entries(
     rows: SparseRows, available: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Undo `listed_rows`, for the available pairs."""
+    """The inverse of `listed_rows`: the pair, successor and weight of each available entry."""
     pairs = np.repeat(np.arange(available.size), np.diff(rows.starts).astype(np.int64))
     kept = np.flatnonzero(available.ravel()[pairs])
     successors = rows.columns[kept] if rows.columns.size else kept % len(available)
@@ -56,6 +56,7 @@ def divided(rows: SparseRows, totals: np.ndarray) -> SparseRows:
 
 
 def sparse_rows(matrix: Any) -> SparseRows:
+    """From a SciPy CSR matrix."""
     small = matrix.data.size <= COPIED_ENTRIES
     if matrix.indptr.dtype != matrix.indices.dtype:
         matrix = scipy.sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
@@ -68,11 +69,14 @@ def sparse_rows(matrix: Any) -> SparseRows:
 
 
 def dense_rows(array: np.ndarray) -> SparseRows:
+    """From an array whose last axis is the next state."""
     n_states = array.shape[-1]
     if n_states <= SMALL_STATES and array.size <= COPIED_ENTRIES:
         return SparseRows(*_full_pattern(array.size, n_states), array.flatten())
     flat = array.reshape(-1, n_states)
-    sample = flat[:: max(1, len(flat) // 37) | 1]
+    # About 37 rows show whether it is mostly zeros. An odd stride usually varies the action.
+    stride = max(1, len(flat) // 37) | 1
+    sample = flat[::stride]
     if array.size <= COPIED_ENTRIES or np.count_nonzero(sample) < sample.size / 8:
         return sparse_rows(scipy.sparse.csr_array(flat))
     index = np.uint32 if array.size < 2**31 else np.uint64
@@ -111,5 +115,5 @@ def entry_rows(matrix: scipy.sparse.csr_array) -> np.ndarray:
 
 
 def entries_at(table: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    # SciPy answers an empty request with a sparse matrix.
+    # For no indices at all, SciPy would return a sparse matrix.
     return table[rows, columns] if len(rows) else np.zeros(0)

@@ -1,10 +1,10 @@
 """The total reward until termination, with no discount.
 
-Regions in which one can wander for ever at no reward are first merged into single states, which
-may stop at 0. Any policy that still never ends has no finite total. So policy iteration starts
-from a policy that ends, and an improvement that does not end proves the optimum unbounded.
+End components with reward 0 are first merged into single states, which may stop with the value 0.
+A policy that still never terminates has no finite total. So policy iteration starts from a policy
+that terminates, and an improvement that does not terminate proves the optimum unbounded.
 
-The bound rests on two checks: Tu ≤ u gives V* ≤ u, and T_π l ≥ l gives l ≤ V^π.
+The error bound rests on two checks: Tu ≤ u gives V* ≤ u, and T_π l ≥ l gives l ≤ V^π.
 """
 
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ from robomdp.mdp.solvers.graphs import (
     end_components,
     merge_components,
     plateaus,
+    policy_to_exit,
     recurrent_classes,
-    route,
 )
 from robomdp.mdp.solvers.linear import laplacian, solve_linear
 from robomdp.mdp.solvers.pairs import StateActionPairs
@@ -48,156 +48,167 @@ CANCELLING = (
 )
 
 
-def solve_total(table: ModelArrays, request: SolverOptions) -> SolverResult:
-    choices = StateActionPairs.of(table)
-    parts, inside = end_components(choices, choices.rewards == 0)
-    merged, origins = merge_components(choices, parts, inside, np.zeros(len(parts)))
-    with _naming_members(parts):
-        answer = solve_ending(merged, request)
+def solve_total(model: ModelArrays, options: SolverOptions) -> SolverResult:
+    pairs = StateActionPairs.from_arrays(model)
+    components, inside = end_components(pairs, pairs.rewards == 0)
+    merged, old_rows = merge_components(pairs, components, inside, np.zeros(len(components)))
+    with _errors_about_original_states(components):
+        result = solve_shortest_path(merged, options)
 
-    # Within a merged region, walk to the state whose choice was taken. With none, stay inside.
-    taken = origins[answer.policy]
-    exits = np.zeros(len(inside), bool)
-    exits[taken[taken >= 0]] = True
-    policy = choices.best(inside + 2.0 * exits)
+    # Within a component, move to the state whose pair was chosen. If it stops, stay inside.
+    chosen = old_rows[result.policy]
+    is_exit = np.zeros(len(inside), bool)
+    is_exit[chosen[chosen >= 0]] = True
+    policy = pairs.best(inside + 2.0 * is_exit)
     if inside.any():
-        walks = route(choices, inside | exits, exits.astype(float))
-        policy = np.where(walks >= 0, walks, policy)
-    values = np.where(table.widths > 0, answer.values[parts], table.fixed_values)
-    return answer._replace(values=values, policy=choices.actions[policy])
+        towards_exit = policy_to_exit(pairs, inside | is_exit, is_exit.astype(float))
+        policy = np.where(towards_exit >= 0, towards_exit, policy)
+    values = np.where(model.has_action, result.values[components], model.fixed_values)
+    return result._replace(values=values, policy=pairs.actions[policy])
 
 
-def solve_ending(
-    choices: StateActionPairs, request: SolverOptions, flatness: float = FLATNESS
+def solve_shortest_path(
+    pairs: StateActionPairs, options: SolverOptions, flatness: float = FLATNESS
 ) -> SolverResult:
-    """Solve a model in which staying for ever is never free. Its policy is in choices."""
-    policy = route(choices, np.ones(len(choices.owners), bool), choices.ends)
-    if (policy < 0).any():
-        fallback = np.where(policy < 0, choices.best(choices.rewards), policy)
-        _require_ending(choices, fallback, TRAPPED)
-    sweeps = 0
-    if request.method == "value_iteration":
-        policy, sweeps = _iterate_values(choices, policy, request)
-    budget = request.max_iterations - sweeps
-    values, policy, rounds = _iterate_policies(choices, policy, 0.0, budget, UNBOUNDED)
-    if rounds > budget:
-        return SolverResult(values, policy, np.inf, request.max_iterations)
+    """Solve a stochastic shortest path problem: a model with no end component of reward 0.
 
-    followed = choices.only(policy).negated()
-    lower = -_excess(followed, np.arange(len(policy)), -values, request.max_iterations)
-    upper = _tight_excess(choices, policy, values, request, flatness)
+    The policy that it returns holds row numbers of `pairs`.
+    """
+    policy = policy_to_exit(pairs, np.ones(pairs.n_pairs, bool), pairs.ending)
+    if (policy < 0).any():
+        fallback = np.where(policy < 0, pairs.best(pairs.rewards), policy)
+        _require_termination(pairs, fallback, TRAPPED)
+    sweeps = 0
+    if options.method == "value_iteration":
+        policy, sweeps = _iterate_values(pairs, policy, options)
+    budget = options.max_iterations - sweeps
+    values, policy, rounds = _iterate_policies(pairs, policy, 0.0, budget, UNBOUNDED)
+    if rounds > budget:
+        return SolverResult(values, policy, np.inf, options.max_iterations)
+
+    negated = pairs.subset(policy).negated()
+    lower = -_gap_bound(negated, np.arange(len(policy)), -values, options.max_iterations)
+    upper = _gap_bound_with_plateaus(pairs, policy, values, options, flatness)
     width = float((upper - lower).max())
     if np.isfinite(width) and (np.abs(lower + upper) > upper - lower).any():
         values = values + (lower + upper) / 2
-    return SolverResult(
-        values, policy, width + EPSILON * float(np.abs(values).max()), sweeps + rounds
-    )
+    bound = width + EPSILON * float(np.abs(values).max())
+    return SolverResult(values, policy, bound, sweeps + rounds)
 
 
 @contextmanager
-def _naming_members(parts: np.ndarray) -> Iterator[None]:
+def _errors_about_original_states(components: np.ndarray) -> Iterator[None]:
     """Turn an error about a merged state into one about its first member."""
     try:
         yield
     except UnsolvableStateError as error:
-        raise UnsolvableStateError(int((parts == error.state).argmax()), error.template) from None
+        first_member = int((components == error.state).argmax())
+        raise UnsolvableStateError(first_member, error.template) from None
 
 
-def _require_ending(choices: StateActionPairs, policy: np.ndarray, wording: str) -> None:
-    endless = recurrent_classes(choices.matrix[policy], choices.ends[policy]) >= 0
-    if endless.any():
-        state = np.where(endless, choices.rewards[policy], -np.inf).argmax()
-        raise UnsolvableStateError(int(state), wording)
+def _require_termination(pairs: StateActionPairs, policy: np.ndarray, template: str) -> None:
+    never_ends = recurrent_classes(pairs.matrix[policy], pairs.ending[policy]) >= 0
+    if never_ends.any():
+        state = np.where(never_ends, pairs.rewards[policy], -np.inf).argmax()
+        raise UnsolvableStateError(int(state), template)
 
 
-def _policy_values(choices: StateActionPairs, policy: np.ndarray) -> np.ndarray:
-    system = laplacian(choices.matrix[policy], choices.ends[policy])
-    return solve_linear(system, choices.rewards[policy])
+def _policy_values(pairs: StateActionPairs, policy: np.ndarray) -> np.ndarray:
+    system = laplacian(pairs.matrix[policy], pairs.ending[policy])
+    return solve_linear(system, pairs.rewards[policy])
 
 
 def _iterate_values(
-    choices: StateActionPairs, policy: np.ndarray, request: SolverOptions
+    pairs: StateActionPairs, policy: np.ndarray, options: SolverOptions
 ) -> tuple[np.ndarray, int]:
-    """Raise the values of a policy that ends by Bellman sweeps, until they hardly move."""
-    values = _policy_values(choices, policy)
-    for sweeps in range(1, request.max_iterations + 1):
-        advantages, errors = choices.advantages(values)
-        best = choices.best(advantages)
+    """Value iteration from the values of a policy that terminates, until they hardly move."""
+    values = _policy_values(pairs, policy)
+    for sweeps in range(1, options.max_iterations + 1):
+        advantages, errors = pairs.advantages(values)
+        best = pairs.best(advantages)
         noise = errors[best].max() + 4 * EPSILON * np.abs(values).max()
         policy = np.where(advantages[best] > advantages[policy] + noise, best, policy)
         values = values + advantages[best]
-        settled = advantages[best].max() <= max(request.tolerance, noise)
-        if settled or sweeps.bit_count() == 1:
-            _require_ending(choices, policy, UNBOUNDED)
-        if settled:
+        has_converged = advantages[best].max() <= max(options.tolerance, noise)
+        is_power_of_two = sweeps.bit_count() == 1  # the check is too slow for every sweep
+        if has_converged or is_power_of_two:
+            _require_termination(pairs, policy, UNBOUNDED)
+        if has_converged:
             break
     return policy, sweeps
 
 
 def _iterate_policies(
-    choices: StateActionPairs, policy: np.ndarray, threshold: float, budget: int, wording: str
+    pairs: StateActionPairs, policy: np.ndarray, threshold: float, budget: int, template: str
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Returns values, policy and rounds, which are one more than `budget` if that ran out."""
+    """Policy iteration that changes an action only for an advantage above `threshold`.
+
+    Returns the values, the policy and the number of rounds, which is `budget` + 1 if it ran out.
+    """
     seen = {hash(policy.tobytes())}
     values = np.zeros(len(policy))
     for rounds in range(1, budget + 1):
-        values = _policy_values(choices, policy)
-        advantages, errors = choices.advantages(values)
+        values = _policy_values(pairs, policy)
+        advantages, errors = pairs.advantages(values)
         noise = 2 * (np.abs(advantages[policy]) + errors[policy]).max()
-        best = choices.best(surely := advantages - errors)
-        better = np.where(surely[best] > max(threshold, noise), best, policy)
-        if (key := hash(better.tobytes())) in seen:
+        at_least = advantages - errors
+        best = pairs.best(at_least)
+        improved = np.where(at_least[best] > max(threshold, noise), best, policy)
+        key = hash(improved.tobytes())
+        if key in seen:
             return values, policy, rounds
         seen.add(key)
-        policy = better
-        _require_ending(choices, policy, wording)
+        policy = improved
+        _require_termination(pairs, policy, template)
     return values, policy, budget + 1
 
 
-def _excess(
-    choices: StateActionPairs, policy: np.ndarray, values: np.ndarray, rounds: int
+def _gap_bound(
+    pairs: StateActionPairs, policy: np.ndarray, values: np.ndarray, rounds: int
 ) -> np.ndarray:
-    """An upper bound on V* - values, which is infinite if none can be proved.
+    """An upper bound u on V* - values, which is infinite if none can be proved.
 
     It is the optimum of the model whose rewards are the advantages. Raising each of them by a
     small margin makes Tu ≤ u strict, so that it can be checked in spite of rounding.
     """
-    advantages, errors = choices.advantages(values)
-    hopeful = choices.paying(advantages + errors)
+    advantages, errors = pairs.advantages(values)
+    optimistic = pairs.with_rewards(advantages + errors)
     residual = float((np.abs(advantages) + errors)[policy].max())
-    for share in (1e-4, 1e-1, 1e2):
-        margin = share * residual + 1e-200
-        generous = choices.paying(hopeful.rewards + margin)
-        upper = _iterate_policies(generous, policy, margin / 2, rounds, CANCELLING)
-        if (np.add(*hopeful.advantages(upper[0])) <= 0).all():
-            return upper[0]
+    for factor in (1e-4, 1e-1, 1e2):
+        margin = factor * residual + 1e-200
+        with_margin = pairs.with_rewards(optimistic.rewards + margin)
+        upper, _, _ = _iterate_policies(with_margin, policy, margin / 2, rounds, CANCELLING)
+        if (optimistic.advantages_at_most(upper) <= 0).all():
+            return upper
     return np.full(len(values), np.inf)
 
 
-def _tight_excess(
-    choices: StateActionPairs,
+def _gap_bound_with_plateaus(
+    pairs: StateActionPairs,
     policy: np.ndarray,
     values: np.ndarray,
-    request: SolverOptions,
+    options: SolverOptions,
     flatness: float,
 ) -> np.ndarray:
-    """The same bound, also for models in which one can dawdle at no cost, though not for ever.
+    """The same bound, also for models in which a policy can delay termination at no cost.
 
-    Over aeons even a small margin adds up, and policy iteration would search long for ever slower
-    ways to dawdle. Merging neighbours of nearly equal value removes the dawdling, and can only
-    raise the optimum, since it lets one move between them freely.
+    Over very many steps even a small margin adds up, and policy iteration would keep finding
+    longer delays. Merging neighbours of nearly equal value removes the delays. It can only raise
+    the optimum, since it allows free moves between them.
     """
-    parts, inside = plateaus(choices, values, flatness * np.abs(values).max())
+    components, inside = plateaus(pairs, values, flatness * np.abs(values).max())
     if not (flatness and inside.any()):
-        return _excess(choices, policy, values, request.max_iterations)
+        return _gap_bound(pairs, policy, values, options.max_iterations)
     upper = np.full(len(values), np.inf)
     with suppress(ModelError):
-        upper = _excess(choices, policy, values, ROUNDS_BEFORE_MERGING)
-    if upper.max() <= request.tolerance / 2:
+        upper = _gap_bound(pairs, policy, values, ROUNDS_BEFORE_MERGING)
+    if upper.max() <= options.tolerance / 2:
         return upper
-    merged = merge_components(choices, parts, inside)[0]
-    regions, inside = end_components(merged, merged.rewards == 0)
-    merged = merge_components(merged, regions, inside)[0]
-    with _naming_members(parts := regions[parts]):
-        answer = solve_ending(merged, request._replace(method="auto"), flatness=0.0)
-    return np.minimum(upper, answer.values[parts] - values + answer.error_bound)
+    merged, _ = merge_components(pairs, components, inside)
+    # Merging may have made new end components with reward 0.
+    outer_components, inside = end_components(merged, merged.rewards == 0)
+    merged, _ = merge_components(merged, outer_components, inside)
+    components = outer_components[components]
+    with _errors_about_original_states(components):
+        result = solve_shortest_path(merged, options._replace(method="auto"), flatness=0.0)
+    return np.minimum(upper, result.values[components] - values + result.error_bound)
