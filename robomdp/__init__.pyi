@@ -32,8 +32,12 @@ from .mdp import Solution as Solution
 from .mdp import Trajectory as Trajectory
 from .mdp import evaluate as evaluate
 from .mdp import solve as solve
-from .onboarding.start import init as init
+from .onboarding.init import init as init
+from .onboarding.result import InitResult as InitResult
+from .onboarding.walk_trial import WalkTrial as WalkTrial
 from .robots.blueprint import Blueprint as Blueprint
+from .robots.blueprint import Hip as Hip
+from .robots.blueprint import outward_hip as outward_hip
 from .running import run as run
 from .runtime.results import Summary as Summary
 from .service.client.client import Client as Client

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,8 +14,7 @@ from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
-    from robomdp.onboarding.start import Started
-    from robomdp.onboarding.trial import Trial
+    from robomdp.onboarding.result import InitResult
     from robomdp.robots.blueprint import Blueprint
 
 
@@ -31,32 +30,37 @@ def init(
     hardware: Annotated[
         str | None, _option("NAME", "servo2040, chica, feetech, dynamixel-ax or dynamixel-x.")
     ] = None,
-    mass: Annotated[float | None, _option("KG", "What the whole robot weighs.")] = None,
+    mass: Annotated[float | None, _option("KG", "The mass of the whole robot.")] = None,
     links: Annotated[
-        str | None, _option("COXA,FEMUR,TIBIA", "With no file: the lengths of a leg, in m.")
+        str | None, _option("COXA,FEMUR,TIBIA", "With no file: the link lengths of a leg, in m.")
     ] = None,
     hip: Annotated[
         list[str] | None,
-        _option("X,Y[,DEGREES]", "With no file, for each left leg: its place in m, and its angle."),
+        _option(
+            "X,Y[,DEGREES]",
+            "With no file, once for each left leg: its position in m, and its direction.",
+        ),
     ] = None,
-    forward: Annotated[str | None, _option("AXIS", "The URDF's forward, such as y or -x.")] = None,
-    up: Annotated[str | None, _option("AXIS", "The URDF's up.")] = None,
+    forward: Annotated[
+        str | None, _option("AXIS", "The URDF's axis that points forward, such as y or -x.")
+    ] = None,
+    up: Annotated[str | None, _option("AXIS", "The URDF's axis that points up.")] = None,
     foot: Annotated[
         str | None, _option("X,Y,Z", "The tip of a foot, in m from its last joint's frame.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, _option("JOINT", "The first joint of a limb that is no leg.")
+        list[str] | None, _option("JOINT", "The first joint of a limb that is not a leg.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier result.")] = False,
-    seed: Annotated[int, typer.Option(help="Of the trial in simulation.")] = 0,
+    seed: Annotated[int, typer.Option(help="The random seed of the simulations.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a config that makes your own robot stand and walk."""
-    from robomdp.onboarding import start
+    from robomdp.onboarding.init import init as write_config
 
     if robot and (links or hip):
         raise ConfigError(f"{robot} has the measurements already. Leave out --links and --hip.")
-    started = start.init(
+    result = write_config(
         _blueprint(links, hip) if links or hip else robot,
         out=out,
         hardware=hardware,
@@ -68,9 +72,12 @@ def init(
         force=force,
         seed=seed,
     )
-    result = {k: str(v) if isinstance(v, Path) else v for k, v in asdict(started).items()}
-    show(result | {"walks": started.walks}, as_json, _text(started))
-    if not started.walks:
+    fields = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in asdict(result).items()
+    }
+    show(fields | {"walks": result.walks}, as_json, _text(result))
+    if not result.walks:
         remark(
             f"Error: {out} is written, but this robot does not walk. Check what was assumed, and "
             f"watch it with `robomdp run --config {out} --policy tripod --video walk.gif`."
@@ -86,8 +93,8 @@ def _blueprint(links: str | None, hips: list[str] | None) -> "Blueprint":
     coxa_m, femur_m, tibia_m = _numbers("--links", links, "0.05,0.07,0.1", (3,))
     left = []
     for text in hips:
-        x_m, y_m, *yaw = _numbers("--hip", text, "0.12,0.06 or 0.12,0.06,45", (2, 3))
-        left.append(Hip(x_m, y_m, math.radians(yaw[0])) if yaw else outward_hip(x_m, y_m))
+        x_m, y_m, *degrees = _numbers("--hip", text, "0.12,0.06 or 0.12,0.06,45", (2, 3))
+        left.append(Hip(x_m, y_m, math.radians(*degrees)) if degrees else outward_hip(x_m, y_m))
     return Blueprint(coxa_m, femur_m, tibia_m, tuple(left))
 
 
@@ -101,32 +108,22 @@ def _numbers(flag: str, text: str, example: str, counts: tuple[int, ...]) -> lis
     return numbers
 
 
-def _text(started: "Started") -> str:
-    rows = {
-        "config": started.config,
-        "body": started.urdf,
-        "legs": f"{', '.join(started.legs)} ({started.joints} joints)",
-        "hardware": started.hardware,
-        **{trial.engine: _verdict(trial) for trial in started.trials},
+def _text(result: "InitResult") -> str:
+    # Assumptions and warnings are long, so they go below the table.
+    rows = replace(result, assumptions=(), warnings=()).overview()
+    lists = {
+        "Assumed": result.assumptions,
+        "Warning": result.warnings,
+        "Next": _next_commands(result),
     }
-    if not started.trials:
-        rows["walk"] = "not tried, since no physics engine is installed"
-    config = f"--config {shlex.quote(str(started.config))}"
-    steps = [f"robomdp run {config} --policy tripod --video walk.gif"]
-    if started.hardware:
-        chica = f" --import {shlex.quote(str(started.chica_file))}" if started.chica_file else ""
-        steps += [f"robomdp robot doctor {config}", f"robomdp robot calibrate {config}{chica}"]
-    else:
-        steps += [f"robomdp learn {config} --steps 500 --out lesson"]
-    lists = {"Assumed": started.assumptions, "Warning": started.warnings, "Next": steps}
     blocks = ["\n  ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines]
     return "\n\n".join([aligned(rows), *blocks])
 
 
-def _verdict(trial: "Trial") -> str:
-    if not trial.stands:
-        return "DOES NOT STAND"
-    if trial.walks:
-        return f"stands, and the scripted gait goes forward at {trial.speed_m_s:.3f} m/s"
-    fault = "it falls" if trial.fell else f"it makes {trial.speed_m_s:.3f} m/s"
-    return f"stands, but DOES NOT WALK: {fault}"
+def _next_commands(result: "InitResult") -> list[str]:
+    config = f"--config {shlex.quote(str(result.config))}"
+    watch = f"robomdp run {config} --policy tripod --video walk.gif"
+    if not result.hardware:
+        return [watch, f"robomdp learn {config} --steps 500 --out learned"]
+    chica = f" --import {shlex.quote(str(result.chica_file))}" if result.chica_file else ""
+    return [watch, f"robomdp robot doctor {config}", f"robomdp robot calibrate {config}{chica}"]

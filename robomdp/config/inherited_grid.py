@@ -1,12 +1,16 @@
-"""Fitting the grid that a config inherits to the groups and the sensing that it has changed."""
+"""Adapting an inherited grid to a config that has changed the groups of legs or the sensing."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
-# Each summary of a group, and the field of [sensing] that it needs.
-_SUMMARIES = {
-    **dict.fromkeys(["swing", "lift", "turn"], "angles"),
-    **dict.fromkeys(["swing_speed", "lift_speed", "turn_speed"], "velocities"),
+# Each summary of a group of legs, and the key of [sensing] that it is computed from.
+_SENSING_BY_SUMMARY = {
+    "swing": "angles",
+    "lift": "angles",
+    "turn": "angles",
+    "swing_speed": "velocities",
+    "lift_speed": "velocities",
+    "turn_speed": "velocities",
     "feet_down": "contacts",
 }
 
@@ -17,18 +21,23 @@ def adapted_edges(
     groups: Collection[str],
     sensing: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """New groups take over the bins of those that are gone, and what is not sensed has none."""
-    old_summaries = {f"{g}_{kind}": (g, kind) for g in old_groups for kind in _SUMMARIES}
-    old_summaries["feet_down"] = ("", "feet_down")
+    """Give new groups the bins of the removed groups, and drop the bins of what is not sensed."""
+    # From a name such as "a_swing" to its group and its summary.
+    parts_of_name = {
+        f"{group}_{summary}": (group, summary)
+        for group in old_groups
+        for summary in _SENSING_BY_SUMMARY
+    }
+    parts_of_name["feet_down"] = ("", "feet_down")  # of all legs
     new_groups = [group for group in groups if group not in old_groups]
     adapted: dict[str, Any] = {}
     for name, values in edges.items():
-        group, kind = old_summaries.get(name, ("", ""))
-        if kind and sensing.get(_SUMMARIES[kind]) == "absent":
+        group, summary = parts_of_name.get(name, ("", ""))
+        if summary and sensing.get(_SENSING_BY_SUMMARY[summary]) == "absent":
             continue
         if group and group not in groups:
             for new_group in new_groups:
-                adapted.setdefault(f"{new_group}_{kind}", values)
+                adapted.setdefault(f"{new_group}_{summary}", values)
         else:
             adapted[name] = values
     return adapted

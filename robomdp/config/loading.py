@@ -1,4 +1,4 @@
-"""From a name, a TOML file or a dict to a validated config."""
+"""Loading a config from a bundled name, a TOML file or a dict."""
 
 import copy
 import os
@@ -14,11 +14,14 @@ from robomdp.errors import ConfigError, unknown
 from robomdp.files import PathLike, configs_folder, require_readable_version
 
 DEFAULT = "hexapod"
-Table = dict[str, Any]
-ConfigLike = PathLike | Table | Config | None
-_IN_TOML_TERMS = {
-    **dict.fromkeys(["tuple_type", "list_type"], "Write a list, in [ ]"),
-    **dict.fromkeys(["model_type", "dict_type"], "Write a table of keys and values"),
+TomlTable = dict[str, Any]
+ConfigLike = PathLike | TomlTable | Config | None
+# By pydantic's error type. Its own messages speak of Python's types, not of TOML's.
+_REMEDIES = {
+    "tuple_type": "Write a list, in [ ]",
+    "list_type": "Write a list, in [ ]",
+    "model_type": "Write a table of keys and values",
+    "dict_type": "Write a table of keys and values",
     "int_type": "Write a whole number",
     "greater_than_equal": "Give at least {ge:g}",
     "less_than_equal": "Give at most {le:g}",
@@ -26,21 +29,41 @@ _IN_TOML_TERMS = {
 
 
 def bundled_names() -> list[str]:
+    """The names of the configs that come with robomdp."""
     return sorted(path.stem for path in configs_folder().glob("*.toml"))
 
 
 def load_config(source: ConfigLike = None) -> Config:
-    """Load a bundled name, a TOML file, or a dict of the same shape.
+    """Load and validate a config.
 
-    Each extends the config named by its `extends` key, or else the default. It overrides that
-    key by key within a section; a table inside a section, such as `grid.edges`, is replaced whole.
+    A config extends the one named by its `extends` key, or else "hexapod". It overrides that config
+    key by key within each section. A table inside a section, such as `grid.edges`, is replaced as a
+    whole.
+
+    Args:
+        source: The name of a bundled config, the path of a TOML file, a dict with the same
+            structure, or a `Config`, which is returned as it is. By default, "hexapod".
+
+    Returns:
+        The config, with every inherited key filled in.
+
+    Raises:
+        ConfigError: The config cannot be found or read, or a key or a value is invalid.
+
+    Example:
+        >>> import robomdp
+        >>> config = robomdp.load_config({"extends": "feetech", "servo": {"lag_s": 0.05}})
+        >>> config.servo.lag_s, config.hardware.driver
+        (0.05, 'feetech')
     """
     if isinstance(source, Config):
         return source
     if isinstance(source, dict):
-        label, table = "config", _extended(copy.deepcopy(source), Path.cwd(), ())
+        label = "config"
+        table = _with_inherited(copy.deepcopy(source), Path.cwd(), chain=())
     else:
-        label, table = str(source or DEFAULT), _read(str(source or DEFAULT), Path.cwd(), ())
+        label = str(source or DEFAULT)
+        table = _read(label, Path.cwd(), chain=())
     try:
         return Config.model_validate(table)
     except ValidationError as error:
@@ -50,23 +73,29 @@ def load_config(source: ConfigLike = None) -> Config:
 
 
 def explain(error: ValidationError) -> str:
-    """Word the first fault that pydantic found."""
-    fault = error.errors()[0]
-    key = ".".join(str(part) for part in fault["loc"] if not str(part).startswith("constrained-"))
-    if fault["type"] == "value_error":
-        return f"{f'in {key}: ' if key else ''}{fault['ctx']['error']}"
-    if fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
-        return f"{key.rpartition('.')[0]} is {fault['input']}, which is too short. Add a value."
-    if fault["type"] == "missing":
+    """A message, with a remedy, for the first problem that pydantic found."""
+    problem = error.errors()[0]
+    kind = problem["type"]
+    value = problem["input"]
+    location = [part for part in problem["loc"] if not str(part).startswith("constrained-")]
+    key = ".".join(map(str, location))
+    if kind == "value_error":  # raised by one of our validators
+        message = str(problem["ctx"]["error"])
+        return f"in {key}: {message}" if key else message
+    if kind == "missing" and isinstance(location[-1], int):
+        list_key = ".".join(map(str, location[:-1]))
+        return f"{list_key} is {value}, which is too short. Add a value."
+    if kind == "missing":
         return f"{key} is missing. Add it."
-    value = fault["input"]
-    if fault["type"] == "path_not_file":
-        return f"{key} is {value}, which is no file. Paths count from the config's folder."
-    remedy = _IN_TOML_TERMS.get(fault["type"], "").format(**fault.get("ctx", {})) or fault["msg"]
-    return f"{key} is {f'the text {value!r}' if isinstance(value, str) else value}. {remedy}."
+    if kind == "path_not_file":
+        return f"{key} is {value}, which is not a file. Paths are relative to the config's folder."
+    remedy = _REMEDIES.get(kind, "").format(**problem.get("ctx", {})) or problem["msg"]
+    shown = f"the text {value!r}" if isinstance(value, str) else value
+    return f"{key} is {shown}. {remedy}."
 
 
-def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> Table:
+def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> TomlTable:
+    """Read a config and all that it inherits. `chain` holds the files that extend this one."""
     path = configs_folder() / f"{name}.toml" if name in bundled_names() else folder / name
     try:
         if not path.is_file():
@@ -75,21 +104,24 @@ def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> Table:
     except FileNotFoundError:
         if Path(name).suffix or Path(name).name != name:
             raise ConfigError(f"There is no config file {path}. Check the path.") from None
-        own = [f"{name}.toml"] if os.path.isfile(f"{path}.toml") else []  # noqa: PTH113
-        choices = unknown("config", name, [*own, *bundled_names()])
+        # Unlike Path.is_file, this does not raise on a name that is too long.
+        local = [f"{name}.toml"] if os.path.isfile(f"{path}.toml") else []  # noqa: PTH113
+        choices = unknown("config", name, [*local, *bundled_names()])
         raise ConfigError(f"{choices} Or name a TOML file.") from None
     except (OSError, ValueError, RecursionError) as error:
         if path.suffix.lower() in (".urdf", ".xacro"):
-            raise ConfigError(f"{name} is a body. Make its config with `robomdp init`.") from None
+            raise ConfigError(f"{name} is a URDF. Make its config with `robomdp init`.") from None
         raise ConfigError(f"{path} cannot be read as TOML in UTF-8: {error}.") from error
-    if (path := path.resolve()) in extended_by:
+    path = path.resolve()
+    if path in chain:
         raise ConfigError(f"{path} ends up extending itself. Remove one `extends`.")
-    return _extended(table, path.parent, (*extended_by, path))
+    return _with_inherited(table, path.parent, (*chain, path))
 
 
-def _extended(table: Table, folder: Path, chain: tuple[Path, ...]) -> Table:
+def _with_inherited(table: TomlTable, folder: Path, chain: tuple[Path, ...]) -> TomlTable:
+    """Merge a table into the config that it extends. `chain` ends with its file, if it has one."""
     require_readable_version(chain[-1] if chain else "config", table.get("version", 1), VERSION)
-    _anchor_paths(table, folder)
+    _make_paths_absolute(table, folder)
     if chain and chain[-1] == (configs_folder() / f"{DEFAULT}.toml").resolve():
         return table
     merged = _read(str(table.pop("extends", DEFAULT)), folder, chain)
@@ -105,20 +137,20 @@ def _extended(table: Table, folder: Path, chain: tuple[Path, ...]) -> Table:
     return merged
 
 
-def _inner_table(table: Table, *keys: str) -> Table:
-    """Empty where there is none. Validation comes later, and names what is there instead."""
+def _inner_table(table: TomlTable, *keys: str) -> TomlTable:
+    """The table under these keys. Empty if it is missing or not a table, as validation reports."""
     for key in keys:
         inner = table.get(key)
         table = inner if isinstance(inner, dict) else {}
     return table
 
 
-def _anchor_paths(table: Table, folder: Path) -> None:
-    """Make paths relative to the file that holds them, not to the working directory."""
-    paths = {"body": ["urdf"], "reward": ["function"], "hardware": ["calibration"]}
-    for name, keys in {**paths, "features": None}.items():
-        section = table.get(name)
-        if isinstance(section, dict):
-            for key in keys or section:
-                if isinstance(section.get(key), str):
-                    section[key] = str(folder / os.path.expanduser(section[key]))  # noqa: PTH111
+def _make_paths_absolute(table: TomlTable, folder: Path) -> None:
+    """A path is relative to the folder of the file that holds it, not to the working directory."""
+    path_keys = [("body", "urdf"), ("reward", "function"), ("hardware", "calibration")]
+    path_keys += [("features", name) for name in _inner_table(table, "features")]
+    for section_name, key in path_keys:
+        section = _inner_table(table, section_name)
+        if isinstance(section.get(key), str):
+            # Unlike Path.expanduser, this does not raise on an unknown user.
+            section[key] = str(folder / os.path.expanduser(section[key]))  # noqa: PTH111

@@ -1,1 +1,5 @@
-"""From the robot that someone owns to a config that stands and walks."""
+"""`robomdp init`: from a description of a robot to a config with which it stands and walks.
+
+`init.py` runs the stages in this order: `sources`, `urdf_import`, `morphology`, `repair`, `stance`,
+`scaling`, `walk_trial`, and then `urdf_export` and `config_writer`.
+"""

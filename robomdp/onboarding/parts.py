@@ -1,4 +1,4 @@
-"""A robot as a tree of rigid parts."""
+"""A robot as a tree of rigid parts. A part is one link, or several links that move as one."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -8,118 +8,111 @@ from typing import Self
 
 import numpy as np
 
-from robomdp.robots.body.urdf import Joint
+from robomdp.robots.body.transforms import transform_points
+from robomdp.robots.body.urdf import Geometry, Inertial, Joint
 
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))  # of a unit cube
+_UNIT_CUBE_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
 
 @dataclass(frozen=True)
-class Shape:
-    kind: str  # box, cylinder, sphere or mesh
-    size: tuple[float, ...]  # its sides, its radius and length, its radius, or its scale
-    pose: np.ndarray  # 4 x 4
-    collides: bool  # or else it is only seen
-    rgba: tuple[float, ...] | None = None
+class Shape(Geometry):
+    """A geometry in metres, with its mesh loaded. Capsules are treated as cylinders."""
+
     mesh: Path | None = None
     vertices: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # before scaling
 
     @property
     def points_m(self) -> np.ndarray:
-        """Points of its surface that show how far it extends."""
+        """`[point, 3]`: points on its surface that show how far it extends."""
         if self.kind == "box":
-            points = _CORNERS * self.size
+            points = _UNIT_CUBE_CORNERS * self.size
         elif self.kind == "cylinder":
-            points = _CORNERS * (2**0.5 * self.size[0], 2**0.5 * self.size[0], self.size[1])
+            radius, length = self.size
+            side = 2**0.5 * radius  # of the square inscribed in its cross-section
+            points = _UNIT_CUBE_CORNERS * (side, side, length)
         elif self.kind == "sphere":
-            points = np.vstack([np.eye(3), -np.eye(3)]) * self.size[0]
+            (radius,) = self.size
+            points = np.vstack([np.eye(3), -np.eye(3)]) * radius
         else:
             points = self.vertices * self.size
-        return moved(self.pose, points)
-
-
-@dataclass(frozen=True)
-class Lump:
-    """The mass of one link."""
-
-    mass_kg: float
-    centre_m: np.ndarray
-    inertia_kg_m2: np.ndarray  # 3 x 3, about its centre
+        return transform_points(self.pose, points)
 
 
 @dataclass(frozen=True)
 class Part:
-    """Links that move as one. Everything is in the frame of the first."""
+    """Links that move as one. Everything is expressed in the frame of the first link."""
 
     name: str
     shapes: tuple[Shape, ...]
-    lumps: tuple[Lump, ...]
-    frames_m: np.ndarray  # the origins of its links
+    inertials: tuple[Inertial, ...]
+    link_origins_m: np.ndarray  # [link, 3]
     children: tuple[tuple[Joint, Self], ...] = ()
 
     @property
     def points_m(self) -> np.ndarray:
+        """`[point, 3]`: the origins of its links and joints, and the points of its shapes."""
         joints_m = [joint.origin[:3, 3] for joint, _ in self.children]
-        return np.vstack([self.frames_m, *joints_m, *(shape.points_m for shape in self.shapes)])
+        shapes_m = [shape.points_m for shape in self.shapes]
+        return np.vstack([self.link_origins_m, *joints_m, *shapes_m])
 
     @property
-    def lump(self) -> Lump:
-        """All of its lumps as one, by the parallel axis theorem."""
-        mass_kg = sum(lump.mass_kg for lump in self.lumps)
-        centre_m = sum((lump.mass_kg / mass_kg * lump.centre_m for lump in self.lumps), np.zeros(3))
+    def inertial(self) -> Inertial:
+        """All of its inertials combined, by the parallel axis theorem."""
+        mass_kg = sum(link.mass_kg for link in self.inertials)
+        centre_m = np.zeros(3)
+        for link in self.inertials:
+            centre_m += link.mass_kg / mass_kg * link.centre_m
         inertia = np.zeros((3, 3))
-        for lump in self.lumps:
-            arm = lump.centre_m - centre_m
-            inertia += lump.inertia_kg_m2 + lump.mass_kg * (
-                arm @ arm * np.eye(3) - np.outer(arm, arm)
-            )
-        return Lump(mass_kg, centre_m, inertia)
+        for link in self.inertials:
+            offset = link.centre_m - centre_m
+            shift = offset @ offset * np.eye(3) - np.outer(offset, offset)
+            inertia += link.inertia_kg_m2 + link.mass_kg * shift
+        return Inertial(mass_kg, centre_m, inertia)
 
     def joints(self) -> Iterator[Joint]:
+        """Every joint below this part, depth first."""
         for joint, child in self.children:
             yield joint
             yield from child.joints()
 
-    def placed(self, pose: np.ndarray) -> Self:
-        """The same part, told in a frame in which its own has this pose."""
-        turn = pose[:3, :3]
+    def transformed(self, pose: np.ndarray) -> Self:
+        """The same part, expressed in another frame. `pose` is its own frame's pose in that one."""
+        rotation = pose[:3, :3]
+        inertials = tuple(
+            Inertial(
+                link.mass_kg,
+                transform_points(pose, link.centre_m),
+                rotation @ link.inertia_kg_m2 @ rotation.T,
+            )
+            for link in self.inertials
+        )
+        children = tuple(
+            (replace(joint, origin=pose @ joint.origin), child) for joint, child in self.children
+        )
         return replace(
             self,
             shapes=tuple(replace(shape, pose=pose @ shape.pose) for shape in self.shapes),
-            lumps=tuple(
-                Lump(lump.mass_kg, moved(pose, lump.centre_m), turn @ lump.inertia_kg_m2 @ turn.T)
-                for lump in self.lumps
-            ),
-            frames_m=moved(pose, self.frames_m),
-            children=tuple((replace(j, origin=pose @ j.origin), c) for j, c in self.children),
+            inertials=inertials,
+            link_origins_m=transform_points(pose, self.link_origins_m),
+            children=children,
         )
 
-    def welded(self, turns: Callable[[Joint], bool]) -> Self:
-        """The tree with only the joints that turn. The others are held at zero."""
-        pieces, children = [self], []
+    def with_only_joints(self, keep: Callable[[Joint], bool]) -> Self:
+        """The tree with every other joint fixed at zero, and the parts that it joins merged."""
+        pieces = [self]
+        children = []
         for joint, child in self.children:
-            if turns(joint):
-                children.append((joint, child.welded(turns)))
+            reduced = child.with_only_joints(keep)
+            if keep(joint):
+                children.append((joint, reduced))
             else:
-                pieces.append(child.welded(turns).placed(joint.origin))
-                children += pieces[-1].children
+                piece = reduced.transformed(joint.origin)
+                pieces.append(piece)
+                children += piece.children
         return replace(
             self,
             shapes=tuple(shape for piece in pieces for shape in piece.shapes),
-            lumps=tuple(lump for piece in pieces for lump in piece.lumps),
-            frames_m=np.vstack([piece.frames_m for piece in pieces]),
+            inertials=tuple(inertial for piece in pieces for inertial in piece.inertials),
+            link_origins_m=np.vstack([piece.link_origins_m for piece in pieces]),
             children=tuple(children),
         )
-
-
-def moved(pose: np.ndarray, points_m: np.ndarray) -> np.ndarray:
-    return points_m @ pose[:3, :3].T + pose[:3, 3]
-
-
-def shifted(place_m: np.ndarray) -> np.ndarray:
-    pose = np.eye(4)
-    pose[:3, 3] = place_m
-    return pose
-
-
-def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / (np.linalg.norm(vector) or 1)

@@ -12,11 +12,11 @@ from robomdp.errors import ConfigError, RobomdpError
 BASE = load_config({"extends": "servo2040", "servo": {"max_acceleration_rad_s2": 39}})
 
 
-def numbers(value, path=()):
+def number_paths(value, path=()):
     """The path to each number in the config."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from numbers(item, (*path, key))
+            yield from number_paths(item, (*path, key))
     elif isinstance(value, int | float):
         yield path
 
@@ -29,7 +29,7 @@ def changed(path, number, base=BASE):
     return table
 
 
-PATHS = [path for path in numbers(BASE.model_dump(mode="json")) if path != ("version",)]
+PATHS = [path for path in number_paths(BASE.model_dump(mode="json")) if path != ("version",)]
 
 
 @pytest.mark.parametrize("number", [1e308, -1e308, 10**101])
@@ -43,7 +43,7 @@ def test_every_number_has_bounds(number):
 @pytest.mark.parametrize("section", ["servo", "simulation"])
 def test_the_largest_and_smallest_values_give_finite_results_or_an_error(engine, section):
     base = load_config()
-    for path in numbers({section: base.model_dump(mode="json")[section]}):
+    for path in number_paths({section: base.model_dump(mode="json")[section]}):
         if path[1] in ("physics_steps_per_tick", "solver_iterations"):
             continue
         for candidates in ([1e100, 1e12, 1e4, 1e3, 100, 1, 0.1], [0, 1e-320, 1e-12, 1e-4]):

@@ -23,20 +23,22 @@ VALUES = [
 ]
 
 
-def mutated(text, chance):
+def mutated(text, rng):
     """One value swapped, or a few bytes changed, or the end cut off."""
-    if chance.random() < 0.7:
+    if rng.random() < 0.7:
         spans = [found.span(1) for found in re.finditer(r'= (".*?"|\[.*?\]|[\w.-]+)', text)]
-        begin, end = chance.choice(spans)
-        return (text[:begin] + chance.choice(VALUES) + text[end:]).encode()
-    data, at = text.encode(), chance.randrange(len(text))
-    return data[:at] + chance.randbytes(chance.randrange(3)) + data[at + chance.choice([1, 9999]) :]
+        begin, end = rng.choice(spans)
+        return (text[:begin] + rng.choice(VALUES) + text[end:]).encode()
+    data = text.encode()
+    at = rng.randrange(len(text))
+    return data[:at] + rng.randbytes(rng.randrange(3)) + data[at + rng.choice([1, 9999]) :]
 
 
-def survivors(path, text, load):
-    chance, loaded = random.Random(0), 0
+def count_loaded(path, text, load):
+    rng = random.Random(0)
+    loaded = 0
     for _ in range(ROUNDS):
-        path.write_bytes(mutated(text, chance))
+        path.write_bytes(mutated(text, rng))
         with suppress(RobomdpError):
             load(path)
             loaded += 1
@@ -45,29 +47,34 @@ def survivors(path, text, load):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["hexapod", "servo2040"])
-def test_a_mangled_config_loads_or_is_refused(tmp_path, name):
+def test_a_corrupted_config_loads_or_is_refused(tmp_path, name):
     text = (configs_folder() / f"{name}.toml").read_text(encoding="utf-8")
     text = text.replace("hexapod.urdf", (configs_folder() / "hexapod.urdf").as_posix())
-    text = text.replace("# calibration =", "calibration =")
-    assert 0 < survivors(tmp_path / "my.toml", text, lambda p: load_config(p).portable()) < ROUNDS
+    text = text.replace("[hardware]", '[hardware]\ncalibration = "mine.toml"')
+    assert (
+        0 < count_loaded(tmp_path / "my.toml", text, lambda p: load_config(p).portable()) < ROUNDS
+    )
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_mangled_calibration_is_refused_or_keeps_every_servo_in_range(tmp_path):
-    body, path = Body(load_config().body), tmp_path / "calibration.toml"
+def test_a_corrupted_calibration_is_refused_or_keeps_every_servo_in_range(tmp_path):
+    body = Body(load_config().body)
+    path = tmp_path / "calibration.toml"
     nominal_calibration(body, BOARD, 600.0).save(path)
 
     def load(path):
-        spans = Wiring(load_calibration(path, BOARD), body, BOARD, feet=True).spans(body.stand_rad)
-        assert len(spans) == 18
-        assert all(500 <= span.low <= span.rest <= span.high <= 2500 for span in spans.values())
+        wiring = Wiring(load_calibration(path, BOARD), body, BOARD, feet=True)
+        ranges = wiring.ranges(body.stand_rad).values()
+        assert len(ranges) == 18
+        assert all(500 <= servo.low <= servo.rest <= servo.high <= 2500 for servo in ranges)
 
-    assert 0 < survivors(path, path.read_text(), load) < ROUNDS
+    assert 0 < count_loaded(path, path.read_text(), load) < ROUNDS
 
 
 @pytest.mark.parametrize("version", ["2", "2.0", '"2"'])
 def test_a_newer_version_is_never_taken_for_this_one(tmp_path, version):
-    (path := tmp_path / "new.toml").write_text(f"version = {version}\n[later]")
+    path = tmp_path / "new.toml"
+    path.write_text(f"version = {version}\n[later]")
     for load in (load_config, lambda path: load_calibration(path, BOARD)):
         with pytest.raises(FileError, match="Upgrade" if version == "2" else "whole number"):
             load(path)

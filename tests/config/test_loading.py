@@ -60,7 +60,7 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
         ('extends = "other.toml"', "There is no config file"),
     ],
 )
-def test_a_bad_config_names_its_fault(tmp_path, text, message):
+def test_a_bad_config_names_its_error(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(ConfigError, match=re.escape(message)):
         Task(load_config(tmp_path / "mine.toml"))
@@ -91,7 +91,7 @@ def test_new_groups_take_over_the_bins_of_those_that_they_replace():
 
 
 @pytest.mark.parametrize(
-    ("changes", "gone"),
+    ("changes", "removed"),
     [
         ({"actions": {"groups": {"a": LEFT}}}, {"b_swing", "b_lift", "b_swing_speed"}),
         ({"actions": {"groups": {"a": LEFT, "b": RIGHT[:1], "c": RIGHT[1:]}}}, set()),
@@ -99,12 +99,12 @@ def test_new_groups_take_over_the_bins_of_those_that_they_replace():
         ({"sensing": {"contacts": "absent"}, "reward": {"few_feet": 0}}, {"feet_down"}),
     ],
 )
-def test_an_inherited_grid_loses_only_what_cannot_be_computed(changes, gone):
-    kept = [name for name in load_config().grid.edges if name not in gone]
+def test_an_inherited_grid_loses_only_what_cannot_be_computed(changes, removed):
+    kept = [name for name in load_config().grid.edges if name not in removed]
     assert list(Task(load_config(changes)).config.grid.edges) == kept
 
 
-def test_a_grid_of_ones_own_is_never_adapted():
+def test_a_grid_that_the_config_gives_itself_is_never_adapted():
     changes = {"actions": {"groups": {"left": LEFT}}, "grid": {"edges": {"a_swing": [0]}}}
     with pytest.raises(ConfigError, match="Unknown feature 'a_swing'"):
         Task(load_config(changes))

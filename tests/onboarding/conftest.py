@@ -3,26 +3,27 @@ from functools import cache
 import pytest
 
 import robomdp
-from robomdp.onboarding import start
 from robomdp.robots.body.kinematics import Body
 
 
 @pytest.fixture(scope="session")
-def untried(tmp_path_factory):
-    """`init` without its simulations, from a URDF's text or path to the result and its body."""
+def quick_init(tmp_path_factory):
+    """`init` without its simulations. It takes a URDF's text too, and returns (result, body)."""
 
-    def once(urdf, **keywords):
-        return cached(urdf) if isinstance(urdf, str) and not keywords else init(urdf, **keywords)
-
-    def init(urdf, **keywords):
+    def init(robot, **options):
         folder = tmp_path_factory.mktemp("init")
-        if isinstance(urdf, str):
-            (folder / "robot.urdf").write_text(urdf, encoding="utf-8")
-            urdf = folder / "robot.urdf"
+        if isinstance(robot, str):
+            (folder / "robot.urdf").write_text(robot, encoding="utf-8")
+            robot = folder / "robot.urdf"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(start, "try_out", lambda *_: ())
-            started = robomdp.init(urdf, out=folder / "robot.toml", **keywords)
-        return started, Body(robomdp.load_config(started.config).body)
+            patch.setattr("robomdp.onboarding.init.run_walk_trials", lambda *_: ())
+            result = robomdp.init(robot, out=folder / "robot.toml", **options)
+        return result, Body(robomdp.load_config(result.config).body)
 
-    cached = cache(init)
-    return once
+    cached_init = cache(init)
+
+    def init_or_reuse(robot, **options):
+        is_plain_text = isinstance(robot, str) and not options
+        return cached_init(robot) if is_plain_text else init(robot, **options)
+
+    return init_or_reuse

@@ -20,12 +20,15 @@ _EXTRAS = """
 
 
 def write_meshed_urdf(folder):
-    """Its feet are meshes in a ROS package, its root has no mass, and its head is no leg."""
-    meshes, urdf = folder / "bug" / "meshes", folder / "bug" / "urdf" / "bug.urdf"
+    """Its feet are meshes in a ROS package, its root has no mass, and its head is not a leg."""
+    meshes = folder / "bug" / "meshes"
+    urdf = folder / "bug" / "urdf" / "bug.urdf"
     meshes.mkdir(parents=True)
     urdf.parent.mkdir()
     corners = [f"v {x} {y} {z}" for x, y, z in itertools.product((-5, 5), repeat=3)]
-    (meshes / "foot.obj").write_text("\n".join([*corners, *(f"f {face}" for face in _FACES)]))
+    (meshes / "foot.obj").write_text(
+        "\n".join([*corners, *(f"f {face}" for face in _FACES)]), newline="\n"
+    )
     foot = '<mesh filename="package://bug/meshes/foot.obj" scale="0.001 0.001 0.001"/>'
     text = (configs_folder() / "hexapod.urdf").read_text()
     urdf.write_text(text.replace('<sphere radius="0.005"/>', foot).replace("</robot>", _EXTRAS))

@@ -35,7 +35,8 @@ def test_the_hexapod_stands_as_its_drawing_says():
 
 def test_kinematics_agree_with_pybullet_on_a_crooked_body(tmp_path):
     pybullet = pytest.importorskip("pybullet")
-    (urdf := tmp_path / "crooked.urdf").write_text(CROOKED)
+    urdf = tmp_path / "crooked.urdf"
+    urdf.write_text(CROOKED)
     legs = {
         "long": {"link": "toe", "stand_rad": [0, 0]},
         "short": {"link": "stump", "foot_m": [0.1, 0, 0], "stand_rad": [0]},

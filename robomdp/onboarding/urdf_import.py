@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from robomdp.errors import ConfigError
-from robomdp.onboarding.notes import Notes, some
-from robomdp.onboarding.parts import Lump, Part, Shape
+from robomdp.onboarding.diagnostics import Diagnostics, first_few
+from robomdp.onboarding.parts import Part, Shape
 from robomdp.robots.body.meshes import is_drawable
 from robomdp.robots.body.urdf import MAX_DEPTH, Geometry, Inertial, Joint, Urdf
 
@@ -18,21 +18,23 @@ _MAX_MESH_SPANS = 30  # a mesh this many times as large as the robot is in milli
 _PLAIN_ASCII = re.compile(rb"<[\t\n -~]*")  # text that both engines are sure to read
 
 
-def read_robot(path: Path, notes: Notes) -> Part:
+def read_robot(path: Path, diagnostics: Diagnostics) -> Part:
     """The root link as a part, with one part below it for each other link."""
     urdf = Urdf(path)
     urdf.require_no_xacro()
     if not _PLAIN_ASCII.fullmatch(urdf.data.replace(b"\r\n", b"\n")):
-        notes.is_mended = True
+        diagnostics.needs_repaired_urdf = True
     if urdf.robot.findall("link/contact") or urdf.robot.findall("joint/dynamics"):
-        notes.mend("The config's servos and feet take the place of <dynamics> and <contact>.")
-    return _PartTreeBuilder(urdf, notes).build()
+        diagnostics.add_repair(
+            "The config's servos and feet take the place of <dynamics> and <contact>."
+        )
+    return _PartTreeBuilder(urdf, diagnostics).build()
 
 
 class _PartTreeBuilder:
-    def __init__(self, urdf: Urdf, notes: Notes) -> None:
+    def __init__(self, urdf: Urdf, diagnostics: Diagnostics) -> None:
         self._urdf = urdf
-        self._notes = notes
+        self._diagnostics = diagnostics
         self._joints_by_parent = urdf.joints_by_parent()
         self._vertices_by_mesh: dict[str, np.ndarray] = {}
         self._meshes_in_mm: list[str] = []
@@ -40,7 +42,9 @@ class _PartTreeBuilder:
         span = self._span(self._root, depth=0)
         is_in_mm = span > _MAX_SPAN_M
         if is_in_mm:
-            notes.mend(f"Lengths are taken to be millimetres, since one limb spans {span:.0f}.")
+            diagnostics.add_repair(
+                f"Lengths are taken to be millimetres, since one limb spans {span:.0f}."
+            )
         self._unit_m = 0.001 if is_in_mm else 1.0  # the file's unit of length
         self._span_m = span / 1000 if is_in_mm else span
 
@@ -48,11 +52,13 @@ class _PartTreeBuilder:
         root = self._part(self._root)
         missing = [name for name, vertices in self._vertices_by_mesh.items() if not len(vertices)]
         if missing:
-            self._notes.mend(
-                f"These meshes are missing or unreadable, and left out: {some(missing)}."
+            self._diagnostics.add_repair(
+                f"These meshes are missing or unreadable, and left out: {first_few(missing)}."
             )
         if self._meshes_in_mm:
-            self._notes.mend(f"These meshes are in millimetres: {some(self._meshes_in_mm)}.")
+            self._diagnostics.add_repair(
+                f"These meshes are in millimetres: {first_few(self._meshes_in_mm)}."
+            )
         return root
 
     def _find_root(self) -> str:
@@ -60,10 +66,14 @@ class _PartTreeBuilder:
         parentless = [name for name in self._urdf.link_names if name not in children]
         roots = [name for name in parentless if self._joints_by_parent[name]] or parentless[:1]
         if len(roots) != 1:
-            raise self._urdf.invalid(f"it needs one root link, and has {some(roots) or 'none'}")
+            raise self._urdf.invalid(
+                f"it needs one root link, and has {first_few(roots) or 'none'}"
+            )
         unconnected = [name for name in parentless if name not in roots]
         if unconnected:
-            self._notes.mend(f"These links have no joint, and are left out: {some(unconnected)}.")
+            self._diagnostics.add_repair(
+                f"These links have no joint, and are left out: {first_few(unconnected)}."
+            )
         return roots[0]
 
     def _span(self, link: str, depth: int) -> float:
@@ -82,7 +92,7 @@ class _PartTreeBuilder:
         inertials = tuple(self._inertial(each) for each in link.inertials if each.mass_kg > 0)
         # pybullet would give a link without mass 1 kg, or fix it to the world.
         if link.has_unknown_shapes or not inertials:
-            self._notes.is_mended = True
+            self._diagnostics.needs_repaired_urdf = True
         children = tuple(
             (self._joint(joint), self._part(joint.child)) for joint in self._joints_by_parent[name]
         )
@@ -93,9 +103,9 @@ class _PartTreeBuilder:
         kind = "mimic" if joint.is_mimic else joint.kind
         return replace(joint, kind=kind, origin=self._in_metres(joint.origin))
 
-    def _inertial(self, inertial: Inertial) -> Lump:
+    def _inertial(self, inertial: Inertial) -> Inertial:
         centre_m = inertial.centre_m * self._unit_m
-        return Lump(inertial.mass_kg, centre_m, inertial.inertia_kg_m2 * self._unit_m**2)
+        return Inertial(inertial.mass_kg, centre_m, inertial.inertia_kg_m2 * self._unit_m**2)
 
     def _shape(self, geometry: Geometry) -> Shape | None:
         """None if the shape has no size, or is a mesh that cannot be read."""
@@ -109,7 +119,7 @@ class _PartTreeBuilder:
         if shape.kind == "mesh":
             return self._with_mesh(shape, geometry.mesh_name)
         if min(shape.size) <= 0:
-            self._notes.is_mended = True
+            self._diagnostics.needs_repaired_urdf = True
             return None
         return shape
 
@@ -127,7 +137,7 @@ class _PartTreeBuilder:
             scale = scale / 1000
         is_where_named = path == self._urdf.path.absolute().parent / name
         if not (is_where_named and is_drawable(path)):
-            self._notes.is_mended = True
+            self._diagnostics.needs_repaired_urdf = True
         return replace(shape, size=tuple(scale), mesh=path, vertices=vertices)
 
     def _in_metres(self, pose: np.ndarray) -> np.ndarray:

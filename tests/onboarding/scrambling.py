@@ -8,35 +8,39 @@ from scipy.spatial.transform import Rotation
 LETTERS = list("leftrighfoc_0123é \"'#&")
 
 
-def disguised(urdf, seed, root_turn=None):
+def scrambled(urdf, seed, root_rotation=None):
     """Nonsense names, shuffled order, flipped axes, and every link's frame turned at random.
 
-    The root's frame is turned by `root_turn`, if at all.
+    The root's frame is turned by `root_rotation`, if at all.
     """
-    random, robot = np.random.default_rng(seed), ElementTree.fromstring(urdf)
-    links, joints = robot.findall("link"), robot.findall("joint")
+    random = np.random.default_rng(seed)
+    robot = ElementTree.fromstring(urdf)
+    links = robot.findall("link")
+    joints = robot.findall("joint")
     children = {joint.find("child").get("link") for joint in joints}
-    turns = {link.get("name"): Rotation.from_rotvec(random.normal(size=3)) for link in links}
-    (root,) = turns.keys() - children
-    turns[root] = root_turn or Rotation.identity()
+    rotations = {link.get("name"): Rotation.from_rotvec(random.normal(size=3)) for link in links}
+    (root,) = rotations.keys() - children
+    rotations[root] = root_rotation or Rotation.identity()
     for link in links:
         for element in link:
-            _retell(element, turns[link.get("name")], Rotation.identity())
+            _change_frames(element, rotations[link.get("name")], Rotation.identity())
     for joint in joints:
-        parent, child = (turns[joint.find(role).get("link")] for role in ("parent", "child"))
-        _retell(joint, parent, child)
-        if (axis := joint.find("axis")) is not None:
-            sign, limit = random.choice([-1, 1]), joint.find("limit")
+        parent, child = (rotations[joint.find(role).get("link")] for role in ("parent", "child"))
+        _change_frames(joint, parent, child)
+        axis = joint.find("axis")
+        if axis is not None:
+            sign = random.choice([-1, 1])
+            limit = joint.find("limit")
             axis.set("xyz", _text(sign * child.apply(_numbers(axis.get("xyz")))))
             if sign < 0 and "lower" in limit.attrib:
                 lower, upper = (str(-float(limit.get(key))) for key in ("upper", "lower"))
                 limit.attrib.update(lower=lower, upper=upper)
-    named = random.permutation(len(links) + len(joints))
+    numbers = random.permutation(len(links) + len(joints))
     names = {}
-    for element, number in zip(links + joints, named, strict=True):
-        element.set(
-            "name", names.setdefault((element.tag, element.get("name")), _name(random, number))
-        )
+    for element, number in zip(links + joints, numbers, strict=True):
+        name = _name(random, number)
+        names[element.tag, element.get("name")] = name
+        element.set("name", name)
     for end in (*robot.iter("parent"), *robot.iter("child")):
         end.set("link", names["link", end.get("link")])
     robot[:] = [robot[index] for index in random.permutation(len(robot))]
@@ -47,8 +51,8 @@ def _name(random, number):
     return f"{''.join(random.choice(LETTERS, 6))}{number}"
 
 
-def _retell(element, outer, inner):
-    """`outer` and `inner` take coordinates from the old frames to the new."""
+def _change_frames(element, outer, inner):
+    """Rewrite an <origin>. `outer` and `inner` rotate its two frames from old to new."""
     origin = element.find("origin")
     origin = ElementTree.SubElement(element, "origin") if origin is None else origin
     turn = outer * Rotation.from_euler("xyz", _numbers(origin.get("rpy", "0 0 0"))) * inner.inv()
