@@ -19,16 +19,20 @@ X, Y, Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
 
 @dataclass(frozen=True)
 class Walker:
-    """A left leg is drawn along its own x, as the axis of each joint and the link that it turns."""
+    """A generated robot.
 
-    hips: tuple[Vector, ...]  # x, y and yaw in degrees
+    A left leg is drawn along its own x axis. Each item of `leg` holds the axis of a joint, and the
+    vector to the end of the link that the joint turns.
+    """
+
+    hips: tuple[Vector, ...]  # x and y in m, and yaw in degrees
     leg: tuple[tuple[Vector, Vector], ...]
     mass_kg: float = 2.0
-    limit: str = 'lower="-1.4" upper="1.4" effort="0" velocity="0"'  # with none, it is continuous
-    metre: float = 1.0  # in the file's unit
-    root_rpy: str = ""  # of the torso, on a root link without mass
-    others: tuple[tuple[Vector, tuple[tuple[Vector, Vector], ...]], ...] = ()  # hip and limb
-    is_careless: bool = False  # every mass and moment is 1, and the meshes are lost
+    limit: str = 'lower="-1.4" upper="1.4" effort="0" velocity="0"'  # if empty, it is continuous
+    metre: float = 1.0  # the length of a metre in the file's unit
+    root_rpy: str = ""  # if given, the torso has this orientation on a root link without mass
+    others: tuple[tuple[Vector, tuple[tuple[Vector, Vector], ...]], ...] = ()  # (hip, limb) pairs
+    has_placeholders: bool = False  # every mass and moment is 1, and the meshes are missing
 
     def urdf(self) -> str:
         x, y, _ = np.abs(self.hips).max(axis=0)
@@ -37,32 +41,32 @@ class Walker:
             parts += ['<link name="base_footprint"/>']
             parts += [self._joint("base_footprint", "trunk", (0, 0, 0.15), self.root_rpy)]
         limbs = [(hip, self.leg) for hip in self.hips] + list(self.others)
+        link_kg = self.mass_kg / 2 / len(self.hips) / len(self.leg)
         for number, ((x, y, yaw), limb) in enumerate(limbs):
-            parent, mirror = f"mount{number}", np.array([1, -1 if y < 0 else 1, 1])
+            parent = f"mount{number}"
+            mirror = np.array([1, -1 if y < 0 else 1, 1])
             parts += [f'<link name="{parent}"/>']
             parts += [self._joint("trunk", parent, (x, y, 0), f"0 0 {math.radians(yaw)}")]
-            place = np.zeros(3)
+            link_end = np.zeros(3)
             for depth, (axis, end) in enumerate(limb):
-                name, kg = (
-                    f"limb{number}_{depth}",
-                    self.mass_kg / 2 / len(self.hips) / len(self.leg),
-                )
-                parts += [self._joint(parent, name, place, "0 0 0", axis)]
-                parent, place = name, mirror * end
-                parts += [self._link(name, kg, place / 2, np.abs(end) + 0.08 * np.linalg.norm(end))]
+                name = f"limb{number}_{depth}"
+                parts += [self._joint(parent, name, link_end, "0 0 0", axis)]
+                link_end = mirror * end
+                sides = np.abs(end) + 0.08 * np.linalg.norm(end)
+                parts += [self._link(name, link_kg, link_end / 2, sides)]
+                parent = name
             parts += [f'<link name="tip{number}"/>']
-            parts += [self._joint(parent, f"tip{number}", place, "0 0 0")]
+            parts += [self._joint(parent, f"tip{number}", link_end, "0 0 0")]
         return "\n".join(['<robot name="walker">', *parts, "</robot>"])
 
     def _link(self, name: str, kg: float, centre: object, sides: object) -> str:
         squares = np.square(sides) * self.metre**2 * kg / 12
-        ixx, iyy, izz = (1, 1, 1) if self.is_careless else squares.sum() - squares
-        origin, solid = (
-            f'<origin xyz="{self._text(centre)}"/>',
-            f'<box size="{self._text(sides)}"/>',
-        )
-        if self.is_careless:
-            kg, solid = 1, f'<mesh filename="package://lost/meshes/{name}.dae"/>'
+        ixx, iyy, izz = (1, 1, 1) if self.has_placeholders else squares.sum() - squares
+        origin = f'<origin xyz="{self._text(centre)}"/>'
+        solid = f'<box size="{self._text(sides)}"/>'
+        if self.has_placeholders:
+            kg = 1
+            solid = f'<mesh filename="package://lost/meshes/{name}.dae"/>'
         return (
             f'<link name="{name}"><inertial>{origin}<mass value="{kg}"/>'
             f'<inertia ixx="{ixx}" iyy="{iyy}" izz="{izz}" ixy="0" ixz="0" iyz="0"/></inertial>'
@@ -104,7 +108,7 @@ ANT = Walker(SIX, BENT, others=(HEAD, TAIL, *JAWS), root_rpy="0 0 1.570796")
 BODIES = {
     "ant: head, jaws and tail, y forward": ANT,
     "CAD export: mm, y up, placeholders": Walker(
-        SIX, STRAIGHT, limit="", metre=1000, root_rpy="-1.570796 0 0", is_careless=True
+        SIX, STRAIGHT, limit="", metre=1000, root_rpy="-1.570796 0 0", has_placeholders=True
     ),
     "a middle leg missing": Walker(SIX[:1] + SIX[2:], BENT),
     "a front leg missing": Walker(SIX[1:], BENT),
@@ -135,7 +139,8 @@ def main() -> None:
     parser.add_argument("urdfs", nargs="*", type=Path)
     parser.add_argument("--quick", action="store_true")
     arguments = parser.parse_args()
-    steps, trial_steps = (30, 20) if arguments.quick else (500, None)
+    steps = 30 if arguments.quick else 500
+    trial_steps = 20 if arguments.quick else None
     print(f"| Body | Legs | Joints | Engine | Scripted, m/s | After {steps} steps, m/s | Falls |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
@@ -145,14 +150,15 @@ def main() -> None:
             urdfs[name].write_text(walker.urdf())
         urdfs |= {f"{path.parent.name}/{path.name}": path for path in arguments.urdfs}
         for number, (name, urdf) in enumerate(urdfs.items()):
-            started = robomdp.init(urdf, out=Path(scratch, f"{number}.toml"))
-            for scripted in started.trials:
-                out, engine = Path(scratch, f"{number}-{scripted.engine}"), scripted.engine
+            result = robomdp.init(urdf, out=Path(scratch, f"{number}.toml"))
+            for scripted in result.trials:
+                engine = scripted.engine
+                out = Path(scratch, f"{number}-{engine}")
                 learned = robomdp.learn(
-                    out, steps, robot=engine, config=started.config, trial_steps=trial_steps, seed=0
+                    out, steps, robot=engine, config=result.config, trial_steps=trial_steps, seed=0
                 ).trial
                 print(
-                    f"| {name} | {len(started.legs)} | {started.joints} | {engine} "
+                    f"| {name} | {len(result.legs)} | {result.joints} | {engine} "
                     f"| {scripted.speed_m_s:.3f} | {learned.speed:.3f} | {learned.falls} |",
                     flush=True,
                 )
