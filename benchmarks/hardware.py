@@ -27,7 +27,7 @@ from robomdp.task.task import Task
 ROOMY = {"extends": "servo2040", "hardware": {"max_distance_m": 1000}}
 CONFIG = load_config(ROOMY)
 SLUGGISH = load_config(ROOMY | {"servo": {"lag_s": 2 * CONFIG.servo.lag_s}})
-FALSE_RAD = 0.1  # a logged angle this far from the true one is false; a stride ranges 0.5
+FALSE_RAD = 0.1  # a logged angle this far from the true one is false; a stride spans 0.5
 LASTING = ("lost", "corrupt", "split", "late", "echo")  # made frequent, so that they do occur
 
 

@@ -6,56 +6,59 @@ from collections.abc import Callable, Mapping
 
 from robomdp.firmware.board import Stream
 
-_SPLIT_S, _LATE_S = 0.002, 0.05
+_SPLIT_S = 0.002
+_LATE_S = 0.05
 
 
 class CableDirection:
     """One direction. Bytes never overtake each other."""
 
-    def __init__(self, faults: Mapping[str, float], chance: random.Random) -> None:
-        self._faults, self._chance = faults, chance
-        self._underway: deque[tuple[float, bytes]] = deque()
+    def __init__(self, faults: Mapping[str, float], generator: random.Random) -> None:
+        self._faults = faults
+        self._random = generator
+        self._in_transit: deque[tuple[float, bytes]] = deque()
 
     @property
     def next_arrival_s(self) -> float:
-        return self._underway[0][0] if self._underway else float("inf")
+        return self._in_transit[0][0] if self._in_transit else float("inf")
 
     def send(self, data: bytes, due_s: float) -> None:
         if self.happens("lost"):
             return
         if self.happens("corrupt"):
-            at, dropped = self._chance.randrange(len(data)), self._chance.randrange(2)
-            added = self._chance.randbytes(self._chance.randrange(1 - dropped, 2))
+            at = self._random.randrange(len(data))
+            dropped = self._random.randrange(2)
+            added = self._random.randbytes(self._random.randrange(1 - dropped, 2))
             data = data[:at] + added + data[at + dropped :]
         if self.happens("late"):
             due_s += _LATE_S
         if self.happens("split"):
-            at = self._chance.randrange(len(data) + 1)
-            self._underway.append((due_s, data[:at]))
-            data, due_s = data[at:], due_s + _SPLIT_S
-        self._underway.append((due_s, data))
+            at = self._random.randrange(len(data) + 1)
+            self._in_transit.append((due_s, data[:at]))
+            data = data[at:]
+            due_s += _SPLIT_S
+        self._in_transit.append((due_s, data))
 
     def arrived(self, now_s: float) -> bytes:
         data = b""
         while self.next_arrival_s <= now_s:
-            data += self._underway.popleft()[1]
+            data += self._in_transit.popleft()[1]
         return data
 
     def happens(self, fault: str) -> bool:
-        return self._chance.random() < self._faults[fault]
+        return self._random.random() < self._faults[fault]
 
 
 class Cable(Stream):
-    """To the firmware, a stream. The port's side is `from_host` and `to_host`."""
+    """The firmware uses it as a `Stream`, and the port calls `from_host` and `to_host`."""
 
     def __init__(self, faults: dict[str, float], seed: int, now_s: Callable[[], float]) -> None:
-        self.faults, self.now_s = faults, now_s
+        self.faults = faults
+        self.now_s = now_s
         self.baud: int | None = None  # the host's, if the port can tell
-        chance = random.Random(seed)
-        self._requests, self._replies = (
-            CableDirection(faults, chance),
-            CableDirection(faults, chance),
-        )
+        generator = random.Random(seed)
+        self._requests = CableDirection(faults, generator)
+        self._replies = CableDirection(faults, generator)
 
     @property
     def next_arrival_s(self) -> float:

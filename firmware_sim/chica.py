@@ -12,8 +12,14 @@ from robomdp.robots.hardware.calibration import nominal_calibration
 from robomdp.robots.hardware.driver import Device, hardware_of
 from robomdp.robots.hardware.wiring import Wiring
 
-_SET, _GET = 0xD3, 0xC7
-_SERVOS, _CURRENT, _VOLTAGE, _RELAY, _LAST_INDEX = 18, 24, 25, 26, 28
+_SET = 0xD3
+_GET = 0xC7
+_SERVOS = 18
+# Indices in the firmware's table. The servos come first, and then the six switches.
+_CURRENT = 24
+_VOLTAGE = 25
+_RELAY = 26
+_LAST_INDEX = 28
 _PULSE_RANGE_US = (500, 2500)
 _PACKET_BYTES = 64
 _TIMED_OUT = -1  # what the firmware gets for a byte that takes over 100 µs, and does not check
@@ -30,26 +36,31 @@ class ChicaBoard:
         relay: bool = False,
         trailer: bytes = b"",
     ) -> None:
-        self._stream, self._physics, self._wiring = stream, physics, wiring
-        self._has_relay, self._trailer = relay, trailer
+        self._stream = stream
+        self._physics = physics
+        self._wiring = wiring
+        self._has_relay = relay
+        self._trailer = trailer
         self.stored_us = np.zeros(_SERVOS, int)
         self._running = np.zeros(_SERVOS, bool)
         self.enabled = self.crashed = False
         self._load()
 
     def poll(self) -> None:
-        """What arrives together was sent together; after that, the parser's patience is over."""
+        """Parse the bytes that have arrived. Any byte that is still missing times out."""
         data = deque(self._stream.read())
-        size, replies = len(data), b""
+        size = len(data)
+        replies = b""
         while data and not self.crashed:
-            if (command := data.popleft()) < 0x80:
+            command = data.popleft()
+            if command < 0x80:
                 continue
             room = _PACKET_BYTES - 1 - (size - len(data) - 1) % _PACKET_BYTES
             first, count = (data.popleft() if data else _TIMED_OUT for _ in range(2))
             if command not in (_SET, _GET):
                 continue
             if _TIMED_OUT in (first, count) or (count and first + count > _LAST_INDEX + 1):
-                self.crashed = True  # it runs off an array. The outputs go on without it
+                self.crashed = True  # it overruns an array. The pulses go on
             elif command == _GET:
                 replies += bytes([_GET, first, count]) + self._get(first, count) + self._trailer
             else:
@@ -80,7 +91,8 @@ class ChicaBoard:
         self._physics.powered = self.pulses_us[outputs] > 0
 
     def _get(self, first: int, count: int) -> bytes:
-        physics, values = self._physics, np.zeros(_VOLTAGE + 1, int)
+        physics = self._physics
+        values = np.zeros(_VOLTAGE + 1, int)
         values[:_SERVOS] = self.stored_us
         feet = physics.feet_down[: _CURRENT - _SERVOS]
         values[_SERVOS : _SERVOS + len(feet)] = 1024 * feet

@@ -1,6 +1,6 @@
 """A virtual device in its own process: `python -m firmware_sim.device`.
 
-Its parent talks to it in pickles over stdin and stdout, and it ends when stdin does.
+Its parent sends it pickled commands over stdin and stdout, and it ends when stdin does.
 """
 
 import os
@@ -30,7 +30,7 @@ _MAX_BACKLOG_S = 1.0  # after a longer pause, such as a suspend, physics does no
 
 class Emulator(Protocol):
     def poll(self) -> None:
-        """Read the stream, answer it and drive the physics. Called at least once a physics step."""
+        """Read the stream, answer it and drive the servos. Called at least once a physics step."""
 
 
 # By `hardware.driver`. Each makes an `Emulator` from the cable, the physics, the config and the
@@ -45,10 +45,11 @@ EMULATORS = {
 
 
 class Emulation:
-    """A port, a cable, an emulated board and a physics, kept in step with the wall clock."""
+    """A port, a cable, an emulated board and the physics, kept in step with the wall clock."""
 
     def __init__(self, config: Config, seed: int, pty: bool) -> None:
-        driver, body = hardware_of(config).driver, Body(config.body)
+        driver = hardware_of(config).driver
+        body = Body(config.body)
         if driver not in EMULATORS:
             raise ConfigError(f"Nothing emulates this: {unknown('driver', driver, EMULATORS)}")
         self._faults = dict.fromkeys(FAULTS, 0.0)
@@ -84,14 +85,16 @@ class Emulation:
             if now_s >= self._boots_at_s:
                 self._cable.write(_BOOT_MESSAGE)
                 self._emulator = self._boot()
-        if replies := self._cable.to_host():
+        replies = self._cable.to_host()
+        if replies:
             self.port.write(replies)
 
     def inject(self, fault: str, value: float) -> None:
         if fault in BUS_FAULTS and not self._is_bus:
             raise ConfigError(f"The fault {fault} applies to bus servos only. Choose another.")
         self._faults[fault] = value
-        self._physics.sag_v, self._physics.stall_a = self._faults["battery"], self._faults["stall"]
+        self._physics.sag_v = self._faults["battery"]
+        self._physics.stall_a = self._faults["stall"]
         if fault == "brownout":
             self._recovers_at_s = time.perf_counter() + value
         if not value:
@@ -99,7 +102,8 @@ class Emulation:
         if fault == "noise":
             self._cable.write(_BOOT_MESSAGE)
         elif fault == "restart":
-            self._emulator, self._boots_at_s = None, time.perf_counter() + value
+            self._emulator = None
+            self._boots_at_s = time.perf_counter() + value
             self._physics.powered[:] = False
         elif fault == "unplug":
             self.port.unplug()
@@ -114,11 +118,11 @@ class Emulation:
         return Snapshot(physics.pose, physics.true_angles_rad, physics.goals_rad, physics.powered)
 
 
-def _listen(orders: SimpleQueue[Any]) -> None:
+def _listen(commands: SimpleQueue[Any]) -> None:
     with suppress(EOFError, OSError):
         while True:
-            orders.put(pickle.load(sys.stdin.buffer))
-    orders.put(None)
+            commands.put(pickle.load(sys.stdin.buffer))
+    commands.put(None)
 
 
 def main() -> None:
@@ -130,14 +134,15 @@ def main() -> None:
         parent.write(pickle.dumps(error))
         return
     parent.write(pickle.dumps(emulation.port.name))
-    orders: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+    commands: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=[commands], daemon=True).start()
     while True:
         emulation.turn()
-        if not orders.empty():
-            if (order := orders.get()) is None:
+        if not commands.empty():
+            command = commands.get()
+            if command is None:
                 return
-            method, *arguments = order
+            method, *arguments = command
             try:
                 answer = getattr(emulation, method)(*arguments)
             except RobomdpError as error:

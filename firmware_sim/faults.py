@@ -1,4 +1,4 @@
-"""What can be made to go wrong."""
+"""The faults that can be injected into a virtual device."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from robomdp.errors import ConfigError, unknown
 @dataclass(frozen=True)
 class Fault:
     meaning: str
-    usual: float
+    default: float
     largest: float
 
 
@@ -36,12 +36,13 @@ BUS_FAULTS = {
 
 
 def checked_value(name: str, value: float | None) -> float:
-    if name not in (known := FAULTS | BUS_FAULTS):
+    known = FAULTS | BUS_FAULTS
+    if name not in known:
         raise ConfigError(unknown("fault", name, known))
     fault = known[name]
     if value is not None and not 0 <= value <= fault.largest:
         raise ConfigError(f"The fault {name} is {value:g}. Give 0 to {fault.largest:g}.")
-    return fault.usual if value is None else value
+    return fault.default if value is None else value
 
 
 class PlannedFault(NamedTuple):
@@ -54,10 +55,12 @@ def parse_fault(text: str) -> PlannedFault:
     """From `NAME[=VALUE][@SECONDS]`."""
     fault, _, when = text.partition("@")
     name, _, amount = fault.partition("=")
+    message = f"Cannot read the fault '{text}'. Write it like lost=0.01 or restart@20."
     try:
-        at_s, value = float(when or 0), float(amount) if amount else None
+        at_s = float(when or 0)
+        value = float(amount) if amount else None
     except ValueError:
-        at_s, value = -1, None
-    if not at_s >= 0:
-        raise ConfigError(f"Cannot read the fault '{text}'. Write it like lost=0.01 or restart@20.")
+        raise ConfigError(message) from None
+    if not at_s >= 0:  # NaN too
+        raise ConfigError(message)
     return PlannedFault(at_s, name, checked_value(name, value))

@@ -47,7 +47,8 @@ class TimedStream(Stream):
     """Holds each reply back for as long as the chip would work, on one request after another."""
 
     def __init__(self, cable: Cable, times: RequestTimes = RP2040) -> None:
-        self._cable, self._times = cable, times
+        self._cable = cable
+        self._times = times
         self._decoder = codec.Decoder()
         self._last_request: object = None
         self._busy_until_s = 0.0
@@ -75,14 +76,18 @@ class VirtualBoard(Board):
     Its supply goes through a normally open relay, as on MakeYourPet's hexapod.
     """
 
-    name, serial = "virtual Servo 2040", "virtual"
+    name = "virtual Servo 2040"
+    serial = "virtual"
 
     def __init__(
         self, physics: Physics, config: Config, body: Body, now_s: Callable[[], float]
     ) -> None:
-        self._physics, self._sensing, self._now_s = physics, config.sensing, now_s
+        self._physics = physics
+        self._sensing = config.sensing
+        self._now_s = now_s
         self._relay_closed_at_s = math.inf
-        self.channels, self.switches = len(body.joint_names), len(body.leg_names)
+        self.channels = len(body.joint_names)
+        self.switches = len(body.leg_names)
         labels = tuple(range(1, self.channels + 1))
         device = Device(self.name, self.serial, labels, self.pulse_range_us, self.switches, True)
         calibration = nominal_calibration(body, device, hardware_of(config).counts_per_rad)

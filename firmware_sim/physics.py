@@ -9,8 +9,9 @@ from robomdp.robots.hardware.poses import rest_pose
 from robomdp.robots.sim.engines import default_engine, open_simulator
 
 _CHARGED = 1.23  # times the lowest voltage: 7.4 V over 6 V
-_COLLAPSED = 0.4
-_HOLDING_A, _A_PER_RAD_S = 0.08, 0.1  # of one servo
+_COLLAPSED = 0.4  # times the lowest voltage, in a brown-out
+_HOLDING_A = 0.08  # of one servo at rest
+_A_PER_RAD_S = 0.1  # of one servo, on top of that
 _ONLY_ROBOT = np.array([0])
 
 
@@ -18,13 +19,16 @@ class Physics:
     """A simulated robot that starts lying on the floor, limp. Its conditions are drawn once.
 
     Each `advance` takes one physics step. `pose` and `true_angles_rad` are exact. `angles_rad`,
-    `velocities_rad_s`, `tilt_rad` and `feet_down` are what its sensors read.
+    `velocities_rad_s`, `tilt_rad`, `feet_down` and `loads` are what its sensors read.
     """
 
     def __init__(self, config: Config, body: Body, seed: int) -> None:
-        simulation, self._hardware = config.simulation, hardware_of(config)
+        simulation = config.simulation
+        self._hardware = hardware_of(config)
+        self._body = body
+        self._max_torque_nm = config.servo.max_torque_nm
         self.step_s = config.timing.tick_s / simulation.physics_steps_per_tick
-        # The board keeps no step with the host's ticks, so the engine ticks at its finest.
+        # Goals may arrive at any moment, so each tick of the engine is a single physics step.
         fine = {
             "timing": config.timing.model_copy(update={"tick_s": self.step_s}),
             "simulation": simulation.model_copy(update={"physics_steps_per_tick": 1}),
@@ -36,8 +40,11 @@ class Physics:
         self.goals_rad = rest_rad
         self.max_acceleration_rad_s2: np.ndarray | None = None  # if servos have ramps of their own
         self.powered = np.zeros(len(rest_rad), bool)
-        self.browned_out, self.sag_v, self.stall_a = False, 0.0, 0.0
+        self.browned_out = False
+        self.sag_v = 0.0
+        self.stall_a = 0.0
         self.eeproms: list[bytearray] = []  # of bus servos: what a restart does not wipe
+        self._loads: np.ndarray | None = None
         self.advance()
 
     @property
@@ -50,6 +57,18 @@ class Physics:
         draws_a = _HOLDING_A + _A_PER_RAD_S * np.abs(self.velocities_rad_s[self.powered])
         return float(draws_a.sum()) + self.stall_a * bool(self.powered.any())
 
+    @property
+    def loads(self) -> np.ndarray:
+        """The torque that balances the floor's upward push on each foot, as a share of the most.
+
+        Friction, inertia and the weight of the legs are left out.
+        """
+        if self._loads is None:  # worked out on demand, since boards have no use for it
+            lever_arms_m = self._body.jacobian(self.true_angles_rad)[:, 2]
+            torques_nm = -lever_arms_m * self._foot_forces_n[self._body.leg_of_joint]
+            self._loads = (torques_nm / self._max_torque_nm).clip(-1, 1)
+        return self._loads
+
     def advance(self) -> None:
         servos = self._simulator.servos
         if self.max_acceleration_rad_s2 is not None:
@@ -60,6 +79,8 @@ class Physics:
         truth = self._simulator.drive(targets_rad[None, None], driven)
         self.true_angles_rad = truth.angles_rad[0, 0]
         self.pose = truth.pose[0, 0]
+        self._foot_forces_n = truth.foot_forces_n[0, 0]
+        self._loads = None
         sensed = self._simulator.read(_ONLY_ROBOT, truth)
         self.angles_rad = sensed["angles"][0, 0]
         self.velocities_rad_s = sensed["velocities"][0, 0]

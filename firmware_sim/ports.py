@@ -10,7 +10,8 @@ from contextlib import suppress
 from robomdp.robots.hardware.port import VIRTUAL_FRAGMENT, VIRTUAL_WINDOW
 
 HAS_PTY = sys.platform == "linux"  # elsewhere, ptys do not take the baud rates of a servo bus
-_TCGETS2, _TERMIOS2 = 0x802C542A, struct.Struct("40xI")  # which ends in the baud rate
+_TCGETS2 = 0x802C542A  # the ioctl that reads a terminal's settings
+_TERMIOS2 = struct.Struct("40xI")  # its result, which ends in the baud rate
 
 
 class PtyPort:
@@ -19,33 +20,34 @@ class PtyPort:
         import tty
 
         # The host's end stays open here too, so that hosts can come and go.
-        self._ours, self._hosts = os.openpty()
-        tty.setraw(self._hosts)
-        termios.tcsetwinsize(self._hosts, VIRTUAL_WINDOW[::-1])
-        os.set_blocking(self._ours, False)
-        self.name, self._plugged = os.ttyname(self._hosts), True
+        self._device_end, self._host_end = os.openpty()
+        tty.setraw(self._host_end)
+        termios.tcsetwinsize(self._host_end, VIRTUAL_WINDOW[::-1])
+        os.set_blocking(self._device_end, False)
+        self.name = os.ttyname(self._host_end)
+        self._plugged = True
 
     @property
     def baud(self) -> int | None:
         import fcntl
 
-        return _TERMIOS2.unpack(fcntl.ioctl(self._hosts, _TCGETS2, bytes(_TERMIOS2.size)))[0]
+        return _TERMIOS2.unpack(fcntl.ioctl(self._host_end, _TCGETS2, bytes(_TERMIOS2.size)))[0]
 
     def read(self, wait_s: float) -> bytes:
-        ready, _, _ = select.select([self._ours] if self._plugged else [], [], [], wait_s)
-        return os.read(self._ours, 4096) if ready else b""
+        ready, _, _ = select.select([self._device_end] if self._plugged else [], [], [], wait_s)
+        return os.read(self._device_end, 4096) if ready else b""
 
     def write(self, data: bytes) -> None:
         if self._plugged:
             with suppress(BlockingIOError):  # nobody is reading
-                os.write(self._ours, data)
+                os.write(self._device_end, data)
 
     def unplug(self) -> None:
-        """For good: a new pty would have another name."""
+        """This is permanent, since a new pty would have another name."""
         if self._plugged:
             self._plugged = False
-            os.close(self._ours)
-            os.close(self._hosts)
+            os.close(self._device_end)
+            os.close(self._host_end)
 
 
 class LoopbackPort:
@@ -62,7 +64,8 @@ class LoopbackPort:
         )
         if self._host and self._host in ready:
             with suppress(OSError):
-                if data := self._host.recv(4096):
+                data = self._host.recv(4096)
+                if data:
                     return data
             self.unplug()
         elif ready:

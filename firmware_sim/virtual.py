@@ -1,4 +1,4 @@
-"""Starting a virtual device, and the side channel to it."""
+"""Starting a virtual device, injecting faults into it and reading its true state."""
 
 import pickle
 import subprocess
@@ -22,7 +22,7 @@ from robomdp.robots.hardware.robot import open_hardware
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The truth, which no host could learn through the port."""
+    """The robot's true state, which a host cannot read through the port."""
 
     pose: np.ndarray  # x, y, z (m), roll, pitch, yaw (rad)
     angles_rad: np.ndarray
@@ -34,6 +34,8 @@ class VirtualDevice:
     """The config's hardware, emulated behind `port`. It ends on `close`, or with this process.
 
     Bus servos have their factory limits, unless `tuned` sets them as `robot doctor` would.
+    `seed` draws the simulation's conditions and the faults. Without `pty`, the port is a loopback
+    socket.
     """
 
     def __init__(
@@ -41,8 +43,8 @@ class VirtualDevice:
     ) -> None:
         hardware_of(config)
         self._lock = threading.Lock()
-        # In a process of its own, since pybullet holds the GIL. In a session of its own, since it
-        # must outlive a Ctrl-C for long enough to be lowered.
+        # A separate process, since pybullet holds the GIL. A separate session, since the device
+        # must survive a Ctrl-C for long enough to be lowered.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "firmware_sim.device"],
             stdin=subprocess.PIPE,
@@ -59,10 +61,11 @@ class VirtualDevice:
             raise
 
     def inject(self, fault: str, value: float | None = None) -> None:
-        """Cause one of `FAULTS`, at its usual value unless one is given."""
+        """Cause one of `FAULTS`, at its default value unless one is given."""
         self._ask("inject", fault, checked_value(fault, value))
 
     def snapshot(self) -> Snapshot:
+        """The robot's true state at this moment."""
         return self._ask("snapshot")
 
     def close(self) -> None:
@@ -76,14 +79,15 @@ class VirtualDevice:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, *order: object) -> Any:
-        orders, answers = self._process.stdin, self._process.stdout
-        assert orders is not None
+    def _ask(self, *command: object) -> Any:
+        commands = self._process.stdin
+        answers = self._process.stdout
+        assert commands is not None
         assert answers is not None
         try:
             with self._lock:
-                orders.write(pickle.dumps(order))
-                orders.flush()
+                commands.write(pickle.dumps(command))
+                commands.flush()
                 answer = pickle.load(answers)
         except (OSError, EOFError, ValueError) as error:
             raise RobotError("The virtual device has ended. Start another.") from error
@@ -96,7 +100,8 @@ class VirtualRobot:
     """The host's ordinary hardware robot, and the virtual `device` that it is plugged into."""
 
     def __init__(self, device: VirtualDevice, config: Config, body: Body) -> None:
-        self.device, self.host = device, open_hardware(device.port, config, body)
+        self.device = device
+        self.host = open_hardware(device.port, config, body)
         self.info = replace(self.host.info, physics_from_config=True)
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:

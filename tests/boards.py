@@ -127,13 +127,13 @@ class HandPosedJoints:
     """In place of physics: joints stay where a test puts them."""
 
     def __init__(self):
-        self.angles_rad, self.velocities_rad_s, self.goals_rad = np.zeros((3, 18))
+        self.angles_rad, self.velocities_rad_s, self.goals_rad, self.loads = np.zeros((4, 18))
         self.powered, self.eeproms = np.zeros(18, bool), []
         self.voltage_v, self.stall_a, self.browned_out = 11.1, 0, False
 
 
 def emulated_bus(config, now_s=time.perf_counter):
-    """The emulator, its cable and its physics."""
+    """The emulator, its cable and its joints."""
     cable, physics = Cable(dict.fromkeys(FAULTS, 0), 0, now_s), HandPosedJoints()
     boot = pkgutil.resolve_name(EMULATORS[config.hardware.driver])
     bus = boot(cable, physics, config, Body(config.body))

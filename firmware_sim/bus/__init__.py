@@ -1,4 +1,4 @@
-"""Emulated bus servos. They share no table and no codec with the drivers, so as to test them."""
+"""Emulated bus servos. They share no table and no codec with the drivers, and so can test them."""
 
 import math
 from functools import partial

@@ -24,7 +24,9 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.driver import hardware_of
 
 _BROADCAST = 254
-_PACKET_BYTES, _LATENCY_TIMER_S = 62, 0.001  # an FTDI chip passes bytes on when either is reached
+# An FTDI chip passes bytes on to the host when either of these is reached.
+_PACKET_BYTES = 62
+_LATENCY_TIMER_S = 0.001
 _TO_ADAPTER_S = 0.000125  # a USB microframe
 _GAP_S = 0.008  # after which servos give up on half a packet
 _REBOOT_S = 0.1
@@ -44,12 +46,10 @@ class EmulatedBus:
         body: Body,
     ) -> None:
         kind = next(kind for highest_v, kind in kinds.items() if physics.voltage_v <= highest_v)
-        self._kind, self._cable, self._physics, self._centres_rad = (
-            kind,
-            cable,
-            physics,
-            body.stand_rad,
-        )
+        self._kind = kind
+        self._cable = cable
+        self._physics = physics
+        self._centres_rad = body.stand_rad
         hardware = hardware_of(config)
         ids = hardware.ids or range(1, len(body.joint_names) + 1)
         if not physics.eeproms:
@@ -69,7 +69,8 @@ class EmulatedBus:
             servo.tune()
 
     def poll(self) -> None:
-        cable, now_s = self._cable, self._cable.now_s()
+        cable = self._cable
+        now_s = cable.now_s()
         data = cable.read()
         if cable.faults.get("factory"):
             cable.faults["factory"] = 0
@@ -84,7 +85,7 @@ class EmulatedBus:
             self._heard += data
             self._heard_at_s = now_s
             while instruction := self._kind.protocol.next_instruction(self._heard):
-                self._carry(instruction, now_s)
+                self._transmit(instruction, now_s)
         elif now_s - self._instructed_at_s > 0.02 and now_s - self._watched_at_s > 0.01:
             self._watched_at_s = now_s
             for joint, servo in enumerate(self.servos):
@@ -102,10 +103,11 @@ class EmulatedBus:
         self._awake_at_s[joint] = awake_at_s
         self._drive(joint)
 
-    def _carry(self, instruction: Instruction, now_s: float) -> None:
+    def _transmit(self, instruction: Instruction, now_s: float) -> None:
         """Put an instruction on the line, and send the host whatever follows it."""
         baud = self._cable.baud or self.servos[0].baud
-        byte_s, missing = 10 / baud, self._cable.faults.get("missing")
+        byte_s = 10 / baud
+        missing = self._cable.faults.get("missing")
         listeners = {
             servo.id: joint
             for joint, servo in enumerate(self.servos)
@@ -115,8 +117,9 @@ class EmulatedBus:
             and joint + 1 != missing
         }
         at_s = max(now_s + _TO_ADAPTER_S, self._free_at_s) + instruction.length * byte_s
-        self._instructed_at_s, waiting = now_s, b""
-        for delay_s, packet in self._obey(instruction, listeners, now_s):
+        self._instructed_at_s = now_s
+        waiting = b""  # in the adapter's buffer
+        for delay_s, packet in self._execute(instruction, listeners, now_s):
             if waiting and self._timer_expiry_s(at_s) <= at_s + delay_s:
                 waiting = self._flush(waiting, self._timer_expiry_s(at_s))
             at_s += delay_s + len(packet) * byte_s
@@ -138,24 +141,28 @@ class EmulatedBus:
         self._cable.write_at(data, at_s)
         return b""
 
-    def _obey(
+    def _execute(
         self, instruction: Instruction, listeners: dict[int, int], now_s: float
     ) -> Iterator[tuple[float, bytes]]:
         """Each reply, and the delay before it."""
-        code, protocol = instruction.code, self._kind.protocol
+        code = instruction.code
+        protocol = self._kind.protocol
         if code not in self._kind.instructions:
-            if self._kind.refusals and instruction.target in listeners:
+            if self._kind.error_codes and instruction.target in listeners:
                 servo = self.servos[listeners[instruction.target]]
-                error = servo.error_byte | self._kind.refusals[code != DAMAGED]
+                error = servo.error_byte | self._kind.error_codes[code != DAMAGED]
                 yield servo.delay_s, protocol.status(servo.id, error, b"")
             return
         silent = instruction.target == _BROADCAST and code not in (PING, SYNC_READ)
-        for id_, address, size, data in self._orders(instruction, list(listeners)):
+        for id_, address, size, data in self._requests_by_servo(instruction, list(listeners)):
             if id_ not in listeners:
-                if code == SYNC_READ:  # those behind it wait for their turn in vain
+                if code == SYNC_READ:  # the servos after it wait for its reply, so they stay silent
                     return
                 continue
-            servo, error, reply = self.servos[joint := listeners[id_]], 0, b""
+            joint = listeners[id_]
+            servo = self.servos[joint]
+            error = 0
+            reply = b""
             self._sense(joint)
             delay_s = servo.delay_s
             if code == PING:
@@ -170,16 +177,20 @@ class EmulatedBus:
                 self._restart(joint, now_s + _REBOOT_S)
             self._drive(joint)
 
-    def _orders(
+    def _requests_by_servo(
         self, instruction: Instruction, ids: list[int]
     ) -> list[tuple[int, int, int, bytes]]:
-        """The ID, address, size and data for each servo. Nothing, if it makes no sense."""
-        code, parameters, word = instruction.code, instruction.parameters, self._kind.protocol.word
-        layout = "<" + word * {PING: 0, REBOOT: 0, WRITE: 1}.get(code, 2)
+        """The ID, address, size and data for each servo. Empty if the instruction is malformed."""
+        code = instruction.code
+        parameters = instruction.parameters
+        word_count = {PING: 0, REBOOT: 0, WRITE: 1}.get(code, 2)  # an address, and then a size
+        layout = "<" + self._kind.protocol.word * word_count
         if len(parameters) < struct.calcsize(layout):
             return []
         rest = parameters[struct.calcsize(layout) :]
-        address, size, *_ = *struct.unpack_from(layout, parameters), len(rest), 0
+        words = struct.unpack_from(layout, parameters)
+        address = words[0] if words else 0
+        size = words[1] if word_count == 2 else len(rest)
         if address + size > 256:
             return []
         if code == SYNC_READ:
@@ -190,13 +201,14 @@ class EmulatedBus:
         return [(id_, address, size, rest) for id_ in ids]
 
     def _sense(self, joint: int) -> None:
-        physics, servo = self._physics, self.servos[joint]
+        physics = self._physics
+        servo = self.servos[joint]
         angle_rad = physics.angles_rad.item(joint) - self._centres_rad.item(joint)
         jammed = physics.stall_a > 0 and joint == _JAMMED_JOINT
         voltage_v = physics.voltage_v + self._cable.faults.get("overvoltage", 0)
-        servo.inputs = ServoInputs(
-            angle_rad, physics.velocities_rad_s.item(joint), voltage_v, jammed
-        )
+        speed_rad_s = physics.velocities_rad_s.item(joint)
+        load = physics.loads.item(joint)
+        servo.inputs = ServoInputs(angle_rad, speed_rad_s, voltage_v, jammed, load)
         servo.update_registers()
 
     def _drive(self, joint: int) -> None:

@@ -6,6 +6,10 @@ from typing import ClassVar
 from firmware_sim.bus.packets import Version2
 from firmware_sim.bus.servos import PING, READ, REBOOT, SYNC_READ, EmulatedServo, with_sign_bit
 
+# Error bits.
+_BAD_VOLTAGE = 1
+_OVERLOAD = 32
+
 
 class AX12A(EmulatedServo):
     factory: ClassVar = {
@@ -22,46 +26,73 @@ class AX12A(EmulatedServo):
         (43, 1): 32,  # temperature
     }
     bauds: ClassVar = {1: 1_000_000, 3: 500_000, 16: 115_200, 34: 57_600, 207: 9600}
-    top, span_rad = 1023, math.radians(300)
-    eeprom_size, id_at, baud_at, delay_at, torque_at = 24, 3, 4, 5, 24
-    refusals = 16, 64
+    top_count = 1023
+    span_rad = math.radians(300)
+    eeprom_size = 24
+    id_at = 3
+    baud_at = 4
+    delay_at = 5
+    torque_at = 24
+    error_codes = 16, 64
+    _ANGLE_LIMIT_ERROR = 2
+    # Register addresses.
+    _LOWER_LIMIT = 6
+    _UPPER_LIMIT = 8
+    _LOWEST_VOLTAGE = 12
+    _HIGHEST_VOLTAGE = 13
+    _MAX_TORQUE = 14
+    _REPLY_LEVEL = 16
+    _SHUTDOWN_MASK = 18
+    _GOAL = 30
+    _TORQUE_LIMIT = 34
+    _POSITION = 36
+    _SPEED = 38
+    _LOAD = 40
+    _VOLTAGE = 42
 
     def restart(self) -> None:
         super().restart()
-        self.set(34, 2, self.get(14))
+        self.set(self._TORQUE_LIMIT, 2, self.get(self._MAX_TORQUE))
 
     @property
     def driving(self) -> bool:
-        return super().driving and self.get(34) > 0
+        return super().driving and self.get(self._TORQUE_LIMIT) > 0
 
     def update_registers(self) -> None:
         decivolts = round(10 * self.inputs.voltage_v)
-        self.set(36, 2, min(max(self._count(), 0), 1023))
-        self.set(38, 2, with_sign_bit(round(self._rpm() / 0.111), 10))
-        self.table[42] = min(decivolts, 255)
-        self.errors = self.errors & ~1 | (not self.table[12] <= decivolts <= self.table[13])
+        self.set(self._POSITION, 2, min(max(self._count(), 0), 1023))
+        self.set(self._SPEED, 2, with_sign_bit(round(self._rpm() / 0.111), 10))
+        self.set(self._LOAD, 2, with_sign_bit(round(1023 * self._load()), 10))
+        self.table[self._VOLTAGE] = min(decivolts, 255)
+        self.errors &= ~_BAD_VOLTAGE
+        if not self.table[self._LOWEST_VOLTAGE] <= decivolts <= self.table[self._HIGHEST_VOLTAGE]:
+            self.errors |= _BAD_VOLTAGE
         if self.driving and self.inputs.jammed:
-            self.errors |= 32
-        if self.errors & self.table[18]:
-            self.set(34, 2, 0)
+            self.errors |= _OVERLOAD
+        if self.errors & self.table[self._SHUTDOWN_MASK]:
+            self.set(self._TORQUE_LIMIT, 2, 0)
 
     def write(self, address: int, data: bytes) -> int:
-        before = self.table[30:32]
+        old_goal = self.get(self._GOAL)
         written = self._store(address, data)
-        if 34 in written:
+        if self._TORQUE_LIMIT in written:
             self.errors = 0
-        wheel = self.get(6) == self.get(8) == 0
-        if 30 in written:
-            if not (wheel or self.get(6) <= self.get(30) <= self.get(8)):
-                self.table[30:32] = before
-                return 2
-            self.table[24] = 1
-        if 24 in written or 30 in written:
-            self.goal_rad = self.inputs.angle_rad if wheel else self._angle_rad(self.get(30))
+        lower = self.get(self._LOWER_LIMIT)
+        upper = self.get(self._UPPER_LIMIT)
+        wheel = lower == upper == 0
+        if self._GOAL in written:
+            if not (wheel or lower <= self.get(self._GOAL) <= upper):
+                self.set(self._GOAL, 2, old_goal)
+                return self._ANGLE_LIMIT_ERROR
+            self.table[self.torque_at] = 1
+        if self.torque_at in written or self._GOAL in written:
+            self.goal_rad = (
+                self.inputs.angle_rad if wheel else self._angle_rad(self.get(self._GOAL))
+            )
         return 0
 
     def replies_to(self, code: int) -> bool:
-        return self.table[16] >= {PING: 0, READ: 1}.get(code, 2)
+        return self.table[self._REPLY_LEVEL] >= {PING: 0, READ: 1}.get(code, 2)
 
 
 class XL430(EmulatedServo):
@@ -83,72 +114,119 @@ class XL430(EmulatedServo):
     bauds: ClassVar = dict(
         enumerate([9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000, 4_500_000])
     )
-    eeprom_size, id_at, baud_at, delay_at, torque_at = 64, 7, 8, 9, 64
-    refusals = 3, 2
-    _RANGE, _LIMIT, _ACCESS, _EXPIRED = 4, 6, 7, 255
+    eeprom_size = 64
+    id_at = 7
+    baud_at = 8
+    delay_at = 9
+    torque_at = 64
+    error_codes = 3, 2
+    full_load = 1000
+    _RANGE_ERROR = 4
+    _LIMIT_ERROR = 6
+    _ACCESS_ERROR = 7
+    _ALERT = 128
+    _EXPIRED = 255  # the watchdog's value once it has halted the servo
+    _POSITION_CONTROL = 3
+    _REVERSED = 1  # a bit of the drive mode
+    _GOAL_ENABLES_TORQUE = 8  # another
+    # Register addresses.
+    _MODEL = 0
+    _FIRMWARE = 6
+    _DRIVE_MODE = 10
+    _OPERATING_MODE = 11
+    _HOMING_OFFSET = 20
+    _HIGHEST_VOLTAGE = 32
+    _LOWEST_VOLTAGE = 34
+    _UPPER_LIMIT = 48
+    _LOWER_LIMIT = 52
+    _SHUTDOWN_MASK = 63
+    _REPLY_LEVEL = 68
+    _HARDWARE_ERROR = 70
+    _WATCHDOG = 98
+    _GOAL = 116
+    _FIRST_READ_ONLY = 120
+    _LOAD = 126
+    _VELOCITY = 128
+    _POSITION = 132
+    _VOLTAGE = 144
+    _READ_ONLY_END = 147
 
     def restart(self) -> None:
         super().restart()
-        self._turns = 0  # forgotten when torque came on
+        self._turns = 0  # whole turns, which it drops from its count when torque comes on
 
     @property
     def error_byte(self) -> int:
-        return 128 if self.errors else 0
+        return self._ALERT if self.errors else 0
 
     @property
     def ping_data(self) -> bytes:
-        return bytes(self.table[0:2] + self.table[6:7])
+        return self.get(self._MODEL).to_bytes(2, "little") + bytes([self.table[self._FIRMWARE]])
 
     def update_registers(self) -> None:
-        decivolts, way = round(10 * self.inputs.voltage_v), -1 if self.table[10] & 1 else 1
-        self.set(128, 4, round(way * self._rpm() / 0.229))
-        self.set(132, 4, self._mirrored(self._count()) - 4096 * self._turns + self.get(20, 4, True))
-        self.set(144, 2, decivolts)
-        self.errors |= not self.get(34) <= decivolts <= self.get(32)
-        self.errors |= 32 * (self.driving and self.inputs.jammed)
-        self.table[70] = self.errors
-        if self.errors & self.table[63]:
-            self.table[64] = 0
+        decivolts = round(10 * self.inputs.voltage_v)
+        sign = -1 if self.table[self._DRIVE_MODE] & self._REVERSED else 1
+        offset = self.get(self._HOMING_OFFSET, 4, signed=True)
+        self.set(self._LOAD, 2, round(sign * self.full_load * self._load()))
+        self.set(self._VELOCITY, 4, round(sign * self._rpm() / 0.229))
+        self.set(self._POSITION, 4, self._mirrored(self._count()) - 4096 * self._turns + offset)
+        self.set(self._VOLTAGE, 2, decivolts)
+        if not self.get(self._LOWEST_VOLTAGE) <= decivolts <= self.get(self._HIGHEST_VOLTAGE):
+            self.errors |= _BAD_VOLTAGE
+        if self.driving and self.inputs.jammed:
+            self.errors |= _OVERLOAD
+        self.table[self._HARDWARE_ERROR] = self.errors
+        if self.errors & self.table[self._SHUTDOWN_MASK]:
+            self.table[self.torque_at] = 0
 
     def check_watchdog(self, duration_s: float) -> None:
-        if self.driving and 0 < self.table[98] < 128 and duration_s > 0.02 * self.table[98]:
-            self.table[98], self.goal_rad = self._EXPIRED, self.inputs.angle_rad
+        limit = self.table[self._WATCHDOG]  # in 20 ms
+        if self.driving and 0 < limit < 128 and duration_s > 0.02 * limit:
+            self.table[self._WATCHDOG] = self._EXPIRED
+            self.goal_rad = self.inputs.angle_rad
 
     def write(self, address: int, data: bytes) -> int:
-        was_driving, end = self.driving, address + len(data)
-        if (address < 64 and was_driving) or (address < 147 and end > 120):
-            return self._ACCESS
-        if (
-            self.table[98] == self._EXPIRED
-            and address < 120
-            and end > 98
-            and (address, data) != (98, b"\0")
-        ):
-            return self._RANGE
-        before = self.table[116:120]
+        was_driving = self.driving
+        end = address + len(data)
+        is_read_only = address < self._READ_ONLY_END and end > self._FIRST_READ_ONLY
+        if is_read_only or (address < self.eeprom_size and was_driving):
+            return self._ACCESS_ERROR
+        is_blocked = address < self._FIRST_READ_ONLY and end > self._WATCHDOG
+        clears_watchdog = (address, data) == (self._WATCHDOG, b"\0")
+        if self.table[self._WATCHDOG] == self._EXPIRED and is_blocked and not clears_watchdog:
+            return self._RANGE_ERROR
+        old_goal = self.get(self._GOAL, 4)
         written = self._store(address, data)
-        if 116 in written:
-            if not self.get(52, 4) <= self.get(116, 4, True) <= self.get(48, 4):
-                self.table[116:120] = before
-                return self._LIMIT
-            self.table[64] |= self.table[10] >> 3 & 1  # the drive mode in which a goal does this
-        if self.errors & self.table[63]:
-            self.table[64] = 0
+        if self._GOAL in written:
+            goal = self.get(self._GOAL, 4, signed=True)
+            if not self.get(self._LOWER_LIMIT, 4) <= goal <= self.get(self._UPPER_LIMIT, 4):
+                self.set(self._GOAL, 4, old_goal)
+                return self._LIMIT_ERROR
+            if self.table[self._DRIVE_MODE] & self._GOAL_ENABLES_TORQUE:
+                self.table[self.torque_at] |= 1
+        if self.errors & self.table[self._SHUTDOWN_MASK]:
+            self.table[self.torque_at] = 0
         if self.driving and not was_driving:
             self._turns = self._mirrored(self._count()) // 4096
-        if (64 in written or 116 in written) and self.table[11] == 3:
-            goal = self.get(116, 4) - self.get(20, 4, True) + 4096 * self._turns
+        has_new_goal = self.torque_at in written or self._GOAL in written
+        if has_new_goal and self.table[self._OPERATING_MODE] == self._POSITION_CONTROL:
+            goal = (
+                self.get(self._GOAL, 4)
+                - self.get(self._HOMING_OFFSET, 4, True)
+                + 4096 * self._turns
+            )
             self.goal_rad = self._angle_rad(self._mirrored(goal))
         return 0
 
     def replies_to(self, code: int) -> bool:
-        return self.table[68] >= {PING: 0, READ: 1, SYNC_READ: 1}.get(code, 2)
+        return self.table[self._REPLY_LEVEL] >= {PING: 0, READ: 1, SYNC_READ: 1}.get(code, 2)
 
     def _mirrored(self, count: int) -> int:
-        return 4095 - count if self.table[10] & 1 else count
+        return 4095 - count if self.table[self._DRIVE_MODE] & self._REVERSED else count
 
 
 class XL330(XL430):
+    full_load = 1750  # it reports a current, in mA
     factory: ClassVar = XL430.factory | {
         (0, 2): 1200,  # model
         (32, 2): 70,  # highest voltage

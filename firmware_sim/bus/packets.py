@@ -20,7 +20,8 @@ class Version1:
     def next_instruction(self, heard: bytearray) -> Instruction | None:
         """Consume bytes up to the end of the first packet, or to where a damaged one begins."""
         while match := re.search(rb"\xff\xff([^\xff])([\x02-\xff])", heard):
-            target, end = match[1][0], 4 + match[2][0]
+            target = match[1][0]
+            end = 4 + match[2][0]  # the header, the ID and the length, and then that many bytes
             del heard[: match.start()]
             if len(heard) < end:
                 break
@@ -45,7 +46,8 @@ class Version2:
             target, length = struct.unpack("<BH", match[1])
             del heard[: match.start()]
             if 3 <= length <= 1024:
-                if len(heard) < (end := 7 + length):
+                end = 7 + length
+                if len(heard) < end:
                     break
                 if heard[end - 2 : end] == _crc(heard[: end - 2]):
                     body = re.sub(rb"(?<=\xff\xff\xfd)\xfd", b"", bytes(heard[7 : end - 2]))
@@ -66,6 +68,11 @@ def _crc(packet: bytes | bytearray) -> bytes:
     """Division by x¹⁶ + x¹⁵ + x² + 1, for which a byte's remainder follows from its parity."""
     remainder = 0
     for byte in packet:
-        top = remainder >> 8 ^ byte
-        remainder = (remainder & 255) << 8 ^ top << 1 ^ top << 2 ^ 0x8003 * (top.bit_count() & 1)
+        top_byte = remainder >> 8 ^ byte
+        remainder = (
+            (remainder & 255) << 8
+            ^ top_byte << 1
+            ^ top_byte << 2
+            ^ 0x8003 * (top_byte.bit_count() & 1)
+        )
     return struct.pack("<H", remainder)

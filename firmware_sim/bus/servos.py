@@ -1,4 +1,4 @@
-"""What every emulated servo has: a control table, an EEPROM and a inputs."""
+"""What every emulated servo has: a control table, an EEPROM and sensors."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,16 +6,22 @@ from typing import ClassVar, NamedTuple
 
 from firmware_sim.bus.packets import Version1, Version2
 
-PING, READ, WRITE, REBOOT, SYNC_READ, SYNC_WRITE = 0x01, 0x02, 0x03, 0x08, 0x82, 0x83
+PING = 0x01
+READ = 0x02
+WRITE = 0x03
+REBOOT = 0x08
+SYNC_READ = 0x82
+SYNC_WRITE = 0x83
 
 
 class ServoInputs(NamedTuple):
-    """What a servo can update_registers."""
+    """What a servo's sensors measure."""
 
     angle_rad: float  # from the middle of its range
     speed_rad_s: float
     voltage_v: float
     jammed: bool
+    load: float  # the share of its greatest torque with which it pushes toward a larger angle
 
 
 class EmulatedServo(ABC):
@@ -23,8 +29,9 @@ class EmulatedServo(ABC):
     instructions: ClassVar[set[int]] = {PING, READ, WRITE, SYNC_WRITE}
     factory: ClassVar[dict[tuple[int, int], int]]  # by address and size
     bauds: ClassVar[dict[int, int]]  # by code
-    top, span_rad = 4095, math.tau * 4095 / 4096
-    refusals: tuple[int, int] | None = None  # of a damaged packet, and of an unknown instruction
+    top_count = 4095
+    span_rad = math.tau * 4095 / 4096  # from count 0 to the top count
+    error_codes: tuple[int, int] | None = None  # of a damaged packet, and of an unknown instruction
     eeprom_size: int
     also_stored = range(0)  # addresses beyond the EEPROM area that outlast a restart too
     id_at: int
@@ -33,7 +40,8 @@ class EmulatedServo(ABC):
     delay_at: int | None = None
 
     def __init__(self, eeprom: bytearray) -> None:
-        self.eeprom, self.inputs = eeprom, ServoInputs(0, 0, 0, False)
+        self.eeprom = eeprom
+        self.inputs = ServoInputs(0, 0, 0, jammed=False, load=0)
         self.restart()
 
     @classmethod
@@ -59,7 +67,8 @@ class EmulatedServo(ABC):
         self.table = self._factory_table()
         for address in (*range(self.eeprom_size), *self.also_stored):
             self.table[address] = self.eeprom[address]
-        self.goal_rad, self.errors = self.inputs.angle_rad, 0
+        self.goal_rad = self.inputs.angle_rad
+        self.errors = 0
 
     @property
     def id(self) -> int:
@@ -99,7 +108,7 @@ class EmulatedServo(ABC):
         """Raise a factory limit that is too low for walking, if there is one."""
 
     def check_watchdog(self, duration_s: float) -> None:  # noqa: B027
-        """Only a servo with a watchdog minds."""
+        """Called while the bus is silent. Only a servo with a watchdog reacts."""
 
     @abstractmethod
     def update_registers(self) -> None:
@@ -107,7 +116,7 @@ class EmulatedServo(ABC):
 
     @abstractmethod
     def write(self, address: int, data: bytes) -> int:
-        """Returns what the reply's error byte has to say about this request."""
+        """Returns the error bits or code that this request adds to the reply."""
 
     @abstractmethod
     def replies_to(self, code: int) -> bool: ...
@@ -120,10 +129,16 @@ class EmulatedServo(ABC):
         return range(address, end)
 
     def _count(self) -> int:
-        return round(self.top * (0.5 + self.inputs.angle_rad / self.span_rad))
+        return round(self.top_count * (0.5 + self.inputs.angle_rad / self.span_rad))
 
     def _angle_rad(self, count: int) -> float:
-        return (count / self.top - 0.5) * self.span_rad
+        return (count / self.top_count - 0.5) * self.span_rad
+
+    def _load(self) -> float:
+        """A limp servo has none, and a jammed one pushes with all its torque."""
+        if not self.driving:
+            return 0
+        return 1 if self.inputs.jammed else self.inputs.load
 
     def _rpm(self) -> float:
         return self.inputs.speed_rad_s * 60 / math.tau

@@ -38,11 +38,11 @@ _NO_PORTS = "No USB serial port was found. Plug the robot in, with a cable that 
 @robot.command()
 def ports(as_json: JsonFlag = False) -> None:
     """List the serial ports that may be a robot."""
-    from robomdp.robots.hardware.port import candidates
+    from robomdp.robots.hardware.port import usb_ports
 
-    found = candidates()
-    rows = {c.port: f"{c.usb_id}  {c.description}" for c in found}
-    show({"ports": [asdict(c) for c in found]}, as_json, aligned(rows) if rows else _NO_PORTS)
+    found = usb_ports()
+    rows = {usb.port: f"{usb.usb_id}  {usb.description}" for usb in found}
+    show({"ports": [asdict(usb) for usb in found]}, as_json, aligned(rows) if rows else _NO_PORTS)
 
 
 @robot.command()
@@ -54,7 +54,7 @@ def doctor(
         typer.Option(
             "--yes",
             help="Agree to set bus servos' baud rate, return delay and acceleration limit, if "
-            "need be. This moves nothing.",
+            "needed. This moves nothing.",
         ),
     ] = False,
     move: Annotated[
@@ -74,15 +74,15 @@ def doctor(
     """Check the port, the link, the supply and the switches. Nothing moves without --move."""
     from robomdp.config import load_config
     from robomdp.robots.hardware.setup.bug_report import writing_report
-    from robomdp.robots.hardware.setup.doctor import examine
+    from robomdp.robots.hardware.setup.doctor import run_doctor
 
     with writing_report(report) if report else nullcontext() as contents:
         loaded = load_config(config)
         with _resolved(port, loaded) as name:
-            findings = examine(name, loaded, partial(_confirm, yes=yes), move, contents)
-    passed = all(finding.passed for finding in findings)
-    rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in findings}
-    show({"passed": passed, "checks": [asdict(f) for f in findings]}, as_json, aligned(rows))
+            results = run_doctor(name, loaded, partial(_confirm, yes=yes), move, contents)
+    passed = all(result.passed for result in results)
+    rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in results}
+    show({"passed": passed, "checks": [asdict(f) for f in results]}, as_json, aligned(rows))
     if report:
         remark(f"The report is in {report}.")
     raise typer.Exit(0 if passed else 1)
@@ -100,7 +100,7 @@ def calibrate(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find each joint's channel, direction, zero and limits. Goes on from where it was left."""
+    """Find each joint's servo channel, direction, zero and limits. Resumes where it stopped."""
     from robomdp.config import load_config
     from robomdp.robots.hardware.setup import calibration_wizard, chica_import
 
@@ -151,7 +151,8 @@ def virtual(
     with VirtualDevice(load_config(config), seed) as device:
         start_s = time.monotonic()
         while plan and plan[0].at_s == 0:
-            device.inject(*plan.pop(0)[1:])
+            due = plan.pop(0)
+            device.inject(due.name, due.value)
         show({"port": device.port}, as_json, device.port)
         sys.stdout.flush()
         remark(f"Give other commands --robot {device.port} --config {config}. Ctrl-C ends this.")
@@ -159,7 +160,8 @@ def virtual(
             time.sleep(0.05)
             device.snapshot()  # raises if the device has died
             while plan and plan[0].at_s <= time.monotonic() - start_s:
-                device.inject(*plan.pop(0)[1:])
+                due = plan.pop(0)
+                device.inject(due.name, due.value)
 
 
 @contextmanager
@@ -167,16 +169,18 @@ def _resolved(port: str | None, config: "Config") -> Iterator[str]:
     if port == "virtual":
         from firmware_sim import VirtualDevice
 
-        with VirtualDevice(config, tuned=True) as device:  # nothing could be set for later
+        with VirtualDevice(
+            config, tuned=True
+        ) as device:  # it ends with this command, so set it up now
             yield device.port
     else:
         yield port or _only_port()
 
 
 def _only_port() -> str:
-    from robomdp.robots.hardware.port import candidates
+    from robomdp.robots.hardware.port import usb_ports
 
-    found = [candidate.port for candidate in candidates()]
+    found = [usb.port for usb in usb_ports()]
     if not found:
         raise RobotError(_NO_PORTS)
     if len(found) > 1:
@@ -193,6 +197,7 @@ def _confirm(question: str, yes: bool) -> bool:
 
 def _ask(question: str) -> str:
     print(f"{question}: ", end="", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
+    answer = sys.stdin.readline()
+    if not answer:
         raise typer.Abort
     return answer

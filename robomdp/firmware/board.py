@@ -1,17 +1,17 @@
-"""What the core asks of hardware. Another board is one file that fills in a `Board`."""
+"""The hardware that the core needs. To support another board, subclass `Board` in one file."""
 
 
 class Board:
-    """As it stands, a board with nothing attached. A sensor that is absent reads as []."""
+    """The defaults describe a board with nothing attached. An absent sensor reads as []."""
 
     name = "board"
     serial = "0"  # letters and digits that tell this board from others of its kind
-    channels = 0
+    channels = 0  # how many servos it drives
     switches = 0  # at most 15
     pulse_range_us = (500, 2500)
 
     def drive(self, pulses_us: list[int]) -> None:
-        """Send one pulse width to each channel from now on. Zero stops that channel's pulses."""
+        """Send one pulse width to each servo from now on. Zero stops that servo's pulses."""
 
     def switch_supply(self, on: bool) -> None:
         """Close or open the relay in the servos' supply, if there is one."""

@@ -1,4 +1,4 @@
-"""The firmware proper: it answers requests, and keeps the servos safe with or without a host.
+"""The firmware's core: it answers requests, and keeps the servos safe with or without a host.
 
 A MOVE has a few milliseconds on an RP2040. There `min` and `max` take five times as long as a
 comparison, so its code does without them.
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 MAX_SILENCE_MS = 2000  # the longest that a host may ask for
-SUSTAINED_MS = 1000  # shorter sags and surges come with every step
+SUSTAINED_MS = 1000  # every step causes shorter voltage dips and current surges
 _PULSE_PERIOD_MS = 20
 _UPDATE_MS = 5
-_SETTINGS = 5  # words of an ARM request before those of the channels
+_SETTINGS = 5  # words of an ARM request before those of the servo channels
 
 
 def _since(now_ms: int, then_ms: int) -> int:
@@ -138,7 +138,7 @@ class Firmware:
         self._slew()
 
     def _slew(self) -> None:
-        """Approach the targets. Time spent holding still buys one pulse period of travel."""
+        """Move toward the targets under the slew limit, by one pulse period's travel at most."""
         pulses, targets = self._pulses, self._targets
         waited_ms = _since(self._now, self._driven_at)
         if waited_ms < _UPDATE_MS or pulses == targets:
@@ -148,7 +148,7 @@ class Firmware:
         reach = self._slew_us_s * waited_ms // 1000 or 1
         for channel in range(len(pulses)):
             pulse, target = pulses[channel], targets[channel]
-            # A servo that was off is nobody knows where, so there is nothing to slew from.
+            # The position of a servo that was off is unknown, so it goes straight to its target.
             if pulse and target:
                 if target > pulse + reach:
                     target = pulse + reach

@@ -43,7 +43,7 @@ class Console(Stream):
 
     def write(self, data: bytes) -> None:
         sys.stdout.buffer.write(data)
-        # Left to itself, the collector would hold up some reply for 12 ms. Now nobody is waiting.
+        # Collect now, while no request waits. An automatic collection would delay one by 12 ms.
         self._replies = (self._replies + 1) % _REPLIES_PER_COLLECTION
         if not self._replies:
             gc.collect()

@@ -2,7 +2,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import pytest
@@ -57,8 +56,7 @@ def test_bad_input_gets_a_message_and_no_traceback(command, monkeypatch, argumen
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_has_logged_every_step_that_it_reports(tmp_path, signal_number):
     with start(tmp_path, "run", "--episodes", "100000", "--log", "log", "--json") as run:
-        while not log_paths(tmp_path / "log") and run.poll() is None:
-            time.sleep(0.05)
+        eventually(lambda: log_paths(tmp_path / "log") or run.poll() is not None, patience_s=120)
         run.send_signal(signal_number)
         output, remarks = run.communicate()
     assert (run.returncode, "Traceback" in remarks) == (130, False)
@@ -95,7 +93,7 @@ def test_serve_logs_by_default_and_closes_its_log_on_sigterm(tmp_path):
     assert len(read_log(tmp_path / "runs" / "served")) == 5
 
 
-def test_the_demo_learns_a_walk_that_keeps_its_promise(command, tmp_path):
+def test_the_demo_learns_a_walk_that_earns_its_predicted_return(command, tmp_path):
     shown = json.loads(command("demo", "--out", "demo", "--json", check=True).stdout)
     learned = shown["learned"]
     assert learned["speed"] > shown["scripted"]["speed"] > 0.13 > 0.05 > shown["random"]["speed"]

@@ -20,7 +20,7 @@ class Desk:
     def __init__(self, name):
         self.now_s = 1.0
         self.bus, self.cable, self.physics = emulated_bus(load_config(name), lambda: self.now_s)
-        self.first, self.top = self.bus.servos[0], self.bus.servos[0].top
+        self.first, self.top = self.bus.servos[0], self.bus.servos[0].top_count
 
     def turn(self, joint, count, rpm=0.0):
         span_rad = math.radians(300) if self.top == 1023 else math.tau * 4095 / 4096
@@ -187,6 +187,20 @@ def test_feetechs_sdk_drives_the_emulated_bus(plugged):
     sdk.unLockEprom(5)
     sdk.write1ByteTxRx(5, 13, 60)
     assert [servo.eeprom[13] for servo in bus.servos[3:5]] == [70, 60]
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "word"),
+    [("feetech", 60, 250), ("dynamixel-ax", 40, 1024 + 256), ("dynamixel-x", 126, 2**16 - 250)],
+)
+def test_a_clockwise_load_of_a_quarter_has_each_familys_encoding(name, address, word):
+    desk = Desk(name)
+    desk.physics.loads[0] = -0.25
+    desk.wait(1)
+    assert desk.first.get(address) == 0  # it is limp
+    desk.first.table[desk.first.torque_at] = 1
+    desk.wait(1)
+    assert desk.first.get(address) == word
 
 
 @pytest.mark.parametrize("plugged", ["dynamixel-ax"], indirect=True)

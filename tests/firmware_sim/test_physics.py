@@ -1,5 +1,6 @@
 """The virtual robot's physics against the simulator's, both as fast as they can run."""
 
+import re
 from contextlib import closing
 
 import numpy as np
@@ -72,6 +73,18 @@ def test_a_servo_waits_out_the_latency_and_then_follows_its_scaled_lag():
     assert physics.true_angles_rad[knee] - start_rad == pytest.approx(
         0.4 * (1 - 1 / np.e), abs=0.02
     )
+
+
+def test_its_loads_are_the_torques_that_carry_its_weight():
+    config = config_with()
+    physics, body = standing_physics(config)
+    masses_kg = re.findall(r'<mass value="([^"]+)"', config.body.urdf.read_text())
+    weight_n = 9.81 * sum(map(float, masses_kg))
+    knees = slice(1, None, 3)
+    lever_arms_m = body.jacobian(body.stand_rad)[knees, 2]
+    pushes_n = -physics.loads[knees] * config.servo.max_torque_nm / lever_arms_m
+    assert (physics.loads[knees] < 0).all()  # a larger angle would raise the foot
+    assert pushes_n.sum() == pytest.approx(weight_n, rel=0.05)
 
 
 def test_its_sensors_have_the_configs_noise():

@@ -64,7 +64,7 @@ def height_m(device):
     return device.snapshot().pose[2]
 
 
-def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_knows(world, device):
+def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_agrees(world, device):
     with open_world(None, settings()) as simulated:
         simulated.reset([0])
         expected = walk(simulated, 8)
@@ -78,7 +78,7 @@ def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_knows(
     assert distance_m == pytest.approx(0.2 * sum(row.speed_m_s[0] for row in rows), rel=0.2)
     for row, twin in zip(rows, expected, strict=True):
         np.testing.assert_array_equal(row.next_state[:, :36], twin.next_state[:, :36])
-        assert row.channels["pose"] is None
+        assert "true_pose" not in row.channels
     world.stop()
     assert not device.snapshot().powered.any()
     assert height_m(device) == pytest.approx(BELLY_M, abs=0.01)

@@ -1,6 +1,5 @@
-"""How one robot's joints and feet are wired, and the file that says so."""
+"""The calibration file, which says how one robot's joints and feet are wired."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -22,7 +21,7 @@ _Bounded = Annotated[Number, Field(ge=-1e9, le=1e9)]  # so that no count overflo
 
 
 class JointWiring(ConfigSection):
-    channel: Annotated[StrictInt, Field(ge=0)]
+    channel: Annotated[StrictInt, Field(ge=0)]  # the servo channel: a header or a servo's ID
     zero: _Bounded  # the count at an angle of zero
     counts_per_rad: _Bounded  # negative if the servo turns the other way
     limits_rad: tuple[Number, Number]
@@ -34,7 +33,7 @@ class FootWiring(ConfigSection):
 
 
 class Calibration(ConfigSection):
-    """It may be partial: `Wiring` checks that it is whole."""
+    """It may be incomplete while the owner is still calibrating. `Wiring` refuses it then."""
 
     version: int
     serial: str
@@ -42,22 +41,26 @@ class Calibration(ConfigSection):
     feet: dict[str, FootWiring] = Field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        lines = [f"version = {VERSION}", f"serial = {_toml(self.serial)}"]
-        for name, table in self.model_dump(include={"joints", "feet"}).items():
-            lines += ["", f"[{name}]"]
-            for key, entry in table.items():
-                pairs = ", ".join(f"{field} = {_toml(value)}" for field, value in entry.items())
-                lines.append(f"{_toml(key)} = {{ {pairs} }}")
+        """Write one line for each joint and foot."""
+        import tomlkit  # only here, so that the device process does not load it
+
+        document = tomlkit.document()
+        document["version"] = VERSION
+        document["serial"] = self.serial
+        for section, entries in self.model_dump(include={"joints", "feet"}).items():
+            table = tomlkit.table()
+            for name, entry in entries.items():
+                line = tomlkit.inline_table()
+                line.update(entry)
+                table[name] = line
+            document[section] = table
         with atomic_write(path) as draft:
-            draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
 def calibration_path(hardware: HardwareConfig, device: Device) -> Path:
-    if hardware.calibration and device.serial.startswith(VIRTUAL_SERIAL):  # practice stays apart
+    # Practising on a virtual robot must not overwrite the real robot's file.
+    if hardware.calibration and device.serial.startswith(VIRTUAL_SERIAL):
         return hardware.calibration.with_suffix(".virtual.toml")
     name = re.sub(r"[^\w-]", "_", f"{hardware.driver}-{device.serial}")
     return hardware.calibration or Path.home() / ".robomdp" / "calibrations" / f"{name}.toml"
@@ -70,7 +73,7 @@ def load_calibration(path: Path, device: Device) -> Calibration:
     except FileNotFoundError:
         return Calibration(version=VERSION, serial=device.serial)
     except (OSError, ValueError, RecursionError) as error:
-        raise FileError(f"{path} cannot be read as TOML in UTF-8: {error}. Mend it.") from error
+        raise FileError(f"{path} cannot be read as TOML in UTF-8: {error}. Correct it.") from error
     require_readable_version(path, table.get("version", VERSION), VERSION)
     try:
         calibration = Calibration.model_validate(table)

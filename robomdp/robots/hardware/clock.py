@@ -4,15 +4,16 @@ import math
 import time
 from collections.abc import Callable
 
-# Shares of a tick. A step's last reading is taken LEAD before its end, so that the next action
-# is ready in time. A tick that is later than GRACE costs the next slot.
-LEAD, GRACE = 0.25, 0.5
-_SPIN_S = 0.001  # sleeping overshoots, so the end of a wait is spent awake
+# Both are shares of a tick.
+LEAD = 0.25  # a step's last reading is taken this long before its end, to leave time for the action
+GRACE = 0.5  # a tick that is later than this makes the next one skip a slot
+_SPIN_S = 0.001  # sleeping overshoots, so the end of a wait is a busy loop
 
 
 def wait_until(moment_s: float) -> None:
-    if (nap_s := moment_s - time.perf_counter() - _SPIN_S) > 0:
-        time.sleep(nap_s)
+    sleep_s = moment_s - time.perf_counter() - _SPIN_S
+    if sleep_s > 0:
+        time.sleep(sleep_s)
     while time.perf_counter() < moment_s:
         pass
 
@@ -26,7 +27,9 @@ class TickClock:
         now_s: Callable[[], float] = time.perf_counter,
         wait: Callable[[float], None] = wait_until,
     ) -> None:
-        self._tick_s, self._now_s, self._wait = tick_s, now_s, wait
+        self._tick_s = tick_s
+        self._now_s = now_s
+        self._wait = wait
         self._start_s = self._lap_s = now_s()
         self._slot = 0
 
@@ -44,5 +47,6 @@ class TickClock:
 
     def lap_s(self) -> float:
         """The time since the previous call."""
-        previous_s, self._lap_s = self._lap_s, self._now_s()
+        previous_s = self._lap_s
+        self._lap_s = self._now_s()
         return self._lap_s - previous_s

@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from robomdp.channels import Readings
+from robomdp.channels import Channel, Readings
 from robomdp.config import Config
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
@@ -29,12 +29,13 @@ from robomdp.robots.hardware.link import Link
 from robomdp.robots.hardware.poses import collapsed_pose, ramp, rest_pose
 from robomdp.robots.hardware.process.loop import Supervisor
 from robomdp.robots.hardware.process.watchdog import hang_limit_s
+from robomdp.robots.hardware.readings import StepReadings
 from robomdp.robots.hardware.wiring import find_wiring
 from robomdp.robots.interface import RobotInfo, read_ticks
 
 _BROWN_OUT = 0.75  # below this share of the lowest voltage, servos no longer follow commands
 SERVO_LAG_S = 0.1  # servos trail their targets, so the rest pose is held before the release
-_PACE_SHARE = 0.25  # of each reading's duration, in the forecast for the next
+_SMOOTHING = 0.25  # the weight of the latest reading in the moving average of their durations
 
 
 class LinkCounts(NamedTuple):
@@ -43,7 +44,7 @@ class LinkCounts(NamedTuple):
 
 
 class RobotController:
-    """The `Controller` of a whole robot. Whether it may move is for the device loop to say."""
+    """The `Controller` of a whole robot. The device loop decides whether it may move."""
 
     @classmethod
     def open(cls, port: str, config: Config, body: Body, supervisor: Supervisor) -> Self:
@@ -63,52 +64,75 @@ class RobotController:
         supervisor: Supervisor,
         clock: TickClock,
     ) -> None:
-        self._link, self._driver, self._supervisor, self._clock = link, driver, supervisor, clock
-        self._hardware, self._body = hardware_of(config), body
+        self._link = link
+        self._driver = driver
+        self._supervisor = supervisor
+        self._clock = clock
+        self._hardware = hardware_of(config)
+        self._body = body
         self._tick_s = config.timing.tick_s
         self._ticks_per_reading = config.timing.ticks_per_reading
         self._device = driver.identify()
         self._virtual = link.virtual
         self._read_s = timed_round_trip_s(link, driver, self._tick_s, self._ticks_per_reading)
         self._read_limit_s = read_limit_s(driver, self._tick_s, self._ticks_per_reading)
-        self._last_read_s = 0.0  # a forecast for the reading that ends a step
-        self._wiring = wiring = find_wiring(link, self._device, config, body)
+        self._last_read_s = 0.0  # the expected duration of the reading that ends a step
+        wiring = find_wiring(link, self._device, config, body)
+        self._wiring = wiring
         self._slow_reader = driver if isinstance(driver, SlowReader) else None
         self._send = self._slow_reader.send_goals if self._slow_reader else driver.exchange
         self._rest_rad = rest_pose(body, self._hardware.crouch, wiring.lower_rad, wiring.upper_rad)
         # The latest targets or, while the servos are released, the best estimate of the angles.
         self._angles_rad = self._rest_rad
         self._armed = False
-        self._powered = False  # all servos are
+        self._powered = False  # True once every servo is powered
         if self._device.warning:
             supervisor.warn(self._device.warning)
         self.idle_limit_s = self._hardware.idle_limit_s
         self.hang_limit_s = hang_limit_s(self._hardware)
-        standard = standard_channels(body)
-        offered = wiring.measured(driver.exchange({}))
-        self.info = RobotInfo(
-            name="virtual" if link.virtual else link.name,
+        self._channels: tuple[Channel, ...] = ()
+
+    def describe(self) -> RobotInfo:
+        """One reading shows what the device measures. Nothing is powered."""
+        names = {*self._wiring.measured(self._driver.exchange({})), "reading_time"}
+        if self._device.measures_voltage:
+            names.add("voltage")
+        standard = standard_channels(self._body)
+        self._channels = tuple(standard[name] for name in standard if name in names)
+        return RobotInfo(
+            name="virtual" if self._virtual else self._link.name,
             count=1,
             is_hardware=True,
-            channels=tuple(standard[name] for name in standard if name in offered),
+            channels=self._channels,
             device=f"{self._hardware.driver}-{self._device.serial}",
         )
 
     def stand_up(self, leg_power_up_s: float, settling_s: float) -> Readings:
+        step = StepReadings(self._wiring, ticks=1)
+        step.start_s = time.perf_counter()
         if not self._powered:
             self._power_up(leg_power_up_s)
-        self._follow(self._gentle_path(self._body.stand_rad, settling_s))
-        return self._channels_of([self._last_reading()])
+        for angles_rad in self._gentle_path(self._body.stand_rad, settling_s):
+            self._send_targets(angles_rad)
+        step.add(0, self._last_reading(), time.perf_counter())
+        return self._finish(step)
 
     def walk(self, targets_rad: np.ndarray) -> Readings:
         path_rad = self._wiring.clamp(self._body.clamp(targets_rad))
-        return self._channels_of(self._readings_along(path_rad)) | {"targets": path_rad[None]}
+        step = StepReadings(self._wiring, len(path_rad))
+        if self._slow_reader:
+            self._walk_with_separate_readings(path_rad, step, self._slow_reader)
+        else:
+            self._walk_reading_every_tick(path_rad, step)
+        readings = self._finish(step)
+        readings["targets"] = path_rad[None]
+        return readings
 
     def link_counts(self) -> LinkCounts:
         return LinkCounts(self._link.requests, self._link.retries)
 
     def heartbeat(self) -> None:
-        self._supplied(self._driver.exchange({}))
+        self._require_power(self._driver.exchange({}))
 
     def take_over(self, angles_rad: np.ndarray | None) -> None:
         self._armed = True
@@ -121,7 +145,7 @@ class RobotController:
             self._set_powered(angles_rad)
 
     def lower_and_release(self, cause: Exception | None) -> None:
-        """Whatever fails on the way down, the rest is still tried."""
+        """If one part of lowering fails, the other parts are still tried."""
         if not self._armed:
             return
         self._armed = False
@@ -143,12 +167,12 @@ class RobotController:
     def _power_up(self, leg_power_up_s: float) -> None:
         self._link.reopen_if_lost()
         if (self._driver.identify(), self._link.virtual) != (self._device, self._virtual):
-            raise RobotError(f"Another device is now on {self._link.name}. Connect afresh.")
+            raise RobotError(f"Another device is now on {self._link.name}. Open the robot again.")
         reading = self._driver.exchange({})
         require_supply(reading, self._hardware)
         self._armed = True
         if self._driver.arm(self._wiring.ranges(self._rest_rad)):
-            # It may be standing, so from here on every way out must lower it.
+            # It may be standing, so from here on it must be lowered whatever happens.
             self._set_powered(self._measured_rad())
         else:
             self._set_powered(self._power_leg_by_leg(leg_power_up_s, bool(reading.positions)))
@@ -156,14 +180,16 @@ class RobotController:
             require_supply(self._driver.exchange({}), self._hardware)
 
     def _power_leg_by_leg(self, leg_power_up_s: float, is_measured: bool) -> np.ndarray:
-        """A servo jumps to its first goal, so that is where the joint is thought to lie."""
+        """A servo jumps to its first goal, so that goal is our best estimate of its angle."""
         start_rad = self._angles_rad.copy()
         for first, last in zip(self._body.first_joints, self._body.last_joints, strict=True):
             if is_measured:  # a limp leg may have moved while it waited for its turn
                 start_rad[first:] = self._measured_rad()[first:]
-            goals = dict(list(self._wiring.goals(start_rad).items())[: last + 1])
+            all_goals = self._wiring.goals(start_rad)
+            goals = {channel: all_goals[channel] for channel in self._wiring.channels[: last + 1]}
             for _ in range(self._ticks(leg_power_up_s)):
-                self._tick(goals)
+                self._await_tick()
+                self._require_power(self._send(goals))
         return start_rad
 
     def _set_powered(self, angles_rad: np.ndarray) -> None:
@@ -177,81 +203,104 @@ class RobotController:
     def _measured_rad(self) -> np.ndarray:
         return self._wiring.measured(self._driver.exchange({}))["angles"]
 
-    def _readings_along(self, path_rad: np.ndarray) -> Sequence[Reading | None]:
-        if not self._slow_reader:
-            # The reading that comes with a tick's targets is that of the end of the tick before.
-            return [*self._follow(path_rad)[1:], self._last_reading()]
-        readings: list[Reading | None] = []
-        for tick in read_ticks(len(path_rad), self._ticks_per_reading):
-            stretch_rad = path_rad[len(readings) : tick + 1]
-            readings += [None] * (len(stretch_rad) - 1)
-            readings.append(self._follow_and_read(stretch_rad, self._slow_reader))
-        return readings
+    def _walk_reading_every_tick(self, path_rad: np.ndarray, step: StepReadings) -> None:
+        for tick, angles_rad in enumerate(path_rad):
+            sent_at_s, reading = self._send_targets(angles_rad)
+            if tick == 0:
+                step.start_s = sent_at_s
+            else:  # the reading that comes with a tick's targets shows the end of the tick before
+                step.add(tick - 1, reading, time.perf_counter())
+                step.convert()
+        step.add(len(path_rad) - 1, self._last_reading(), time.perf_counter())
 
-    def _follow_and_read(self, path_rad: np.ndarray, reader: SlowReader) -> Reading:
-        """The reading starts in time to end with the path, whose last ticks go out during it."""
-        overlap = min(int(self._read_s / self._tick_s), len(path_rad) - 1)
-        self._follow(path_rad[: len(path_rad) - overlap])
-        waiting = deque(path_rad[len(path_rad) - overlap :])
+    def _walk_with_separate_readings(
+        self, path_rad: np.ndarray, step: StepReadings, reader: SlowReader
+    ) -> None:
+        def send(tick: int) -> None:
+            sent_at_s, partial_reading = self._send_targets(path_rad[tick])
+            if tick == 0:
+                step.start_s = sent_at_s
+            step.convert()
+            step.add_partial(tick, partial_reading)
 
-        def tick_if_due() -> None:
+        first_tick = 0
+        for last_tick in read_ticks(len(path_rad), self._ticks_per_reading):
+            ticks = range(first_tick, last_tick + 1)
+            step.add(last_tick, *self._send_and_read(ticks, send, reader))
+            first_tick = last_tick + 1
+
+    def _send_and_read(
+        self, ticks: range, send: Callable[[int], None], reader: SlowReader
+    ) -> tuple[Reading, float]:
+        """Send these ticks, and return a reading of the end of the last, and when it arrived.
+
+        A reading that takes several ticks starts early, and the last ticks go out during it.
+        """
+        overlap = min(int(self._read_s / self._tick_s), len(ticks) - 1)
+        waiting = deque(ticks)
+        while len(waiting) > overlap:
+            send(waiting.popleft())
+
+        def send_if_due() -> None:
             if waiting and self._clock.tick_is_due:
-                self._follow([waiting.popleft()])
+                send(waiting.popleft())
 
         self._clock.await_reading(self._read_s - overlap * self._tick_s)
         start_s = time.perf_counter()
-        reading = self._supplied(reader.read(tick_if_due))
-        took_s = time.perf_counter() - start_s
-        self._read_s += _PACE_SHARE * (min(took_s, self._read_limit_s) - self._read_s)
-        self._follow(waiting)
+        reading = self._require_power(reader.read(send_if_due))
+        received_at_s = time.perf_counter()
+        took_s = received_at_s - start_s
+        self._read_s += _SMOOTHING * (min(took_s, self._read_limit_s) - self._read_s)
+        for tick in waiting:
+            send(tick)
         if reader.reads_in_turns and took_s > self._read_limit_s:  # its first angles are stale
-            return self._supplied(self._driver.exchange({}))
-        return reading
+            reading = self._require_power(self._driver.exchange({}))
+            received_at_s = time.perf_counter()
+        return reading, received_at_s
 
-    def _follow(self, path_rad: Iterable[np.ndarray]) -> list[Reading]:
-        readings = []
-        for angles_rad in path_rad:
-            readings.append(self._tick(self._wiring.goals(angles_rad)))
-            self._note_targets(angles_rad)
-        return readings
+    def _send_targets(self, angles_rad: np.ndarray) -> tuple[float, Reading]:
+        """Wait for the next tick and send these. Returns when they went out, and the reply."""
+        goals = self._wiring.goals(angles_rad)
+        self._await_tick()
+        sent_at_s = time.perf_counter()
+        reading = self._require_power(self._send(goals))
+        self._note_targets(angles_rad)
+        return sent_at_s, reading
 
-    def _tick(self, goals: Mapping[int, int]) -> Reading:
+    def _await_tick(self) -> None:
         self._supervisor.check()
         self._clock.await_tick()
-        return self._supplied(self._send(goals))
 
     def _last_reading(self) -> Reading:
-        """It starts early by its own duration, or the next action would have less time."""
+        """It starts early by its own duration, so that it takes no time from the next action."""
         self._clock.await_reading(LEAD * self._tick_s + self._last_read_s)
         start_s = time.perf_counter()
         reading = self._driver.exchange({})
         took_s = min(time.perf_counter() - start_s, LEAD * self._tick_s)
-        self._last_read_s += _PACE_SHARE * (took_s - self._last_read_s)
-        return self._supplied(reading)
+        self._last_read_s += _SMOOTHING * (took_s - self._last_read_s)
+        return self._require_power(reading)
 
-    def _supplied(self, reading: Reading) -> Reading:
+    def _require_power(self, reading: Reading) -> Reading:
         try:
             require_supply(reading, self._hardware, _BROWN_OUT)
         except RobotError as error:
             raise PowerLossError(str(error)) from error
         return reading
 
-    def _channels_of(self, readings: Sequence[Reading | None]) -> Readings:
-        """What a tick's reading lacks is NaN."""
-        channels = {"duration_s": np.array([self._clock.lap_s()])}
-        ticks = [self._wiring.measured(reading) if reading else {} for reading in readings]
-        for channel in self.info.channels:
-            missing = np.full(len(channel.components), np.nan)
-            channels[channel.name] = np.array([[tick.get(channel.name, missing) for tick in ticks]])
-        return channels
+    def _finish(self, step: StepReadings) -> Readings:
+        duration_s = self._clock.lap_s()
+        readings = step.finish(self._channels)
+        readings["duration_s"] = np.array([duration_s])
+        return readings
 
     def _lower(self, has_collapsed: bool) -> None:
-        last_rad, path = self._angles_rad, self._gentle_path(self._rest_rad, SERVO_LAG_S)
+        last_rad = self._angles_rad
+        path = self._gentle_path(self._rest_rad, SERVO_LAG_S)
         give_up_at_s = time.perf_counter() + 2 * len(path) * self._tick_s + 1
         for angles_rad in path:
             self._clock.await_tick()
             with suppress(Exception):
-                self._supplied(self._send(self._wiring.goals(angles_rad)))
+                self._require_power(self._send(self._wiring.goals(angles_rad)))
                 self._supervisor.report(angles_rad)
                 has_collapsed = False  # the servos follow again
             if time.perf_counter() > give_up_at_s:

@@ -1,7 +1,8 @@
 """What a driver provides, and how one is found by name.
 
-Drivers speak of channels and counts: a header and µs of pulse, or a servo's ID and encoder steps.
-Joints, radians, timing and the ways out are handled above them.
+A driver works with servo channels and counts. A servo channel is a board's header or a bus servo's
+ID. A count is a µs of pulse or an encoder step. The controller deals with joints, radians, timing
+and lowering the robot.
 """
 
 import pkgutil
@@ -17,6 +18,7 @@ from robomdp.errors import ConfigError, RobotError, unknown
 from robomdp.robots.hardware.clock import GRACE, LEAD
 from robomdp.robots.hardware.link import Link
 from robomdp.robots.hardware.port import LATENCY_REMEDY
+from robomdp.robots.hardware.process.safety import IdleStopError
 
 ENTRY_POINTS = "robomdp.drivers"
 _BUILT_IN = {
@@ -27,10 +29,13 @@ _BUILT_IN = {
     "dynamixel-x": "robomdp.robots.hardware.drivers.bus:dynamixel_x",
 }
 _MOST_TICKS_A_READING = 3  # or its first angles would be too old for the state
-_TIMED_READS, _TIMING_S = 25, 1.0
+# The round trip is timed at least 5 times, and then until it is fast enough or a limit is reached.
+_FEWEST_TIMINGS = 5
+_MOST_TIMINGS = 25
+_LONGEST_TIMING_S = 1.0
 
 
-class SilenceError(RobotError):
+class SilenceError(IdleStopError):
     """The device stopped because the host fell silent. Nothing is wrong with the robot."""
 
 
@@ -44,33 +49,40 @@ class SlowLinkError(RobotError):
 
 @dataclass(frozen=True)
 class Device:
+    """What a handshake tells about a board or a bus."""
+
     name: str
     serial: str  # ties a calibration to one robot
-    channels: tuple[int, ...]  # as they are labelled
-    count_range: tuple[int, int]
-    switches: int
+    channels: tuple[int, ...]  # its servo channels, numbered as they are labelled
+    count_range: tuple[int, int]  # the lowest and the highest count of any servo
+    switches: int  # the number of inputs for foot switches
     watchdog: bool  # whether it stops by itself when the host dies
     halts_only: bool = False  # whether its watchdog leaves the servos powered
     warning: str = ""  # about a setting that spoils the walk, with its remedy
+    # Set this if a reading may lack the voltage before `arm`, as with a supply behind a relay.
+    measures_voltage: bool = False
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What the device does not measure is None."""
+    """What a device measures at one moment. What it does not measure is None."""
 
     switches: tuple[bool, ...] = ()  # whether each input is high
-    positions: Mapping[int, float] | None = None  # counts, by channel
+    positions: Mapping[int, float] | None = None  # counts, by servo channel
     velocities: Mapping[int, float] | None = None  # counts a second
     tilt_rad: tuple[float, float] | None = None
     voltage_v: float | None = None
     current_a: float | None = None
-    # The cut-off and the most that the servos take, if they tell. It replaces the config's cut-off.
+    # The cut-off and the highest safe supply, if the servos tell them. This cut-off replaces the
+    # config's.
     voltage_limits_v: tuple[float, float] | None = None
+    # How hard each servo pushes, from -1 to 1, positive toward higher counts. Some may be missing.
+    loads: Mapping[int, float] | None = None
 
 
 @dataclass(frozen=True)
 class ServoRange:
-    """Where one channel may go, in counts."""
+    """Where one servo may go, in counts."""
 
     joint: str  # for messages
     low: int
@@ -82,7 +94,7 @@ class Driver(Protocol):
     """Made from a `Link` and the `Config`, and used by one thread. A fault raises `RobotError`."""
 
     def identify(self) -> Device:
-        """Shake hands. Nothing is powered."""
+        """Do the handshake. Nothing is powered."""
 
     def arm(self, ranges: Mapping[int, ServoRange]) -> bool | None:
         """Clear faults and start the device's own safeguards. This powers nothing.
@@ -92,8 +104,9 @@ class Driver(Protocol):
         """
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
-        """Power these channels, send them to their goals, and read afresh. With none, only read.
+        """Power these servos, send them to their goals, and take a new reading.
 
+        With no goals, only read.
         Once the device has restarted or stopped itself, this powers nothing until the next `arm`.
         """
 
@@ -103,15 +116,15 @@ class Driver(Protocol):
 
 @runtime_checkable
 class SlowReader(Protocol):
-    """A driver whose readings take long enough that it pays to send goals without one."""
+    """A driver whose readings are so slow that goals and readings are separate calls."""
 
     reads_in_turns: bool  # whether goals can go out in the middle of a reading
 
     def send_goals(self, goals: Mapping[int, int]) -> Reading:
-        """As `exchange`, but the reading holds only what is learned on the way."""
+        """As `exchange`, but the reading holds at most the supply and some loads."""
 
     def read(self, meanwhile: Callable[[], None]) -> Reading:
-        """As `exchange` without goals. Between turns it calls `meanwhile`, which may send some."""
+        """As `exchange({})`. Between two servos it calls `meanwhile`, which may send goals."""
 
     def why_slow(self, read_s: float) -> str:
         """Name the setting that makes a reading take this long, and the remedy."""
@@ -135,7 +148,7 @@ def hardware_of(config: Config) -> HardwareConfig:
 
 
 def require_supply(reading: Reading, hardware: HardwareConfig, share: float = 1) -> None:
-    """Refuse a supply below this share of the cut-off, with advice that harms no servo."""
+    """Refuse a supply below this share of the cut-off. The advice never harms a servo."""
     cut_off_v, highest_v = reading.voltage_limits_v or (hardware.min_voltage_v, None)
     if reading.voltage_v is not None and reading.voltage_v < share * cut_off_v:
         highest = f"{highest_v:g} V" if highest_v else "they are rated for"
@@ -180,14 +193,17 @@ def timed_round_trip_s(
     That is a full read or, if the driver has one, a dry run of a move. Nothing moves.
     """
     request = driver.dry_run if isinstance(driver, DryRunner) else lambda: driver.exchange({})
-    limit_s, times_s = read_limit_s(driver, tick_s, ticks_per_reading), []
-    for attempt in range(_TIMED_READS):
+    limit_s = read_limit_s(driver, tick_s, ticks_per_reading)
+    times_s = []
+    for _ in range(_MOST_TIMINGS):
         start_s = time.perf_counter()
         request()
         times_s.append(time.perf_counter() - start_s)
-        if attempt >= 4 and (min(times_s) <= limit_s or sum(times_s) > _TIMING_S):
+        is_decided = min(times_s) <= limit_s or sum(times_s) > _LONGEST_TIMING_S
+        if is_decided and len(times_s) >= _FEWEST_TIMINGS:
             break
-    if (best_s := min(times_s)) <= limit_s:
+    best_s = min(times_s)
+    if best_s <= limit_s:
         return best_s
     remedy = f"{LATENCY_REMEDY}, or raise hardware.baud or timing.tick_s."
     if isinstance(driver, SlowReader):

@@ -27,10 +27,12 @@ class Transfer(NamedTuple):
 
 
 class Link:
-    """One thread at a time may use it."""
+    """An open serial port, with retries. One thread at a time may use it."""
 
     def __init__(self, name: str, baud: int, retry_s: float) -> None:
-        self.name, self.baud, self._retry_s = name, baud, retry_s
+        self.name = name
+        self.baud = baud
+        self._retry_s = retry_s
         self.requests = self.retries = 0
         self.sent_at_s = 0.0
         self.trace: deque[Transfer] | None = None
@@ -45,7 +47,7 @@ class Link:
         self.virtual = is_virtual(self.name, self._port)
 
     def usb_serial(self) -> str | None:
-        """A virtual device has one of its own, so its calibration never passes for a real one."""
+        """A virtual device has a fixed one, so its calibration is never used on a real robot."""
         return VIRTUAL_SERIAL if self.virtual else adapter_serial(self.name)
 
     def reopen_if_lost(self) -> None:
@@ -82,20 +84,23 @@ class Link:
     ) -> ReplyT:
         """Hand what arrives to `find_reply` until it returns the reply to this very request.
 
-        The request is repeated, at doubling intervals, so it must be safe to obey twice. It is not
-        repeated within `reply_s`, which a slow device may need: copies would slow it further.
+        The request is repeated, at doubling intervals, so it must be safe to obey twice. After
+        `patience_s` with no reply, this raises `NoReplyError`. The request is not repeated within
+        `reply_s`, the time that a slow device may need, since copies would slow it further.
 
-        On a line that carries one way at a time, give `busy_s`, for which the request and its
-        replies may occupy the line. It is then repeated whenever the line must be free again.
+        On a half-duplex line, give `busy_s`: how long the request and its replies may occupy the
+        line. The request is then repeated each time that the line is sure to be free again.
         """
         self.requests += 1
         self.send(request)
         start_s = time.perf_counter() + busy_s
         retry_after_s = max(self._retry_s, reply_s)
         while True:
-            waited_s = time.perf_counter() - start_s  # before reading, in case we are the slow one
+            # Taken before reading, so that a pause of this process does not count as silence.
+            waited_s = time.perf_counter() - start_s
             data = self._receive()
-            if (reply := find_reply(data)) is not None:
+            reply = find_reply(data)
+            if reply is not None:
                 return reply
             if waited_s > patience_s and (not data or waited_s > 2 * patience_s):
                 raise NoReplyError(
@@ -111,16 +116,17 @@ class Link:
 
     def listen(self, find_reply: Callable[[bytes], ReplyT | None], duration_s: float) -> None:
         """Hand what arrives to `find_reply`, until it returns something or the time is up."""
-        end_s, over = time.perf_counter() + duration_s, False
-        while find_reply(self._receive()) is None and not over:
-            over = time.perf_counter() > end_s
+        end_s = time.perf_counter() + duration_s
+        time_is_up = False
+        while find_reply(self._receive()) is None and not time_is_up:
+            time_is_up = time.perf_counter() > end_s
 
     def close(self) -> None:
         with suppress(OSError):
             self._port.close()
 
     def _await_next_packet(self) -> None:
-        """The rest of a long reply is about to come, and a thread that sleeps wakes late."""
+        """Busy-wait for the rest of a long reply, since a thread that sleeps wakes late."""
         end_s = time.perf_counter() + _PACKET_GAP_S
         with suppress(OSError):  # the next read reports it
             while not self._port.in_waiting and time.perf_counter() < end_s:  # type: ignore[attr-defined]

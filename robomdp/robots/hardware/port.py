@@ -15,8 +15,8 @@ from serial.urlhandler import protocol_socket
 
 from robomdp.errors import RobotError
 
-# A virtual device signs its port, not its replies, which stay true to the real device. A pty
-# carries this window size for as long as it exists. A loopback URL ends in this fragment.
+# A virtual device is recognised by its port, so that its replies can equal the real device's.
+# Its pty has this window size, or its loopback URL ends in this fragment.
 VIRTUAL_WINDOW = (0x726F, 0x626F)
 VIRTUAL_FRAGMENT = "#virtual"
 
@@ -50,17 +50,17 @@ _BUSY_REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Candidate:
+class UsbPort:
     port: str
     usb_id: str
     description: str
 
 
-def candidates() -> list[Candidate]:
+def usb_ports() -> list[UsbPort]:
     """The USB serial ports, known makers first. None is opened."""
     found = [port for port in list_ports.comports() if port.vid is not None]
     return [
-        Candidate(p.device, _usb_id(p), _MAKERS.get(p.vid or 0, p.description))
+        UsbPort(p.device, _usb_id(p), _MAKERS.get(p.vid or 0, p.description))
         for p in sorted(found, key=lambda p: (p.vid not in _MAKERS, p.device))
     ]
 
@@ -87,7 +87,7 @@ def _usb_id(port: ListPortInfo) -> str:
 
 
 class SocketPort(protocol_socket.Serial):
-    """pyserial's own holds small writes back, reads two bytes at a time and sleeps on closing."""
+    """Faster than pyserial's own, which delays small writes, reads little and sleeps on closing."""
 
     _socket: socket.socket
 
@@ -135,7 +135,7 @@ def shorten_latency(port: serial.Serial, system: str = sys.platform) -> None:
 def explain_refusal(name: str, error: Exception, system: str = sys.platform) -> str:
     code = getattr(error, "errno", None)  # on Windows, pyserial keeps the cause only as text
     if code == errno.ENOENT or "FileNotFoundError" in str(error):
-        found = ", ".join(candidate.port for candidate in candidates())
+        found = ", ".join(usb.port for usb in usb_ports())
         remedy = f"These exist: {found}." if found else "Plug the robot in, with a data cable."
         return f"There is no port {name}. {remedy}"
     if code in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):

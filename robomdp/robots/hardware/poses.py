@@ -1,4 +1,4 @@
-"""The rest pose, and gentle ways between poses."""
+"""The rest pose, and smooth paths between poses."""
 
 import math
 
@@ -10,7 +10,7 @@ _NEWTON_STEPS = 30
 
 
 def rest_pose(body: Body, crouch: float, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Standing, but lower by the share `crouch`. Feet slide only as far as the limits demand."""
+    """The standing pose, lowered by the share `crouch`. Feet slide only if the limits force it."""
     feet_m = body.stand_feet_m * [1, 1, 1 - crouch]
     return _at_height(body, feet_m, body.reach(feet_m).clip(lower, upper), lower, upper)
 
@@ -27,10 +27,11 @@ def _at_height(
 ) -> np.ndarray:
     """The least change of `angles`, within limits, that puts each foot at its height."""
     for _ in range(_NEWTON_STEPS):
-        rises = body.jacobian(angles)[:, 2]
-        misses = feet_m[:, 2] - body.feet(angles)[:, 2]
-        shares = misses / (np.add.reduceat(rises**2, body.first_joints) + 1e-6)
-        angles = (angles + (rises * shares[body.leg_of_joint]).clip(-0.1, 0.1)).clip(lower, upper)
+        slopes = body.jacobian(angles)[:, 2]  # of each foot's height, by joint
+        errors_m = feet_m[:, 2] - body.feet(angles)[:, 2]
+        gains = errors_m / (np.add.reduceat(slopes**2, body.first_joints) + 1e-6)
+        changes = (slopes * gains[body.leg_of_joint]).clip(-0.1, 0.1)
+        angles = (angles + changes).clip(lower, upper)
     return angles
 
 
@@ -38,4 +39,5 @@ def ramp(start: np.ndarray, end: np.ndarray, max_move_a_tick: float) -> np.ndarr
     """`[tick, joint]`: all joints ease out of `start` and into `end` together."""
     ticks = max(1, math.ceil(1.5 * np.abs(end - start).max() / max_move_a_tick))
     progress = np.arange(1, ticks + 1)[:, None] / ticks
-    return start + (end - start) * progress**2 * (3 - 2 * progress)  # peaks at 1.5 times its mean
+    # The top speed of this curve is 1.5 times its mean speed, hence the 1.5 above.
+    return start + (end - start) * progress**2 * (3 - 2 * progress)

@@ -20,13 +20,13 @@ _REMEDY = "Run `robomdp robot calibrate`"
 
 
 class Wiring:
-    """Converts between joints and channels, from a calibration that is whole and sound."""
+    """Converts between joints and servo channels. It refuses an incomplete or bad calibration."""
 
     def __init__(self, calibration: Calibration, body: Body, device: Device, feet: bool) -> None:
         missing = [name for name in body.joint_names if name not in calibration.joints]
         missing += [f"foot {leg}" for leg in body.leg_names if feet and leg not in calibration.feet]
         if missing:
-            others = f" and {len(missing) - 1} more" if missing[1:] else ""
+            others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             raise ConfigError(f"This robot is not calibrated ({missing[0]}{others}). {_REMEDY}.")
         joints = [calibration.joints[name] for name in body.joint_names]
         self._names = body.joint_names
@@ -34,8 +34,10 @@ class Wiring:
         self.channels = [joint.channel for joint in joints]
         self._zeros = np.array([joint.zero for joint in joints])
         self._scales = np.array([joint.counts_per_rad for joint in joints])
+        self._signs = np.sign(self._scales)
         lower, upper = np.array([joint.limits_rad for joint in joints]).T
-        self.lower_rad, self.upper_rad = body.clamp(lower), body.clamp(upper)
+        self.lower_rad = body.clamp(lower)
+        self.upper_rad = body.clamp(upper)
         self._check(body, device)
 
     def clamp(self, angles_rad: np.ndarray) -> np.ndarray:
@@ -49,15 +51,19 @@ class Wiring:
         return (counts - self._zeros) / self._scales
 
     def ranges(self, rest_rad: np.ndarray) -> dict[int, ServoRange]:
-        lower, upper, rest = map(self.goals, (self.lower_rad, self.upper_rad, rest_rad))
-        return {
-            c: ServoRange(name, min(lower[c], upper[c]), max(lower[c], upper[c]), rest[c])
-            for name, c in zip(self._names, self.channels, strict=True)
-        }
+        """The counts between which each servo channel may move, and where it rests."""
+        at_lower = self.goals(self.lower_rad)
+        at_upper = self.goals(self.upper_rad)
+        at_rest = self.goals(rest_rad)
+        ranges = {}
+        for name, channel in zip(self._names, self.channels, strict=True):
+            low, high = sorted((at_lower[channel], at_upper[channel]))
+            ranges[channel] = ServoRange(name, low, high, at_rest[channel])
+        return ranges
 
     def measured(self, reading: Reading) -> dict[str, np.ndarray]:
-        """A reading in the body's terms, by the names of `standard_channels`."""
-        values = {}
+        """A full reading in the body's order and units, by the names of `standard_channels`."""
+        values = self.supply_and_load(reading)
         if reading.positions is not None:
             values["angles"] = self.angles_rad(self._by_joint(reading.positions))
         if reading.velocities is not None:
@@ -68,10 +74,18 @@ class Wiring:
             )
         if reading.tilt_rad is not None:
             values["tilt"] = np.array(reading.tilt_rad)
+        return values
+
+    def supply_and_load(self, reading: Reading) -> dict[str, np.ndarray]:
+        """The part of `measured` that any reading may hold. A load that is missing is NaN."""
+        values = {}
         if reading.voltage_v is not None:
             values["voltage"] = np.array([reading.voltage_v])
         if reading.current_a is not None:
             values["current"] = np.array([reading.current_a])
+        if reading.loads is not None:
+            loads = [reading.loads.get(channel, np.nan) for channel in self.channels]
+            values["load"] = self._signs * loads
         return values
 
     def _by_joint(self, by_channel: Mapping[int, float]) -> np.ndarray:
@@ -101,13 +115,14 @@ class Wiring:
         for leg, switch in zip(body.leg_names, switches, strict=False):
             if switch > device.switches or switches.count(switch) > 1:
                 raise ConfigError(
-                    f"In the calibration, foot {leg} has switch {switch}, which is taken or "
-                    f"absent. {_REMEDY} with --redo {leg}."
+                    f"In the calibration, foot {leg} has switch {switch}, which another foot "
+                    f"has too, or the device lacks. {_REMEDY} with --redo {leg}."
                 )
 
 
 def find_wiring(link: Link, device: Device, config: Config, body: Body) -> Wiring:
-    hardware, feet = hardware_of(config), config.sensing.contacts == "measured"
+    hardware = hardware_of(config)
+    feet = config.sensing.contacts == "measured"
     require_enough_channels(device, body, feet)
     if link.virtual:
         calibration = nominal_calibration(body, device, hardware.counts_per_rad)

@@ -5,7 +5,7 @@ import pytest
 
 from robomdp.errors import ConfigError, FileError
 from robomdp.robots.hardware.setup.bug_report import writing_report
-from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests.boards import PluggedBus, patient_config, quick_config
 
 
@@ -19,7 +19,7 @@ def home(tmp_path, monkeypatch):
 
 def reported(path, port, config):
     with writing_report(path) as report:
-        examine(port, config, report=report)
+        run_doctor(port, config, report=report)
     return json.loads(path.read_text(encoding="utf-8"))
 
 

@@ -17,6 +17,13 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new, 1))
 
 
+def test_any_name_survives_saving(calibration_file, device):
+    calibration = load_calibration(calibration_file, device)
+    calibration.joints['a "quoted".näme\x7f'] = calibration.joints["left_front_hip"]
+    calibration.save(calibration_file)
+    assert load_calibration(calibration_file, device) == calibration
+
+
 def test_a_reversed_joint_and_an_inverted_switch_convert_both_ways(calibration_file, body, device):
     edit(calibration_file, "1500.0, counts_per_rad = 600.0", "1400, counts_per_rad = -500")
     edit(calibration_file, "true", "false")
@@ -27,7 +34,9 @@ def test_a_reversed_joint_and_an_inverted_switch_convert_both_ways(calibration_f
         900,
         1900,
     )
-    measured = wiring.measured(Reading((False,) * 6, goals, dict.fromkeys(goals, -300)))
+    velocities = dict.fromkeys(goals, -300)
+    measured = wiring.measured(Reading((False,) * 6, goals, velocities, loads={1: 0.2, 2: 0.3}))
+    np.testing.assert_array_equal(measured["load"], [-0.2, 0.3] + [np.nan] * 16)
     np.testing.assert_allclose(measured["angles"], 0.5)
     assert measured["velocities"][:2].tolist() == [0.6, -0.5]
     assert measured["contacts"].tolist() == [True] + [False] * 5
@@ -43,15 +52,13 @@ def test_a_reversed_joint_and_an_inverted_switch_convert_both_ways(calibration_f
         ("[-1.6666666666666667", "[0.2", ConfigError, "keep it from standing"),
         ("switch = 1,", "switch = 2,", ConfigError, "foot left_front has switch 2"),
         ('"abc123"', '"other"', ConfigError, "board other, and this is board abc123"),
-        ('"left_front_hip"', '"tail"', ConfigError, r"not calibrated \(left_front_hip\)"),
+        ("left_front_hip", "tail", ConfigError, r"not calibrated \(left_front_hip\)"),
         ("zero = 1500.0", "zero = nan", FileError, "left_front_hip.zero"),
         ("zero = 1500.0", "zero = 1500,5", FileError, "cannot be read as TOML"),
         ("version = 1", "version = 2", FileError, "Upgrade robomdp"),
     ],
 )
-def test_an_unsound_calibration_is_refused(
-    calibration_file, body, device, old, new, error, message
-):
+def test_a_faulty_calibration_is_refused(calibration_file, body, device, old, new, error, message):
     edit(calibration_file, old, new)
     with pytest.raises(error, match=message):
         Wiring(load_calibration(calibration_file, device), body, device, feet=True)
@@ -113,7 +120,7 @@ def test_an_owner_calibrates_a_joint_and_a_foot_and_an_interruption_loses_nothin
 def test_the_command_goes_on_with_the_first_joint_that_is_missing(
     board, calibration_file, command, tmp_path
 ):
-    calibration_file.write_text(re.sub(r'"right_rear_hip".*', "", calibration_file.read_text()))
+    calibration_file.write_text(re.sub("right_rear_hip.*", "", calibration_file.read_text()))
     (tmp_path / "my.toml").write_text(
         'extends = "servo2040"\n[hardware]\ncalibration = "calibration.toml"\n'
         "gentle_speed_rad_s = 9\nmax_silence_s = 2"

@@ -77,17 +77,17 @@ def once(spoil, start=b""):
     return lambda data: spoils.pop()(data) if spoils and data.startswith(start) else data
 
 
-def test_the_driver_speaks_the_known_bytes():
+def test_the_driver_uses_the_documented_bytes():
     assert chica.set_frame(0, [1500]) == bytes.fromhex("D3 00 01 5C 0B")
     assert chica.set_frame(3, [1000, 1500, 2000]) == THREE_PULSES
     assert (chica.set_frame(26, [1]), chica.set_frame(26, [0])) == (ENABLE, DISABLE)
     assert chica.get_frame(18, 8) == REPLY[:3]
-    reading = chica.sensed(chica.decode(REPLY[3:]))
+    reading = chica.to_reading(chica.decode(REPLY[3:]))
     assert reading.switches == (True, False, False, False, False, False)
     assert (reading.current_a, reading.voltage_v) == pytest.approx((2.0, 7.4), abs=0.04)
 
 
-def test_the_emulator_speaks_the_known_bytes():
+def test_the_emulator_uses_the_documented_bytes():
     bench = Bench()
     bench.send(REPLY[:3])
     assert bench.reply == REPLY
@@ -155,7 +155,7 @@ def test_a_frame_that_is_lost_or_cut_at_power_up_is_sent_again(start, spoil):
     assert 1500 not in np.unique(bench.outputs)
 
 
-def test_a_garbled_pulse_is_mended_at_the_next_reading_and_ends_the_step():
+def test_a_garbled_pulse_is_corrected_at_the_next_reading_and_ends_the_step():
     bench = Bench().powered()
     bench.spoil_request = once(lambda frame: frame[:-1], b"\xd3")
     bench.driver.exchange(GOALS)
@@ -233,7 +233,7 @@ def test_the_host_cuts_off_after_a_second_and_not_for_a_moment(field, value, mes
     assert bench.pulses == [pulse] * 18  # a weak battery still lowers the body
 
 
-def test_a_supply_behind_an_open_relay_is_unknown_and_not_flat():
+def test_a_supply_behind_an_open_relay_is_unknown_rather_than_zero():
     bench = Bench(relay=True)
     assert bench.driver.exchange({}).voltage_v is None
     bench.powered().physics.voltage_v = 0

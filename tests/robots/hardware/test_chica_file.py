@@ -69,7 +69,7 @@ def test_a_faulty_line_is_named(tmp_path, old, new, message):
         read_chica_file(written(tmp_path, old, new))
 
 
-def test_any_damage_gives_a_sound_robot_or_a_file_error(tmp_path):
+def test_any_damage_gives_a_valid_robot_or_a_file_error(tmp_path):
     chance, path = random.Random(0), tmp_path / "damaged.txt"
     scraps = [b"", b"\n", b" ", b"-", b".", b"#", b"9" * 5000, b"1e999", b"\xff", "²٣".encode()]
     for _ in range(400):

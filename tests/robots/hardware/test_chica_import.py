@@ -37,7 +37,7 @@ def test_joints_get_the_pulses_that_the_chica_app_gives_them(tmp_path):
         ("chica", "2 8 10 3", "2 5 7 3", "max_current_a is 10, .* cuts off at 7"),
     ],
 )
-def test_a_config_at_odds_with_the_file_is_refused_before_the_port_is_opened(
+def test_a_config_that_contradicts_the_file_is_refused_before_the_port_is_opened(
     tmp_path, config, old, new, message
 ):
     with pytest.raises(ConfigError, match=message):
@@ -53,7 +53,7 @@ def test_only_joints_that_the_owner_confirms_are_calibrated(board, device, tmp_p
     table = settings(calibration=str(path), driver="robomdp") | {"extends": "chica"}
     config, questions = load_config(table), []
 
-    def doubter(question):
+    def careful_owner(question):
         eventually(lambda: board.firmware._pulses == board.firmware._targets)
         assert np.count_nonzero(board.pulses) <= 1
         assert all(1000 <= pulse <= 2034 for pulse in board.pulses if pulse)
@@ -62,7 +62,7 @@ def test_only_joints_that_the_owner_confirms_are_calibrated(board, device, tmp_p
         return "No" if "left front foot just move up" in question else "y"
 
     with pytest.raises(KeyboardInterrupt):
-        import_calibration(board.port, config, source, doubter, print)
+        import_calibration(board.port, config, source, careful_owner, print)
     assert not any(board.pulses)
     known = load_calibration(path, device)
     assert list(known.joints) == ["left_front_hip", "left_front_ankle"]
@@ -82,4 +82,4 @@ def test_the_command_saves_each_joint_as_it_is_confirmed(command, tmp_path):
     arguments = ["--robot", "virtual", "--config", "my.toml", "--import", written(tmp_path).name]
     done = command("robot", "calibrate", *arguments, input="\n\ny\n")
     assert "Is the left front femur level?" in done.stderr
-    assert '"left_front_hip" = { channel = 16' in (tmp_path / "mine.virtual.toml").read_text()
+    assert "left_front_hip = {channel = 16" in (tmp_path / "mine.virtual.toml").read_text()

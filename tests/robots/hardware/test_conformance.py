@@ -1,4 +1,4 @@
-"""What every driver must do, and how it must meet each fault, on its virtual device."""
+"""What every driver must do, and how it must handle each fault, on its virtual device."""
 
 import time
 from contextlib import ExitStack, closing, suppress
@@ -14,11 +14,13 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.calibration import calibration_path
 from robomdp.robots.hardware.driver import ServoRange, connect, require_supply
 from robomdp.robots.hardware.robot import open_hardware
-from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.doctor import run_doctor
 from robomdp.robots.hardware.wiring import find_wiring
+from robomdp.robots.interface import read_ticks
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
 from tests.boards import eventually, hurry, patient_config
+from tests.reading import read_log
 
 CONFIGS = ["servo2040", "chica", "feetech", "dynamixel-ax", "dynamixel-x"]
 BAD_CABLE = {"lost": 0.03, "echo": 1, "late": 0.01}
@@ -79,9 +81,9 @@ def host(device, config):
 
 def test_the_doctor_passes_it_and_powers_nothing(device, config):
     driver = config.hardware.driver
-    findings = examine(device.port, patient_config(driver.replace("robomdp", "servo2040"), 0.1))
-    assert [finding for finding in findings if not finding.passed] == []
-    watchdog = next(finding.detail for finding in findings if finding.check == "watchdog")
+    results = run_doctor(device.port, patient_config(driver.replace("robomdp", "servo2040"), 0.1))
+    assert [result for result in results if not result.passed] == []
+    watchdog = next(result.detail for result in results if result.check == "watchdog")
     assert ("there is none" in watchdog) == (driver in ("chica", "feetech", "dynamixel-ax"))
     assert not device.snapshot().powered.any()
 
@@ -104,7 +106,7 @@ def test_only_a_goal_powers_a_servo_and_after_release_none_does(host, device):
     assert not device.snapshot().powered.any()
 
 
-def test_a_goal_is_held_within_its_span(host, device, config):
+def test_a_goal_is_clamped_to_its_range(host, device, config):
     channel, count = next(iter(host.goals.items()))
     reach = round(0.1 * config.hardware.counts_per_rad)
     host.driver.arm({channel: ServoRange("hip", count - reach, count + reach, count)})
@@ -192,6 +194,46 @@ def test_over_a_bad_cable_it_walks_as_in_simulation_and_then_lies_down(device, c
         np.testing.assert_allclose(row.next_state[:, :18], twin.next_state[:, :18], atol=0.2)
     assert not device.snapshot().powered.any()
     assert device.snapshot().pose[2] < 0.6 * start[2]
+
+
+@pytest.mark.parametrize("served", [False, True], ids=["local", "served"])
+def test_its_log_holds_every_tick_of_what_it_senses(
+    served, device, config, serve, tmp_path, monkeypatch
+):
+    hurry(monkeypatch, settling=True)
+    is_bus = config.sensing.angles == "measured"
+    is_read = np.isin(range(10), read_ticks(10, config.timing.ticks_per_reading))
+    address = serve(device.port, config).url if served else device.port
+    with open_world(address, config) as world:
+        world.log_to(tmp_path)
+        world.reset([0])
+        for action in world.description.gaits["tripod"]:
+            world.step([action])
+        truth = device.snapshot()
+    log = read_log(tmp_path)
+    logged = log.channels
+    assert logged.keys() >= {"targets", "angles", "contacts", "voltage", "reading_time"}
+    assert ("load" in logged, "current" in logged) == (is_bus, not is_bus)
+
+    np.testing.assert_allclose(logged["targets"][-1, -1], truth.goals_rad, atol=0.006)
+    np.testing.assert_allclose(logged["angles"][-1, -1], truth.angles_rad, atol=0.15)
+    assert np.isfinite(logged["angles"]).all()
+    assert logged["contacts"].sum(axis=-1).mean() >= 3
+    supply_v = 1.23 * config.hardware.min_voltage_v
+    np.testing.assert_allclose(logged["voltage"], np.full((4, 10, 1), supply_v), atol=0.06)
+
+    times_s = logged["reading_time"][..., 0]
+    assert (np.isfinite(times_s) == is_read).all()
+    assert (np.diff(times_s[:, is_read], prepend=0) > 0).all()
+    assert (times_s[:, -1] > 8 * config.timing.tick_s).all()
+    assert (times_s[:, -1] <= log.duration_s).all()
+    if is_bus:
+        assert (np.isfinite(logged["load"]) == is_read[:, None]).all()
+        knee_loads = logged["load"][:, is_read, 1::3]
+        assert np.median(knee_loads.sum(axis=-1)) < -0.2  # together they carry the body
+        assert np.median(knee_loads.max(axis=-1)) == 0  # and some foot is usually in the air
+    else:
+        assert (logged["current"] > 1).all()  # 18 servos draw 1.44 A at rest
 
 
 def test_a_port_that_vanishes_is_named(host, device, shared_device):

@@ -13,7 +13,7 @@ from firmware_sim import VirtualDevice
 from robomdp.config import load_config
 from robomdp.robots.hardware.drivers import board_probe, chica, own_firmware
 from robomdp.robots.hardware.drivers.bus.families import DYNAMIXEL_AX, DYNAMIXEL_X, FEETECH
-from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests.boards import PluggedBus, emulated_bus, eventually, patient_config
 
 BOARDS = ["servo2040", "chica"]
@@ -28,7 +28,9 @@ def _boards_have_booted(monkeypatch):
 
 def refusal(port, name, **hardware):
     """What the doctor says, when allowed to set anything."""
-    *_, last = examine(port, patient_config(name, max_silence_s=0.15, **hardware), lambda _: True)
+    *_, last = run_doctor(
+        port, patient_config(name, max_silence_s=0.15, **hardware), lambda _: True
+    )
     assert (last.check, last.passed) == ("handshake", False)
     return last.detail
 
@@ -40,7 +42,7 @@ def test_a_board_is_named_and_still_answers(name):
         for other in {*BOARDS, *BUSES} - {name}:
             assert f"Give --config {name}" in refusal(device.port, other)
             assert not device.snapshot().powered.any()
-        assert all(finding.passed for finding in examine(device.port, config))
+        assert all(result.passed for result in run_doctor(device.port, config))
 
 
 @pytest.mark.parametrize("name", BUSES)
@@ -68,7 +70,7 @@ def test_a_search_through_all_ids_writes_to_no_family(name):
     assert not physics.powered.any()
 
 
-def test_a_silent_micropython_is_known_by_its_usb_id_and_gets_no_ctrl_c_or_ctrl_d(monkeypatch):
+def test_a_silent_micropython_is_recognised_by_its_usb_id_and_gets_no_ctrl_c_or_ctrl_d(monkeypatch):
     monkeypatch.setattr(board_probe, "usb_id", lambda _: "2e8a:0005")
     with closing(PluggedBus(patient_config("dynamixel-x"))) as listener:
         for name in [*BOARDS, *BUSES]:

@@ -14,7 +14,7 @@ from robomdp.robots.hardware.driver import find_driver
 from robomdp.robots.hardware.port import explain_refusal
 from robomdp.robots.hardware.poses import rest_pose
 from robomdp.robots.hardware.robot import open_hardware
-from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests.boards import eventually, quick_config
 
 ONE = np.array([0]), np.array([True])
@@ -108,7 +108,7 @@ def test_the_way_from_one_episode_to_the_next_is_gentle_and_stays_powered(board,
 
 def test_servos_with_feedback_are_powered_where_they_are(board, connect):
     board.positions = [1400] * 18
-    np.testing.assert_allclose(connect().reset(*ONE).angles_rad, -100 / 600)
+    np.testing.assert_allclose(connect().reset(*ONE)["angles"], -100 / 600)
     assert moves(board)[0, :4].tolist() == [1400, 1400, 1400, 0]
 
 
@@ -119,7 +119,7 @@ def test_targets_are_clamped_and_must_be_finite(board, connect, calibration_file
     robot.reset(*ONE)
     with pytest.raises(ActionError, match="not finite"):
         robot.move(hold(np.nan))
-    sent_rad = robot.move(hold(5.0)).targets_rad[0, -1]
+    sent_rad = robot.move(hold(5.0))["targets"][0, -1]
     assert sent_rad[0] == pytest.approx(sent_rad[1] / 2)
     assert moves(board)[-1].tolist() == [1800] + [2100] * 17
 
@@ -144,14 +144,14 @@ def test_each_reading_is_of_the_end_of_its_tick_despite_lost_and_stale_replies(b
     assert robot.link_counts().retries >= 7
 
 
-def test_thinking_is_covered_by_heartbeats_and_counts_as_elapsed(board, connect):
+def test_a_pause_between_steps_is_covered_by_heartbeats_and_counts_in_the_duration(board, connect):
     robot = connect()
     robot.reset(*ONE)
     start_s, heard = time.perf_counter(), len(board.requests)
     eventually(lambda: len(board.requests) >= heard + 8)
-    thought_s = time.perf_counter() - start_s
+    pause_s = time.perf_counter() - start_s
     assert {kind for kind, _ in board.requests[heard:]} == {codec.READ}
-    assert robot.move(hold(0.0)).elapsed_s > thought_s
+    assert robot.move(hold(0.0))["duration_s"][0] > pause_s
 
 
 def test_an_idle_host_lowers_the_body_and_says_so(board, connect):
@@ -163,7 +163,7 @@ def test_an_idle_host_lowers_the_body_and_says_so(board, connect):
         robot.move(hold(0.0))
 
 
-def test_another_thread_stops_a_move_and_only_a_reset_goes_on(board, connect):
+def test_another_thread_stops_a_move_and_nothing_moves_until_a_reset(board, connect):
     robot = connect()
     robot.reset(*ONE)
     with ThreadPoolExecutor() as pool:
@@ -192,16 +192,16 @@ def test_a_flat_battery_is_refused_before_anything_is_powered(board, connect):
 
 def test_the_doctor_names_every_fault_and_moves_nothing(board, tmp_path):
     board.power, board.bits = [100, 0], 0b10
-    findings = examine(board.port, quick_config(calibration=str(tmp_path / "none.toml")))
-    assert [f.check for f in findings if not f.passed] == ["supply", "calibration"]
-    assert "1 low, 2 high, 3 low" in {f.check: f.detail for f in findings}["switches"]
+    results = run_doctor(board.port, quick_config(calibration=str(tmp_path / "none.toml")))
+    assert [f.check for f in results if not f.passed] == ["supply", "calibration"]
+    assert "1 low, 2 high, 3 low" in {f.check: f.detail for f in results}["switches"]
     assert not np.any(board.history)
 
 
 def test_the_doctor_suggests_flashing_a_silent_board(board, monkeypatch):
     monkeypatch.setattr("robomdp.robots.hardware.drivers.own_firmware._BOOT_S", 0.05)
     board.tamper = lambda _: b">>> "
-    port, handshake = examine(board.port, quick_config())
+    port, handshake = run_doctor(board.port, quick_config())
     assert (port.passed, handshake.passed) == (True, False)
     assert "robomdp robot flash" in handshake.detail
 
@@ -222,7 +222,7 @@ def test_a_loop_does_not_get_up_after_a_jam_between_episodes(board, connect, the
     assert board.pulses == STANDING
 
 
-def test_a_loop_gets_up_after_its_own_silence(board, connect):
+def test_a_loop_gets_up_after_a_stop_caused_by_silence(board, connect):
     robot = connect()
     robot.reset(*ONE)
     board.firmware._lower(codec.SILENCE)

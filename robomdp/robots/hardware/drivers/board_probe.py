@@ -1,4 +1,4 @@
-"""Telling which board is on a port, with bytes that harm none and mean nothing to bus servos."""
+"""Finding out which board is on a port. The probe harms no board, and bus servos ignore it."""
 
 import re
 
@@ -10,8 +10,9 @@ from robomdp.robots.hardware.port import usb_id
 _CHICA_READ = b"\xc7\x00\x01"  # the first stored pulse
 _CHICA_REPLY = re.compile(re.escape(_CHICA_READ) + rb"[\0-\x7f]{2}")
 # The byte 01 is Ctrl-A to MicroPython's prompt, which then enters its raw mode and says so.
-_RAW_PROMPT, _LEAVE_RAW_PROMPT = b"raw REPL", b"\x02"
-_MICROPYTHON_USB_ID = "2e8a:0005"  # gives it away even while a program runs that reads nothing
+_RAW_PROMPT = b"raw REPL"
+_LEAVE_RAW_PROMPT = b"\x02"
+_MICROPYTHON_USB_ID = "2e8a:0005"  # identifies it even if its program reads no input
 _PATIENCE_S = 0.1  # a board on USB answers within some milliseconds
 
 

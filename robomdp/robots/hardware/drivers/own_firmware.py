@@ -26,6 +26,7 @@ _NO_SUPPLY_V = 1.0
 # A real move takes half as long again as a dry run, and a garbage collection may come on top.
 _REPLY_PER_DRY_RUN = 3
 _LARGEST_WORD = 0x7FFF
+_IDENTITY_BYTES = 10  # five words, before the serial number and the name
 _FLASH = "Run `robomdp robot flash`."
 _ERRORS = {
     codec.SILENCE: SilenceError,
@@ -36,7 +37,9 @@ _ERRORS = {
 
 class OwnFirmware:
     def __init__(self, link: Link, config: Config) -> None:
-        self._link, self._servo, self._hardware = link, config.servo, hardware_of(config)
+        self._link = link
+        self._servo = config.servo
+        self._hardware = hardware_of(config)
         self._decoder = codec.Decoder()
         self._sequence = 0
         self._armed = False
@@ -45,7 +48,8 @@ class OwnFirmware:
     def identify(self) -> Device:
         # Always the same bytes, which neither interrupt a booting MicroPython nor mean anything
         # to the Chica firmware.
-        self._sequence, self._armed = 0, False
+        self._sequence = 0
+        self._armed = False
         try:
             payload = self._ask(codec.HELLO, [], codec.IDENTITY, _BOOT_S)
         except NoReplyError as error:
@@ -54,11 +58,19 @@ class OwnFirmware:
                 "press the board's reset button. For the Chica firmware or bus servos, give their "
                 "--config. For a bare board, run `robomdp robot flash`."
             ) from error
-        self._channels, self._switches, self._senses, low, high = codec.unpack(payload[:10])
-        serial, _, name = payload[10:].decode(errors="replace").partition(" ")
+        words = codec.unpack(payload[:_IDENTITY_BYTES])
+        self._channels, self._switches, self._senses, low, high = words
+        serial, _, name = payload[_IDENTITY_BYTES:].decode(errors="replace").partition(" ")
         self._measure_reply_time()
-        channels = tuple(range(1, self._channels + 1))
-        return Device(name, serial, channels, (low, high), self._switches, watchdog=True)
+        return Device(
+            name=name,
+            serial=serial,
+            channels=tuple(range(1, self._channels + 1)),
+            count_range=(low, high),
+            switches=self._switches,
+            watchdog=True,
+            measures_voltage=bool(self._senses & codec.POWER),
+        )
 
     def dry_run(self) -> None:
         if self._armed:
@@ -90,7 +102,7 @@ class OwnFirmware:
         self._await_supply()
 
     def read_supply(self) -> Reading:
-        """Arm for a moment with every channel off, so that a relay closes. Nothing moves."""
+        """Arm for a moment with every servo off, so that a relay closes. Nothing moves."""
         self.arm({})
         reading = self.exchange({})
         self.release()
@@ -98,18 +110,21 @@ class OwnFirmware:
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
         pulses = [goals.get(channel + 1, 0) for channel in range(self._channels)] if goals else []
-        state, cause, bits, *words = self._status(codec.MOVE if goals else codec.READ, pulses)
+        state, cause, switch_bits, *words = self._status(
+            codec.MOVE if goals else codec.READ, pulses
+        )
         if state != codec.ARMED and (self._armed or goals):
             raise _ERRORS.get(cause, RobotError)(self._explain(cause))
         voltage_v = current_a = tilt_rad = None
         if self._senses & codec.POWER:
-            voltage_v, current_a = words.pop(0) / 1000, words.pop(0) / 1000
+            voltage_v = words.pop(0) / 1000
+            current_a = words.pop(0) / 1000
             if not self._armed and voltage_v < self._hardware.min_voltage_v:
                 voltage_v = None  # it may be behind the open relay
         if self._senses & codec.TILT:
             tilt_rad = words.pop(0) / 1000, words.pop(0) / 1000
         return Reading(
-            switches=tuple(bool(bits >> switch & 1) for switch in range(self._switches)),
+            switches=tuple(bool(switch_bits >> switch & 1) for switch in range(self._switches)),
             positions=dict(enumerate(words, 1)) if self._senses & codec.POSITIONS else None,
             tilt_rad=tilt_rad,
             voltage_v=voltage_v,
@@ -133,8 +148,9 @@ class OwnFirmware:
         time.sleep(_QUIT_S)
 
     def _measure_reply_time(self) -> None:
-        """Firmware 0.1.0 is twice as slow, and obeys each repeat: early ones would swamp it."""
-        self._reply_s, times_s = math.inf, []
+        """Firmware 0.1.0 is twice as slow and executes each repeat, so early ones overload it."""
+        self._reply_s = math.inf
+        times_s = []
         for _ in range(3):
             start_s = time.perf_counter()
             self.dry_run()

@@ -1,4 +1,4 @@
-"""The device process: a small process that owns the port, and lowers the robot on every way out.
+"""The device process: it owns the port, and lowers the robot however the program ends.
 
 `parent` is the program's side. `__main__`, `loop` and `safety` run in the device process.
 """

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 import psutil
 
-from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
+from robomdp.robots.hardware.process.loop import DeviceLoop, StopCause
 from robomdp.robots.hardware.process.messages import (
     OPENING,
     Closed,
@@ -28,30 +28,34 @@ _TERMINAL_SIGNALS = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTSTP", "SIGTTIN", "SIGTT
 _SHORTEST_SLEEP_S = 2.0
 _LAST_MESSAGES_S = 1.0
 
-_PARENT_ENDED = Cause(Event.EXIT, "The program has ended.")
-_TERMINATED = Cause(Event.EXIT, "The process that drives the robot was told to end (SIGTERM).")
-_SUSPENDED = Cause(Event.FAULT, "The program was suspended, so the robot was lowered.")
-_SLEPT = Cause(Event.FAULT, "The computer slept, or its clock was set, so the robot was lowered.")
+_PARENT_ENDED = StopCause(Event.EXIT, "The program has ended.")
+_TERMINATED = StopCause(Event.EXIT, "The process that drives the robot was told to end (SIGTERM).")
+_SUSPENDED = StopCause(Event.FAULT, "The program was suspended, so the robot was lowered.")
+_SLEPT = StopCause(
+    Event.FAULT, "The computer slept, or its clock was set, so the robot was lowered."
+)
 
 
 class ParentWatch:
-    """Asks the operating system, since a silent parent may only be busy.
+    """Asks the operating system whether the program still runs.
 
-    A closed pipe is not enough either: the parent's forked children keep it open.
+    Silence would not tell, since the program may only be busy. Neither would the pipe, since the
+    program's forked children keep it open.
     """
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._clock_offset_s = _clock_offset_s()
-        self.ending: Cause | None = None
+        self.ending: StopCause | None = None
 
-    def __call__(self) -> Cause | None:
+    def __call__(self) -> StopCause | None:
         status = self._status()
         if self.ending or status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
             return self.ending or _PARENT_ENDED
         if status == psutil.STATUS_STOPPED:
             return _SUSPENDED
-        earlier_s, self._clock_offset_s = self._clock_offset_s, _clock_offset_s()
+        earlier_s = self._clock_offset_s
+        self._clock_offset_s = _clock_offset_s()
         return _SLEPT if self._clock_offset_s - earlier_s > _SHORTEST_SLEEP_S else None
 
     def _status(self) -> str:
@@ -66,7 +70,7 @@ def _clock_offset_s() -> float:
     return time.time() - time.monotonic()
 
 
-class Child:
+class DeviceProcessMain:
     def __init__(self, parent_pid: int) -> None:
         incoming = os.fdopen(os.dup(0), "rb", buffering=0)
         outgoing = os.fdopen(os.dup(1), "wb", buffering=0)
@@ -74,32 +78,38 @@ class Child:
         self._pipe = MessagePipe(incoming, outgoing, self._receive)
         self._watch = ParentWatch(parent_pid)
         self._watchdog = Watchdog()
-        self._loop = DeviceLoop(self._send, self._check_in)
-        self._orders: SimpleQueue[OpenDevice | None] = SimpleQueue()
+        self._loop = DeviceLoop(self._send, self._feed_watchdog_and_watch)
+        self._openings: SimpleQueue[OpenDevice | None] = SimpleQueue()
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._terminate)
         self._pipe.start()
-        if order := self._orders.get():
-            self._serve(order)
+        opening = self._openings.get()
+        if opening:
+            self._serve(opening)
         self._pipe.close(_LAST_MESSAGES_S)
 
-    def _serve(self, order: OpenDevice) -> None:
+    def _serve(self, opening: OpenDevice) -> None:
         try:
-            self._loop.controller = order.make_controller(self._loop)
+            self._loop.controller = opening.make_controller(self._loop)
         except Exception as error:
             self._send(DeviceReply(OPENING, error=portable_error(error)))
             return
         with closing(self._loop.controller) as controller:
             self._watchdog.start(controller.hang_limit_s)
-            if order.left_at:
-                self._loop.take_over(order.left_at)
+            if opening.last_targets:
+                self._loop.take_over(opening.last_targets)
+            try:  # only now, so that a failed reading cannot prevent the lowering above
+                info = controller.describe()
+            except Exception as error:
+                self._send(DeviceReply(OPENING, error=portable_error(error)))
+                return
             gc.freeze()  # or a full collection would delay a tick
-            self._send(DeviceReply(OPENING, controller.info))
+            self._send(DeviceReply(OPENING, info))
             self._loop.run()
         self._send(Closed(self._loop.reason))
 
-    def _check_in(self) -> Cause | None:
+    def _feed_watchdog_and_watch(self) -> StopCause | None:
         self._watchdog.feed()
         return self._watch()
 
@@ -109,14 +119,14 @@ class Child:
             return
         if message is None:
             self._watch.ending = _PARENT_ENDED
-        self._orders.put(message)
+        self._openings.put(message)
 
     def _terminate(self, *_: object) -> None:
         self._watch.ending = _TERMINATED
 
     def _send(self, message: object) -> None:
         self._watchdog.feed()
-        if isinstance(message, Warn) and self._watch():  # the parent may never tell it
+        if isinstance(message, Warn) and self._watch():  # the program may never show it
             with suppress(OSError):
                 print(message.text, file=sys.stderr, flush=True)
         else:
@@ -127,7 +137,7 @@ def main() -> None:
     for name in _TERMINAL_SIGNALS:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    Child(parent_pid=int(sys.argv[1])).run()
+    DeviceProcessMain(parent_pid=int(sys.argv[1])).run()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The device loop: it turns requests, faults and the program's fate into events, and obeys them."""
+"""The device loop, which turns requests, faults and the program's end into safety events."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import SilenceError
 from robomdp.robots.hardware.process.messages import (
     DeviceReply,
     DeviceRequest,
@@ -17,7 +16,13 @@ from robomdp.robots.hardware.process.messages import (
     Warn,
     portable_error,
 )
-from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, SafetyState
+from robomdp.robots.hardware.process.safety import (
+    POWERED,
+    TRANSITIONS,
+    Event,
+    IdleStopError,
+    SafetyState,
+)
 
 HEARTBEAT_S = 0.04
 ASKED_TO_STOP = "The robot was asked to stop."
@@ -38,11 +43,13 @@ class Supervisor(Protocol):
 
 
 class Controller(Protocol):
-    """Moves one device. Besides these methods it has those that requests name."""
+    """Moves one device. It also has the methods that requests call by name."""
 
-    info: Any  # the program gets this once the device is open
     idle_limit_s: float
     hang_limit_s: float
+
+    def describe(self) -> Any:
+        """What the program is told once the device is open. This may read the device."""
 
     def heartbeat(self) -> None:
         """Feed the device's watchdog, and raise its fault if it has one."""
@@ -56,21 +63,23 @@ class Controller(Protocol):
     def close(self) -> None: ...
 
 
-class Cause(NamedTuple):
+class StopCause(NamedTuple):
+    """Why the robot must stop: the event for the state machine, and the message for the user."""
+
     event: Event
     reason: str
 
 
 class _InterruptionError(RobotError):
-    def __init__(self, cause: Cause) -> None:
+    def __init__(self, cause: StopCause) -> None:
         super().__init__(cause.reason)
         self.event = cause.event
 
 
 class DeviceLoop:
-    """`submit` may be called from any thread, and all else from one.
+    """Runs the safety state machine. Any thread may call `submit`, and one thread all the rest.
 
-    `watch_parent` tells why the program can no longer be in charge, or gives None.
+    `watch_parent` returns why the program can no longer control the robot, or None if it can.
     """
 
     controller: Controller
@@ -78,7 +87,7 @@ class DeviceLoop:
     def __init__(
         self,
         send: Callable[[object], None],
-        watch_parent: Callable[[], Cause | None],
+        watch_parent: Callable[[], StopCause | None],
         now_s: Callable[[], float] = time.perf_counter,
     ) -> None:
         self._send = send
@@ -91,7 +100,7 @@ class DeviceLoop:
         self._moved_at_s = now_s()
 
     def submit(self, request: DeviceRequest) -> None:
-        if request.event in (Event.STOP, Event.EXIT):  # these overtake what is under way or waiting
+        if request.event in (Event.STOP, Event.EXIT):  # these interrupt any motion
             self._stops_submitted += 1
         self._requests.put(request)
 
@@ -99,7 +108,7 @@ class DeviceLoop:
         if cause := self._watch_parent():
             raise _InterruptionError(cause)
         if self._stops_submitted > self._stops_served:
-            raise _InterruptionError(Cause(Event.STOP, ASKED_TO_STOP))
+            raise _InterruptionError(StopCause(Event.STOP, ASKED_TO_STOP))
 
     def report(self, angles_rad: np.ndarray | None) -> None:
         self._send(LatestTargets(angles_rad))
@@ -107,11 +116,11 @@ class DeviceLoop:
     def warn(self, text: str) -> None:
         self._send(Warn(text))
 
-    def take_over(self, pose: LatestTargets) -> None:
+    def take_over(self, targets: LatestTargets) -> None:
         """Lower a robot that a dead device process has left holding."""
         self.state = SafetyState.HOLDING
         with suppress(Exception):  # it is released all the same
-            self.controller.take_over(pose.angles_rad)
+            self.controller.take_over(targets.angles_rad)
         self._handle(Event.FAULT, PROCESS_DIED)
 
     def run(self) -> None:
@@ -122,7 +131,7 @@ class DeviceLoop:
             self._handle(Event.EXIT, PROCESS_DIED)
 
     def turn(self, wait_s: float = HEARTBEAT_S) -> None:
-        """Serve one request or, if none comes in time, look after the robot."""
+        """Serve one request. If none comes in time, check the idle limit and send a heartbeat."""
         try:
             request = self._requests.get(timeout=wait_s)
         except Empty:
@@ -136,12 +145,12 @@ class DeviceLoop:
 
     def _serve(self, request: DeviceRequest) -> None:
         try:
-            reply = DeviceReply(request.number, self._obey(request))
+            reply = DeviceReply(request.number, self._execute(request))
         except Exception as error:
             reply = DeviceReply(request.number, error=portable_error(error))
         self._send(reply)
 
-    def _obey(self, request: DeviceRequest) -> Any:
+    def _execute(self, request: DeviceRequest) -> Any:
         event = request.event
         if event is Event.STOP or event is Event.EXIT:
             self._stops_served += 1
@@ -190,7 +199,7 @@ class DeviceLoop:
         event = Event.FAULT
         if isinstance(error, _InterruptionError):
             event = error.event
-        elif isinstance(error, SilenceError):
+        elif isinstance(error, IdleStopError):
             event = Event.TIMEOUT
         self._handle(event, str(portable_error(error)), error)
 

@@ -1,4 +1,4 @@
-"""What a program and its device process say to each other, and the pipes that carry it."""
+"""The messages between a program and its device process, and the pipes that carry them."""
 
 import pickle
 import threading
@@ -30,7 +30,7 @@ class OpenDevice:
     """The first message. `make_controller` takes the `Supervisor`."""
 
     make_controller: Callable[..., Any]
-    left_at: LatestTargets | None = None  # by a device process that died
+    last_targets: LatestTargets | None = None  # of a device process that died
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Closed:
 
 
 def portable_error(error: Exception) -> RobomdpError:
-    """One that the program can unpickle. A bug in a driver keeps its traceback, as a note."""
+    """An error that the program can unpickle. A bug in a driver keeps its traceback, as a note."""
     if isinstance(error, RobomdpError):
         return public_type(error)(str(error))
     wrapped = RobotError(f"The driver failed with {type(error).__name__}: {error}.")
@@ -72,7 +72,7 @@ def portable_error(error: Exception) -> RobomdpError:
 
 
 class MessagePipe:
-    """Threads of its own read and write, so `send` never blocks and Ctrl-C cuts no message short.
+    """Reads and writes in threads, so `send` never blocks and Ctrl-C cuts no message short.
 
     `receive` is called with each message, and with None once the other process has gone. The files
     must be unbuffered: a buffer's lock would stay locked in a forked child.
@@ -81,7 +81,9 @@ class MessagePipe:
     def __init__(
         self, incoming: IO[bytes], outgoing: IO[bytes], receive: Callable[[Any], None]
     ) -> None:
-        self._incoming, self._outgoing, self._receive = incoming, outgoing, receive
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._receive = receive
         self._unsent: SimpleQueue[bytes] = SimpleQueue()
         self._writer = threading.Thread(target=self._write_all, name="robomdp send", daemon=True)
 

@@ -34,15 +34,15 @@ _NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class _Connection:
-    """One device process, from its start to its end. `on_death` runs if it ends unannounced."""
+    """One device process, from its start to its end. `on_death` runs if it ends abruptly."""
 
-    def __init__(self, order: OpenDevice, on_death: Callable[[LatestTargets], None]) -> None:
+    def __init__(self, opening: OpenDevice, on_death: Callable[[LatestTargets], None]) -> None:
         self._on_death = on_death
         self._numbers = itertools.count(OPENING + 1)
         self._replies: dict[int, SimpleQueue[DeviceReply | None]] = {OPENING: SimpleQueue()}
-        self._pose = LatestTargets(None)
+        self._last_targets = LatestTargets(None)
         self._is_open = False
-        self._farewell = PROCESS_DIED
+        self._end_reason = PROCESS_DIED
         self._has_ended = False
         # Not through `multiprocessing`, which would import the program's main module again. The
         # program's own import path goes along, since a driver may have been found through it.
@@ -60,7 +60,7 @@ class _Connection:
         self._pipe = MessagePipe(self.process.stdout, self.process.stdin, self._receive)
         self._pipe.start()
         try:
-            self._pipe.send(order)
+            self._pipe.send(opening)
             self.info = self._await_reply(OPENING)
         except BaseException:
             self.close()
@@ -76,12 +76,14 @@ class _Connection:
         """Returns once the port is free."""
         self._pipe.send(DeviceRequest(next(self._numbers), Event.EXIT))
         self._pipe.close()
-        self._replies[number := next(self._numbers)] = SimpleQueue()
+        number = next(self._numbers)
+        self._replies[number] = SimpleQueue()
         with suppress(RobotError):
             self._await_reply(number)  # none comes, so this waits for the end
 
     def _await_reply(self, number: int) -> Any:
-        replies, reply = self._replies[number], None
+        replies = self._replies[number]
+        reply = None
         try:
             while reply is None and not (self._has_ended and replies.empty()):
                 with suppress(Empty):
@@ -89,7 +91,7 @@ class _Connection:
         finally:
             del self._replies[number]
         if reply is None:
-            raise RobotError(self._farewell)
+            raise RobotError(self._end_reason)
         if reply.error:
             raise reply.error
         return reply.value
@@ -97,7 +99,7 @@ class _Connection:
     def _receive(self, message: LatestTargets | DeviceReply | Warn | Closed | None) -> None:
         match message:
             case LatestTargets():
-                self._pose = message
+                self._last_targets = message
             case DeviceReply():
                 self._is_open |= message.number == OPENING and not message.error
                 if replies := self._replies.get(message.number):
@@ -106,7 +108,7 @@ class _Connection:
                 _warn(message.text)
             case Closed():
                 self._is_open = False
-                self._farewell = f"{message.reason} {_CLOSED}"
+                self._end_reason = f"{message.reason} {_CLOSED}"
             case None:
                 self._end()
 
@@ -115,7 +117,7 @@ class _Connection:
             self._pipe.close()
             self.process.wait()
             if self._is_open:
-                self._on_death(self._pose)
+                self._on_death(self._last_targets)
         finally:
             self._has_ended = True
             for replies in list(self._replies.values()):
@@ -127,8 +129,8 @@ class DeviceProcess:
 
     def __init__(self, make_controller: Callable[[Supervisor], Controller]) -> None:
         self._parent_pid = os.getpid()
-        self._order = OpenDevice(make_controller)
-        self._connection = _Connection(self._order, self._replace)
+        self._opening = OpenDevice(make_controller)
+        self._connection = _Connection(self._opening, self._replace)
         self.info = self._connection.info
         atexit.register(self.close)
         _exit_cleanly_on_signals()
@@ -166,24 +168,26 @@ class DeviceProcess:
     def _is_forked(self) -> bool:
         return os.getpid() != self._parent_pid
 
-    def _replace(self, left_at: LatestTargets) -> None:
+    def _replace(self, last_targets: LatestTargets) -> None:
         """A new process lowers the robot. Calls to the old one fail only once it has."""
         try:
-            self._connection = _Connection(replace(self._order, left_at=left_at), self._replace)
+            self._connection = _Connection(
+                replace(self._opening, last_targets=last_targets), self._replace
+            )
         except (RobomdpError, OSError, RuntimeError) as error:
             _warn(f"{PROCESS_DIED} {STILL_POWERED} {error}")
 
 
 def _warn(text: str) -> None:
     try:
-        # With no registry, so that a second robot left powered gets the same warning again.
+        # `warn` would show this only once, and a second robot left powered needs it too.
         warnings.warn_explicit(text, UserWarning, __file__, lineno=0, module=__name__)
     except Warning:  # under `-W error`, and this thread has no caller to raise it to
         print(text, file=sys.stderr)
 
 
 def _exit_cleanly_on_signals() -> None:
-    """Otherwise these would end the program before it had written the last steps to its log."""
+    """By default these signals would end the program before it had logged its last steps."""
     if threading.current_thread() is threading.main_thread():
         for name in ("SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)

@@ -2,6 +2,12 @@
 
 from enum import Enum
 
+from robomdp.errors import RobotError
+
+
+class IdleStopError(RobotError):
+    """The device stopped for lack of commands. This is the event `TIMEOUT`, and no `FAULT`."""
+
 
 class SafetyState(Enum):
     RELEASED = "released"  # no servo is powered
@@ -24,15 +30,15 @@ class Event(Enum):
 
 POWERED = frozenset({SafetyState.MOVING, SafetyState.HOLDING})
 
-_WAYS_DOWN = {
+_STOPS = {
     Event.STOP: SafetyState.RELEASED,
     Event.TIMEOUT: SafetyState.RELEASED,
     Event.FAULT: SafetyState.FAULTED,
     Event.EXIT: SafetyState.CLOSED,
 }
 
-# A request that its state does not list is refused. Leaving `POWERED` lowers the body and releases
-# the servos, and no event interrupts that.
+# A request is refused if its event is not listed for the present state.
+# Leaving `POWERED` lowers the body and releases the servos, and no event interrupts that.
 TRANSITIONS: dict[SafetyState, dict[Event, SafetyState]] = {
     SafetyState.RELEASED: {
         Event.RESET: SafetyState.MOVING,
@@ -46,12 +52,12 @@ TRANSITIONS: dict[SafetyState, dict[Event, SafetyState]] = {
         Event.STOP: SafetyState.RELEASED,
         Event.EXIT: SafetyState.CLOSED,
     },
-    SafetyState.MOVING: {Event.DONE: SafetyState.HOLDING, **_WAYS_DOWN},
+    SafetyState.MOVING: {Event.DONE: SafetyState.HOLDING, **_STOPS},
     SafetyState.HOLDING: {
         Event.RESET: SafetyState.MOVING,
         Event.NEXT_EPISODE: SafetyState.MOVING,
         Event.STEP: SafetyState.MOVING,
-        **_WAYS_DOWN,
+        **_STOPS,
     },
     SafetyState.CLOSED: {},
 }

@@ -12,7 +12,7 @@ _MARGIN_S = 10.0
 
 
 def hang_limit_s(hardware: HardwareConfig) -> float:
-    """Longer than any sound call to a driver, which may wait for the body to come down."""
+    """Longer than any normal call to a driver, even one that waits for the body to come down."""
     return _MARGIN_S + 2 * math.pi / hardware.gentle_speed_rad_s
 
 
@@ -28,7 +28,10 @@ class Watchdog:
         self._fed_at_s = time.monotonic()
 
     def _watch(self, limit_s: float) -> None:
-        while (left_s := self._fed_at_s + limit_s - time.monotonic()) > 0:
+        while True:
+            left_s = self._fed_at_s + limit_s - time.monotonic()
+            if left_s <= 0:
+                break
             time.sleep(left_s)
         faulthandler.dump_traceback(file=2)  # shows where the driver hangs
         os._exit(1)

@@ -23,9 +23,9 @@ from robomdp.robots.hardware.link import Link
 
 Report = dict[str, Any]
 _KIND = "robomdp doctor report"
-_MAX_TRANSFERS = 20_000  # a vain search at every baud rate takes about 4,000
+_MAX_TRANSFERS = 20_000  # a failed search at every baud rate takes about 4,000
 _ROUND_TRIPS = 20
-_HEX_SECTIONS = ("registers", "trace")  # where a user named "ed" is only a byte
+_HEX_SECTIONS = ("registers", "trace")  # not anonymized: a user name such as "ed" is a byte here
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s#]*=[^\s#]*")
 _FOLDERS = re.compile(r"(?<![\w/:.~])(?!/dev/|/sys/)(?:~|[A-Za-z]:)?[/\\](?:[^/\\\s]+[/\\])+")
 
@@ -47,7 +47,7 @@ def writing_report(path: Path) -> Iterator[Report]:
 
 @contextmanager
 def recording(report: Report, link: Link, driver: Driver) -> Iterator[None]:
-    """Add the link's traffic, and afterwards what else the device will tell."""
+    """Add the link's traffic, and afterwards the device's registers and timing."""
     link.start_trace(_MAX_TRANSFERS)
     start_s = time.perf_counter()
     try:
@@ -69,13 +69,14 @@ def recording(report: Report, link: Link, driver: Driver) -> Iterator[None]:
 
 def _registers(bus: BusDriver) -> dict[int, str]:
     """Each servo's whole table, from address 0."""
-    ids, size = sorted(bus.finder.heard), bus.family.table_size
+    ids = sorted(bus.finder.heard)
+    size = bus.family.table_size
     answers = bus.line.scan(ids, len(ids), Register(0, size))
     return {servo: answer.block[:size].hex(" ") for servo, answer in answers.items()}
 
 
 def _time_round_trips(report: Report, driver: Driver) -> None:
-    """Of the request that the connection check times."""
+    """Add one reading, and the times of the request that the connection check also times."""
     report["reading"] = asdict(driver.exchange({}))
     request = driver.dry_run if isinstance(driver, DryRunner) else partial(driver.exchange, {})
     times_s = timeit.repeat(request, number=1, repeat=_ROUND_TRIPS)
@@ -91,7 +92,7 @@ def _versions() -> dict[str, str]:
 
 
 def _require_replaceable(path: Path) -> None:
-    """A slip such as `--report my.toml` must not cost anyone their file."""
+    """A mistake such as `--report my.toml` must not overwrite that file."""
     with suppress(OSError):  # writing will name the cause
         if path.is_file() and path.stat().st_size:
             with path.open("rb") as file:
@@ -101,22 +102,23 @@ def _require_replaceable(path: Path) -> None:
 
 def _write(report: Report, path: Path) -> None:
     public = {
-        key: part if key in _HEX_SECTIONS else _scrubbed(part) for key, part in report.items()
+        key: part if key in _HEX_SECTIONS else _anonymized(part) for key, part in report.items()
     }
     public["kind"] = _KIND
     with atomic_write(path) as draft:
         draft.write_text(json.dumps(public, indent=1, ensure_ascii=False), encoding="utf-8")
 
 
-def _scrubbed(value: Any) -> Any:
+def _anonymized(value: Any) -> Any:
     """Without folders, the user's name, or a URL's password and query."""
     if isinstance(value, dict):
-        return {key: _scrubbed(item) for key, item in value.items()}
+        return {key: _anonymized(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_scrubbed(item) for item in value]
+        return [_anonymized(item) for item in value]
     if not isinstance(value, str):
         return value
-    text, home = _URL_SECRETS.sub("", value), Path.home()
+    text = _URL_SECRETS.sub("", value)
+    home = Path.home()
     if home.name:
         text = text.replace(str(home), "~")  # which may hold spaces
     text = _FOLDERS.sub(".../", text)

@@ -2,7 +2,7 @@
 
 It is read into the conventions of configs/hexapod.urdf: x is forward and y left; at zero the
 femur is level and the tibia upright; positive angles swing a leg forward, raise it, and move the
-foot outward. docs/how-to/chica.md says how sure we are of what the file leaves unsaid.
+foot outward. docs/how-to/chica.md lists what we assume, since the file does not say it.
 """
 
 import math
@@ -20,7 +20,9 @@ _LEGS = {
     for letter, side in (("L", "left"), ("R", "right"))
     for number, place in enumerate(("front", "middle", "rear"), 1)
 }
-_SERVO_PINS, _SWITCH_PINS, _RELAY_PINS = range(18), range(18, 24), range(26, 27)
+_SERVO_PINS = range(18)
+_SWITCH_PINS = range(18, 24)
+_RELAY_PINS = range(26, 27)
 _LEAST_SWING_US = 300  # between the two pulses. A servo that turns 360° still has 500
 
 
@@ -68,10 +70,6 @@ def read_chica_file(path: PathLike) -> ChicaFile:
     legs = tuple(_leg(lines, label) for label in _LEGS)
     femur_deg = lines.find("FEMUR_ATTACH_ANGLE", "35").number(-90, 90)
     knee_deg = lines.find("TIBIA_ATTACH_ANGLE", "68").number(10, 170)  # between femur and tibia
-    volts, amperes = (
-        lines.find(key, example).number(low, 32, at=2) if key in lines else None
-        for key, example, low in (("WARN_VOL", "2 6.4 6 3", 0), ("WARN_CUR", "2 8 10 3", 0.1))
-    )
     return ChicaFile(
         legs=legs,
         coxa_m=lines.find("COXA_LEN", "43").length_m(),
@@ -79,25 +77,34 @@ def read_chica_file(path: PathLike) -> ChicaFile:
         tibia_m=lines.find("TIBIA_LEN", "134").length_m(),
         stand_rad=(0.0, math.radians(femur_deg), math.radians(knee_deg - 90)),
         belly_m=-lines.find("LEG_SITTING_Z", "-40").number(-500, 0) / 1000,
-        min_voltage_v=volts,
-        max_current_a=amperes,
+        min_voltage_v=_cut_off(lines, "WARN_VOL", "2 6.4 6 3", lowest=0),
+        max_current_a=_cut_off(lines, "WARN_CUR", "2 8 10 3", lowest=0.1),
     )
 
 
+def _cut_off(lines: "_Lines", key: str, example: str, lowest: float) -> float | None:
+    """The line's values are a time, a warning level, the cut-off level and a number of beeps."""
+    return lines.find(key, example).number(lowest, 32, at=2) if key in lines else None
+
+
 def _leg(lines: "_Lines", label: str) -> ChicaLeg:
-    left, ahead = (1 if label[0] == "L" else -1), 2 - int(label[1])
+    left = 1 if label[0] == "L" else -1
+    ahead = 2 - int(label[1])  # 1 for the front legs, 0 for the middle and -1 for the rear
     servos = tuple(
         _servo(lines, f"{label}{joint}", left * sense) for joint, sense in enumerate((-1, 1, -1), 1)
     )
     width = lines.find("L1_TO_R1", "126") if ahead else lines.find("L2_TO_R2", "163")
-    x, y = ahead * lines.find("L1_TO_L3", "167").length_m() / 2, width.length_m() / 2
+    x = ahead * lines.find("L1_TO_L3", "167").length_m() / 2
+    y = width.length_m() / 2
     z = lines.find("LEG_CONNECTION_Z", "-10").number(-500, 500) / 1000
     # Measured from the line through the body's centre and the hip, toward the nearer end.
     attach_rad = math.radians(lines.find("COXA_ATTACH_ANGLE", "-8").number(-90, 90))
-    switch, high_when_down = None, True
+    switch = None
+    high_when_down = True
     if f"TS_{label}" in lines:
         line = lines.find(f"TS_{label}", "P23 1")
-        switch, high_when_down = line.pin(_SWITCH_PINS), line.flag()
+        switch = line.pin(_SWITCH_PINS)
+        high_when_down = line.flag()
     yaw_rad = left * (math.atan2(y, x) - ahead * attach_rad)
     return ChicaLeg(_LEGS[label], (x, left * y, z), yaw_rad, servos, switch, high_when_down)
 
@@ -137,15 +144,16 @@ class _Line:
         return self.fields[1] == "1"
 
     def pin(self, pins: range) -> int:
-        """Its place among `pins`, from 1."""
+        """The place of the line's pin among `pins`, counting from 1."""
         name = self.fields[0]
         if re.fullmatch(r"S\d+", name):
             raise self.error(
                 f"{name:.9} is on a second board, and robomdp drives a single Servo 2040. "
                 "Wire everything to that, and give P pins"
             )
-        if not re.fullmatch(r"P\d{1,3}", name) or (pin := int(name[1:])) not in pins:
-            allowed = f"P{pins[0]} to P{pins[-1]}" if pins[1:] else f"P{pins[0]}"
+        pin = int(name[1:]) if re.fullmatch(r"P\d{1,3}", name) else -1
+        if pin not in pins:
+            allowed = f"P{pins[0]} to P{pins[-1]}" if len(pins) > 1 else f"P{pins[0]}"
             raise self.error(f"found the pin {name!r:.40}. On a Servo 2040, give {allowed}")
         if self.pin_users.setdefault(pin, self.key) != self.key:
             raise self.error(f"{self.pin_users[pin]} is on {name} too. Give each its own pin")
@@ -165,7 +173,8 @@ class _Lines:
         self._lines: dict[str, list[_Line]] = {}
         pin_users: dict[int, str] = {}
         for number, content in enumerate(text.split("\n"), 1):
-            if words := content.partition("#")[0].upper().split():
+            words = content.partition("#")[0].upper().split()
+            if words:
                 line = _Line(f"{path}, line {number}", words[0], words[1:], pin_users)
                 self._lines.setdefault(line.key, []).append(line)
 

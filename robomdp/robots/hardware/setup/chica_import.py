@@ -36,7 +36,7 @@ _SHOWN_RAD = 0.25
 _LIMIT_RAD = CALIBRATED_RAD - 0.001  # so that no rounding passes the end of a servo's range
 # For the hip, the knee and the ankle: how it looks at zero, and where it then takes the foot.
 _AT_ZERO = (None, "femur level", "tibia at a right angle to its femur")
-_ONWARD = ("toward the front", "up", "away from the body")
+_POSITIVE_WAYS = ("toward the front", "up", "away from the body")
 
 
 def blueprint_of(robot: ChicaFile) -> Blueprint:
@@ -47,7 +47,7 @@ def blueprint_of(robot: ChicaFile) -> Blueprint:
 
 
 def imported_joints(robot: ChicaFile, body: Body) -> dict[str, JointWiring]:
-    """By the body's joint names, once it is clear that the body is the file's."""
+    """Each joint's wiring, by name. A body that differs from the file's is refused."""
     legs = {leg.name: leg for leg in robot.legs}
     if sorted(legs) != sorted(body.leg_names) or any(np.bincount(body.leg_of_joint) != 3):
         raise _other_body(f"its legs are not {', '.join(legs)}, with three joints each")
@@ -74,7 +74,9 @@ def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, sa
 
     What is calibrated already is kept. What is left over is for `calibration_wizard.calibrate`.
     """
-    robot, body, hardware = read_chica_file(source), Body(config.body), hardware_of(config)
+    robot = read_chica_file(source)
+    body = Body(config.body)
+    hardware = hardware_of(config)
     if hardware.driver not in SERVO_2040_DRIVERS:
         raise ConfigError(
             f"{source} holds pulses for a Servo 2040, and hardware.driver is {hardware.driver}. "
@@ -84,24 +86,27 @@ def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, sa
     joints = imported_joints(robot, body)
     with closing(Jog(port, config)) as jog:
         path = calibration_path(hardware, jog.device)
-        known = load_calibration(path, jog.device)
+        calibration = load_calibration(path, jog.device)
         for leg in robot.legs:
-            if leg.switch and leg.name not in known.feet:
-                known.feet[leg.name] = FootWiring(
+            if leg.switch and leg.name not in calibration.feet:
+                calibration.feet[leg.name] = FootWiring(
                     switch=leg.switch, high_when_down=leg.high_when_down
                 )
-        known.save(path)
-        if known.joints:
-            say(f"{len(known.joints)} joints are kept as they are. To import all, delete {path}.")
-        if not joints.keys() <= known.joints.keys():
+        calibration.save(path)
+        if calibration.joints:
+            say(
+                f"{len(calibration.joints)} joints are kept as they are. "
+                f"To import all, delete {path}."
+            )
+        if not joints.keys() <= calibration.joints.keys():
             ask("Put the robot on a stand, legs free. One servo at a time will move. Press Enter")
         for index, (name, joint) in enumerate(joints.items()):
-            if name in known.joints:
+            if name in calibration.joints:
                 continue
             say(f"\n{name}, joint {index + 1} of {len(joints)}")
             if _confirmed(jog, joint, body.leg_names[index // 3], index % 3, ask):
-                known.joints[name] = joint
-                known.save(path)
+                calibration.joints[name] = joint
+                calibration.save(path)
             else:
                 say("It is left out, to be calibrated by hand after the others.")
             jog.release()
@@ -112,7 +117,8 @@ def _confirmed(jog: Jog, joint: JointWiring, leg: str, depth: int, ask: Ask) -> 
     def turn_to(angle_rad: float) -> None:
         jog.go(joint.zero + joint.counts_per_rad * float(np.clip(angle_rad, *joint.limits_rad)))
 
-    leg, (lower_rad, upper_rad) = leg.replace("_", " "), joint.limits_rad
+    leg = leg.replace("_", " ")
+    lower_rad, upper_rad = joint.limits_rad
     start_rad = 0 if lower_rad <= 0 <= upper_rad - _SHOWN_RAD else (lower_rad + upper_rad) / 2
     jog.select(joint.channel)
     turn_to(start_rad)
@@ -122,7 +128,7 @@ def _confirmed(jog: Jog, joint: JointWiring, leg: str, depth: int, ask: Ask) -> 
     else:
         ask(f"Watch the {leg} foot, and press Enter")
     turn_to(start_rad + _SHOWN_RAD)
-    return agrees(ask, f"Did the {leg} foot just move {_ONWARD[depth]}?")
+    return agrees(ask, f"Did the {leg} foot just move {_POSITIVE_WAYS[depth]}?")
 
 
 def _foot_m(robot: ChicaFile, leg: ChicaLeg, hip: float, knee: float, ankle: float) -> np.ndarray:
@@ -140,18 +146,16 @@ def _other_body(problem: str) -> ConfigError:
 
 
 def _require_cut_offs(robot: ChicaFile, config: Config) -> None:
-    """A run knows only the config's, so those may not be laxer than the owner's."""
+    """A run uses only the config's cut-offs, so they must be at least as strict as the file's."""
     hardware = hardware_of(config)
-    for key, owners, laxer in (
-        ("min_voltage_v", robot.min_voltage_v, hardware.min_voltage_v < (robot.min_voltage_v or 0)),
-        (
-            "max_current_a",
-            robot.max_current_a,
-            hardware.max_current_a > (robot.max_current_a or 32),
-        ),
-    ):
-        if laxer:
-            raise ConfigError(
-                f"hardware.{key} is {getattr(hardware, key):g}, and the Chica file cuts off at "
-                f"{owners:g}. Set it to that, or make a config from the file with `robomdp init`."
-            )
+    if robot.min_voltage_v and hardware.min_voltage_v < robot.min_voltage_v:
+        raise _lax_cut_off("min_voltage_v", hardware.min_voltage_v, robot.min_voltage_v)
+    if robot.max_current_a and hardware.max_current_a > robot.max_current_a:
+        raise _lax_cut_off("max_current_a", hardware.max_current_a, robot.max_current_a)
+
+
+def _lax_cut_off(key: str, in_config: float, in_file: float) -> ConfigError:
+    return ConfigError(
+        f"hardware.{key} is {in_config:g}, and the Chica file cuts off at {in_file:g}. Set it to "
+        "that, or make a config from the file with `robomdp init`."
+    )

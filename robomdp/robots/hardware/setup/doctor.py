@@ -1,4 +1,4 @@
-"""Checks of a connection. They change nothing, and move nothing, unless the owner agrees."""
+"""The checks of `robomdp robot doctor`. They change and move nothing unless the owner agrees."""
 
 import math
 from collections.abc import Callable
@@ -23,14 +23,14 @@ from robomdp.robots.hardware.driver import (
 from robomdp.robots.hardware.drivers.board_probe import refuse_boards
 from robomdp.robots.hardware.drivers.bus import BusDriver, limits
 from robomdp.robots.hardware.drivers.bus.diagnostics import explain_voltage
-from robomdp.robots.hardware.drivers.bus.discovery import MissingServoError, listed
+from robomdp.robots.hardware.drivers.bus.discovery import MissingServoError, format_ids
 from robomdp.robots.hardware.drivers.chica import Chica
 from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
 from robomdp.robots.hardware.link import Link, NoReplyError
 from robomdp.robots.hardware.port import usb_id
 from robomdp.robots.hardware.setup import bus_tuning as tuning
 from robomdp.robots.hardware.setup.bug_report import Report, recording
-from robomdp.robots.hardware.setup.step_response import judge_step, record_step
+from robomdp.robots.hardware.setup.step_response import check_step_response, record_step_response
 from robomdp.robots.hardware.wiring import find_wiring
 
 _CONSENT = "run this at a terminal, or with --yes"
@@ -38,54 +38,56 @@ _CONSENT = "run this at a terminal, or with --yes"
 
 @dataclass(frozen=True)
 class DoctorCheck:
+    """The result of one check."""
+
     check: str
     passed: bool
     detail: str  # with the remedy, if it failed
 
 
-def examine(
+def run_doctor(
     port: str,
     config: Config,
     confirm: tuning.Confirm = lambda _: False,
     move: bool = False,
     report: Report | None = None,
 ) -> list[DoctorCheck]:
-    """Make every check that can be made. Without a port or a handshake, no later one can.
+    """Run the checks in order. If the port or the handshake fails, the others are skipped.
 
     `confirm` is asked before a setting is stored, and `move` allows one small move of one joint.
     A `report` is filled with what a bug report needs.
     """
-    find_driver(hardware_of(config).driver)  # a bad config is no finding about the port
+    find_driver(hardware_of(config).driver)  # a bad config is an error, and not a failed check
     body = Body(config.body)
-    seen = {} if report is None else report
-    seen["port"] = {"name": port, "usb_id": usb_id(port)}
-    seen["config"] = config.portable()
-    seen["checks"] = records = list[dict[str, object]]()
-    findings = []
+    facts = {} if report is None else report
+    facts["port"] = {"name": port, "usb_id": usb_id(port)}
+    facts["config"] = config.portable()
+    facts["checks"] = []
+    results = []
 
-    def add(finding: DoctorCheck) -> None:
-        findings.append(finding)
-        records.append(asdict(finding))
+    def add(result: DoctorCheck) -> None:
+        results.append(result)
+        facts["checks"].append(asdict(result))
 
     try:
         link, driver = connect(port, config)
     except RobomdpError as error:
         add(DoctorCheck("port", False, str(error)))
-        return findings
+        return results
     with closing(link), nullcontext() if report is None else recording(report, link, driver):
         add(DoctorCheck("port", True, f"{port} is free, and you may use it"))
         try:
             device = _identify(link, driver, confirm)
         except RobomdpError as error:
             add(DoctorCheck("handshake", False, str(error)))
-            return findings
-        seen["device"] = asdict(device)
-        exam = _Exam(link, driver, device, config, body, confirm)
-        for name, check in exam.checks().items():
-            add(_finding(name, check))
+            return results
+        facts["device"] = asdict(device)
+        checker = _Checks(link, driver, device, config, body, confirm)
+        for name, check in checker.checks().items():
+            add(_run_check(name, check))
     if move:  # in the device process, which needs the port
-        add(_finding("move", partial(exam.move, findings, seen)))
-    return findings
+        add(_run_check("move", partial(checker.move, results, facts)))
+    return results
 
 
 def _identify(link: Link, driver: Driver, confirm: tuning.Confirm) -> Device:
@@ -96,24 +98,28 @@ def _identify(link: Link, driver: Driver, confirm: tuning.Confirm) -> Device:
             refuse_boards(link)
         raise
     except MissingServoError as error:
-        if not isinstance(driver, BusDriver) or not (strays := tuning.find_strays(driver)):
+        if not isinstance(driver, BusDriver):
+            raise
+        ids_by_baud = tuning.find_at_other_bauds(driver)
+        if not ids_by_baud:
             raise RobotError(f"{error.problem} None answers at another baud rate.") from error
-        if not tuning.fetch_strays(driver, strays, confirm):
+        if not tuning.set_baud_rates(driver, ids_by_baud, confirm):
             raise RobotError(
-                f"Found {tuning.describe(strays)}, and hardware.baud is {link.baud:,}. "
+                f"Found {tuning.describe(ids_by_baud)}, and hardware.baud is {link.baud:,}. "
                 f"To set the servos to it, {_CONSENT}."
             ) from error
     return driver.identify()
 
 
 def _require_health(bus: BusDriver) -> str:
-    if complaints := bus.complaints():
-        others = f" {len(complaints) - 1} more report errors." if complaints[1:] else ""
-        raise RobotError(complaints[0] + others)
-    return f"ID {listed(bus.servos)} report no error"
+    reports = bus.error_reports()
+    if reports:
+        others = f" {len(reports) - 1} more report errors." if len(reports) > 1 else ""
+        raise RobotError(reports[0] + others)
+    return f"ID {format_ids(bus.servos)} report no error"
 
 
-def _finding(name: str, check: Callable[[], str]) -> DoctorCheck:
+def _run_check(name: str, check: Callable[[], str]) -> DoctorCheck:
     try:
         return DoctorCheck(name, True, check())
     except RobomdpError as error:
@@ -121,8 +127,8 @@ def _finding(name: str, check: Callable[[], str]) -> DoctorCheck:
 
 
 @dataclass(frozen=True)
-class _Exam:
-    """Each check returns what it saw, or raises the error that a run would meet."""
+class _Checks:
+    """Each check returns what it found, or raises the error that a run would raise."""
 
     link: Link
     driver: Driver
@@ -153,14 +159,17 @@ class _Exam:
         )
 
     def round_trip(self) -> str:
-        driver, tick_s = self.driver, self.config.timing.tick_s
+        driver = self.driver
+        tick_s = self.config.timing.tick_s
         timed_s = partial(
             timed_round_trip_s, self.link, driver, tick_s, self.config.timing.ticks_per_reading
         )
         try:
             best_s = timed_s()
         except SlowLinkError:
-            if not (isinstance(driver, BusDriver) and tuning.drop_delays(driver, self.confirm)):
+            if not (
+                isinstance(driver, BusDriver) and tuning.zero_return_delays(driver, self.confirm)
+            ):
                 raise
             driver.identify()
             best_s = timed_s()
@@ -173,21 +182,22 @@ class _Exam:
             reading = self.driver.exchange({})
         require_supply(reading, hardware_of(self.config))
         if isinstance(self.driver, BusDriver) and reading.voltage_v:
-            frailest = min(self.driver.servos.values(), key=lambda servo: servo.voltage_range_v[1])
-            if reading.voltage_v > frailest.voltage_range_v[1]:
-                raise RobotError(explain_voltage(frailest, reading.voltage_v))
+            weakest = min(self.driver.servos.values(), key=lambda servo: servo.voltage_range_v[1])
+            if reading.voltage_v > weakest.voltage_range_v[1]:
+                raise RobotError(explain_voltage(weakest, reading.voltage_v))
         values = {"V": reading.voltage_v, "A": reading.current_a}
-        known = [f"{value:.1f} {unit}" for unit, value in values.items() if value is not None]
+        parts = [f"{value:.1f} {unit}" for unit, value in values.items() if value is not None]
         if reading.voltage_limits_v:
             cut_off_v, highest_v = reading.voltage_limits_v
-            known.append(f"with a cut-off of {cut_off_v:g} V, for servos of up to {highest_v:g} V")
-        return ", ".join(known) or "not measured"
+            parts.append(f"with a cut-off of {cut_off_v:g} V, for servos of up to {highest_v:g} V")
+        return ", ".join(parts) or "not measured"
 
     def switches(self) -> str:
-        if not (levels := self.driver.exchange({}).switches):
+        levels = self.driver.exchange({}).switches
+        if not levels:
             return "there are none"
-        listed = ", ".join(f"{n} {'high' if high else 'low'}" for n, high in enumerate(levels, 1))
-        return f"{listed}; press a foot and run this again to see it change"
+        states = ", ".join(f"{n} {'high' if high else 'low'}" for n, high in enumerate(levels, 1))
+        return f"{states}; press a foot and run this again to see it change"
 
     def calibration(self) -> str:
         find_wiring(self.link, self.device, self.config, self.body)
@@ -205,28 +215,34 @@ class _Exam:
         return f"this computer lowers the robot if a program is killed or suspended; {then}"
 
     def acceleration(self, bus: BusDriver) -> str:
-        if ids := limits.sluggish(bus.servos, self.config):
+        ids = limits.slow_to_accelerate(bus.servos, self.config)
+        if ids:
             if not tuning.raise_acceleration(bus, ids, self.confirm):
                 raise RobotError(
-                    f"{limits.explain_sluggish(bus.servos, ids)} To raise it, {_CONSENT}. To keep "
-                    "it, give it as servo.max_acceleration_rad_s2."
+                    f"{limits.explain_slow_acceleration(bus.servos, ids)} To raise it, "
+                    f"{_CONSENT}. To keep it, give it as servo.max_acceleration_rad_s2."
                 )
             bus.identify()
         lowest_rad_s2 = min(servo.max_acceleration_rad_s2 for servo in bus.servos.values())
         limit = "no limit" if math.isinf(lowest_rad_s2) else f"up to {lowest_rad_s2:.1f} rad/s²"
         return f"{limit}, by the registers; --move measures it"
 
-    def move(self, findings: list[DoctorCheck], report: Report) -> str:
+    def move(self, results: list[DoctorCheck], report: Report) -> str:
         """Time the first hip, which does not carry the body."""
         if self.config.sensing.angles != "measured":
-            return "none was made, since these servos do not measure their angles"
-        if failed := [f.check for f in findings if not f.passed and f.check != "acceleration"]:
-            raise RobotError(f"None was made. First mend what '{failed[0]}' says.")
+            return "no move was made, since these servos do not measure their angles"
+        failed = [
+            result.check
+            for result in results
+            if not result.passed and result.check != "acceleration"
+        ]
+        if failed:
+            raise RobotError(f"No move was made. First fix what the check '{failed[0]}' reports.")
         wiring = find_wiring(self.link, self.device, self.config, self.body)
         channel, servo_range = next(iter(wiring.ranges(self.body.stand_rad).items()))
-        response = record_step(self.link.name, self.config, channel, servo_range)
+        response = record_step_response(self.link.name, self.config, channel, servo_range)
         report["move"] = {
             "times_s": response.times_s.round(4).tolist(),
             "angles_rad": response.positions.round(4).tolist(),
         }
-        return judge_step(response, self.config, servo_range.joint)
+        return check_step_response(response, self.config, servo_range.joint)

@@ -40,7 +40,7 @@ with open('main.py', 'w') as file:
 
 
 def flash(port: str, config: Config, board_file: Path | None = None) -> Device:
-    """Copy the firmware, restart the board and shake hands. Another main.py is kept as .old."""
+    """Copy the firmware, restart the board and check it. Another main.py is kept as .old."""
     if importlib.util.find_spec("mpremote") is None:
         raise ConfigError("Flashing needs mpremote. Install it with `pip install mpremote`.")
     if board_file and not board_file.is_file():
@@ -55,7 +55,7 @@ def flash(port: str, config: Config, board_file: Path | None = None) -> Device:
 
 
 def _reach_prompt(port: str, config: Config) -> None:
-    """Running firmware is deaf to Ctrl-C, so it is asked to leave."""
+    """Running firmware ignores Ctrl-C, so it is asked to quit."""
     link, driver = connect(port, config)
     with closing(link):
         if link.virtual or not isinstance(driver, OwnFirmware):
@@ -76,10 +76,10 @@ def _mpremote(port: str, steps: list[list[str]]) -> None:
     except subprocess.TimeoutExpired as error:
         raise RobotError(f"No MicroPython answers on {port}. {_GET_MICROPYTHON}") from error
     if done.returncode:
-        complaint = (done.stdout + done.stderr).strip().splitlines()[-1]
-        missing = "ImportError" in complaint or "raw repl" in complaint
+        last_line = (done.stdout + done.stderr).strip().splitlines()[-1]
+        missing = "ImportError" in last_line or "raw repl" in last_line
         remedy = _GET_MICROPYTHON if missing else "Press the board's reset button, and try again."
-        raise RobotError(f"Flashing {port} failed ({complaint}). {remedy}")
+        raise RobotError(f"Flashing {port} failed ({last_line}). {remedy}")
 
 
 def _await_firmware(port: str, config: Config) -> Device:

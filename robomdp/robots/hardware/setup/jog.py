@@ -1,4 +1,4 @@
-"""One servo at a time, moved by a person who takes their time."""
+"""Jogging: moving one servo at a time, slowly, for calibration and tests."""
 
 import time
 from functools import partial
@@ -39,10 +39,11 @@ class Jog:
         speed_counts_s = _SPEED_SHARE * hardware.gentle_speed_rad_s * hardware.counts_per_rad
         self._process = DeviceProcess(partial(JogController, port, config, speed_counts_s))
         self.device: Device = self._process.info
-        self._channel, self._count = 0, 0.0
+        self._channel = 0
+        self._count = 0.0
 
     def select(self, channel: int) -> float:
-        """Let go of the previous servo. Returns where this one is, or else its centre."""
+        """Release the previous servo. Returns where this one is, or else its centre."""
         self.release()
         positions = self.read().positions
         self._channel = channel
@@ -57,7 +58,7 @@ class Jog:
         return end
 
     def step_response(self, counts: float, duration_s: float) -> StepResponse:
-        """Move the goal of a servo that `go` has powered all at once, and read how it follows."""
+        """Make the goal jump by `counts`, and record the servo. `go` must have powered it."""
         self._count = self._within_range(self._count + counts)
         return self._process.call(
             Event.STEP, "step_response", self._channel, self._count, duration_s
@@ -83,13 +84,17 @@ class JogController:
         self, port: str, config: Config, speed_counts_s: float, supervisor: Supervisor
     ) -> None:
         self._link, self._driver = connect(port, config)
-        self._hardware, self._supervisor = hardware_of(config), supervisor
+        self._hardware = hardware_of(config)
+        self._supervisor = supervisor
         self._clock = TickClock(config.timing.tick_s)
         self._counts_a_tick = speed_counts_s * config.timing.tick_s
         self._armed = False
         self.idle_limit_s = self._hardware.idle_limit_s
         self.hang_limit_s = hang_limit_s(self._hardware)
-        self.info = self._driver.identify()
+        self._device = self._driver.identify()
+
+    def describe(self) -> Device:
+        return self._device
 
     def go(self, channel: int, start: float, end: float) -> None:
         if not self._armed:
@@ -99,7 +104,7 @@ class JogController:
                 start = reading.positions[channel]
             self._armed = True
             self._driver.arm(
-                {channel: ServoRange(f"servo {channel}", *self.info.count_range, rest=None)}
+                {channel: ServoRange(f"servo {channel}", *self._device.count_range, rest=None)}
             )
         for [count] in ramp(np.array([start]), np.array([end]), self._counts_a_tick):
             self._supervisor.check()
@@ -107,13 +112,14 @@ class JogController:
             self._driver.exchange({channel: round(count)})
 
     def step_response(self, channel: int, goal: float, duration_s: float) -> StepResponse:
-        start_s, samples = time.perf_counter(), list[tuple[float, float]]()
+        start_s = time.perf_counter()
+        samples: list[tuple[float, float]] = []  # time and position
         goals = {channel: round(goal)}
         while not samples or samples[-1][0] < duration_s:
             self._supervisor.check()
             positions = self._driver.exchange(goals).positions
             if not positions:
-                raise RobotError(f"{self.info.name} does not measure its servos' positions.")
+                raise RobotError(f"{self._device.name} does not measure its servos' positions.")
             samples.append((time.perf_counter() - start_s, positions[channel]))
             goals = {}
         return StepResponse(*np.array(samples).T)

@@ -13,7 +13,7 @@ from robomdp.robots.hardware.drivers.bus import BusDriver
 _LEAST_SWEEP_RAD = 0.15
 
 
-class Posing:
+class CalibrationByHand:
     def __init__(
         self,
         bus: BusDriver,
@@ -22,27 +22,35 @@ class Posing:
         ask: Callable[[str], str],
         say: Callable[[str], None],
     ) -> None:
-        self._bus, self._body, self._counts_per_rad = bus, body, counts_per_rad
-        self._ask, self._say = ask, say
+        self._bus = bus
+        self._body = body
+        self._counts_per_rad = counts_per_rad
+        self._ask = ask
+        self._say = say
 
     def begin(self) -> None:
         self._ask("Put the robot on a stand, legs free. Its servos will go limp. Press Enter")
         self._bus.release()
 
-    def joint(self, joint: int, onward: str, back: str) -> JointWiring:
-        """The servo that turns most between the joint's two ends is its own."""
-        name, stand_rad = self._body.joint_names[joint], self._body.stand_rad[joint]
+    def joint(self, joint: int, positive_way: str, negative_way: str) -> JointWiring:
+        """The joint's servo is the one that turns most between the joint's two limits."""
+        name = self._body.joint_names[joint]
+        stand_rad = self._body.stand_rad[joint]
         while True:
             zeros = self._pose("to where the URDF has it at zero")
             uppers = self._turns_rad(
-                zeros, self._pose(f"so the foot is as far {onward} as is safe")
+                zeros, self._pose(f"so the foot is as far {positive_way} as is safe")
             )
-            lowers = self._turns_rad(zeros, self._pose(f"so the foot is as far {back} as is safe"))
+            lowers = self._turns_rad(
+                zeros, self._pose(f"so the foot is as far {negative_way} as is safe")
+            )
             sweeps = {servo: abs(uppers[servo] - lowers[servo]) for servo in zeros}
             servo = max(sweeps, key=sweeps.__getitem__)
             sign = 1 if uppers[servo] > lowers[servo] else -1
-            lower, upper = sign * lowers[servo], sign * uppers[servo]
-            if (sweep := sweeps.pop(servo)) < _LEAST_SWEEP_RAD:
+            lower = sign * lowers[servo]
+            upper = sign * uppers[servo]
+            sweep = sweeps.pop(servo)
+            if sweep < _LEAST_SWEEP_RAD:
                 self._say("No servo has turned. Once more.")
             elif max(sweeps.values(), default=0) > sweep / 2:
                 self._say(f"Several servos have turned. Once more, and move only {name}.")
@@ -59,7 +67,7 @@ class Posing:
         return self._bus.exchange({}).positions or {}
 
     def _turns_rad(self, start: Mapping[int, float], end: Mapping[int, float]) -> dict[int, float]:
-        """Each by the shorter way round, which may lead over the encoder's zero."""
+        """How far each servo has turned, by the shorter way, even across its encoder's zero."""
         return {
             servo: math.remainder((end[servo] - count) / self._counts_per_rad, math.tau)
             for servo, count in start.items()
@@ -68,7 +76,9 @@ class Posing:
     def _wiring(
         self, joint: int, servo: int, zero: float, sign: int, limits_rad: np.ndarray
     ) -> JointWiring:
-        body, own, scale = self._body, self._bus.servos[servo], sign * self._counts_per_rad
+        body = self._body
+        own = self._bus.servos[servo]
+        scale = sign * self._counts_per_rad
         used = np.rint(zero + scale * limits_rad.clip(body.lower_rad[joint], body.upper_rad[joint]))
         if used.min() < own.turn[0] or used.max() > own.turn[-1]:
             raise ConfigError(
@@ -78,10 +88,13 @@ class Posing:
             )
         lower, upper = sorted(((zero + scale * limits_rad).clip(own.low, own.high) - zero) / scale)
         return JointWiring(
-            channel=servo, zero=float(zero), counts_per_rad=scale, limits_rad=inward(lower, upper)
+            channel=servo,
+            zero=float(zero),
+            counts_per_rad=scale,
+            limits_rad=rounded_inward(lower, upper),
         )
 
 
-def inward(lower_rad: float, upper_rad: float) -> tuple[float, float]:
+def rounded_inward(lower_rad: float, upper_rad: float) -> tuple[float, float]:
     """Limits rounded so that neither passes the end of the servo's range."""
     return math.ceil(1000 * lower_rad) / 1000, math.floor(1000 * upper_rad) / 1000

@@ -15,18 +15,24 @@ from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s
 from robomdp.robots.hardware.setup.jog import Jog, StepResponse
 from robomdp.robots.servo import ServoModel
 
-_STEP_RAD, _DURATION_S, _SETTLING_S = 0.25, 0.8, 0.4
+_STEP_RAD = 0.25
+_DURATION_S = 0.8
+_SETTLING_S = 0.4
 _RISE = 0.8  # the share of the move that is timed
-_SLACK, _SLACK_S = 1.5, 0.03  # the config's lag is a guess, and a reading takes time
+# How much slower than the config a servo may be. Its lag there is a guess, and readings take time.
+_TOLERANCE_FACTOR = 1.5
+_TOLERANCE_S = 0.03
 _TICK_S = 0.001
 _TIMES_S = _TICK_S * np.arange(1, round(_DURATION_S / _TICK_S) + 1)
 _LAGS_S = np.linspace(0.005, 0.2, 40)
-_DELAYS_S = np.arange(0, 0.021, 0.002)  # of the bus, which must not pass for lag
+_DELAYS_S = np.arange(0, 0.021, 0.002)  # of the bus, which must not be mistaken for lag
 _ACCELERATIONS_RAD_S2 = np.geomspace(2, 200, 81)
 _UNLIMITED_RAD_S2 = 1e6
 
 
-def record_step(port: str, config: Config, channel: int, servo_range: ServoRange) -> StepResponse:
+def record_step_response(
+    port: str, config: Config, channel: int, servo_range: ServoRange
+) -> StepResponse:
     """Turn one servo toward its farther limit and back. Its positions are in rad from the start."""
     counts_per_rad = hardware_of(config).counts_per_rad
     with closing(Jog(port, config)) as jog:
@@ -47,7 +53,7 @@ def record_step(port: str, config: Config, channel: int, servo_range: ServoRange
     return StepResponse(times_s, (counts - start) / step * _STEP_RAD)
 
 
-def judge_step(response: StepResponse, config: Config, joint: str) -> str:
+def check_step_response(response: StepResponse, config: Config, joint: str) -> str:
     """Say how the joint moved, or raise if it is much slower than the config counts on."""
     times_s, angles_rad = response
     reached_rad = angles_rad[times_s >= 0.9 * times_s[-1]].mean()
@@ -61,20 +67,20 @@ def judge_step(response: StepResponse, config: Config, joint: str) -> str:
     expected_s = _rise_time_s(_TIMES_S, expected_rad)
     angles_rad = angles_rad * _STEP_RAD / reached_rad  # friction stops a servo a little short
     measured_s = _rise_time_s(times_s, angles_rad)
-    account = (
+    summary = (
         f"{joint} made {_RISE:.0%} of a move of {_STEP_RAD:g} rad in {1000 * measured_s:.0f} ms, "
         f"which servo.{_best_setting(servo, times_s, angles_rad)} fits best"
     )
-    if measured_s > _SLACK * expected_s + _SLACK_S:
+    if measured_s > _TOLERANCE_FACTOR * expected_s + _TOLERANCE_S:
         raise RobotError(
-            f"{account}. The config counts on {1000 * expected_s:.0f} ms. Raise the servo's "
+            f"{summary}. The config counts on {1000 * expected_s:.0f} ms. Raise the servo's "
             "limits, or put that in your config and raise timing.ticks_per_step."
         )
-    return account
+    return summary
 
 
 def _modelled(servo: ServoConfig, lags_s: ArrayLike, accelerations_rad_s2: ArrayLike) -> np.ndarray:
-    """The servo model's answer to the step for each pair of the two, as [pair, tick]."""
+    """The servo model's step response for each pair of lag and limit, as [pair, tick]."""
     lags_s, accelerations_rad_s2 = np.broadcast_arrays(np.atleast_1d(lags_s), accelerations_rad_s2)
     model = ServoModel(servo, _TICK_S, np.zeros((len(lags_s), 1)))
     model.set_lag(np.s_[:, 0], lags_s)
@@ -83,7 +89,7 @@ def _modelled(servo: ServoConfig, lags_s: ArrayLike, accelerations_rad_s2: Array
 
 
 def _best_setting(servo: ServoConfig, times_s: np.ndarray, angles_rad: np.ndarray) -> str:
-    """The one change to [servo] with the least squared error. One move cannot settle two."""
+    """The one change to [servo] with the least squared error. One move cannot fit two."""
     settings = [
         *(f"lag_s = {lag_s:.3g}" for lag_s in _LAGS_S),
         *(f"max_acceleration_rad_s2 = {limit:.3g}" for limit in _ACCELERATIONS_RAD_S2),

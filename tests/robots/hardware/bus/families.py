@@ -19,5 +19,5 @@ def armed(driver):
     return dict.fromkeys(driver.device.channels, top // 2)
 
 
-def failures(findings):
-    return {f.check: f.detail for f in findings if not f.passed and f.check != "calibration"}
+def failures(results):
+    return {f.check: f.detail for f in results if not f.passed and f.check != "calibration"}

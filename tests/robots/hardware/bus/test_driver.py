@@ -33,6 +33,28 @@ def test_angles_and_speeds_have_their_sign_and_unit_whatever_the_phase(name, plu
 
 
 @each_family
+def test_loads_have_their_sign_and_scale(name, plug, drive):
+    bus = plug(name)
+    bus.physics.loads[:] = truth = np.linspace(-1, 1, 18)
+    driver = drive(bus)
+    loads = driver.exchange(armed(driver)).loads
+    np.testing.assert_allclose([loads[servo] for servo in IDS], truth, atol=0.001)
+
+
+def test_a_bus_with_no_time_for_every_load_reads_one_at_each_tick(plug, robot_on):
+    bus = plug(X, baud=115_200)  # a reading then takes 32 of the 44 ms that it may
+    bus.physics.loads[:] = truth = np.linspace(-1, 1, 18)
+    robot = robot_on(bus)
+    assert "load" in [channel.name for channel in robot.info.channels]
+    robot.reset(*ONE)
+    [loads] = robot.move(np.zeros((1, 6, 18)))["load"]
+    ticks, joints = np.nonzero(np.isfinite(loads))
+    assert ticks.tolist() == list(range(6))
+    assert len(set(joints)) == 6
+    np.testing.assert_allclose(loads[ticks, joints], truth[joints], atol=0.001)
+
+
+@each_family
 def test_servos_are_powered_where_they_are_and_eeprom_is_left_alone(name, plug, robot_on, body):
     bus, first_goals = plug(name), {}
     bus.physics.angles_rad[:] = start_rad = np.tile([0.3, body.upper_rad[1] + 0.2, -0.4], 6)
@@ -69,7 +91,7 @@ def test_goals_go_out_in_the_middle_of_a_reading_that_outlasts_a_tick(plug, robo
     assert kinds.count("g") == 5
 
 
-def test_angles_that_were_read_early_are_brought_forward_by_their_speed(plug, drive):
+def test_angles_that_were_read_early_are_extrapolated_by_their_speed(plug, drive):
     bus = plug(AX)
     bus.physics.velocities_rad_s[:], pauses_s = -2.0, iter([0.06])
     reading = drive(bus).read(lambda: time.sleep(next(pauses_s, 0)))
@@ -123,7 +145,7 @@ def test_a_reading_that_stalled_is_taken_again(plug, robot_on):
         return replies
 
     sent, bus.tamper = len(bus.sent), from_the_first_goal_on
-    np.testing.assert_allclose(robot.move(np.zeros((1, 5, 18))).angles_rad[0, -1], 0.5, atol=0.006)
+    np.testing.assert_allclose(robot.move(np.zeros((1, 5, 18)))["angles"][0, -1], 0.5, atol=0.006)
 
 
 @each_family

@@ -76,7 +76,7 @@ def test_replies_survive_any_split_behind_the_echo_of_their_request(framing, dat
 
 
 @pytest.mark.parametrize("framing", [ONE, TWO])
-def test_a_damaged_reply_is_never_believed_and_costs_no_later_one(framing):
+def test_a_damaged_reply_is_never_accepted_and_the_next_one_is(framing):
     chance = random.Random(0)
     for _ in range(5000):
         data = bytes(chance.choice([*AWKWARD, chance.randrange(256)]) for _ in range(6))

@@ -9,7 +9,7 @@ from robomdp.config import load_config
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import connect
 from robomdp.robots.hardware.drivers.bus import families
-from robomdp.robots.hardware.setup.doctor import examine
+from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests import boards
 from tests.boards import eventually
 from tests.robots.hardware.bus.families import AX, IDS, ONE, STS, X, armed, failures
@@ -49,7 +49,7 @@ def test_too_high_a_supply_is_refused_unpowered(name, suited_v, given_v, highest
     bus = plug_at(name, suited_v)
     bus.physics.voltage_v = given_v
     remedy = f"too high: {given_v} V, .* no more than {highest_v} V"
-    assert re.search(remedy, failures(examine(bus.port, bus.config))["supply"])
+    assert re.search(remedy, failures(run_doctor(bus.port, bus.config))["supply"])
     with pytest.raises(RobotError, match=remedy):
         armed(drive(bus))
     assert not bus.physics.powered.any()
@@ -57,20 +57,21 @@ def test_too_high_a_supply_is_refused_unpowered(name, suited_v, given_v, highest
 
 def test_an_xl330_stands_up_on_5_v_with_the_bundled_config(plug_at, robot_on):
     bus = plug_at(X, 5)
-    findings = {finding.check: finding.detail for finding in examine(bus.port, bus.config)}
-    assert "XL330-M288" in findings["handshake"]
-    assert findings["supply"] == "5.0 V, with a cut-off of 3.7 V, for servos of up to 6 V"
-    robot_on(bus).reset(*ONE)
+    results = {result.check: result.detail for result in run_doctor(bus.port, bus.config)}
+    assert "XL330-M288" in results["handshake"]
+    assert results["supply"] == "5.0 V, with a cut-off of 3.7 V, for servos of up to 6 V"
+    bus.physics.loads[:] = 0.4  # which an XL330 reports as a current
+    assert robot_on(bus).reset(*ONE)["load"] == pytest.approx(0.4)
     assert bus.physics.powered.all()
 
 
 @pytest.mark.parametrize("min_voltage_v", [4.5, 6.5, 9])
 def test_no_advice_on_a_low_supply_would_destroy_an_xl330(min_voltage_v, plug_at):
     bus = plug_at(X, 3.6, min_voltage_v=min_voltage_v)
-    assert "no more than 6 V" in failures(examine(bus.port, bus.config))["supply"]
+    assert "no more than 6 V" in failures(run_doctor(bus.port, bus.config))["supply"]
 
 
-def test_a_supply_that_sinks_in_mid_walk_is_to_be_charged_within_the_limit(plug_at, drive):
+def test_a_supply_that_sinks_in_mid_walk_gets_advice_within_the_servos_limit(plug_at, drive):
     bus = plug_at(STS, 7.4)
     goals = armed(driver := drive(bus))
     bus.physics.voltage_v = 5.5
@@ -82,9 +83,9 @@ def test_an_x_that_remembers_a_dip_says_so(plug, drive):
     bus = plug(X)
     driver = drive(bus)
     bus.physics.voltage_v = 5
-    assert "too low: 5 V, and the servo needs 6 V" in driver.complaints()[0]
+    assert "too low: 5 V, and the servo needs 6 V" in driver.error_reports()[0]
     bus.physics.voltage_v = 11.1
-    assert "has been outside 6 to 14 V, and is at 11.1 V now" in driver.complaints()[0]
+    assert "has been outside 6 to 14 V, and is at 11.1 V now" in driver.error_reports()[0]
 
 
 def test_every_error_that_a_servo_reports_has_a_remedy():
@@ -99,9 +100,9 @@ def test_the_factory_ramp_is_named_and_raised_only_when_confirmed(plug):
     before = bus.eeproms()
     shipped = device_on(bus)
     assert "ID 4-18 is 7.7 rad/s²" in shipped.warning  # 50 x 100 counts/s², of 4096 a turn
-    assert "--yes" in failures(examine(bus.port, bus.config))["acceleration"]
+    assert "--yes" in failures(run_doctor(bus.port, bus.config))["acceleration"]
     assert bus.eeproms() == before
-    assert failures(examine(bus.port, bus.config, lambda asked: "EEPROM" in asked)) == {}
+    assert failures(run_doctor(bus.port, bus.config, lambda asked: "EEPROM" in asked)) == {}
     assert {(servo.eeprom[85], servo.table[55]) for servo in bus.servos} == {(254, 1)}
     tuned = device_on(bus)
     assert (tuned.warning, tuned.serial) == ("", shipped.serial)
@@ -118,7 +119,7 @@ def test_the_factory_ramp_is_named_and_raised_only_when_confirmed(plug):
         (50, 1, 8, False),
     ],
 )
-def test_a_ramp_is_judged_by_what_the_config_counts_on(
+def test_an_acceleration_limit_is_compared_with_the_configs(
     limit, multiplier, configured_rad_s2, enough, plug
 ):
     bus = plug(STS)

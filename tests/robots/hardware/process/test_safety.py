@@ -14,7 +14,7 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.clock import TickClock
 from robomdp.robots.hardware.controller import RobotController
 from robomdp.robots.hardware.driver import Device, PowerLossError, Reading, SilenceError
-from robomdp.robots.hardware.process.loop import Cause, DeviceLoop
+from robomdp.robots.hardware.process.loop import DeviceLoop, StopCause
 from robomdp.robots.hardware.process.messages import DeviceReply, DeviceRequest, LatestTargets, Warn
 from robomdp.robots.hardware.process.safety import POWERED, TRANSITIONS, Event, SafetyState
 from tests.boards import quick_config
@@ -79,9 +79,9 @@ class Harness:
         elif what == "idle":
             self.now_s += 6
         elif what == "suspend":
-            self.parent = self.parent or Cause(Event.FAULT, "suspended")
+            self.parent = self.parent or StopCause(Event.FAULT, "suspended")
         elif what == "kill":
-            self.parent = Cause(Event.EXIT, "killed")
+            self.parent = StopCause(Event.EXIT, "killed")
         elif what == "resume" and self.parent and self.parent.event is Event.FAULT:
             self.parent = None
 
@@ -158,7 +158,7 @@ def test_the_gait_goes_on_for_no_further_tick_and_waiting_steps_are_refused(what
     assert all(reply.error for reply in harness.replies[1:3])
 
 
-def test_a_bug_in_the_heartbeat_lowers_the_robot_and_is_told_at_the_next_step():
+def test_a_bug_in_the_heartbeat_lowers_the_robot_and_is_reported_at_the_next_step():
     harness = Harness()
     harness.do("reset", "bug", "step")
     assert harness.history[-2:] == [REST, "release"]
@@ -186,14 +186,15 @@ def test_servos_that_cannot_be_released_are_reported():
 
 
 def test_a_driver_that_measures_nothing_is_lowered_from_the_last_reported_targets():
-    dead, heir = Harness(), Harness()
+    dead = Harness()
+    replacement = Harness()
     dead.do("reset", "step")
-    heir.loop.take_over(
+    replacement.loop.take_over(
         [message for message in dead.messages if isinstance(message, LatestTargets)][-1]
     )
-    assert heir.history[1] == pytest.approx(dead.history[-1], abs=GENTLE_US)
-    assert heir.history[-2:] == [REST, "release"]
-    assert heir.loop.state is SafetyState.FAULTED
+    assert replacement.history[1] == pytest.approx(dead.history[-1], abs=GENTLE_US)
+    assert replacement.history[-2:] == [REST, "release"]
+    assert replacement.loop.state is SafetyState.FAULTED
 
 
 def test_after_a_collapse_power_comes_on_with_the_feet_where_they_were_and_the_body_down():

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -172,6 +173,41 @@ def test_the_device_process_loads_no_heavy_library(connect):
     assert "numpy" in loaded
     for library in ("mujoco", "pybullet", "llvmlite", "pyarrow", "grpc", "/scipy/", "matplotlib"):
         assert library not in loaded
+
+
+def test_the_device_process_imports_no_setup_tool_and_no_simulator():
+    modules = ["process.__main__", "controller", "drivers.bus", "drivers.own_firmware"]
+    imports = ", ".join(f"robomdp.robots.hardware.{module}" for module in modules)
+    code = f"import sys, {imports}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "robomdp.robots.hardware.drivers.bus.line" in loaded
+    unwanted = ("robomdp.robots.hardware.setup", "robomdp.robots.sim", "robomdp.task", "tomlkit")
+    assert [module for module in loaded if module.startswith(unwanted)] == []
+
+
+def test_a_new_device_process_lowers_the_robot_before_it_describes_it(board, script, tmp_path):
+    """The reading that shows the robot's channels fails once the first process is dead."""
+    (metadata := tmp_path / "failing-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: failing\nVersion: 1")
+    (metadata / "entry_points.txt").write_text("[robomdp.drivers]\nfailing = failing:Failing")
+    (tmp_path / "failing.py").write_text("""
+import os
+from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
+class Failing(OwnFirmware):
+    def exchange(self, goals):
+        if os.path.exists("killed"):
+            raise OSError("no reading")
+        return super().exchange(goals)
+    def release(self):
+        super().release()
+        if os.path.exists("killed"):
+            open("released", "w").close()
+""")
+    rest = f"os.kill(robot.process.pid, 9)\nopen('killed', 'w').close()\n{WALK}"
+    with script(rest, driver="failing") as program:
+        assert "no reading" in program.communicate(timeout=60)[1]
+    assert Path("released").exists()
+    assert board.pulses == OFF
 
 
 @pytest.mark.parametrize("name", ["chica", "feetech"])

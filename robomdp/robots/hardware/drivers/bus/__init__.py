@@ -1,4 +1,4 @@
-"""Servos that share one serial line. A family is a record, and the logic is common to all."""
+"""Servos that share one serial line. One driver serves all families, each described by a table."""
 
 from functools import partial
 

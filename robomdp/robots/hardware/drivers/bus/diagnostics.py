@@ -1,9 +1,9 @@
-"""The errors that servos report, and their remedies."""
+"""Explaining the errors that servos report and the slowness of a bus, with their remedies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from robomdp.robots.hardware.drivers.bus.discovery import ServoSettings
-from robomdp.robots.hardware.drivers.bus.families import REMEDIES, VOLTAGE, Family
+from robomdp.robots.hardware.drivers.bus.families import REMEDIES, VOLTAGE, Family, Register
 from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.port import LATENCY_REMEDY
 
@@ -53,13 +53,22 @@ def explain_voltage(servo: ServoSettings, voltage_v: float) -> str:
     )
 
 
-def why_slow(line: Line, family: Family, servos: Mapping[int, ServoSettings], read_s: float) -> str:
-    """Name the setting that would save most, and how to change it."""
-    ids, baud = list(servos), line.link.baud
-    wire_s = line.wire_s(ids, family.position, family.velocity)
-    wire_s += line.wire_s(ids[:1], family.mark, family.voltage)
+def why_slow(
+    line: Line,
+    family: Family,
+    servos: Mapping[int, ServoSettings],
+    registers: Sequence[Register],
+    read_s: float,
+) -> str:
+    """Name the setting that would speed up a reading of `registers` most, and how to change it."""
+    ids = list(servos)
+    baud = line.link.baud
+    # A tick also checks one servo's restart marker and voltage, in a round trip of its own.
+    wire_s = line.wire_s(ids, *registers)
+    wire_s += line.wire_s(ids[:1], family.restart_marker, family.voltage)
+    trips = len(line.groups(ids)) + 1
     delays_s = sum(servo.delay_s for servo in servos.values())
-    trips, usb_s = len(line.groups(ids)) + 1, read_s - wire_s - delays_s
+    usb_s = read_s - wire_s - delays_s
     slower = "timing.tick_s" if family.sync_read else "timing.tick_s or timing.ticks_per_reading"
     savings_s = {
         f"The bus is as fast as it gets. Raise {slower}.": _BEST_TRIP_S,

@@ -1,4 +1,4 @@
-"""Which servos are on a bus, and how they are set."""
+"""Finding the servos on a bus, and reading their settings."""
 
 import math
 import zlib
@@ -14,7 +14,7 @@ from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.link import NoReplyError
 
 _ALL_IDS = (*range(1, 253), 0)
-_MOST_SERVOS = 40  # whose goals still fit the smallest receive buffer, the AX-12A's
+_MOST_SERVOS = 40  # the goals of more would overflow the AX-12A's receive buffer
 _LARGEST_OFFSET = 1024  # in position control, an X ignores a larger one
 _TOOL = "with the maker's tool"
 
@@ -24,10 +24,10 @@ class ServoSettings:
     model: Model
     low: int  # the limits that it keeps to by itself
     high: int
-    turn: range  # the counts between which it does not go the long way round
-    counts_s: float  # the unit of its velocity
+    turn: range  # the counts that it can reach without crossing its encoder's zero
+    velocity_unit_counts_s: float  # the unit of its velocity
     delay_s: float  # before each reply
-    shifts: tuple[int, ...]
+    count_settings: tuple[int, ...]
     voltage_range_v: tuple[float, float]  # outside which it reports an error
     max_acceleration_rad_s2: float
 
@@ -37,18 +37,19 @@ class ServoSettings:
 
 
 class ServoFinder:
-    """Knows the IDs from the config, or else from the first call."""
+    """It takes the IDs from the config, or else from its first search."""
 
     def __init__(self, line: Line, family: Family, config: Config) -> None:
-        self._line, self._family = line, family
+        self._line = line
+        self._family = family
         self.ids = hardware_of(config).ids
         self.size = sum(len(leg.stand_rad) for leg in config.body.legs.values())
-        self.heard: set[int] = set()  # every ID that has answered, fit to serve or not
+        self.heard: set[int] = set()  # every ID that has answered, even if it is unusable
 
     def find_all(self) -> dict[int, ServoSettings]:
-        """Find one servo for each joint, and refuse any that cannot serve as one."""
+        """Find one servo for each joint, and refuse any whose settings are unusable."""
         self._check_size()
-        # A servo's frames can crash a Chica board, and hold Ctrl-C and Ctrl-D for MicroPython.
+        # Servo frames can crash a Chica board, and MicroPython takes some bytes for Ctrl-C or -D.
         refuse_boards(self._line.link)
         family = self._family
         try:
@@ -79,13 +80,16 @@ class ServoFinder:
     def _require_all(self, present: list[int]) -> tuple[int, ...]:
         if len(present) == self.size:
             return tuple(present)
-        link, missing = self._line.link, set(self.ids) - set(present)
+        link = self._line.link
+        missing = set(self.ids) - set(present)
         if not present:
             problem = f"No {self._family.name} servo answers"
         elif missing:
-            problem = f"No answer comes from ID {listed(missing)}"
+            problem = f"No answer comes from ID {format_ids(missing)}"
         else:
-            problem = f"The body has {self.size} joints, and only ID {listed(present)} can be found"
+            problem = (
+                f"The body has {self.size} joints, and only ID {format_ids(present)} can be found"
+            )
         raise MissingServoError(
             f"{problem} on {link.name} at {link.baud:,} baud. Check the power and the cables, and "
             "that each servo has an ID of its own and replies to reads."
@@ -93,7 +97,7 @@ class ServoFinder:
         )
 
     def _require_models(self, answers: Mapping[int, RegisterValues]) -> None:
-        """Two families share a framing, and one's goal is the other's EEPROM."""
+        """Two families share a framing, and one's goal address is in the other's EEPROM."""
         family = self._family
         self.heard.update(answers)
         names = ", ".join(model.name for model in family.models.values())
@@ -108,19 +112,26 @@ class ServoFinder:
     def _servo(self, servo: int, settings: RegisterValues) -> ServoSettings:
         family = self._family
         low, high = (settings[limit] for limit in family.limits)
-        mode = family.position_mode
-        if low == high == 0 or (mode and settings[mode[0]] != mode[1]):
+        turns_without_end = low == high == 0
+        if family.position_mode:
+            mode, position_control = family.position_mode
+            turns_without_end |= settings[mode] != position_control
+        if turns_without_end:
             raise RobotError(
                 f"Servo {servo} is in a wheel or multi-turn mode. Set it to position control "
                 f"within one turn, {_TOOL}."
             )
-        if (oldest := family.oldest_firmware) and settings[oldest[0]] < oldest[1]:
-            raise RobotError(
-                f"Servo {servo} has firmware {settings[oldest[0]]}, which has no watchdog. Update "
-                f"it to {oldest[1]} or later, {_TOOL}."
-            )
+        if family.oldest_firmware:
+            firmware, oldest = family.oldest_firmware
+            if settings[firmware] < oldest:
+                raise RobotError(
+                    f"Servo {servo} has firmware {settings[firmware]}, which has no watchdog. "
+                    f"Update it to {oldest} or later, {_TOOL}."
+                )
         offset = settings[family.homing_offset] if family.homing_offset else 0
-        offset *= abs(offset) <= _LARGEST_OFFSET
+        if abs(offset) > _LARGEST_OFFSET:
+            offset = 0
+        has_fine_speed = family.fine_speed and settings[family.fine_speed]
         turn = range(max(offset, 0), family.top_count + min(offset, 0) + 1)
         low_v, high_v = (settings[limit] / 10 for limit in family.voltage_range)
         return ServoSettings(
@@ -128,9 +139,9 @@ class ServoFinder:
             low=max(low, turn[0]),
             high=min(high, turn[-1]),
             turn=turn,
-            counts_s=1 if family.fine_speed and settings[family.fine_speed] else family.counts_s,
+            velocity_unit_counts_s=1 if has_fine_speed else family.velocity_unit_counts_s,
             delay_s=2e-6 * settings[family.return_delay] if family.return_delay else 0,
-            shifts=tuple(settings[shift] for shift in family.shifts),
+            count_settings=tuple(settings[shift] for shift in family.count_settings),
             voltage_range_v=(low_v, high_v),
             max_acceleration_rad_s2=self._max_acceleration_rad_s2(settings),
         )
@@ -153,14 +164,15 @@ class MissingServoError(RobotError):
         self.problem = problem
 
 
-def signature(servos: Mapping[int, ServoSettings]) -> str:
+def settings_checksum(servos: Mapping[int, ServoSettings]) -> str:
     """Changes with every setting that would make a calibration wrong."""
-    facts = [(id_, servo.model.name, servo.shifts) for id_, servo in sorted(servos.items())]
+    facts = [(id_, servo.model.name, servo.count_settings) for id_, servo in sorted(servos.items())]
     return f"{zlib.crc32(repr(facts).encode()):08x}"
 
 
-def listed(ids: Iterable[int]) -> str:
+def format_ids(ids: Iterable[int]) -> str:
     """Such as "1-6, 8-18"."""
     ids = set(ids)
-    firsts, lasts = (sorted(i for i in ids if i + step not in ids) for step in (-1, 1))
+    firsts = sorted(id_ for id_ in ids if id_ - 1 not in ids)
+    lasts = sorted(id_ for id_ in ids if id_ + 1 not in ids)
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

@@ -9,20 +9,35 @@ from typing import NoReturn
 
 from robomdp.config import Config
 from robomdp.errors import RobotError
-from robomdp.robots.hardware.driver import Device, Reading, ServoRange, SilenceError, hardware_of
+from robomdp.robots.hardware.driver import (
+    Device,
+    Reading,
+    ServoRange,
+    SilenceError,
+    hardware_of,
+    read_limit_s,
+)
 from robomdp.robots.hardware.drivers.bus import limits
 from robomdp.robots.hardware.drivers.bus.diagnostics import explain_error, reports_error, why_slow
-from robomdp.robots.hardware.drivers.bus.discovery import ServoFinder, ServoSettings, signature
+from robomdp.robots.hardware.drivers.bus.discovery import (
+    ServoFinder,
+    ServoSettings,
+    settings_checksum,
+)
 from robomdp.robots.hardware.drivers.bus.families import Family, Register
 from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.link import Link, NoReplyError
 
-_WATCHDOG_UNIT_S, _EXPIRED = 0.02, -1
-_QUIET_S = 0.03  # after a longer pause, even a read starts with a check
-_LONGEST_FORECAST_S = 0.05
+_WATCHDOG_UNIT_S = 0.02
+_EXPIRED = -1  # the watchdog register's value once it has halted the servo
+_QUIET_S = 0.03  # after a longer pause, even a read starts with a check for a restart
+_LONGEST_EXTRAPOLATION_S = 0.05
 _LOW_VOLTAGE_S = 1.0
-_STRAY_RAD = 0.5  # a joint that is further outside its limits belies its calibration
+_MAX_OUTSIDE_RAD = 0.5  # if a joint is further outside its limits, the calibration is wrong
 _NEAR_RAD = 0.05
+# A reading includes every load only if it then occupies the bus for at most this share of the
+# time that it may take. The rest is for USB.
+_MAX_BUS_SHARE = 0.5
 
 
 class BusDriver:
@@ -32,14 +47,17 @@ class BusDriver:
     """
 
     def __init__(self, family: Family, link: Link, config: Config) -> None:
-        self.family, self._hardware = family, hardware_of(config)
+        self.family = family
+        self._hardware = hardware_of(config)
         self._config = config
         self.line = Line(link, family, self._hardware.max_silence_s)
         self.finder = ServoFinder(self.line, family, config)
         self.reads_in_turns = not family.sync_read
         self.servos: dict[int, ServoSettings] = {}
         self._limits_v = (self._hardware.min_voltage_v, math.inf)  # until the servos are known
-        self._turn, self._heard_at_s = 0, 0.0
+        self._reads_all_loads = False  # or else one servo's, with each check for a restart
+        self._checks = 0
+        self._heard_at_s = 0.0
         self._disarm()
 
     def _disarm(self) -> None:
@@ -53,15 +71,17 @@ class BusDriver:
         self._disarm()
         self.servos = self.finder.find_all()
         self._limits_v = limits.supply_limits_v(self.servos, self._hardware.min_voltage_v)
+        self._reads_all_loads = self._has_time_for_all_loads()
         warning = ""
-        if sluggish := limits.sluggish(self.servos, self._config):
-            problem = limits.explain_sluggish(self.servos, sluggish)
+        slow_ids = limits.slow_to_accelerate(self.servos, self._config)
+        if slow_ids:
+            problem = limits.explain_slow_acceleration(self.servos, slow_ids)
             warning = f"{problem} `robomdp robot doctor` offers to raise it."
         models = " and ".join(sorted({servo.model.name for servo in self.servos.values()}))
-        marks = [self.line.link.usb_serial(), signature(self.servos)]
+        serial_parts = [self.line.link.usb_serial(), settings_checksum(self.servos)]
         return Device(
             name=f"a bus of {models}",
-            serial="-".join(filter(None, marks)),
+            serial="-".join(filter(None, serial_parts)),
             channels=tuple(self.servos),
             count_range=(0, self.family.top_count),
             switches=0,
@@ -73,23 +93,29 @@ class BusDriver:
     def arm(self, calibrated: Mapping[int, ServoRange]) -> bool:
         """A servo whose torque is on already keeps it, since it may be holding the body up."""
         self._disarm()
-        family, line, ids = self.family, self.line, list(calibrated)
+        family = self.family
+        line = self.line
+        ids = list(calibrated)
         self._names = {
             servo: f"{servo_range.joint} (ID {servo})" for servo, servo_range in calibrated.items()
         }
-        self._revive(ids)
+        self._undo_shutdowns(ids)
         states = line.read(ids, family.torque, family.position)
-        places = {servo: state[family.position] for servo, state in states.items()}
-        ranges = {servo: self._range(servo, calibrated[servo], places[servo]) for servo in ids}
+        positions = {servo: state[family.position] for servo, state in states.items()}
+        ranges = {
+            servo: self._allowed_counts(servo, calibrated[servo], positions[servo]) for servo in ids
+        }
         self._clear_watchdogs(ids)
         self._ranges = ranges
-        holding = {servo: places[servo] for servo in ids if states[servo][family.torque]}
+        holding = {servo: positions[servo] for servo in ids if states[servo][family.torque]}
         try:
-            # Or the new speed cap would send it off to whatever goal it was left with.
-            self._aim(self._clamped(holding))
-            for register in family.ramps:
+            # Otherwise the new speed cap would send it to whatever goal it was left with.
+            self._set_goals(self._clamped(holding))
+            for register in family.ramp_registers:
                 line.write_and_verify(register, dict.fromkeys(ids, 0))
-            line.write_and_verify(family.mark, {servo: self._mark(servo) for servo in ids})
+            line.write_and_verify(
+                family.restart_marker, {servo: self._marker_value(servo) for servo in ids}
+            )
         except RobotError:
             self._disarm()
             raise
@@ -102,13 +128,15 @@ class BusDriver:
         if self._fault:
             self.line.write(self.family.goal, self._clamped(goals))
             raise self._fault
-        voltage_v, goals = self._check_next(), self._clamped(goals)
-        if fresh := {servo: goals[servo] for servo in goals.keys() - self._powered}:
-            self._aim(fresh)
-            self.line.write_and_verify(self.family.torque, dict.fromkeys(fresh, 1))
-            self._powered |= fresh.keys()
+        checked = self._check_next()
+        goals = self._clamped(goals)
+        unpowered = {servo: goals[servo] for servo in goals.keys() - self._powered}
+        if unpowered:
+            self._set_goals(unpowered)
+            self.line.write_and_verify(self.family.torque, dict.fromkeys(unpowered, 1))
+            self._powered |= unpowered.keys()
         self.line.write(self.family.goal, goals)
-        return Reading(voltage_v=voltage_v, voltage_limits_v=self._limits_v)
+        return checked
 
     def exchange(self, goals: Mapping[int, int]) -> Reading:
         if not goals:
@@ -117,30 +145,36 @@ class BusDriver:
         return replace(self.read(), voltage_v=voltage_v)
 
     def read(self, meanwhile: Callable[[], None] | None = None) -> Reading:
-        family, voltage_v = self.family, None
+        family = self.family
         if self._fault:
             raise self._fault
+        voltage_v = loads = None
         if not self._ranges or time.perf_counter() - self._heard_at_s > _QUIET_S:
-            voltage_v = self._check_next()
-        answers = self._watch(
-            self.finder.ids, family.position, family.velocity, meanwhile=meanwhile
-        )
-        positions: dict[int, float] = {s: a[family.position] for s, a in answers.items()}
-        velocities = {s: a[family.velocity] * self.servos[s].counts_s for s, a in answers.items()}
+            checked = self._check_next()
+            voltage_v = checked.voltage_v
+            loads = checked.loads
+        answers = self._read_and_check(self.finder.ids, *self._registers, meanwhile=meanwhile)
+        positions: dict[int, float] = {}
+        velocities = {}
+        for servo, answer in answers.items():
+            positions[servo] = answer[family.position]
+            velocities[servo] = answer[family.velocity] * self.servos[servo].velocity_unit_counts_s
         if meanwhile and self.reads_in_turns:  # the first have moved on while the last were read
             for servo, answer in answers.items():
-                age_s = min(self._heard_at_s - answer.heard_at_s, _LONGEST_FORECAST_S)
+                age_s = min(self._heard_at_s - answer.heard_at_s, _LONGEST_EXTRAPOLATION_S)
                 positions[servo] += velocities[servo] * age_s
         return Reading(
             positions=positions,
             velocities=velocities,
             voltage_v=voltage_v,
             voltage_limits_v=self._limits_v,
+            loads=self._loads(answers) if self._reads_all_loads else loads,
         )
 
     def release(self) -> None:
         self._disarm()
-        torque, ids = self.family.torque, self.finder.ids
+        torque = self.family.torque
+        ids = self.finder.ids
         present: Sequence[int] = ids
         try:
             self.line.write_and_verify(torque, dict.fromkeys(ids, 0))
@@ -148,20 +182,44 @@ class BusDriver:
             present = list(self.line.scan(ids, len(ids), torque))
             self.line.write_and_verify(torque, dict.fromkeys(present, 0))
         self._clear_watchdogs(present)  # which the next program would not expect
-        if silent := [servo for servo in ids if servo not in present]:
+        silent = [servo for servo in ids if servo not in present]
+        if silent:
             raise RobotError(f"{self._named(silent)} did not confirm that torque is off.")
 
     def why_slow(self, read_s: float) -> str:
-        return why_slow(self.line, self.family, self.servos, read_s)
+        return why_slow(self.line, self.family, self.servos, self._registers, read_s)
 
-    def complaints(self) -> list[str]:
+    def error_reports(self) -> list[str]:
         """What the servos report about themselves, one sentence each."""
         answers = self.line.read(self.finder.ids, self.family.torque)
-        return [self._complaint(s, a) for s, a in answers.items() if reports_error(self.family, a)]
+        return [
+            self._error_report(s, a) for s, a in answers.items() if reports_error(self.family, a)
+        ]
 
-    def _revive(self, ids: list[int]) -> None:
-        """Undo shutdowns. If the cause is still there, the servo reports it again."""
-        family, line = self.family, self.line
+    @property
+    def _registers(self) -> tuple[Register, ...]:
+        """Those of a full reading."""
+        motion = (self.family.position, self.family.velocity)
+        return (*motion, self.family.load) if self._reads_all_loads else motion
+
+    def _has_time_for_all_loads(self) -> bool:
+        """Calculated and not timed, so that the same robot always logs the same values."""
+        family = self.family
+        timing = self._config.timing
+        bus_s = self.line.wire_s(self.finder.ids, family.position, family.velocity, family.load)
+        bus_s += sum(servo.delay_s for servo in self.servos.values())
+        return bus_s <= _MAX_BUS_SHARE * read_limit_s(self, timing.tick_s, timing.ticks_per_reading)
+
+    def _loads(self, answers: Mapping[int, RegisterValues]) -> dict[int, float]:
+        return {
+            servo: answer[self.family.load] / self.servos[servo].model.full_load
+            for servo, answer in answers.items()
+        }
+
+    def _undo_shutdowns(self, ids: list[int]) -> None:
+        """If the cause of a shutdown is still there, the servo reports it again."""
+        family = self.family
+        line = self.line
         answers = line.read(ids, family.torque, *family.torque_limit or ())
         down = [servo for servo, answer in answers.items() if reports_error(self.family, answer)]
         if family.torque_limit:
@@ -175,88 +233,102 @@ class BusDriver:
         elif family.error_register:
             line.reboot(down)
 
-    def _range(self, servo: int, servo_range: ServoRange, place: int) -> tuple[int, int]:
-        """The servo_range, widened to where the joint is now, so that it need not jump into it."""
-        own, name = self.servos[servo], self._names[servo]
-        stray_rad, barred_rad = (
-            max(bounds.low - place, place - bounds.high) / self._hardware.counts_per_rad
-            for bounds in (servo_range, own)
-        )
+    def _allowed_counts(
+        self, servo: int, servo_range: ServoRange, position: int
+    ) -> tuple[int, int]:
+        """The calibrated range, widened to where the joint is now so that it need not jump."""
+        own = self.servos[servo]
+        name = self._names[servo]
+        counts_per_rad = self._hardware.counts_per_rad
+        outside_rad = max(servo_range.low - position, position - servo_range.high) / counts_per_rad
+        outside_own_rad = max(own.low - position, position - own.high) / counts_per_rad
         if servo_range.low < own.low or servo_range.high > own.high:
             raise RobotError(
                 f"{name} is calibrated from count {servo_range.low} to {servo_range.high}, and its "
                 f"servo is set to stay within {own.low} to {own.high}. Calibrate it again."
             )
-        if not 0 <= place <= self.family.top_count:
+        if not 0 <= position <= self.family.top_count:
             raise RobotError(
-                f"{name} reads {place}, so it has counted past one turn and would unwind it. "
+                f"{name} reads {position}, so it has counted past one turn and would unwind it. "
                 "Move it within its limits, and switch the servos off and on."
             )
-        if stray_rad > _STRAY_RAD:
+        if outside_rad > _MAX_OUTSIDE_RAD:
             raise RobotError(
-                f"{name} is {math.degrees(stray_rad):.0f}° outside its limits. Move it back by "
+                f"{name} is {math.degrees(outside_rad):.0f}° outside its limits. Move it back by "
                 "hand. If it is not, this calibration is another robot's, or the horn has slipped."
             )
-        if barred_rad > _NEAR_RAD or place not in own.turn:
+        if outside_own_rad > _NEAR_RAD or position not in own.turn:
             raise RobotError(
-                f"{name} is at count {place}, and its servo would jump to within {own.low} to "
+                f"{name} is at count {position}, and its servo would jump to within {own.low} to "
                 f"{own.high}. Move it toward the middle of its range by hand."
             )
-        return max(own.low, min(servo_range.low, place)), min(
-            own.high, max(servo_range.high, place)
+        return max(own.low, min(servo_range.low, position)), min(
+            own.high, max(servo_range.high, position)
         )
 
     def _clamped(self, goals: Mapping[int, int]) -> dict[int, int]:
-        return {s: min(max(goals[s], lo), hi) for s, (lo, hi) in self._ranges.items() if s in goals}
+        return {
+            servo: min(max(goals[servo], low), high)
+            for servo, (low, high) in self._ranges.items()
+            if servo in goals
+        }
 
-    def _aim(self, goals: Mapping[int, int]) -> None:
+    def _set_goals(self, goals: Mapping[int, int]) -> None:
         """Some firmware lets the goal follow the joint while torque is off, hence the tolerance."""
         self.line.write_and_verify(
             self.family.goal, goals, round(_NEAR_RAD * self._hardware.counts_per_rad)
         )
 
-    def _mark(self, servo: int) -> int:
+    def _marker_value(self, servo: int) -> int:
         if self.family.full_speed is None:
             return math.ceil(self._hardware.max_silence_s / _WATCHDOG_UNIT_S)
-        return round(self.family.full_speed * self.family.counts_s / self.servos[servo].counts_s)
+        return round(
+            self.family.full_speed
+            * self.family.velocity_unit_counts_s
+            / self.servos[servo].velocity_unit_counts_s
+        )
 
     def _clear_watchdogs(self, ids: Sequence[int]) -> None:
         if self.family.watchdog:
-            self.line.write_and_verify(self.family.mark, dict.fromkeys(ids, 0))
+            self.line.write_and_verify(self.family.restart_marker, dict.fromkeys(ids, 0))
 
-    def _check_next(self) -> float:
-        ids, self._turn = list(self._ranges or self.servos), self._turn + 1
-        return self._check([ids[self._turn % len(ids)]])
+    def _check_next(self) -> Reading:
+        """Check the next servo in turn."""
+        ids = list(self._ranges or self.servos)
+        self._checks += 1
+        return self._check([ids[self._checks % len(ids)]])
 
-    def _check(self, ids: list[int]) -> float:
-        """See that these are as they were armed. Returns the lowest voltage among them."""
+    def _check(self, ids: list[int]) -> Reading:
+        """Check that these have not restarted. The reading has the lowest voltage among them."""
         family = self.family
         lowest_v, highest_v = self._limits_v
-        answers = self._watch(ids, family.mark, family.voltage)
-        self._require_marks(answers)
-        voltage_v, servo = min((a[family.voltage] / 10, s) for s, a in answers.items())
-        low = self._ranges and voltage_v < lowest_v
-        self._low_since_s = min(self._low_since_s, self._heard_at_s) if low else math.inf
+        # The load lies between the other two in every control table, so it adds no byte.
+        answers = self._read_and_check(ids, family.restart_marker, family.load, family.voltage)
+        self._require_markers(answers)
+        voltage_v, servo = min((answers[id_][family.voltage] / 10, id_) for id_ in answers)
+        is_low = self._ranges and voltage_v < lowest_v
+        self._low_since_s = min(self._low_since_s, self._heard_at_s) if is_low else math.inf
         if self._heard_at_s - self._low_since_s > _LOW_VOLTAGE_S:
             self._fail(
                 f"The supply stayed below {lowest_v:g} V: {self._names[servo]} has "
                 f"{voltage_v:g} V. Charge the battery, to no more than {highest_v:g} V."
             )
-        return voltage_v
+        loads = None if self._reads_all_loads else self._loads(answers)
+        return Reading(voltage_v=voltage_v, voltage_limits_v=self._limits_v, loads=loads)
 
-    def _watch(
+    def _read_and_check(
         self, ids: Sequence[int], *registers: Register, meanwhile: Callable[[], None] | None = None
     ) -> dict[int, RegisterValues]:
-        """Read and, while armed, heed what the replies and their absence tell."""
-        line, mark = self.line, self.family.mark
+        """Read. While armed, an error bit, a restart or a missing reply is a fault."""
+        line = self.line
         try:
             answers = line.read(ids, *registers, meanwhile=meanwhile)
             for servo, answer in answers.items():
                 if answer.error and servo in self._ranges and reports_error(self.family, answer):
-                    self._fail(self._complaint(servo, answer))
+                    self._fail(self._error_report(servo, answer))
             if line.stalled:
                 line.stalled = False
-                self._require_marks(line.read(list(self._ranges), mark))
+                self._require_markers(line.read(list(self._ranges), self.family.restart_marker))
         except NoReplyError as error:
             if not self._ranges:
                 raise
@@ -264,22 +336,30 @@ class BusDriver:
         self._heard_at_s = time.perf_counter()
         return answers
 
-    def _require_marks(self, answers: Mapping[int, RegisterValues]) -> None:
-        if self._ranges and any(a[self.family.mark] != self._mark(s) for s, a in answers.items()):
+    def _require_markers(self, answers: Mapping[int, RegisterValues]) -> None:
+        marker = self.family.restart_marker
+        if self._ranges and any(answers[id_][marker] != self._marker_value(id_) for id_ in answers):
             self._fail("A servo has lost its settings. See that no other program uses the bus.")
 
     def _fail(self, symptom: str) -> NoReturn:
         """Ask every servo, to find the cause and those that can still lower the body."""
-        mark, ranges = self.family.mark, self._ranges
-        self._fault, self._ranges = RobotError(symptom), {}
-        marks = {s: a[mark] for s, a in self.line.scan(list(ranges), len(ranges), mark).items()}
-        expired = [servo for servo, value in marks.items() if value == _EXPIRED]
-        fit = [servo for servo, value in marks.items() if value in (_EXPIRED, self._mark(servo))]
-        if silent := [servo for servo in ranges if servo not in marks]:
+        restart_marker = self.family.restart_marker
+        ranges = self._ranges
+        self._fault = RobotError(symptom)
+        self._ranges = {}
+        answers = self.line.scan(list(ranges), len(ranges), restart_marker)
+        markers = {servo: answer[restart_marker] for servo, answer in answers.items()}
+        expired = [servo for servo in markers if markers[servo] == _EXPIRED]
+        usable = [
+            servo for servo in markers if markers[servo] in (_EXPIRED, self._marker_value(servo))
+        ]
+        silent = [servo for servo in ranges if servo not in markers]
+        restarted = [servo for servo in markers if servo not in usable]
+        if silent:
             self._fault = RobotError(
                 f"{self._named(silent)} stopped answering. Check the cables and the power."
             )
-        elif restarted := [servo for servo in marks if servo not in fit]:
+        elif restarted:
             self._fault = RobotError(
                 f"{self._named(restarted)} restarted. Check the cables, and that the supply can "
                 "carry the load."
@@ -291,11 +371,13 @@ class BusDriver:
             )
         with suppress(RobotError):
             self._clear_watchdogs(expired)
-            self.line.write_and_verify(mark, {servo: self._mark(servo) for servo in expired})
-        self._ranges = {servo: ranges[servo] for servo in fit if servo in self._powered}
+            self.line.write_and_verify(
+                restart_marker, {servo: self._marker_value(servo) for servo in expired}
+            )
+        self._ranges = {servo: ranges[servo] for servo in usable if servo in self._powered}
         raise self._fault
 
-    def _complaint(self, servo: int, answer: RegisterValues) -> str:
+    def _error_report(self, servo: int, answer: RegisterValues) -> str:
         error = explain_error(self.line, self.family, servo, self.servos[servo], answer)
         return f"{self._named([servo])} reports {error}"
 
@@ -303,4 +385,4 @@ class BusDriver:
         if len(ids) == len(self.servos) > 1:
             return "Every servo"
         first = self._names.get(ids[0], f"Servo {ids[0]}")
-        return f"{first} and {len(ids) - 1} more" if ids[1:] else first
+        return f"{first} and {len(ids) - 1} more" if len(ids) > 1 else first

@@ -8,6 +8,8 @@ from robomdp.robots.hardware.drivers.bus.framing import Framing, Protocol1, Prot
 
 @dataclass(frozen=True)
 class Register:
+    """Where a value is in a servo's control table, and how it is encoded."""
+
     address: int
     size: int = 1
     signed: bool = False  # in two's complement
@@ -16,10 +18,11 @@ class Register:
 
     def decode(self, block: bytes, start: int) -> int:
         """Its value in a block that was read from the address `start`."""
-        at = self.address - start
-        value = int.from_bytes(block[at : at + self.size], "little", signed=self.signed) & self.mask
+        offset = self.address - start
+        value = int.from_bytes(block[offset : offset + self.size], "little", signed=self.signed)
+        value &= self.mask
         if self.sign_bit is not None and value >> self.sign_bit & 1:
-            return -(value & (1 << self.sign_bit) - 1)
+            return -(value % (1 << self.sign_bit))
         return value
 
 
@@ -28,17 +31,22 @@ class Model:
     name: str
     cut_off_v: float  # suits its usual supply
     max_voltage_v: float  # as its maker rates it
+    # The load register's value at full effort toward higher counts. Some models report a current
+    # there, and for those it is the highest current limit.
+    full_load: int = 1000
 
 
 @dataclass(frozen=True)
 class Family:
+    """Servo models that share a protocol and a control table."""
+
     name: str
     framing: Framing
     sync_read: bool
     models: Mapping[int, Model]
     table_size: int  # of its registers, in bytes
     top_count: int
-    counts_s: float  # the unit of velocity
+    velocity_unit_counts_s: float  # the unit of velocity
     baud_codes: Mapping[int, int]  # the likeliest rates first
     errors: Mapping[int, str]  # by bit
 
@@ -52,26 +60,28 @@ class Family:
     goal: Register
     position: Register
     velocity: Register
+    load: Register
     voltage: Register  # in 0.1 V
-    # Arming writes this, and a restart wipes it. It is the watchdog, or else the speed cap,
-    # which is set to `full_speed`.
-    mark: Register
+    # Arming writes this and a restart wipes it, so it shows a restart. It is the watchdog if
+    # there is one, or else the speed cap, which is set to `full_speed`.
+    restart_marker: Register
     full_speed: int | None = None
-    ramps: tuple[Register, ...] = ()  # are set to 0, since targets are ramped already
+    ramp_registers: tuple[Register, ...] = ()  # are set to 0, since targets are ramped already
 
-    # In 100 counts/s², with 0 for none, and its multiplier. It holds even with the ramps at 0.
+    # In 100 counts/s², with 0 for none, and its multiplier. It applies even with the ramps at 0.
     acceleration_limit: tuple[Register, Register] | None = None
     return_delay: Register | None = None  # in 2 µs
     position_mode: tuple[Register, int] | None = None
     oldest_firmware: tuple[Register, int] | None = None
-    shifts: tuple[Register, ...] = ()  # settings that change what a count means
-    homing_offset: Register | None = None  # moves the counts, but not the end of the turn
+    count_settings: tuple[Register, ...] = ()  # settings that change what a count means
+    homing_offset: Register | None = None  # shifts the counts, but not the encoder's zero
     fine_speed: Register | None = None  # if set, velocity is in counts a second
     lock: Register | None = None  # must be 0 for a setting to last
-    # Where errors are, if replies only raise an alert. Nothing but a reboot clears them.
+    # Holds the error bits, if replies have only an alert flag. Only a reboot clears them.
     error_register: Register | None = None
-    torque_limit: tuple[Register, Register] | None = None  # a shutdown zeroes it; its usual value
-    disputed_bauds: tuple[int, ...] = ()  # looked at, but never set
+    # The torque limit, which a shutdown sets to 0, and the setting that holds its usual value.
+    torque_limit: tuple[Register, Register] | None = None
+    unconfirmed_bauds: tuple[int, ...] = ()  # sources disagree on their codes, so never set
 
     @property
     def watchdog(self) -> bool:
@@ -79,8 +89,11 @@ class Family:
 
 
 VOLTAGE = "a supply out of range"
-_HEAT, _OVERLOAD, _CURRENT = "overheating", "overload", "too much current"
-_ENCODER, _ELECTRICAL = "an encoder fault", "an electrical fault"
+_HEAT = "overheating"
+_OVERLOAD = "overload"
+_CURRENT = "too much current"
+_ENCODER = "an encoder fault"
+_ELECTRICAL = "an electrical fault"
 REMEDIES = {
     _HEAT: "Let it cool.",
     **dict.fromkeys([_OVERLOAD, _CURRENT], "Look for a jammed leg, or too heavy a load."),
@@ -93,12 +106,16 @@ FEETECH = Family(
     framing=Protocol1(),
     sync_read=True,
     # An STS3215 is made for 7.4 V or for 12 V, and only its voltage range tells which.
-    models={777: Model("STS3215", 6, 12.6), 2825: Model("STS3250", 9, 12.6)},
+    # The load's sign bit is set while the servo pushes toward higher counts.
+    models={
+        777: Model("STS3215", 6, 12.6, full_load=-1000),
+        2825: Model("STS3250", 9, 12.6, full_load=-1000),
+    },
     table_size=87,
     top_count=4095,
-    counts_s=50,
+    velocity_unit_counts_s=50,
     baud_codes={1_000_000: 0, 115_200: 4, 500_000: 1, 250_000: 2, 128_000: 3},
-    disputed_bauds=(76_800, 57_600, 38_400),
+    unconfirmed_bauds=(76_800, 57_600, 38_400),
     errors={0: VOLTAGE, 1: _ENCODER, 2: _HEAT, 3: _CURRENT, 5: _OVERLOAD},
     model=Register(3, 2),
     baud=Register(6),
@@ -108,13 +125,14 @@ FEETECH = Family(
     goal=Register(42, 2),
     position=Register(56, 2, sign_bit=15),
     velocity=Register(58, 2, sign_bit=15),
+    load=Register(60, 2, sign_bit=10),
     voltage=Register(62),
-    mark=Register(46, 2),
+    restart_marker=Register(46, 2),
     full_speed=101,  # not 0, which a phase bit can make mean "stop"
-    ramps=(Register(41), Register(44, 2)),
+    ramp_registers=(Register(41), Register(44, 2)),
     acceleration_limit=(Register(85), Register(86)),
     position_mode=(Register(33), 0),
-    shifts=(Register(31, 2, sign_bit=11),),
+    count_settings=(Register(31, 2, sign_bit=11),),
     fine_speed=Register(18, mask=0b100),
     lock=Register(55),
 )
@@ -123,10 +141,10 @@ DYNAMIXEL_AX = Family(
     name="Dynamixel AX",
     framing=Protocol1(),
     sync_read=False,
-    models={12: Model("AX-12A", 9, 12), 18: Model("AX-18A", 9, 12)},
+    models={12: Model("AX-12A", 9, 12, full_load=1023), 18: Model("AX-18A", 9, 12, full_load=1023)},
     table_size=50,
     top_count=1023,
-    counts_s=0.111 * 6 * 1023 / 300,
+    velocity_unit_counts_s=0.111 * 6 * 1023 / 300,
     baud_codes={1_000_000: 1, 57_600: 34, 115_200: 16, 500_000: 3, 9600: 207},
     errors={0: VOLTAGE, 2: _HEAT, 5: _OVERLOAD},
     model=Register(0, 2),
@@ -137,8 +155,9 @@ DYNAMIXEL_AX = Family(
     goal=Register(30, 2),
     position=Register(36, 2),
     velocity=Register(38, 2, sign_bit=10),
+    load=Register(40, 2, sign_bit=10),
     voltage=Register(42),
-    mark=Register(32, 2),
+    restart_marker=Register(32, 2),
     full_speed=1023,
     return_delay=Register(5),
     torque_limit=(Register(34, 2), Register(14, 2)),
@@ -149,16 +168,16 @@ DYNAMIXEL_X = Family(
     framing=Protocol2(),
     sync_read=True,
     models={
-        1020: Model("XM430-W350", 10, 14.8),
-        1030: Model("XM430-W210", 10, 14.8),
+        1020: Model("XM430-W350", 10, 14.8, full_load=1193),
+        1030: Model("XM430-W210", 10, 14.8, full_load=1193),
         1060: Model("XL430-W250", 9, 12),
         1070: Model("XC430-W150", 9, 14.8),
-        1120: Model("XM540-W270", 10, 14.8),
-        1200: Model("XL330-M288", 3.7, 6),
+        1120: Model("XM540-W270", 10, 14.8, full_load=2047),
+        1200: Model("XL330-M288", 3.7, 6, full_load=1750),
     },
     table_size=147,
     top_count=4095,
-    counts_s=0.229 * 4096 / 60,
+    velocity_unit_counts_s=0.229 * 4096 / 60,
     baud_codes={
         57_600: 1,
         1_000_000: 3,
@@ -178,13 +197,14 @@ DYNAMIXEL_X = Family(
     goal=Register(116, 4),
     position=Register(132, 2, mask=4095),  # the other bits count whole turns
     velocity=Register(128, 4, signed=True),
+    load=Register(126, 2, signed=True),
     voltage=Register(144, 2),
-    mark=Register(98, signed=True),
-    ramps=(Register(108, 4), Register(112, 4)),
+    restart_marker=Register(98, signed=True),
+    ramp_registers=(Register(108, 4), Register(112, 4)),
     return_delay=Register(9),
     position_mode=(Register(11), 3),
     oldest_firmware=(Register(6), 38),  # the first with a watchdog
-    shifts=(Register(10, mask=1), _HOMING_OFFSET),
+    count_settings=(Register(10, mask=1), _HOMING_OFFSET),
     homing_offset=_HOMING_OFFSET,
     error_register=Register(70),
 )

@@ -5,10 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 BROADCAST = 254
-_READ, _REBOOT, _STATUS, _SYNC_READ, _SYNC_WRITE = 0x02, 0x08, 0x55, 0x82, 0x83
+_READ = 0x02
+_REBOOT = 0x08
+_STATUS = 0x55
+_SYNC_READ = 0x82
+_SYNC_WRITE = 0x83
 
 
 class StatusPacket(NamedTuple):
+    """A servo's reply."""
+
     servo: int
     error: int
     data: bytes
@@ -33,9 +39,10 @@ class Framing(ABC):
         return self.frame(servo, _REBOOT, b"")
 
     def take_replies(self, received: bytearray, size: int) -> list[StatusPacket]:
-        """Remove the sound replies with `size` bytes of data, and all else that cannot begin one.
+        """Remove and return the valid replies with `size` bytes of data.
 
-        Since the size is known, a damaged length never holds up the frames behind it.
+        Bytes that cannot begin a reply are removed too. Since the size is known, a damaged length
+        field never holds up the frames behind it.
         """
         replies: list[StatusPacket] = []
         start = 0
@@ -67,7 +74,9 @@ class Framing(ABC):
 
 
 class Protocol1(Framing):
-    header, word_size, reply_overhead = b"\xff\xff", 1, 6
+    header = b"\xff\xff"
+    word_size = 1
+    reply_overhead = 6
 
     def frame(self, servo: int, instruction: int, parameters: bytes) -> bytes:
         body = bytes([servo, len(parameters) + 2, instruction]) + parameters
@@ -77,18 +86,28 @@ class Protocol1(Framing):
         return size + self.reply_overhead
 
     def _reply(self, received: bytearray, start: int, end: int, size: int) -> StatusPacket | None:
-        body = bytes(received[start + 2 : end])
-        if body[0] >= BROADCAST or body[1] != size + 2 or sum(body) & 0xFF != 0xFF:
+        body = bytes(received[start + len(self.header) : end])
+        servo, length, error = body[:3]
+        if servo >= BROADCAST or length != size + 2 or sum(body) & 0xFF != 0xFF:
             return None
         # The checksum misses one in 256 added or dropped bytes, which then shift what follows.
         if not self.header.startswith(received[end : end + 2]):
             return None
-        return StatusPacket(body[0], body[2], body[3:-1])
+        return StatusPacket(servo, error, body[3:-1])  # the last byte is the checksum
 
 
 class Protocol2(Framing):
-    header, word_size, reply_overhead = b"\xff\xff\xfd\x00", 2, 11
-    _PLAIN, _STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
+    header = b"\xff\xff\xfd\x00"
+    word_size = 2
+    reply_overhead = 11
+    # Inside a frame, an extra byte is "stuffed" in after anything that looks like the header.
+    _PLAIN = b"\xff\xff\xfd"
+    _STUFFED = b"\xff\xff\xfd\xfd"
+    # The offsets of a frame's fields. The body begins with the instruction, and a CRC follows it.
+    _ID_AT = 4
+    _LENGTH_AT = 5
+    _BODY_AT = 7
+    _CRC_BYTES = 2
 
     def frame(self, servo: int, instruction: int, parameters: bytes) -> bytes:
         body = (bytes([instruction]) + parameters).replace(self._PLAIN, self._STUFFED)
@@ -96,22 +115,22 @@ class Protocol2(Framing):
         return frame + self._words(crc(frame))
 
     def _length(self, received: bytearray, start: int, size: int) -> int:
-        claimed = 7 + int.from_bytes(received[start + 5 : start + 7], "little")
-        plain = size + self.reply_overhead
-        return claimed if plain < claimed <= plain + (size + 1) // 3 else plain
+        length_field = received[start + self._LENGTH_AT : start + self._BODY_AT]
+        claimed = self._BODY_AT + int.from_bytes(length_field, "little")
+        unstuffed = size + self.reply_overhead
+        most_stuffing = (size + 1) // 3
+        return claimed if unstuffed < claimed <= unstuffed + most_stuffing else unstuffed
 
     def _reply(self, received: bytearray, start: int, end: int, size: int) -> StatusPacket | None:
         frame = bytes(received[start:end])
-        body = frame[7:-2].replace(self._STUFFED, self._PLAIN)
-        if (
-            body[0] != _STATUS
-            or len(body) != size + 2
-            or frame[5] + 256 * frame[6] != len(frame) - 7
-        ):
+        crc_at = len(frame) - self._CRC_BYTES
+        body = frame[self._BODY_AT : crc_at].replace(self._STUFFED, self._PLAIN)
+        length = frame[self._LENGTH_AT] + 256 * frame[self._LENGTH_AT + 1]
+        if body[0] != _STATUS or len(body) != size + 2 or length != len(frame) - self._BODY_AT:
             return None
-        if crc(frame[:-2]) != frame[-2] + 256 * frame[-1]:
+        if crc(frame[:crc_at]) != frame[crc_at] + 256 * frame[crc_at + 1]:
             return None
-        return StatusPacket(frame[4], body[1], body[2:])
+        return StatusPacket(frame[self._ID_AT], body[1], body[2:])  # the error byte, then the data
 
 
 def _crc_of_byte(byte: int) -> int:

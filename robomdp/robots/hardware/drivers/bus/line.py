@@ -1,9 +1,10 @@
-"""Reading and writing registers over a line whose replies do not say what they answer.
+"""Reading and writing registers on a half-duplex servo bus.
 
-Their size stands in for a sequence number. While replies to an earlier request may still come,
-the next asks for a byte more. Bytes never overtake each other, so its answer ends the doubt.
+A reply does not say which request it answers, so its size serves as a sequence number. While
+replies to an earlier request may still come, the next request asks for one byte more. Bytes never
+overtake each other, so once that request is answered, no older reply can follow.
 
-The line carries one way at a time, so nothing is sent while servos may still be answering.
+Only one side can send at a time, so nothing is sent while servos may still be answering.
 """
 
 import time
@@ -14,17 +15,19 @@ from robomdp.errors import RobotError
 from robomdp.robots.hardware.drivers.bus.families import Family, Register
 from robomdp.robots.hardware.link import Link, NoReplyError
 
-_SIZES = 6  # tried in turn
+_PENDING_SIZES = 6  # how many earlier requests' sizes are avoided
 _SMALLEST = 3  # in protocol 1.0, the echo of a request looks like a reply of two bytes
 _LONGEST_DELAY_S = 0.00051  # that a servo can be set to wait before it answers
 _USB_FRAME_S = 0.002  # requests that are closer together may be sent as one, and collide
 _STALL_S = 0.04  # no servo restarts faster
 _REBOOT_S = 3.0
-_WRITES = 12
+_WRITE_ATTEMPTS = 12
 
 
 @dataclass(slots=True)
 class RegisterValues:
+    """A block of one servo's control table, as it answered. Index it with a `Register`."""
+
     error: int
     block: bytes
     start: int
@@ -36,9 +39,11 @@ class RegisterValues:
 
 class Line:
     def __init__(self, link: Link, family: Family, patience_s: float) -> None:
-        self.link, self._family, self._framing = link, family, family.framing
+        self.link = link
+        self._family = family
+        self._framing = family.framing
         self._patience_s = patience_s
-        self._owed_sizes: list[int] = []
+        self._pending_sizes: list[int] = []
         self._written_at_s = 0.0  # when the writes so far will have left the adapter
         self.stalled = False  # set here when a servo was silent for long enough to have restarted
 
@@ -48,40 +53,42 @@ class Line:
         *registers: Register,
         meanwhile: Callable[[], None] | None = None,
     ) -> dict[int, RegisterValues]:
-        """Fresh answers from all of these, or `NoReplyError`. `meanwhile` runs between trips."""
+        """Read all these servos, or raise `NoReplyError`. `meanwhile` runs between requests."""
         start, size = _extent(registers)
         answers: dict[int, RegisterValues] = {}
         for group in self.groups(servos):
             if answers and meanwhile:
                 meanwhile()
-            answers |= self._ask(group, start, self._unowed(size))
+            answers |= self._ask(group, start, self._unused_size(size))
         return answers
 
     def scan(
         self, servos: Sequence[int], enough: int, *registers: Register
     ) -> dict[int, RegisterValues]:
-        """Answers from those that are there. Each is asked alone, but none is waited for."""
+        """Read those servos that answer, up to `enough`. Silent ones cost little time."""
         start, size = _extent(registers)
-        inbox = _Inbox(self._family, servos, enough, start, size := self._unowed(size))
-        self._owed_sizes.append(size)
+        size = self._unused_size(size)
+        collector = _ReplyCollector(self._family, servos, enough, start, size)
+        self._pending_sizes.append(size)
         busy_s = self._busy_s(self._framing.read([0], start, size), 1, size)
         time.sleep(self._backlog_s())
-        fruitless = 0
-        while fruitless < 2 and not inbox.full:
-            before = len(inbox.answers)
+        empty_rounds = 0
+        while empty_rounds < 2 and not collector.full:
+            before = len(collector.answers)
             for servo in servos:
-                if not (servo in inbox.answers or inbox.full):
+                if not (servo in collector.answers or collector.full):
                     self.link.send(self._framing.read([servo], start, size))
-                    self.link.listen(inbox.take, busy_s + _USB_FRAME_S)
-                    self._wait_out(busy_s)
-            self.link.listen(inbox.take, self._patience_s / 4)
-            fruitless = 0 if len(inbox.answers) > before else fruitless + 1
-        return {servo: inbox.answers[servo] for servo in servos if servo in inbox.answers}
+                    self.link.listen(collector.take, busy_s + _USB_FRAME_S)
+                    self._wait_for_free_line(busy_s)
+            self.link.listen(collector.take, self._patience_s / 4)
+            empty_rounds = 0 if len(collector.answers) > before else empty_rounds + 1
+        return {servo: collector.answers[servo] for servo in servos if servo in collector.answers}
 
     def write(self, register: Register, values: Mapping[int, int]) -> None:
-        """Once, with no proof that it has arrived."""
+        """Write once. Servos do not acknowledge this."""
         if values:
-            self.link.send(frame := self._framing.write(register.address, register.size, values))
+            frame = self._framing.write(register.address, register.size, values)
+            self.link.send(frame)
             start_s = max(self._written_at_s, self.link.sent_at_s)
             self._written_at_s = start_s + self._seconds(len(frame), 0, 0)
 
@@ -89,7 +96,7 @@ class Line:
         self, register: Register, values: Mapping[int, int], tolerance: int = 0
     ) -> None:
         """Write, and read back until every servo has its value."""
-        for _ in range(_WRITES):
+        for _ in range(_WRITE_ATTEMPTS):
             self.write(register, values)
             answers = self.read(list(values), register)
             values = {s: v for s, v in values.items() if abs(answers[s][register] - v) > tolerance}
@@ -102,10 +109,11 @@ class Line:
         )
 
     def reboot(self, servos: Sequence[int]) -> None:
-        """Returns once they answer again, or have had their time."""
+        """Returns once they all answer again, or after a timeout."""
         for servo in servos:
-            self.link.send(request := self._framing.reboot(servo))
-            self._wait_out(self._busy_s(request, 1, 0))
+            request = self._framing.reboot(servo)
+            self.link.send(request)
+            self._wait_for_free_line(self._busy_s(request, 1, 0))
         deadline_s = time.perf_counter() + _REBOOT_S
         while servos and time.perf_counter() < deadline_s:
             time.sleep(_STALL_S)
@@ -123,42 +131,47 @@ class Line:
         return self._seconds(requests, len(servos), size)
 
     def _ask(self, servos: Sequence[int], start: int, size: int) -> dict[int, RegisterValues]:
-        inbox = _Inbox(self._family, servos, len(servos), start, size)
+        collector = _ReplyCollector(self._family, servos, len(servos), start, size)
         request = self._framing.read(servos, start, size)
         busy_s = self._busy_s(request, len(servos), size)
-        self._owed_sizes.append(size)
-        retries, start_s = self.link.retries, time.perf_counter()
+        self._pending_sizes.append(size)
+        retries = self.link.retries
+        start_s = time.perf_counter()
 
         def take(data: bytes) -> bool | None:
-            inbox.note_attempt(self.link.retries)
-            return inbox.take(data)
+            collector.note_attempt(self.link.retries)
+            return collector.take(data)
 
         try:
             self.link.ask(request, take, self._patience_s, self._backlog_s() + busy_s)
         except NoReplyError as error:
-            self._wait_out(busy_s)
-            silent = next(servo for servo in servos if servo not in inbox.answers)
+            self._wait_for_free_line(busy_s)
+            silent = next(servo for servo in servos if servo not in collector.answers)
             raise NoReplyError(
                 f"Servo {silent} on {self.link.name} gave no answer for {self._patience_s:g} s. "
                 "Check the cables and the power."
             ) from error
-        self._owed_sizes, self._written_at_s = [], 0.0
+        self._pending_sizes = []
+        self._written_at_s = 0.0
         if self.link.retries > retries:
-            self._owed_sizes = [size]
+            self._pending_sizes = [size]
             self.stalled |= time.perf_counter() - start_s > busy_s + _STALL_S
-            self._wait_out(busy_s)  # the servos behind the one that was missed answer again too
-        return inbox.answers
+            self._wait_for_free_line(
+                busy_s
+            )  # the servos behind the one that was missed answer again too
+        return collector.answers
 
     def _backlog_s(self) -> float:
         return max(0, self._written_at_s - time.perf_counter())
 
-    def _wait_out(self, busy_s: float) -> None:
-        """Until the latest request and its replies have left the line."""
+    def _wait_for_free_line(self, busy_s: float) -> None:
+        """Sleep until the latest request and its replies have left the line."""
         time.sleep(max(0, self.link.sent_at_s + busy_s + _USB_FRAME_S - time.perf_counter()))
 
-    def _unowed(self, size: int) -> int:
-        size, owed = max(size, _SMALLEST), self._owed_sizes[-_SIZES:]
-        while size in owed:
+    def _unused_size(self, size: int) -> int:
+        size = max(size, _SMALLEST)
+        pending = self._pending_sizes[-_PENDING_SIZES:]
+        while size in pending:
             size += 1
         return size
 
@@ -169,14 +182,18 @@ class Line:
         return 10 * (sent + replies * (size + self._framing.reply_overhead)) / self.link.baud
 
 
-class _Inbox:
+class _ReplyCollector:
     """Collects the replies to one request."""
 
     def __init__(
         self, family: Family, servos: Sequence[int], enough: int, start: int, size: int
     ) -> None:
-        self._framing, self._servos, self._enough = family.framing, servos, enough
-        self._start, self._size, self._received = start, size, bytearray()
+        self._framing = family.framing
+        self._servos = servos
+        self._enough = enough
+        self._start = start
+        self._size = size
+        self._received = bytearray()
         self._attempt = -1
         self.answers: dict[int, RegisterValues] = {}
 
@@ -185,7 +202,10 @@ class _Inbox:
         return len(self.answers) >= self._enough
 
     def note_attempt(self, attempt: int) -> None:
-        """The next header would complete a frame that has lost an FF, with a sound checksum."""
+        """Drop leftover bytes when the request is repeated.
+
+        Otherwise the next header could complete a frame that has lost an FF, with a valid checksum.
+        """
         if attempt != self._attempt:
             self._attempt = attempt
             self._received.clear()
@@ -199,5 +219,6 @@ class _Inbox:
 
 
 def _extent(registers: Sequence[Register]) -> tuple[int, int]:
+    """The address and the size of the smallest block that holds all these registers."""
     start = min(register.address for register in registers)
     return start, max(register.address + register.size for register in registers) - start
