@@ -15,7 +15,7 @@ import dynamixel_sdk as dxl
 import numpy as np
 import scservo_sdk as scs
 
-from benchmarks.hardware import FALSE_RAD, LASTING, episode
+from benchmarks.hardware import FALSE_RAD, LASTING, UNLIMITED, episode
 from benchmarks.rates import print_table, run_parts
 from firmware_sim import FAULTS, VirtualDevice, VirtualRobot
 from firmware_sim.ports import HAS_PTY
@@ -23,7 +23,7 @@ from robomdp.config import Config, load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
-from robomdp.robots.hardware.driver import ServoRange, connect, hardware_of
+from robomdp.robots.hardware.driver import ServoRange, connect
 from robomdp.robots.sensors.odometry import travel_between
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
@@ -31,7 +31,7 @@ from robomdp.task.task import Task
 BUSES = ["feetech", "dynamixel-ax", "dynamixel-x"]
 CONFIGS = ["servo2040", "chica", *BUSES]
 IDS = range(1, 19)
-Read = Callable[[], list[int]]  # reads every position and velocity, and returns the positions
+Read = Callable[[], list[int]]  # reads every position, velocity and load, and returns the positions
 
 
 @dataclass
@@ -42,13 +42,16 @@ class Trial:
     powered: bool = False  # whether any servo still is, once the robot is stopped
 
 
+def unlimited_config(name: str) -> Config:
+    return load_config(UNLIMITED | {"extends": name})
+
+
 def tripod(
     config: Config, steps: int, fault: str = "", value: float | None = None, pty: bool = HAS_PTY
 ) -> Trial:
     """A fault comes in the middle of the third step."""
-    hall = hardware_of(config).model_copy(update={"max_distance_m": 1000})
-    config = config.model_copy(update={"hardware": hall})
-    task, trial = Task(config), Trial()
+    task = Task(config)
+    trial = Trial()
     with (
         VirtualDevice(config, pty=pty, tuned=True) as device,
         warnings.catch_warnings(action="ignore"),
@@ -58,7 +61,10 @@ def tripod(
             try:
                 for row in episode(world, "tripod", steps):
                     trial.truths.append(device.snapshot())
-                    trial.rows.append(row) if row else timer.start()
+                    if row:
+                        trial.rows.append(row)
+                    else:  # the robot has just stood up
+                        timer.start()
             except RobotError as error:
                 trial.ending = str(error).replace(device.port, "PORT").split(". ")[0]
             timer.cancel()
@@ -68,11 +74,15 @@ def tripod(
 
 
 def walking(quick: bool) -> None:
-    steps, table = 8 if quick else 100, []
+    steps = 8 if quick else 100
+    table = []
     for name in CONFIGS:
-        with open_world(None, config := load_config(name)) as world:
+        config = unlimited_config(name)
+        with open_world(None, config) as world:
             simulated = np.mean([row.speed_m_s for row in episode(world, "tripod", steps) if row])
         trial = tripod(config, steps)
+        if len(trial.rows) < steps:
+            raise RuntimeError(f"{name} took {len(trial.rows)} of {steps} steps: {trial.ending}.")
         done = Transitions.join(trial.rows)
         true_m = travel_between(np.array([[truth.pose for truth in trial.truths]]))[..., 0].sum()
         speed = true_m / done.duration_s.sum()
@@ -85,17 +95,18 @@ def walking(quick: bool) -> None:
 
 def loopback(quick: bool) -> None:
     """Over the socket that stands in for a pty on macOS and Windows."""
-    steps, table = 8 if quick else 100, []
+    steps = 8 if quick else 100
+    table = []
     for name in CONFIGS:
-        trial = tripod(load_config(name), steps, pty=False)
+        trial = tripod(unlimited_config(name), steps, pty=False)
         late = sum(row.late.sum() for row in trial.rows)
         table.append([name, f"{len(trial.rows)} of {steps}", late])
     print_table(["Tripod over pty=False", "Steps taken", "Steps late (aim: 0)"], table)
 
 
 @contextmanager
-def ours(port: str, config: Config) -> Iterator[Read]:
-    """Armed, as in a run, so that errors are heeded."""
+def our_driver(port: str, config: Config) -> Iterator[Read]:
+    """Armed, as in a run, so that errors are checked."""
     link, driver = connect(port, config)
     with closing(link):
         device = driver.identify()
@@ -105,7 +116,7 @@ def ours(port: str, config: Config) -> Iterator[Read]:
 
 
 @contextmanager
-def makers(port: str, config: Config) -> Iterator[Read]:
+def makers_sdk(port: str, config: Config) -> Iterator[Read]:
     """The fewest requests and whole registers that the SDK can ask for."""
     name = config.hardware.driver
     handler = (scs if name == "feetech" else dxl).PortHandler(port)
@@ -114,21 +125,23 @@ def makers(port: str, config: Config) -> Iterator[Read]:
         sdk = dxl.PacketHandler(1.0)
 
         def read() -> list[int]:
-            return [sdk.read4ByteTxRx(handler, servo, 36)[0] & 0xFFFF for servo in IDS]
+            blocks = [sdk.readTxRx(handler, servo, 36, 6)[0] for servo in IDS]
+            return [int.from_bytes(block[:2], "little") for block in blocks]
     else:
+        # The address and the size of the position, the velocity and the load.
         if name == "feetech":
-            group, position, velocity = scs.GroupSyncRead(scs.sms_sts(handler), 56, 4), 56, 58
+            group = scs.GroupSyncRead(scs.sms_sts(handler), 56, 6)
+            registers = [(56, 2), (58, 2), (60, 2)]
         else:
-            group = dxl.GroupSyncRead(handler, dxl.PacketHandler(2.0), 128, 8)
-            position, velocity = 132, 128
-        size = abs(position - velocity)
+            group = dxl.GroupSyncRead(handler, dxl.PacketHandler(2.0), 126, 10)
+            registers = [(132, 4), (128, 4), (126, 2)]
         for servo in IDS:
             group.addParam(servo)
 
         def read() -> list[int]:
             while group.txRxPacket() or not group.last_result:
                 pass
-            states = [[group.getData(s, at, size) for at in (position, velocity)] for s in IDS]
+            states = [[group.getData(servo, *register) for register in registers] for servo in IDS]
             return [state[0] for state in states]
 
     with closing(handler.ser):
@@ -136,9 +149,11 @@ def makers(port: str, config: Config) -> Iterator[Read]:
 
 
 def sustained(read: Read, duration_s: float) -> tuple[float, list[int]]:
-    count, start_s = 0, time.perf_counter()
+    count = 0
+    start_s = time.perf_counter()
     while (elapsed_s := time.perf_counter() - start_s) < duration_s:
-        positions, count = read(), count + 1
+        positions = read()
+        count += 1
     return count / elapsed_s, positions
 
 
@@ -146,7 +161,7 @@ def reading(quick: bool) -> None:
     """The two take short turns on one bus, and each is given the median of its rounds."""
     table = []
     for name in CONFIGS:
-        clients = [ours, makers] if name in BUSES else [ours]
+        clients = [our_driver, makers_sdk] if name in BUSES else [our_driver]
         rates: dict[object, list[float]] = {client: [] for client in clients}
         # Patient, so that a pause between two rounds is no fault.
         config = load_config({"extends": name, "hardware": {"max_silence_s": 2.0}})
@@ -168,7 +183,8 @@ def reading(quick: bool) -> None:
 
 def faults(quick: bool) -> None:
     for name in CONFIGS:
-        config, table = load_config(name), []
+        config = unlimited_config(name)
+        table = []
         values = dict.fromkeys(LASTING, 0.1) | {"battery": 0.3 * config.hardware.min_voltage_v}
         for fault in ["restart"] if quick else [*FAULTS, *["missing"] * (name in BUSES)]:
             trial = tripod(config, 15, fault, values.get(fault))

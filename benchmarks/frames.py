@@ -11,26 +11,28 @@ from robomdp.firmware import codec
 END = b"\xc0"
 
 
-def random_frame(chance: random.Random) -> tuple[bytes, tuple[int, int, int, bytes]]:
-    kind, size = chance.choice([(codec.READ, 0), (codec.STATUS, 5), (codec.MOVE, 18)])
-    payload = codec.pack([chance.randrange(500, 2501) for _ in range(size)])
-    sequence = chance.randrange(0x10000)
+def random_frame(generator: random.Random) -> tuple[bytes, tuple[int, int, int, bytes]]:
+    kind, size = generator.choice([(codec.READ, 0), (codec.STATUS, 5), (codec.MOVE, 18)])
+    payload = codec.pack([generator.randrange(500, 2501) for _ in range(size)])
+    sequence = generator.randrange(0x10000)
     return codec.encode(kind, sequence, payload), (codec.VERSION, kind, sequence, payload)
 
 
-def damaged_frame(chance: random.Random) -> bytes:
+def damaged_frame(generator: random.Random) -> bytes:
     """One to six changes, insertions, deletions or splices with another frame."""
     while True:
-        frame, other = random_frame(chance)[0], random_frame(chance)[0]
+        frame, _ = random_frame(generator)
+        other, _ = random_frame(generator)
         data = frame
-        for _ in range(chance.randint(1, 6)):
-            at, size = chance.randrange(len(data) + 1), chance.randint(1, 4)
-            data = chance.choice(
+        for _ in range(generator.randint(1, 6)):
+            at = generator.randrange(len(data) + 1)
+            size = generator.randint(1, 4)
+            data = generator.choice(
                 [
-                    data[:at] + chance.randbytes(size) + data[at + size :],
-                    data[:at] + chance.randbytes(size) + data[at:],
+                    data[:at] + generator.randbytes(size) + data[at + size :],
+                    data[:at] + generator.randbytes(size) + data[at:],
                     data[:at] + data[at + size :],
-                    data[:at] + other[chance.randrange(len(other)) :],
+                    data[:at] + other[generator.randrange(len(other)) :],
                 ]
             )
         # Noise that lies wholly before or after a frame has not damaged it.
@@ -40,11 +42,12 @@ def damaged_frame(chance: random.Random) -> bytes:
 
 def damage_trial(count: int, seed: int) -> tuple[int, int]:
     """How many damaged frames were accepted, and how many whole ones after them were missed."""
-    chance, decoder = random.Random(seed), codec.Decoder()
+    generator = random.Random(seed)
+    decoder = codec.Decoder()
     accepted = missed = 0
     for _ in range(count):
-        whole, message = random_frame(chance)
-        found = decoder.feed(damaged_frame(chance)) + decoder.feed(whole)
+        whole, message = random_frame(generator)
+        found = decoder.feed(damaged_frame(generator)) + decoder.feed(whole)
         missed += message not in found
         accepted += len(found) - (message in found)
     return accepted, missed

@@ -24,16 +24,19 @@ from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.gaits import GAITS
 from robomdp.task.task import Task
 
-ROOMY = {"extends": "servo2040", "hardware": {"max_distance_m": 1000}}
-CONFIG = load_config(ROOMY)
-SLUGGISH = load_config(ROOMY | {"servo": {"lag_s": 2 * CONFIG.servo.lag_s}})
+# Neither the distance nor the episode's length may end a run early.
+UNLIMITED = {"hardware": {"max_distance_m": 1e99}, "episode": {"max_steps": "unlimited"}}
+CONFIG = load_config(UNLIMITED | {"extends": "servo2040"})
+SLUGGISH = load_config(
+    UNLIMITED | {"extends": "servo2040", "servo": {"lag_s": 2 * CONFIG.servo.lag_s}}
+)
 FALSE_RAD = 0.1  # a logged angle this far from the true one is false; a stride spans 0.5
 LASTING = ("lost", "corrupt", "split", "late", "echo")  # made frequent, so that they do occur
 
 
 @contextmanager
 def plugged(action_set: str, actual: Config = CONFIG) -> Iterator[tuple[LocalWorld, VirtualRobot]]:
-    """The host believes in `CONFIG`, whatever the robot is actually like."""
+    """The host uses `CONFIG`, while the virtual robot follows `actual`."""
     task = Task(CONFIG, action_set)
     with VirtualDevice(actual) as device:
         robot = VirtualRobot(device, CONFIG, task.body)
@@ -43,11 +46,13 @@ def plugged(action_set: str, actual: Config = CONFIG) -> Iterator[tuple[LocalWor
 
 def episode(world: LocalWorld, behaviour: Behaviour, steps: int) -> Iterator[Transitions | None]:
     """Yields None once the robot stands, and then each step."""
-    actor, states = Actor(behaviour, world.description), world.reset([0])
+    actor = Actor(behaviour, world.description)
+    states = world.reset([0])
     random = np.random.default_rng(0)
     yield None
     for step in range(steps):
-        yield (row := world.step(*actor(states, step, random)))
+        row = world.step(*actor(states, step, random))
+        yield row
         states = row.next_state
         if row.terminated[0]:
             return
@@ -56,11 +61,16 @@ def episode(world: LocalWorld, behaviour: Behaviour, steps: int) -> Iterator[Tra
 def walk(behaviour: Behaviour, actual: Config, steps: int) -> tuple[float, float]:
     """The true speed by the wall clock, and the error of odometry."""
     with plugged(action_set_for(behaviour), actual) as (world, robot):
-        poses, rows = [], []
+        poses = []
+        rows = []
         for row in episode(world, behaviour, steps):
             poses.append(robot.device.snapshot().pose)
-            rows += [row] if row else []
-    done, true_m = Transitions.join(rows), travel_between(np.array([poses]))[..., 0].sum()
+            if row:
+                rows.append(row)
+    if len(rows) < steps:
+        raise RuntimeError(f"The robot fell after {len(rows)} of {steps} steps.")
+    done = Transitions.join(rows)
+    true_m = travel_between(np.array([poses]))[..., 0].sum()
     return true_m / done.duration_s.sum(), done.speed_m_s.sum() * CONFIG.timing.step_s / true_m - 1
 
 
@@ -92,9 +102,10 @@ def loss(quick: bool) -> None:
     print(f"| 1% | {lengths.count(steps)} of {episodes} | {link.requests:,} | {link.retries} |")
 
 
-def suffer(fault: str, delay_s: float, steps: int) -> tuple[str, int, int]:
+def walk_with_fault(fault: str, delay_s: float, steps: int) -> tuple[str, int, int]:
     """How it ended, how many transitions the log holds, and how many of those are false."""
-    ending, truths = "recovered", []
+    ending = "recovered"
+    truths = []
     with tempfile.TemporaryDirectory() as log:
         with plugged("tripod") as (world, robot):
             world.log_to(log)
@@ -103,7 +114,10 @@ def suffer(fault: str, delay_s: float, steps: int) -> tuple[str, int, int]:
             )
             try:
                 for row in episode(world, "tripod", steps):
-                    truths.append(robot.device.snapshot().angles_rad) if row else timer.start()
+                    if row:
+                        truths.append(robot.device.snapshot().angles_rad)
+                    else:  # the robot has just stood up
+                        timer.start()
             except RobotError as error:
                 ending = str(error).replace(robot.device.port, "PORT").split(". ")[0]
             timer.join()
@@ -116,7 +130,9 @@ def faults(quick: bool) -> None:
     delays_s = [0.5] if quick else [0.43, 0.5, 0.59]  # early, midway and late in the third step
     print("| Fault | Ends in | Transitions logged | False ones |\n" + "|---" * 4 + "|")
     for fault in ["restart"] if quick else FAULTS:
-        endings, logged, false = zip(*(suffer(fault, s, 15) for s in delays_s), strict=True)
+        endings, logged, false = zip(
+            *(walk_with_fault(fault, s, 15) for s in delays_s), strict=True
+        )
         print(f"| {fault} | {'; '.join(sorted(set(endings)))} | {sum(logged)} | {sum(false)} |")
 
 

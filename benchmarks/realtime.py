@@ -35,7 +35,9 @@ from robomdp.runtime.local_world import LATE_FACTOR, LocalWorld
 from robomdp.task.task import Task
 
 CONFIG = {"extends": "servo2040", "episode": {"max_steps": "unlimited"}}
-TICK_S, TICKS_PER_STEP, WARM_UP_STEPS = 0.02, 10, 15
+TICK_S = 0.02
+TICKS_PER_STEP = 10
+WARM_UP_STEPS = 15
 GIL_HELD_S = 2
 CONTENDERS = {
     "robomdp": None,
@@ -51,7 +53,8 @@ class Contender(rtgym.RealTimeGymInterface):
         self.wiring = find_wiring(self.link, self.driver.identify(), task.config, task.body)
 
     def walk_with_rtgym(self, name: str, steps: int) -> None:
-        task, body = self.task, self.task.body
+        task = self.task
+        body = task.body
         cycle = np.array(task.actions.gaits["tripod"])
         stride = task.actions.targets(np.roll(cycle, 1), cycle).reshape(-1, len(body.stand_rad))
         self.rest_rad = rest_pose(body, 0.85, body.lower_rad, body.upper_rad)
@@ -107,7 +110,7 @@ def walk_with_ours(port: str, task: Task, steps: int, hold_gil: bool) -> None:
 def timed_robot(times_s: list[float]) -> Iterator[tuple[str, Task]]:
     """A port and a task. Afterwards `times_s` has the moments of the ticks."""
     # A stall of the whole machine should show as late ticks, and not end anyone's run.
-    hardware = {"max_silence_s": 2, "max_distance_m": 1000}
+    hardware = {"max_silence_s": 2, "max_distance_m": 1e99}
     with (
         VirtualDevice(load_config(CONFIG | {"hardware": hardware})) as device,
         timed_driver.installed(times_s) as driver,
@@ -117,14 +120,16 @@ def timed_robot(times_s: list[float]) -> Iterator[tuple[str, Task]]:
 
 def lowering_ticks(task: Task, steps: int) -> int:
     """How many ticks ours spends lying down after so many steps."""
-    body, cycle = task.body, np.array(task.actions.gaits["tripod"])
+    body = task.body
+    cycle = np.array(task.actions.gaits["tripod"])
     last_rad = task.actions.targets(np.roll(cycle, 1), cycle)[(steps - 1) % len(cycle), -1]
     rest_rad = rest_pose(body, 0.85, body.lower_rad, body.upper_rad)
     return len(ramp(last_rad, rest_rad, 1.5 * TICK_S)) + round(SERVO_LAG_S / TICK_S)
 
 
 def tick_times_s(rtgym_name: str | None, steps: int, hold_gil: bool = False) -> np.ndarray:
-    times_s, total = list[float](), steps + (1 if hold_gil else WARM_UP_STEPS)
+    times_s: list[float] = []
+    total = steps + (1 if hold_gil else WARM_UP_STEPS)
     with timed_robot(times_s) as (port, task):
         if rtgym_name:
             Contender(port, task).walk_with_rtgym(rtgym_name, total)

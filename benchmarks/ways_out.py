@@ -21,6 +21,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -46,6 +47,11 @@ DEVICE_PROCESS = "`kill -9` of the device process"
 LATEST_S = 3.5  # after the first servo is powered; getting up takes half of that
 PATIENCE_S = 30
 ON_THE_FLOOR_M = 0.01  # above the height at which it lay before
+UNLIMITED = """
+extends = "{config}"
+hardware.max_distance_m = 1e99
+episode.max_steps = 1_000_000
+"""
 
 # It never closes its environment. Its own exception is expected, so it prints no traceback.
 SCRIPT = """
@@ -91,7 +97,11 @@ def walking(port: str, config: str, way: str, served: bool) -> Iterator[subproce
             stack.callback(process.kill)
             return process
 
-        robot, run = ("--robot", port, "--config", config), ("-m", "robomdp", "run")
+        # Only the signal may end the walk.
+        Path(folder, "unlimited.toml").write_text(UNLIMITED.format(config=config))
+        config = "unlimited.toml"
+        robot = ("--robot", port, "--config", config)
+        run = ("-m", "robomdp", "run")
         if SIGNALS.get(way) in (signal.SIGUSR1, signal.SIGUSR2):
             yield start("-c", SCRIPT, port, config)
         elif served:
@@ -112,28 +122,31 @@ def wait_for(condition: Callable[[], bool]) -> bool:
     return True
 
 
-def send(program: subprocess.Popen[str], way: str, chance: random.Random) -> None:
+def send(program: subprocess.Popen[str], way: str, generator: random.Random) -> None:
     if way == DEVICE_PROCESS:
         [child] = psutil.Process(program.pid).children()
         child.kill()
         return
-    for _ in range(chance.randint(1, 10) if SIGNALS[way] == signal.SIGINT else 1):
+    for _ in range(generator.randint(1, 10) if SIGNALS[way] == signal.SIGINT else 1):
         with suppress(ProcessLookupError):
             os.killpg(program.pid, SIGNALS[way])
-        time.sleep(chance.uniform(0, 0.25))
+        time.sleep(generator.uniform(0, 0.25))
 
 
 def trial(device: VirtualDevice, name: str, way: str, served: bool, seed: str) -> Trial:
-    chance, config = random.Random(seed), load_config(name)
+    generator = random.Random(seed)
+    config = load_config(name)
     body = Body(config.body)
     rest_rad = rest_pose(body, config.hardware.crouch, body.lower_rad, body.upper_rad)
     lying_m = device.snapshot().pose[2]
     with walking(device.port, name, way, served) as program:
         if not wait_for(lambda: device.snapshot().powered.any()):
             raise RuntimeError(f"{name} did not get up: {program.communicate(timeout=1)[1]}")
-        time.sleep(chance.uniform(0, LATEST_S))
-        sender = threading.Thread(target=send, args=[program, way, chance])
-        last, gait_s, start_s = device.snapshot(), 0.0, time.perf_counter()
+        time.sleep(generator.uniform(0, LATEST_S))
+        sender = threading.Thread(target=send, args=[program, way, generator])
+        last = device.snapshot()
+        gait_s = 0.0
+        start_s = time.perf_counter()
         sender.start()
 
         def is_released() -> bool:

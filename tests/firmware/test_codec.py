@@ -15,7 +15,7 @@ messages = st.tuples(st.integers(0, 255), st.integers(0, 0xFFFF), awkward_bytes 
 
 
 def documented(who):
-    page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "protocol.md").read_text()
     return [bytes.fromhex(line) for line in re.findall(rf"^{who} +(C0 .* C0)$", page, re.M)]
 
 
@@ -60,7 +60,7 @@ def test_the_documented_frames_carry_the_standard_crc():
         assert int.from_bytes(content[-4:], "little") == bitwise_crc32(content[:-4])
 
 
-def test_the_firmware_holds_the_documented_conversation():
+def test_the_firmware_gives_the_documented_replies():
     board, stream, replies = RecordingBoard(channels=2), Stream(), []
     board.name, board.serial, board.switches, board.bits = "Uno", "7", 2, 0b01
     requests = documented("host")

@@ -1,4 +1,4 @@
-"""DoctorCheck and opening serial ports."""
+"""Finding and opening serial ports."""
 
 import errno
 import os

@@ -218,7 +218,7 @@ def test_its_log_holds_every_tick_of_what_it_senses(
     np.testing.assert_allclose(logged["targets"][-1, -1], truth.goals_rad, atol=0.006)
     np.testing.assert_allclose(logged["angles"][-1, -1], truth.angles_rad, atol=0.15)
     assert np.isfinite(logged["angles"]).all()
-    assert logged["contacts"].sum(axis=-1).mean() >= 3
+    assert np.median(logged["contacts"].sum(axis=-1)) == 3  # a tripod
     supply_v = 1.23 * config.hardware.min_voltage_v
     np.testing.assert_allclose(logged["voltage"], np.full((4, 10, 1), supply_v), atol=0.06)
 

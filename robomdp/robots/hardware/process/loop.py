@@ -105,7 +105,8 @@ class DeviceLoop:
         self._requests.put(request)
 
     def check(self) -> None:
-        if cause := self._watch_parent():
+        cause = self._watch_parent()
+        if cause:
             raise _InterruptionError(cause)
         if self._stops_submitted > self._stops_served:
             raise _InterruptionError(StopCause(Event.STOP, ASKED_TO_STOP))
@@ -136,7 +137,8 @@ class DeviceLoop:
             request = self._requests.get(timeout=wait_s)
         except Empty:
             request = None
-        if cause := self._watch_parent():
+        cause = self._watch_parent()
+        if cause:
             self._handle(*cause)
         if request:
             self._serve(request)

@@ -102,7 +102,8 @@ class _Connection:
                 self._last_targets = message
             case DeviceReply():
                 self._is_open |= message.number == OPENING and not message.error
-                if replies := self._replies.get(message.number):
+                replies = self._replies.get(message.number)
+                if replies:
                     replies.put(message)
             case Warn():
                 _warn(message.text)

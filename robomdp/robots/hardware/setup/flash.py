@@ -17,7 +17,8 @@ _SOURCES = Path(firmware.__file__).parent
 _CORE = ("board.py", "codec.py", "core.py", "usb.py")
 _FOLDER = "robomdp_firmware"
 _MAIN = f"from {_FOLDER}.this_board import main\nmain()\n"
-_MPREMOTE_S, _RESTART_S = 60, 15
+_MPREMOTE_S = 60
+_RESTART_S = 15
 _GET_MICROPYTHON = (
     "Install Pimoroni's MicroPython first: hold BOOT, press RESET, and copy the pico .uf2 file of "
     "github.com/pimoroni/pimoroni-pico/releases to the drive that appears."

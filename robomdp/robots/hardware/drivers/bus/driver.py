@@ -33,8 +33,6 @@ _EXPIRED = -1  # the watchdog register's value once it has halted the servo
 _QUIET_S = 0.03  # after a longer pause, even a read starts with a check for a restart
 _LONGEST_EXTRAPOLATION_S = 0.05
 _LOW_VOLTAGE_S = 1.0
-_MAX_OUTSIDE_RAD = 0.5  # if a joint is further outside its limits, the calibration is wrong
-_NEAR_RAD = 0.05
 # A reading includes every load only if it then occupies the bus for at most this share of the
 # time that it may take. The rest is for USB.
 _MAX_BUS_SHARE = 0.5
@@ -103,7 +101,15 @@ class BusDriver:
         states = line.read(ids, family.torque, family.position)
         positions = {servo: state[family.position] for servo, state in states.items()}
         ranges = {
-            servo: self._allowed_counts(servo, calibrated[servo], positions[servo]) for servo in ids
+            servo: limits.allowed_counts(
+                self._names[servo],
+                self.servos[servo],
+                calibrated[servo],
+                positions[servo],
+                family.top_count,
+                self._hardware.counts_per_rad,
+            )
+            for servo in ids
         }
         self._clear_watchdogs(ids)
         self._ranges = ranges
@@ -233,39 +239,6 @@ class BusDriver:
         elif family.error_register:
             line.reboot(down)
 
-    def _allowed_counts(
-        self, servo: int, servo_range: ServoRange, position: int
-    ) -> tuple[int, int]:
-        """The calibrated range, widened to where the joint is now so that it need not jump."""
-        own = self.servos[servo]
-        name = self._names[servo]
-        counts_per_rad = self._hardware.counts_per_rad
-        outside_rad = max(servo_range.low - position, position - servo_range.high) / counts_per_rad
-        outside_own_rad = max(own.low - position, position - own.high) / counts_per_rad
-        if servo_range.low < own.low or servo_range.high > own.high:
-            raise RobotError(
-                f"{name} is calibrated from count {servo_range.low} to {servo_range.high}, and its "
-                f"servo is set to stay within {own.low} to {own.high}. Calibrate it again."
-            )
-        if not 0 <= position <= self.family.top_count:
-            raise RobotError(
-                f"{name} reads {position}, so it has counted past one turn and would unwind it. "
-                "Move it within its limits, and switch the servos off and on."
-            )
-        if outside_rad > _MAX_OUTSIDE_RAD:
-            raise RobotError(
-                f"{name} is {math.degrees(outside_rad):.0f}° outside its limits. Move it back by "
-                "hand. If it is not, this calibration is another robot's, or the horn has slipped."
-            )
-        if outside_own_rad > _NEAR_RAD or position not in own.turn:
-            raise RobotError(
-                f"{name} is at count {position}, and its servo would jump to within {own.low} to "
-                f"{own.high}. Move it toward the middle of its range by hand."
-            )
-        return max(own.low, min(servo_range.low, position)), min(
-            own.high, max(servo_range.high, position)
-        )
-
     def _clamped(self, goals: Mapping[int, int]) -> dict[int, int]:
         return {
             servo: min(max(goals[servo], low), high)
@@ -276,7 +249,7 @@ class BusDriver:
     def _set_goals(self, goals: Mapping[int, int]) -> None:
         """Some firmware lets the goal follow the joint while torque is off, hence the tolerance."""
         self.line.write_and_verify(
-            self.family.goal, goals, round(_NEAR_RAD * self._hardware.counts_per_rad)
+            self.family.goal, goals, round(limits.NEAR_RAD * self._hardware.counts_per_rad)
         )
 
     def _marker_value(self, servo: int) -> int:

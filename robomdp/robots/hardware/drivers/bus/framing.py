@@ -51,7 +51,8 @@ class Framing(ABC):
             if end > len(received):
                 del received[:found]
                 return replies
-            if reply := self._reply(received, found, end, size):
+            reply = self._reply(received, found, end, size)
+            if reply:
                 replies.append(reply)
             start = end if reply else found + 1
         del received[: max(start, len(received) - len(self.header) + 1)]
