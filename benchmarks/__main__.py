@@ -8,7 +8,7 @@ import time
 NAMES = [
     *("interfaces", "walking", "throughput", "engines", "service", "solvers", "estimation"),
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
-    *("server_memory", "calibration", "compare", "learning_virtual", "learning"),
+    *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),
 ]
 
 

@@ -2,17 +2,18 @@
 
 There is no peer here. The table shows what start-up costs, and whether anything grows faster than
 its input. A command's time is that of its whole process, and Python's that of a repeated call.
+With --released, another checkout is measured too, and each of its times follows ours in brackets.
 """
 
 import argparse
 import itertools
-import os
+import json
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, closing
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import gymnasium
@@ -20,9 +21,8 @@ import numpy as np
 
 import robomdp
 from benchmarks.rates import print_table
+from benchmarks.released import HERE, in_checkout
 from robomdp import mdp
-from robomdp.service.server.server import Server
-from robomdp.service.server.worlds import ServedWorlds
 
 URDF = robomdp.load_config().body.urdf
 Job = tuple[str, Callable[[], object] | None, str | None, Callable[[], object] | None]
@@ -118,13 +118,23 @@ def seconds(job: Callable[[], object] | str | None, warm_up: bool) -> str:
     return f"{time.perf_counter() - start_s:.3f}"
 
 
+@contextmanager
+def server_url() -> Iterator[str]:
+    flags = ["--robot", "mujoco", "--listen", "127.0.0.1:0", "--log", "served", "--json"]
+    line = [sys.executable, "-m", "robomdp", "serve", *flags]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield json.loads(server.stdout.readline())["url"]
+        finally:
+            server.terminate()
+
+
 def column(steps: int, warm_up: bool) -> dict[str, list[str]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         chdir(folder),
-        closing(ServedWorlds("mujoco", None)) as worlds,
-        Server(worlds, "127.0.0.1:0", Path(folder, "served")) as server,
-        robomdp.Client(server.url) as client,
+        server_url() as url,
+        robomdp.Client(url) as client,
     ):
         tables = ((name, job, None, None) for name, job in table_jobs(steps))
         every = itertools.chain(jobs(steps, client), tables)
@@ -135,7 +145,7 @@ def column(steps: int, warm_up: bool) -> dict[str, list[str]]:
         return times
 
 
-def fixed_size() -> list[list[str]]:
+def fixed_size() -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         ways = {
             "--help": (None, "--help"),
@@ -149,18 +159,32 @@ def fixed_size() -> list[list[str]]:
             "robot ports": (None, "robot ports"),
             "robot doctor": (None, "robot doctor --robot virtual"),
         }
-        return [[name, *(seconds(way, True) for way in both)] for name, both in ways.items()]
+        return {name: [seconds(way, True) for way in both] for name, both in ways.items()}
+
+
+def measured(released: Path | None, function: Callable, *arguments: object) -> dict[str, list[str]]:
+    ours = in_checkout(HERE, function, *arguments)
+    if released is None:
+        return ours
+    theirs = in_checkout(released, function, *arguments)
+    return {
+        name: [own and f"{own} ({other})" for own, other in zip(times, theirs[name], strict=True)]
+        for name, times in ours.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    sizes = (200, 400) if parser.parse_args().quick else (1000, 100_000)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    small, large = column(sizes[0], warm_up=True), column(sizes[1], warm_up=False)
+    parser.add_argument("--released", type=Path, metavar="CHECKOUT")
+    given = parser.parse_args()
+    sizes = (200, 400) if given.quick else (1000, 100_000)
+    small = measured(given.released, column, sizes[0], True)
+    large = measured(given.released, column, sizes[1], False)
     heads = [f"{way}, n = {n:,}" for n in sizes for way in ("Python", "CLI", "gRPC")]
     print_table(["Seconds", *heads], [[name, *small[name], *large[name]] for name in small])
-    print_table(["Seconds", "Python", "CLI"], fixed_size())
+    fixed = measured(given.released, fixed_size)
+    print_table(["Seconds", "Python", "CLI"], [[name, *times] for name, times in fixed.items()])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Measuring another checkout, such as the last release, with this checkout's benchmark code.
 
 git worktree add ../released 01845a6
-python -m benchmarks.throughput --released ../released
+python -m benchmarks.single_env --released ../released
 """
 
 import inspect
