@@ -53,7 +53,8 @@ def cart(episodes=40, seed=0):
     speed = (action - 0.5) + random.normal(0, 0.1, action.shape)
     speed = np.column_stack([np.zeros(episodes), speed])
     path = np.stack([speed.cumsum(axis=1), speed], axis=-1)
-    state, next_state = path[:, :-1].reshape(-1, 2), path[:, 1:].reshape(-1, 2)
+    state = path[:, :-1].reshape(-1, 2)
+    next_state = path[:, 1:].reshape(-1, 2)
     return transitions(state, action.ravel(), next_state[:, 0].clip(-2, 2), next_state)
 
 

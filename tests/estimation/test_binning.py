@@ -93,7 +93,7 @@ def test_history_reaches_across_neither_episodes_nor_gaps():
     assert model.left_out["steps whose history falls into a gap"] == 1
 
 
-def test_auto_spends_bins_on_what_predicts_and_more_of_them_on_more_data():
+def test_auto_bins_only_predictive_features_and_more_finely_with_more_data():
     def chosen(rows):
         random = np.random.default_rng(0)
         x, noise = random.random((2, rows))
@@ -108,7 +108,8 @@ def test_auto_spends_bins_on_what_predicts_and_more_of_them_on_more_data():
         grid = estimate(table, state=["x", "noise"], bins="auto").discretizer.states
         return {name: len(inner) + 1 for name, inner in grid.edges.items()}
 
-    few, many = chosen(60), chosen(5000)
+    few = chosen(60)
+    many = chosen(5000)
     assert many["noise"] == 1
     assert 1 < few["x"] < many["x"]
 

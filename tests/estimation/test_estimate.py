@@ -42,7 +42,7 @@ def test_a_model_depends_on_neither_episode_ids_nor_flushes(tmp_path):
             recorder.record(part)
             recorder.flush()
     first, second = (estimate(source, bins="auto") for source in (tmp_path, (HEADER, cart())))
-    second.provenance.episodes["id"] = first.provenance.episodes["id"]  # which it only keeps
+    second.provenance.episodes["id"] = first.provenance.episodes["id"]  # stored, but not used
     np.testing.assert_equal(first.to_record(), second.to_record())
 
 
@@ -59,7 +59,8 @@ def test_truncation_is_not_counted_as_termination():
 
 
 def test_termination_wins_where_both_flags_are_set():
-    still, last = np.zeros((50, 2)), np.arange(50) % 10 == 9
+    still = np.zeros((50, 2))
+    last = np.arange(50) % 10 == 9
     model = estimate((HEADER, transitions(still, [0] * 50, [1] * 50, still, terminated=last)))
     assert solve(model, discount=0.9).values == pytest.approx([1 / (1 - 0.9 * 0.9)])
 
@@ -75,9 +76,9 @@ def test_a_killed_writer_leaves_its_whole_batches_and_the_rest_is_reported(tmp_p
     assert model.left_out["bytes that a stopped writer left unfinished"] > 1000
 
 
-def steps_with(falls, late_falls, punctual, late):
+def steps_with(falls, late_falls, on_time, late):
     """From one cell: falls, steps to x = 5 on time, and late steps that overshoot to x = -5."""
-    kinds = np.repeat(np.arange(4), [falls, late_falls, punctual, late])
+    kinds = np.repeat(np.arange(4), [falls, late_falls, on_time, late])
     after = np.column_stack([np.array([0, 0, 5, -5])[kinds], 0 * kinds])
     flags = {"terminated": kinds < 2, "late": kinds % 2 == 1}
     reward = np.array([-1, -1, 1, 7])[kinds]
@@ -85,18 +86,18 @@ def steps_with(falls, late_falls, punctual, late):
 
 
 def test_late_steps_are_left_out_and_counted():
-    model = estimate(steps_with(falls=0, late_falls=0, punctual=6, late=4))
+    model = estimate(steps_with(falls=0, late_falls=0, on_time=6, late=4))
     assert model.successors((2, 1), "left") == {(3, 1): 1}
     assert (model.n_transitions, model.left_out) == (6, {"late steps": 4})
     assert (0, 0) not in model.states
 
 
-@pytest.mark.parametrize(("punctual", "late"), [(80, 0), (50, 30), (0, 80)])
-def test_late_steps_do_not_bias_the_chance_of_a_fall(punctual, late):
-    model = estimate(steps_with(falls=10, late_falls=10, punctual=punctual, late=late))
+@pytest.mark.parametrize(("on_time", "late"), [(80, 0), (50, 30), (0, 80)])
+def test_late_steps_do_not_bias_the_chance_of_a_fall(on_time, late):
+    model = estimate(steps_with(falls=10, late_falls=10, on_time=on_time, late=late))
     assert model.ending.sum() == pytest.approx(0.2)
-    assert model.count((2, 1), "left") == 20 + punctual
-    if punctual:
+    assert model.count((2, 1), "left") == 20 + on_time
+    if on_time:
         assert model.reward((2, 1), "left") == pytest.approx(0.6)
 
 
@@ -127,7 +128,8 @@ def is_fast(state):
 
 
 def test_a_feature_added_later_equals_one_that_was_logged():
-    rows, features = cart(), {"fast": UserFunction(is_fast)}
+    rows = cart()
+    features = {"fast": UserFunction(is_fast)}
     wider = {
         side: append_features(MEANING.state_names, getattr(rows, side), features)
         for side in ("state", "next_state")
@@ -146,7 +148,8 @@ def test_a_feature_added_later_equals_one_that_was_logged():
     [{}, {"bins": 4}, {"clusters": 6}, {"history": 2}, {"prior": 0.5}, {"bins": {"v": "auto"}}],
 )
 def test_updating_a_saved_model_equals_estimating_from_everything(tmp_path, keywords):
-    old, new = (HEADER, cart(10)), (HEADER, cart(30, seed=1))
+    old = (HEADER, cart(10))
+    new = (HEADER, cart(30, seed=1))
     first = estimate(old, **keywords)
     first.save(tmp_path / "model.npz")
     whole = estimate([old, new], discretizer=first.discretizer, prior=keywords.get("prior"))
@@ -159,7 +162,8 @@ def test_a_saved_model_needs_its_reward_function_again(tmp_path):
 
     model = estimate((HEADER, cart()), reward=pay)
     model.save(tmp_path / "model.npz")
-    loaded, more = load_model(tmp_path / "model.npz"), (HEADER, cart(seed=1))
+    loaded = load_model(tmp_path / "model.npz")
+    more = (HEADER, cart(seed=1))
     with pytest.raises(MismatchError, match="reward function"):
         loaded.updated(more)
     assert_same(loaded.updated(more, reward=pay), model.updated(more))
@@ -198,7 +202,7 @@ def test_bad_keywords_are_refused_by_name(keywords, message):
         estimate((HEADER, cart(2)), **keywords)
 
 
-def test_what_is_no_source_is_refused(tmp_path):
+def test_a_source_that_holds_no_transitions_is_refused(tmp_path):
     with pytest.raises(FileError, match="no log and no table"):
         estimate(tmp_path)
     with pytest.raises(FileError, match="no file or folder"):
@@ -231,7 +235,7 @@ def test_a_discretizer_does_not_take_its_action_for_part_of_the_state():
         estimate(table, discretizer=model.discretizer)
 
 
-def test_labels_are_named_as_other_columns_are():
+def test_the_labels_option_takes_a_vectors_name():
     table = {"state_0": [1, 2], "state_1": [3, 4]}
     assert estimate(table, labels="state").states == [("1", "3"), ("2", "4")]
     with pytest.raises(ConfigError, match="'stat'"):

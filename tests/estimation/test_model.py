@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from robomdp import estimate, load_model, solve
+from robomdp import EstimatedModel, estimate, load_model, solve
 from robomdp.errors import ConfigError, FileError, ModelError
+from robomdp.estimation.counting.weighted_outcomes import WeightedOutcomes
 from robomdp.estimation.intervals import clopper_pearson
 from tests.estimation.logs import assert_same
 
@@ -24,7 +25,7 @@ COMMUTE = table(
 )
 
 
-def test_estimates_are_shares_means_and_sample_variances():
+def test_estimates_are_proportions_means_and_sample_variances():
     model = estimate(COMMUTE)
     assert (model.states, model.actions) == (["home", "late", "work"], ["bus", "taxi", "walk"])
     assert model.successors("home", "bus") == {"late": 0.75, "work": 0.25}
@@ -74,7 +75,8 @@ def test_intervals_are_clopper_pearson():
 
 @pytest.mark.parametrize("trials", [1, 7, 100])
 def test_intervals_cover_every_probability_as_often_as_they_claim(trials):
-    hits, truth = np.arange(trials + 1), np.linspace(0.001, 0.999, 200)[:, None]
+    hits = np.arange(trials + 1)
+    truth = np.linspace(0.001, 0.999, 200)[:, None]
     low, high = clopper_pearson(hits / trials, np.full(trials + 1, trials), 0.95)
     covered = stats.binom.pmf(hits, trials, truth) * ((low <= truth) & (truth <= high))
     assert covered.sum(axis=1).min() >= 0.95
@@ -134,8 +136,47 @@ def test_a_cautious_model_passes_over_a_lucky_rare_action():
     assert (model.n_states_without_choice, cautious.n_states_without_choice) == (2, 3)
 
 
+def test_a_model_prints_what_it_was_made_from():
+    model = estimate({"x": [0.5, 1.5, 0.2], "action": ["a", "b", "a"]}, bins={"x": [1.0]})
+    lines = [" ".join(line.split()) for line in repr(model).splitlines()]
+    assert lines[:2] == ["EstimatedModel", "Transitions 2 in 1 episode"]
+    assert {"States 2 from x (2 bins)", "Actions 2", "Pairs tried 2 of 4"} <= set(lines)
+    assert "2 from x (2 bins)" in model._repr_html_()
+
+
+def test_a_data_frame_has_a_row_for_each_transition():
+    frame = estimate(COMMUTE).to_pandas().set_index(["state", "action", "next_state"])
+    assert (len(frame), frame["count"].sum()) == (5, 7)
+    assert frame.loc["home", "bus", "late"].to_dict() == {
+        "probability": 0.75,
+        "count": 3,
+        "terminated": False,
+        "reward": -3,
+    }
+    assert estimate({"state": [0, 1]}).to_polars()["reward"].to_list() == [None]
+
+
+def test_a_transition_that_sometimes_terminates_has_two_rows():
+    model = estimate(table((0, 0, 1, 0, False), (0, 0, 1, 0, False), (0, 0, 1, 0, True)))
+    columns = model.to_arrow().to_pydict()
+    assert (columns["terminated"], columns["count"]) == ([False, True], [2, 1])
+
+
+@pytest.mark.parametrize("pseudo_counts", ["none", "prior", "guesses"])
+def test_a_data_frames_rewards_average_to_the_models(pseudo_counts):
+    model = estimate(COMMUTE, prior=float(pseudo_counts == "prior"))
+    if pseudo_counts == "guesses":  # from home by bus to home, which was never seen
+        guess = WeightedOutcomes(*np.array([[0], [0]]), np.array([False]), *np.ones((4, 1)))
+        model = EstimatedModel(
+            model.transition_counts, model.discretizer, model.provenance, guesses=guess
+        )
+    rows = model.to_pandas().query("state == 'home' and action == 'bus'")
+    assert rows["probability"] @ rows["reward"] == pytest.approx(model.reward("home", "bus"))
+
+
 def test_a_damaged_model_file_is_refused(tmp_path):
-    estimate(COMMUTE).save(path := tmp_path / "model.npz")
+    path = tmp_path / "model.npz"
+    estimate(COMMUTE).save(path)
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(FileError, match="damaged"):
         load_model(path)

@@ -60,7 +60,8 @@ def test_a_binned_action_comes_back_as_the_mean_of_its_bin():
 
 def test_a_policy_with_history_follows_a_pattern_step_by_step():
     random = np.random.default_rng(0)
-    state, action = np.tile([0, 0, 1, 1], 200), random.integers(2, size=800)
+    state = np.tile([0, 0, 1, 1], 200)
+    action = random.integers(2, size=800)
     table = {"episode": np.arange(800) // 8, "state": state, "action": action}
     policy, _ = solved(estimate(table | {"reward": action == np.roll(state, -1)}, history=2))
     for _ in range(2):
@@ -81,6 +82,20 @@ FOREST = FiniteMDP(
     actions=["wait", "cut"],
     start=[1, 0, 0],
 )
+
+
+def test_a_policy_prints_its_features_and_converts_to_a_table():
+    policy, _ = solved(one_step([0.5, 9.5], ["up", "down"], [1, 1], bins={"state": [5]}))
+    lines = {" ".join(line.split()) for line in repr(policy).splitlines()}
+    assert {"Known states 2", "Features state (2 bins)", "Actions 2: down, up"} <= lines
+    assert policy.to_arrow().to_pydict() == {"state": ["(0,)", "(1,)"], "action": ["up", "down"]}
+
+
+def test_the_table_of_a_finite_horizon_policy_has_every_step():
+    frame = solved(FOREST, horizon=3)[0].to_pandas()
+    grown = frame[frame["state"] == "(1, 'grown')"]
+    assert grown["step"].tolist() == [0, 1, 2]
+    assert grown["action"].tolist() == ["wait", "wait", "cut"]
 
 
 def test_a_hand_written_model_keeps_its_labels():
@@ -106,7 +121,8 @@ def test_a_faulty_state_is_refused(state):
 
 
 def test_a_model_or_damaged_bytes_are_no_policy(tmp_path):
-    (model := estimate((HEADER, cart(3)))).save(tmp_path / "model.npz")
+    model = estimate((HEADER, cart(3)))
+    model.save(tmp_path / "model.npz")
     with pytest.raises(FileError, match="holds a model"):
         load_policy(tmp_path / "model.npz")
     with pytest.raises(FileError, match="damaged"):
@@ -114,7 +130,7 @@ def test_a_model_or_damaged_bytes_are_no_policy(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["net.onnx", "net.pt", "ppo.zip", "net.pkl", "net.npz", "net"])
-def test_another_librarys_file_points_to_a_function(tmp_path, name):
+def test_the_error_for_another_librarys_file_suggests_a_function(tmp_path, name):
     path = tmp_path / name
     if path.suffix in (".pt", ".zip", ".npz"):
         with zipfile.ZipFile(path, "w") as archive:
@@ -128,7 +144,8 @@ def test_another_librarys_file_points_to_a_function(tmp_path, name):
 @pytest.mark.parametrize("name", ["policy.npz", "policy.pkl"])
 def test_our_own_file_loads_under_any_name_and_is_called_damaged_when_cut(tmp_path, name):
     policy = solved(estimate((HEADER, cart(3))))[0]
-    policy.save(path := tmp_path / name)
+    path = tmp_path / name
+    policy.save(path)
     assert np.array_equal(load_policy(path).table, policy.table)
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(FileError, match="damaged"):
@@ -152,7 +169,8 @@ none_loaded("numba", "scipy.sparse", "pandas")
 
 def test_small_jobs_load_no_slow_library_that_they_can_do_without(tmp_path):
     write(tmp_path / "log", replace(cart(), terminated=np.arange(400) % 10 == 9))
-    (model := estimate(tmp_path / "log")).save(tmp_path / "model.npz")
+    model = estimate(tmp_path / "log")
+    model.save(tmp_path / "model.npz")
     solved(model)[0].save(tmp_path / "policy.npz")
     subprocess.run([sys.executable, "-c", SMALL_JOBS], cwd=tmp_path, check=True)
 
@@ -160,7 +178,8 @@ def test_small_jobs_load_no_slow_library_that_they_can_do_without(tmp_path):
 def test_files_of_format_1_still_open():
     """Both were made from the rows x = -1, 1, 1, -1, the last of which terminates."""
     stored = Path(__file__).parent / "stored"
-    model, policy = load_model(stored / "model-v1.npz"), load_policy(stored / "policy-v1.npz")
+    model = load_model(stored / "model-v1.npz")
+    policy = load_policy(stored / "policy-v1.npz")
     assert model.successors((0, "wet"), 0) == {(1, "dry"): 0.5, "<end>": 0.5}
     assert (model.reward((1, "dry"), 1), model.reward_variance((1, "dry"), 1)) == (3, 2)
     assert (policy([-3, "wet"]), policy({"floor": "dry", "x": 2})) == (-0.5, 0.5)

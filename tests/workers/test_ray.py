@@ -117,17 +117,50 @@ def assert_same_model(found, expected):
         )
 
 
-@pytest.mark.parametrize("history", [0, 2])
-def test_counting_on_the_cluster_gives_the_same_model(joined, tmp_path, monkeypatch, history):
-    from robomdp.workers.counting import estimate_on_ray
+@pytest.fixture(params=["shared", "unshared"])
+def estimate_both_ways(request, joined, monkeypatch):
+    """Compares the cluster's model with the local one, and checks who has read the files."""
+    from robomdp.workers import counting
 
+    sent = []
+    send_rows = counting._send_rows
+    monkeypatch.setattr(counting, "_send_rows", lambda *args: sent.append(1) or send_rows(*args))
+    if request.param == "unshared":  # to the workers, the files at these paths are other files
+        monkeypatch.setattr(counting, "_versions", lambda paths: [(0, 0)] * len(paths))
+
+    def estimate(source, **options):
+        model = counting.estimate_on_ray(source, joined, **options)
+        assert_same_model(model, robomdp.estimate(source, **options))
+        assert bool(sent) == (request.param == "unshared")
+        return model
+
+    return estimate
+
+
+@pytest.mark.parametrize("options", [{}, {"history": 2}, {"clusters": 5}])
+@pytest.mark.parametrize("seeds", [[0], [0, 1], [0, 1, 0]])
+def test_counting_logs_on_the_cluster_gives_the_same_model(
+    estimate_both_ways, tmp_path, monkeypatch, seeds, options
+):
     monkeypatch.setattr("robomdp.logs.sources.log_dataset.batch_rows", lambda columns: 37)
-    robomdp.run(robot="mujoco", config=SHORT, steps=300, seed=0, log=tmp_path)
-    expected = robomdp.estimate(tmp_path, history=history)
-    assert_same_model(estimate_on_ray(tmp_path, joined, history=history), expected)
+    monkeypatch.chdir(tmp_path)
+    for seed in seeds:
+        robomdp.run(robot="mujoco", config=SHORT, steps=100, seed=seed, log="log")
+    model = estimate_both_ways("log", **options)
+    assert bool(model.left_out) == (len(seeds) > len(set(seeds)))
 
 
-def test_texts_binned_actions_and_a_prior_are_counted_as_at_home(joined):
+@pytest.mark.parametrize("states", [([1, 2], [2, 3]), (["sun", "rain"], ["fog", "sun"])])
+def test_counting_tables_on_the_cluster_gives_the_same_model(estimate_both_ways, tmp_path, states):
+    random = np.random.default_rng(0)
+    for number, labels in enumerate(states):
+        rows = [f"{random.choice(labels)},{random.random()},{random.random()}" for _ in range(50)]
+        (tmp_path / f"{number}.csv").write_text("\n".join(["state,action,reward", *rows]))
+    model = estimate_both_ways(tmp_path, bins={"action": 3})
+    assert (model.n_transitions, model.n_states) == (98, 3)
+
+
+def test_tables_in_memory_are_sent_to_the_cluster_and_give_the_same_model(joined):
     from robomdp.workers.counting import estimate_on_ray
 
     random = np.random.default_rng(0)
