@@ -17,7 +17,9 @@ Robot = Annotated[
 Config = Annotated[
     str | None, typer.Option(help="A bundled name or a TOML file.", show_default="hexapod")
 ]
-Seed = Annotated[int | None, typer.Option(help="Repeats a run.", show_default="drawn and printed")]
+Seed = Annotated[
+    int | None, typer.Option(help="The same seed repeats a run.", show_default="drawn and printed")
+]
 Retrace = Annotated[
     bool,
     typer.Option("--retrace", help="Let hardware walk back at its distance limit, unattended."),

@@ -9,9 +9,7 @@ _MAX_KEY_RANGE = 1 << 63
 _MAX_TABLE_SLOTS_PER_ROW = 4  # beyond this, sorting is faster than a table of all possible keys
 
 
-def group_rows(
-    columns: Sequence[np.ndarray], ordered: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
+def group_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct rows in ascending order: by the first column, then the second, and so on.
 
     Returns:

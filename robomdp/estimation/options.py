@@ -18,7 +18,7 @@ MAX_HISTORY = 64
 
 Function = str | Callable[..., Any]  # a function, or "file.py:function"
 ColumnBins = int | Literal["auto"] | Sequence[float] | Mapping[str, float]
-Bins = ColumnBins | Mapping[str, ColumnBins]
+Bins = int | Literal["auto"] | Sequence[float] | Mapping[str, ColumnBins]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +37,9 @@ class EstimateOptions(Layout):
         Option(
             "How to bin continuous columns. A log's default is its own grid.",
             "[NAME=]BINS",
-            in_python='A count, a list of inner edges, `{"width": w}`, `{"quantiles": n}` or '
-            '"auto", in a mapping by column name. A count, edges or "auto" without a mapping, '
-            'or under the name "*", covers the columns that are not named.',
+            in_python="A mapping from column names to a count, a list of inner edges, "
+            '`{"width": w}`, `{"quantiles": n}` or "auto". The name "*" covers the other columns. '
+            'A count, edges or "auto" by itself covers all columns.',
             as_flag="A count (12), inner edges (-1,0,1), width:0.5, quantiles:8 or auto. Repeat "
             "it for each column; with no name it covers the others.",
         ),

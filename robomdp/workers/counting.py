@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -51,7 +50,7 @@ def estimate_on_ray(
 
 @dataclass(frozen=True)
 class _FileTask:
-    """Read some files, and count the batches numbered `offset`, `offset + stride` and so on."""
+    """Read some files, and count one of `n_shares` parts of their rows."""
 
     paths: Sequence[Path]
     versions: list[tuple[int, int]] | None  # of those files, on the machine that made the task
@@ -59,8 +58,8 @@ class _FileTask:
     logs: LogDataset | None  # opened already, so that a log that grows gives everyone the same rows
     options: EstimateOptions
     labels: dict[str, list[str]]
-    offset: int = 0
-    stride: int = 1
+    share: int = 0
+    n_shares: int = 1
 
     def open(self) -> Dataset:
         dataset = self.logs or open_dataset(self.paths, self.options)
@@ -68,7 +67,14 @@ class _FileTask:
         return dataset
 
     def batches(self, dataset: Dataset, discretizer: Discretizer) -> Iterator[Batch]:
-        return islice(read_batches(dataset, discretizer), self.offset, None, self.stride)
+        for rows, past in read_batches(dataset, discretizer):
+            if self.n_shares == 1:
+                yield Batch(rows, past)
+                continue
+            # By the rows themselves, since machines might cut the files into different batches.
+            is_ours = (rows.episode + rows.step) % self.n_shares == self.share
+            if is_ours.any():
+                yield Batch(rows[is_ours], None if past is None else past[is_ours])
 
 
 class _FileCounts(NamedTuple):
@@ -94,7 +100,7 @@ def _count_on_cluster(
             result = _FileCounts(PartialCounts.merge(parts), dataset.labels, dataset.left_out)
         if result.counts:
             yield result.counts
-        if task.offset == 0:  # the other offsets read the same files
+        if task.share == 0:  # the other shares read the same files
             left_out += result.left_out
             data.dataset.labels = result.labels
     data.dataset.left_out = left_out
@@ -126,8 +132,10 @@ def _file_tasks(data: PreparedData, discretizer: Discretizer, cores: int) -> lis
     else:
         tasks = [task(paths, dataset)]
     # Finding the nearest cluster costs more than reading, so spare cores read the same files.
-    stride = max(1, cores // len(tasks)) if isinstance(discretizer.states, Clusters) else 1
-    return [replace(task, offset=i, stride=stride) for task in tasks for i in range(stride)]
+    n_shares = max(1, cores // len(tasks)) if isinstance(discretizer.states, Clusters) else 1
+    return [
+        replace(task, share=share, n_shares=n_shares) for task in tasks for share in range(n_shares)
+    ]
 
 
 def _are_independent(logs: LogDataset, discretizer: Discretizer) -> bool:
