@@ -39,7 +39,7 @@ class Bench:
     def __init__(self, cache: Path) -> None:
         self._cache = cache
         cache.mkdir(parents=True, exist_ok=True)
-        sources = sorted(Path(robomdp.learning.__file__).parent.glob("*.py"))
+        sources = sorted(Path(robomdp.learning.__file__).parent.rglob("*.py"))
         self._version = _digest([path.read_text() for path in sources])
 
     def remembered(self, key: object, work):

@@ -4,7 +4,7 @@ import itertools
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from robomdp.cli import options
 from robomdp.cli.output import JsonFlag, remark, show, wrapped
 from robomdp.display import aligned
 from robomdp.errors import RobotError, ServiceError
+
+if TYPE_CHECKING:
+    from robomdp.learning.result import LearningResult
 
 
 def learn(
@@ -45,7 +48,8 @@ def learn(
     from robomdp.robots.sim.engines import ENGINES
     from robomdp.runtime.episodes import seed_or_random
 
-    seed, policy = seed_or_random(seed), out / "policy.npz"
+    seed = seed_or_random(seed)
+    policy = out / "policy.npz"
     try:
         with Terminal() as terminal:
             learned = loop.learn(
@@ -65,23 +69,15 @@ def learn(
         if policy.exists():
             remark(f"The steps so far and a policy are in {out}. Run this again to go on.")
         raise
-    model, trial = learned.model, learned.trial
+    model = learned.model
     result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
-    outcome = f"Predicted return {learned.policy.predicted_return:.3f}, with no trial. Seed {seed}."
-    if trial:
-        result, outcome = asdict(trial), f"In a trial:\n{aligned(trial.overview())}"
-    lines = [
-        f"Learned from {model.n_transitions} transitions in {model.n_states} states. {outcome}"
-    ]
-    if learned.baselines:
-        lines += ["", "Beside what needs no learning:", aligned(learned.comparison()), ""]
-    if learned.walks is False:
-        lines.append("No walk was found.")
-    else:
-        again = ["robomdp", "run", "--policy", str(policy)]
-        again += ["--config", config] if config else []
-        again += ["--robot", robot] if robot in ENGINES else []
-        lines.append(f"Watch it: {shlex.join(again)} --view")
+    if learned.trial:
+        result = asdict(learned.trial)
+    watch = ["robomdp", "run", "--policy", str(policy)]
+    if config:
+        watch += ["--config", config]
+    if robot in ENGINES:
+        watch += ["--robot", robot]
     more = {
         "transitions": model.n_transitions,
         "states": model.n_states,
@@ -92,13 +88,31 @@ def learn(
         "out": str(out),
         "report": str(out / "report.html") if report else None,
     }
-    show(result | more, as_json, "\n".join(lines))
+    show(result | more, as_json, _text(learned, seed, shlex.join([*watch, "--view"])))
     for note in learned.notes:
         remark(wrapped(note))
-    if report:  # last, since it loads Matplotlib and Numba, and outweighs a short lesson
+    if report:  # last, since it loads Matplotlib and Numba, and may take longer than learning
         from robomdp.report.learning_page import write_learning_page
 
         remark(f"Report: {write_learning_page(out, learned)}")
+
+
+def _text(learned: "LearningResult", seed: int, watch_command: str) -> str:
+    overview = learned.overview()
+    if learned.trial:
+        outcome = f"In a trial:\n{aligned(learned.trial.overview())}"
+    else:
+        outcome = f"Predicted return {overview['Predicted return']}. Seed {seed}."
+    lines = [f"Learned from {overview['Learned from']}. {outcome}"]
+    if learned.baselines:
+        lines += [
+            "",
+            "Compared with gaits that need no learning:",
+            aligned(learned.comparison()),
+            "",
+        ]
+    lines.append("No walk was found." if learned.walks is False else f"Watch it: {watch_command}")
+    return "\n".join(lines)
 
 
 def demo(
@@ -110,12 +124,13 @@ def demo(
 ) -> None:
     """Serve a simulated hexapod over gRPC, and teach it to walk from its own logs."""
     from robomdp.cli.terminal import Terminal
-    from robomdp.learning import demo as whole
+    from robomdp.learning.demo import FAST_CONFIG, run_demo
 
-    out = out or _unused(Path("runs/demo"))
+    out = out or _unused_folder(Path("runs/demo"))
     with Terminal() as terminal:
-        shown = whole.demo(out, seed, terminal)
-    model, trial = shown.learned.model, shown.learned.trial
+        shown = run_demo(out, seed, terminal)
+    model = shown.learned.model
+    trial = shown.learned.trial
     assert trial
     walks = {
         "learned": trial,
@@ -129,7 +144,7 @@ def demo(
         "Learned walk": f"{trial.speed:.3f} m/s",
         "Geometry alone": f"{shown.geometry.speed:.3f} m/s, with no learning",
         "Scripted tripod": f"{shown.scripted.speed:.3f} m/s, and {shown.fast_tripod.speed:.3f} m/s "
-        f"with --config {whole.FAST_CONFIG}",
+        f"with --config {FAST_CONFIG}",
         "Random actions": f"{shown.random.speed:.3f} m/s",
         "Return": f"{trial.predicted_return:.2f} predicted, {trial.discounted_return:.2f} "
         f"measured, {shown.geometry.discounted_return:.2f} by geometry alone",
@@ -142,7 +157,7 @@ def demo(
     )
 
 
-def _unused(folder: Path) -> Path:
-    """A second demo starts from nothing too, beside the first."""
+def _unused_folder(folder: Path) -> Path:
+    """The first free name, so that a second demo also starts from nothing."""
     others = (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
     return next(path for path in itertools.chain([folder], others) if not path.exists())

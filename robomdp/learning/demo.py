@@ -1,4 +1,4 @@
-"""The whole product in one go: a served hexapod learns to walk from its own logs."""
+"""The demo: a simulated hexapod, served over gRPC, learns to walk from its own logs."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from robomdp.runtime.results import Summary
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
 
-FILM_STEPS = 24
+VIDEO_STEPS = 24
 FAST_CONFIG = "fast-tripod"
 
 
@@ -26,12 +26,12 @@ class Demo:
     random: Summary
 
 
-def demo(out: Path, seed: int, observer: RunObserver) -> Demo:
+def run_demo(out: Path, seed: int, observer: RunObserver) -> Demo:
     # The client keeps the log, so the server needs none.
     with closing(ServedWorlds()) as worlds, Server(worlds, "127.0.0.1:0", log=None) as server:
         learned = learn(out, robot=server.url, seed=seed, observer=observer)
         random = run("random", robot=server.url, episodes=2, seed=seed, observer=observer)
     fast_tripod = run("tripod", config=FAST_CONFIG, seed=seed, observer=observer)
-    run(learned.policy, steps=FILM_STEPS, seed=seed, video=out / "walk.gif", observer=observer)
+    run(learned.policy, steps=VIDEO_STEPS, seed=seed, video=out / "walk.gif", observer=observer)
     measured = {baseline.name: baseline.trial for baseline in learned.baselines if baseline.trial}
     return Demo(learned, measured[GEOMETRY], measured[TRIPOD], fast_tripod, random)

@@ -1,4 +1,4 @@
-"""What `learn` saves beside its log, so that no stop or later run loses a good policy."""
+"""The files that `learn` saves beside its log, written so that a good policy is never lost."""
 
 import hashlib
 import re
@@ -16,15 +16,29 @@ from robomdp.learning.trial_logs import TrialLogs
 
 CURVE_VERSION = 1
 MOST_CHECKPOINTS = 3
-_MODEL, _POLICY = "model.npz", "policy.npz"
+_MODEL = "model.npz"
+_POLICY = "policy.npz"
 _NAME = re.compile(r"\d+-[0-9a-f]{8}")  # the transitions in the model, and a digest of the policy
 
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """The learning curve after one round.
+
+    Attributes:
+        steps: The number of steps logged so far.
+        predicted_return: The discounted return that the model predicted for its best policy.
+        mean_reward: The mean reward per step of this round, in which the robot was exploring.
+
+    Example:
+        >>> learned = robomdp.learn("curve", 20, robot="mujoco", seed=0, trial_steps=0)
+        >>> [point.steps for point in learned.curve]
+        [10, 20]
+    """
+
     steps: int
-    predicted_return: float  # of the policy that so many steps gave
-    mean_reward: float  # of the steps since the point before, which were exploring
+    predicted_return: float
+    mean_reward: float
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,7 @@ class Checkpoint:
     name: str
     model: EstimatedModel
     policy: Policy
-    mean_reward: float = float("-inf")  # weighted by the discount, so that any lengths compare
+    mean_reward: float = float("-inf")  # per step, with discounting as the weights
     had_trial: bool = False  # the reward is from a full trial, and not from a few steps
 
     @classmethod
@@ -47,7 +61,7 @@ class LearnFolder:
     """model.npz and policy.npz, the checkpoints, and curve.npz, which lists them.
 
     A checkpoint's files are written before curve.npz lists it, and removed after it stops doing
-    so. So a kill at any moment leaves every listed checkpoint whole.
+    so. So a kill at any moment leaves every listed checkpoint complete.
     """
 
     def __init__(self, path: Path) -> None:
@@ -59,17 +73,19 @@ class LearnFolder:
         self._stored: set[str] = set()  # the names of the checkpoints on disk
         if (path / "curve.npz").exists():
             self._load(load_archive(path / "curve.npz", "learning curve", CURVE_VERSION)[0])
-        elif others := [name for name in (_MODEL, _POLICY) if (path / name).exists()]:
-            raise FileError(
-                f"{path / others[0]} was not made by learn, which would replace it. Move it "
-                "away, or learn in another folder."
-            )
+            return
+        for name in (_MODEL, _POLICY):
+            if (path / name).exists():
+                raise FileError(
+                    f"{path / name} was not made by learn, which would replace it. Move it "
+                    "away, or learn in another folder."
+                )
 
     def checkpoint_path(self, name: str) -> Path:
         return self.path / "checkpoints" / name
 
     def repair(self) -> None:
-        """Finish saving the kept policy, in case a kill came between its files."""
+        """Finish saving the kept policy, in case the process was killed between its two files."""
         if self.kept:
             self.keep(self.kept)
 
@@ -101,6 +117,7 @@ class LearnFolder:
         self._save_policy(latest)
 
     def save_index(self) -> None:
+        """Write the new checkpoints, then curve.npz, and then remove the dropped checkpoints."""
         names = {checkpoint.name for checkpoint in self.checkpoints}
         for checkpoint in self.checkpoints:
             if checkpoint.name not in self._stored:
@@ -120,16 +137,16 @@ class LearnFolder:
         self._stored = names
 
     def _save_policy(self, checkpoint: Checkpoint) -> None:
-        self.trial_logs.set_aside_all_but(checkpoint.name)
+        self.trial_logs.move_others_aside(checkpoint.name)
         _save(checkpoint, self.path)
-        self.trial_logs.bring_up(checkpoint.name)
+        self.trial_logs.make_current(checkpoint.name)
 
     def _load(self, facts: dict[str, Any]) -> None:
         self.curve = [CurvePoint(**point) for point in facts["points"]]
         for entry in facts.get("checkpoints", ()):
-            if not _NAME.fullmatch(entry["name"]):  # it is used as a path, also to delete
+            if not _NAME.fullmatch(entry["name"]):  # it becomes a path that may be deleted
                 continue
-            with suppress(FileError):  # the log can make new ones
+            with suppress(FileError):  # a damaged checkpoint is skipped
                 model, policy = _load(self.checkpoint_path(entry["name"]))
                 self.checkpoints.append(Checkpoint(model=model, policy=policy, **entry))
         self._stored = {checkpoint.name for checkpoint in self.checkpoints}

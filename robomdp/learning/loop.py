@@ -1,4 +1,4 @@
-"""Collect, estimate, solve, and collect again with the result."""
+"""`learn`: collect steps, fit a model, solve it, and collect more steps with the result."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,17 +15,18 @@ from robomdp.files import PathLike
 from robomdp.learning.baselines import find_baselines
 from robomdp.learning.folder import LearnFolder
 from robomdp.learning.online.learner import Learner
-from robomdp.learning.online.prior import Prior
-from robomdp.learning.result import LearningResult
-from robomdp.learning.training_run import Lesson, require_same_robot
-from robomdp.learning.trials import FULL_TRIAL_STEPS, Trials
+from robomdp.learning.online.prior import PriorModel
+from robomdp.learning.result import LearningResult, collect_result
+from robomdp.learning.training_run import TrainingRun, require_same_robot
+from robomdp.learning.trials import FULL_TRIAL_STEPS, TrialRunner
 from robomdp.runtime.episodes import EpisodeLoop, episode_count, seed_or_random
 from robomdp.runtime.observers import RunObserver
 
 DEFAULT_STEPS = 500
 SHORTEST_ROUND = 10
 ROUND_SHARE = 1 / 8  # of the steps so far, so that all fits together cost a few times the last
-TRIAL_STEPS, HARDWARE_TRIAL_STEPS = 300, FULL_TRIAL_STEPS
+TRIAL_STEPS = 300
+HARDWARE_TRIAL_STEPS = FULL_TRIAL_STEPS
 
 
 def learn(
@@ -42,33 +43,52 @@ def learn(
     brought_back: bool = False,
     observer: RunObserver | None = None,
 ) -> LearningResult:
-    """Take `steps` more steps, and leave log/, model.npz, policy.npz and trial/ in `out`.
+    """Learn a walking policy on a robot, save it in a folder, and measure it in a trial.
 
-    Fits happen between episodes, so none can make a step late. After Ctrl-C or a fault the same
-    call goes on from the last logged step. A policy that has won a trial stays saved meanwhile.
+    The model is fitted between episodes, so fitting cannot make a step late. After Ctrl-C or a
+    fault, the same call continues from the last logged step. A policy that has won a trial stays
+    saved until another beats it.
 
     Args:
+        out: The folder for log/, model.npz, policy.npz and trial/.
+        steps: How many steps to add to the folder's log.
+        robot: A simulator's name, a serial port or a grpc:// address. By default the config's.
+        config: A bundled config's name, a TOML file or a dict. By default "hexapod".
         prior: A model of the same states and actions to start from, usually from simulation.
         symmetry: Learn from each step's mirror image too, as far as the data agrees with it.
-        trial_steps: How long the robot then walks with the policy, to measure its return. By
-            default 300 steps, and on hardware one episode of at most 50. With 0 it does not.
+        trial_steps: How many steps the robot then walks with the policy, to measure its return.
+            By default 300, and on hardware one episode of at most 50. With 0 there is no trial.
             Up to three earlier policies that did better get the same trial, and may be kept. In a
             simulator the baselines get it too.
+        seed: Makes a simulated run repeatable. By default it is random.
+        retrace: At its distance limit, let a real robot walk back instead of being carried.
         brought_back: Tell a server that its robot has been carried back to its start.
+        observer: Is told of the progress, as the terminal's progress bar is.
+
+    Returns:
+        The saved model and policy, the trial, the learning curve and the baselines.
+
+    Example:
+        >>> learned = robomdp.learn("first-steps", 20, robot="mujoco", seed=0, trial_steps=10)
+        >>> learned.model.n_transitions, learned.trial.steps
+        (20, 10)
     """
-    path, seed, observer = Path(out), seed_or_random(seed), observer or RunObserver()
-    episode_count(None, steps, None)
+    path = Path(out)
+    seed = seed_or_random(seed)
+    observer = observer or RunObserver()
+    episode_count(None, steps, None)  # rejects an invalid number of steps
     if trial_steps is not None and trial_steps < 0:
         raise ConfigError(f"The trial has {trial_steps} steps. Give 0 or more.")
-    lesson = trial = None
-    # On matrices this small more threads only wait, and they spin on while the robot moves.
+    training = None
+    trial = None
+    # More threads gain nothing on matrices this small, and busy-wait while the robot moves.
     with threadpool_limits(1):
         try:
             with open_world(robot, config) as world:
                 description = world.description
                 loop = EpisodeLoop(world, observer, retrace, brought_back)
-                start = None if prior is None else Prior(prior, description)
-                learner = Learner(description, symmetry, start)
+                prior_model = None if prior is None else PriorModel(prior, description)
+                learner = Learner(description, symmetry, prior_model)
                 folder = LearnFolder(path)
                 require_same_robot(folder, description.header)
                 world.log_to(path / "log", "learning", seed)
@@ -76,37 +96,42 @@ def learn(
                 folder.repair()
                 baselines = find_baselines(description)
                 if description.is_hardware:
-                    learner.rehearse()
-                lesson = Lesson(folder, learner)
-                with suppress(DataError):  # a log of late steps only, which new ones may mend
-                    lesson.refit()
-                seeds = lesson.new_seeds(seed)
+                    learner.warm_up()
+                training = TrainingRun(folder, learner)
+                with suppress(DataError):  # the log has only late steps; new ones may be usable
+                    training.refit()
+                seeds = training.new_seeds(seed)
                 observer.on_begin("learning", description, steps)
-                for length in _rounds(lesson.steps, steps):
-                    actor = lesson.fit.explorer if lesson.fit else learner.first_actor()
+                for length in _round_lengths(training.steps, steps):
+                    actor = training.fit.explorer if training.fit else learner.first_actor()
                     list(loop.run(actor, seeds, length))
                     world.recorder.flush()
-                    lesson.refit()
+                    training.refit()
                     observer.on_status(f"predicted return {folder.curve[-1].predicted_return:.2f}")
 
                 if trial_steps is None and description.is_hardware:
-                    trial_steps, seeds = HARDWARE_TRIAL_STEPS, islice(seeds, 1)
-                if length := TRIAL_STEPS if trial_steps is None else trial_steps:
-                    trials = Trials(world, loop, observer, folder, length, seeds, seed)
-                    trial = trials.choose(lesson.latest)
+                    trial_steps = HARDWARE_TRIAL_STEPS
+                    seeds = islice(seeds, 1)
+                elif trial_steps is None:
+                    trial_steps = TRIAL_STEPS
+                if trial_steps:
+                    trials = TrialRunner(world, loop, observer, folder, trial_steps, seeds, seed)
+                    trial = trials.choose(training.latest)
                     if trial and not description.is_hardware:  # hardware moves only as asked
                         baselines = [trials.measure(baseline) for baseline in baselines]
                 else:
-                    folder.save_untried(lesson.latest)
+                    folder.save_untried(training.latest)
         except (KeyboardInterrupt, RobotError, ServiceError):
-            if lesson:  # the robot is at rest by now, and the log is closed
-                with suppress(DataError):  # which would hide the cause
-                    lesson.refit()
+            if training:  # the robot is at rest by now, and the log is closed
+                with suppress(DataError):  # it would hide the original error
+                    training.refit()
             raise
-    return LearningResult.of(folder, lesson, trial, baselines, description)
+    return collect_result(folder, training, trial, baselines, description)
 
 
-def _rounds(done: int, steps: int) -> Iterator[int]:
-    while steps:
-        yield (length := min(max(SHORTEST_ROUND, int(ROUND_SHARE * done)), steps))
-        done, steps = done + length, steps - length
+def _round_lengths(done: int, steps_left: int) -> Iterator[int]:
+    while steps_left:
+        length = min(max(SHORTEST_ROUND, int(ROUND_SHARE * done)), steps_left)
+        yield length
+        done += length
+        steps_left -= length

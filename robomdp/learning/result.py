@@ -1,72 +1,78 @@
-"""What `learn` returns, and what has to be said about it."""
+"""What `learn` returns, with notes on how far to trust it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
+from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
-from robomdp.learning.baselines import TITLES, Baseline, gets_anywhere, reward_weights
+from robomdp.learning.baselines import TITLES, Baseline, makes_progress, reward_weights
 from robomdp.learning.folder import CurvePoint, LearnFolder
-from robomdp.learning.training_run import Lesson
+from robomdp.learning.training_run import TrainingRun
 from robomdp.learning.trials import Trial, is_too_short
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
 
-_BELIED = 0.2  # a forecast this far from the trial's return, as a share of the larger, is wrong
-_BEHIND = 0.1  # a baseline that earns this share more has clearly done better
+_FORECAST_TOLERANCE = 0.2  # between the predicted and the measured return, relative to the larger
+_BASELINE_MARGIN = 0.1  # a baseline whose return is higher by this share has clearly done better
 
 
-@dataclass(frozen=True)
-class LearningResult:
+@dataclass(frozen=True, repr=False)
+class LearningResult(Displayable):
+    """What `learn` found and saved.
+
+    Attributes:
+        model: The finite MDP in model.npz.
+        policy: Its best policy, which is in policy.npz.
+        trial: What the policy did in episodes that it did not learn from. None with no trial.
+        curve: The learning curve, with a point for each round.
+        is_earlier: Whether the model and policy are from an earlier round, because the latest
+            did not beat them.
+        left_out: How much of the log is not in the model, by cause.
+        baselines: The gaits that need no learning, for comparison.
+        walks: Whether the robot moved as the reward asks in the trial. None if that is unknown.
+        task_is_turning: Whether the reward asks for turning, so that motion is given in rad/s.
+        tried_policy: If this policy has had no full trial, the file of the best one that has.
+
+    Example:
+        >>> learned = robomdp.learn("result", 10, robot="mujoco", seed=0, trial_steps=0)
+        >>> learned.trial is None
+        True
+        >>> learned.comparison()["Scripted tripod"]
+        'about 0.150 m/s forward, calculated for an ideal robot'
+    """
+
     model: EstimatedModel
     policy: Policy
-    trial: Summary | None  # the policy at work, on episodes that it did not learn from
+    trial: Summary | None
     curve: tuple[CurvePoint, ...]
-    is_earlier: bool  # the model and policy are not the latest, which did not beat them
-    left_out: dict[str, int]  # what the log holds and the model does not, by cause
+    is_earlier: bool
+    left_out: dict[str, int]
     baselines: tuple[Baseline, ...]
-    walks: bool | None  # whether the trial moved as the reward asks; None if that is unknown
+    walks: bool | None
     task_is_turning: bool
-    tried_policy: Path | None  # the best policy that has had a trial, if this one has had none
+    tried_policy: Path | None
 
-    @classmethod
-    def of(
-        cls,
-        folder: LearnFolder,
-        lesson: Lesson,
-        trial: Trial | None,
-        baselines: Sequence[Baseline],
-        description: Description,
-    ) -> Self:
-        latest = lesson.latest
-        saved = folder.kept or latest
-        tried = [each.name for each in folder.checkpoints if each.had_trial and not folder.kept]
-        walks = None
-        if trial and not is_too_short(trial.summary):
-            # The summary's speed is the true one where that is known.
-            walks = gets_anywhere(description, trial.mean_terms | {"forward": trial.summary.speed})
-        return cls(
-            model=saved.model,
-            policy=saved.policy,
-            trial=trial.summary if trial else None,
-            curve=tuple(folder.curve),
-            is_earlier=saved.name != latest.name,
-            left_out=saved.model.left_out | lesson.duplicates,
-            baselines=tuple(baselines),
-            walks=walks,
-            task_is_turning=bool(reward_weights(description).get("turn")),
-            tried_policy=folder.checkpoint_path(tried[0]) / "policy.npz" if tried else None,
-        )
+    def overview(self) -> dict[str, object]:
+        """The model's size, the predicted return, `comparison` and `notes`, as they are printed."""
+        # A trial's prediction covers as many steps as its measured return does.
+        predicted = (self.trial or self.policy).predicted_return
+        model = self.model
+        return {
+            "Learned from": f"{model.n_transitions} transitions in {model.n_states} states",
+            "Predicted return": f"{predicted:.3f}{'' if self.trial else ', with no trial'}",
+            **self.comparison(),
+            "Notes": " ".join(self.notes) or None,
+        }
 
     def motion_text(self, summary: Summary) -> str:
-        """The speed, or the turning rate if that is what the task asks for."""
+        """A run's speed in m/s or, if the task is to turn, its turning rate in rad/s, as text."""
         return self._motion_text(summary.speed, summary.turning_rate or 0)
 
     def comparison(self) -> dict[str, str]:
-        """The trial and the baselines, as a text for each."""
+        """The motion and return of the learned policy and of each baseline, as text by title."""
         rows = {"Learned policy": self._result_text(self.trial)} if self.trial else {}
         for baseline in self.baselines:
             if baseline.trial:
@@ -79,7 +85,7 @@ class LearningResult:
 
     @property
     def notes(self) -> list[str]:
-        """What the figures alone do not say."""
+        """Warnings and advice about this result, as sentences."""
         notes = [f"Left out: {count} {cause}." for cause, count in self.left_out.items()]
         if self.walks is False:
             assert self.trial
@@ -106,8 +112,10 @@ class LearningResult:
         return notes
 
     def _trial_notes(self, trial: Summary) -> list[str]:
-        notes, earned, forecast = [], trial.discounted_return, trial.predicted_return
-        if forecast is not None and not math.isclose(earned, forecast, rel_tol=_BELIED):
+        notes = []
+        earned = trial.discounted_return
+        forecast = trial.predicted_return
+        if forecast is not None and not math.isclose(earned, forecast, rel_tol=_FORECAST_TOLERANCE):
             notes.append(
                 f"Do not rely on the model's forecast of {forecast:.2f}: the policy earned "
                 f"{earned:.2f}. The cells miss something that matters, such as a bounce or the "
@@ -115,7 +123,7 @@ class LearningResult:
             )
         returns = {b.name: b.trial.discounted_return for b in self.baselines if b.trial}
         name, most = max(returns.items(), key=lambda item: item[1], default=("", earned))
-        if most - earned > _BEHIND * abs(most):
+        if most - earned > _BASELINE_MARGIN * abs(most):
             notes.append(
                 f"{TITLES[name]} did better with no learning: it earned {most:.2f}, and the "
                 f"learned policy {earned:.2f}. More steps may help."
@@ -129,3 +137,31 @@ class LearningResult:
         if self.task_is_turning:
             return f"{turning_rad_s:.3f} rad/s to the left"
         return f"{speed_m_s:.3f} m/s forward"
+
+
+def collect_result(
+    folder: LearnFolder,
+    training: TrainingRun,
+    trial: Trial | None,
+    baselines: Sequence[Baseline],
+    description: Description,
+) -> LearningResult:
+    latest = training.latest
+    saved = folder.kept or latest
+    tried = [each.name for each in folder.checkpoints if each.had_trial and not folder.kept]
+    walks = None
+    if trial and not is_too_short(trial.summary):
+        # The summary's speed is the true one where that is known.
+        walks = makes_progress(description, trial.mean_terms | {"forward": trial.summary.speed})
+    return LearningResult(
+        model=saved.model,
+        policy=saved.policy,
+        trial=trial.summary if trial else None,
+        curve=tuple(folder.curve),
+        is_earlier=saved.name != latest.name,
+        left_out=saved.model.left_out | training.duplicates,
+        baselines=tuple(baselines),
+        walks=walks,
+        task_is_turning=bool(reward_weights(description).get("turn")),
+        tried_policy=folder.checkpoint_path(tried[0]) / "policy.npz" if tried else None,
+    )

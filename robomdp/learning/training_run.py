@@ -1,4 +1,4 @@
-"""A learner at work in its folder. It learns from the log alone, so it resumes from anywhere."""
+"""A learner and its folder. It learns from the log alone, so it can resume after any stop."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.errors import MismatchError
 from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
-from robomdp.learning.online.learner import Fit, Learner
+from robomdp.learning.online.learner import Learner, LearnerFit
 from robomdp.logs.header import Header, require_poolable
 from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.reader import LogFile, log_paths
@@ -16,13 +16,14 @@ from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
 
 _BATCH_ROWS = 10_000
-_TELLING_STEPS = 5  # fewer show how a policy starts, and not how it walks
+_FEWEST_EVALUATION_STEPS = 5  # fewer show how a policy starts, and not how it walks
 
 
-class Lesson:
+class TrainingRun:
     def __init__(self, folder: LearnFolder, learner: Learner) -> None:
-        self._folder, self._learner = folder, learner
-        self.fit: Fit | None = None
+        self._folder = folder
+        self._learner = learner
+        self.fit: LearnerFit | None = None
         self.steps = 0  # in the log, at the latest fit
         self.duplicates: dict[str, int] = {}  # episodes of the log that were left out, by cause
         self._used_seeds: set[int] = set()  # of the episodes in the log
@@ -38,7 +39,7 @@ class Lesson:
         return filterfalse(self._used_seeds.__contains__, seeds)
 
     def refit(self) -> None:
-        """Learn from the log as it stands, less discarded episodes, and save the result.
+        """Learn from the whole log, except discarded episodes, and save the result.
 
         A policy that has won a trial stays saved, since nothing yet shows that this one is better.
         """
@@ -51,16 +52,19 @@ class Lesson:
         fit = self._learner.fit(rows)
         assert fit.policy.predicted_return is not None
         curve = [point for point in folder.curve if point.steps < len(rows)]
-        rewards = rows.reward[curve[-1].steps if curve else 0 :]
+        round_start = curve[-1].steps if curve else 0
+        rewards = rows.reward[round_start:]
         curve.append(CurvePoint(len(rows), fit.policy.predicted_return, float(rewards.mean())))
         folder.curve = curve
         if self.fit:
-            self._record_test(rows.reward[self.steps :][: self.fit.proving_steps])
+            evaluation_end = self.steps + self.fit.evaluation_steps
+            self._record_evaluation(rows.reward[self.steps : evaluation_end])
         if folder.kept:
             folder.save_index()
         else:
             folder.save_untried(Checkpoint.of(fit.model, fit.policy))
-        self.fit, self.steps = fit, len(rows)
+        self.fit = fit
+        self.steps = len(rows)
 
     def _read_log(self) -> list[Transitions]:
         """Each episode once, even if files have been copied into the log."""
@@ -70,9 +74,9 @@ class Lesson:
         places = range(len(logs))
         return [batch for place in places for batch, _ in distinct.batches(place, _BATCH_ROWS)]
 
-    def _record_test(self, rewards: np.ndarray) -> None:
+    def _record_evaluation(self, rewards: np.ndarray) -> None:
         """Record the rewards that the latest policy earned at the start of a round."""
-        if len(rewards) >= _TELLING_STEPS:
+        if len(rewards) >= _FEWEST_EVALUATION_STEPS:
             tested = self.latest
             assert tested.model.discount is not None
             mean = np.average(rewards, weights=tested.model.discount ** np.arange(len(rewards)))
@@ -80,7 +84,7 @@ class Lesson:
 
 
 def require_same_robot(folder: LearnFolder, header: Header) -> None:
-    """Another robot's steps would pass for this one's, and no new count could remove them."""
+    """Refuse to mix two robots in one log, since their steps could not be separated again."""
     logged = [LogFile(path).header for path in log_paths(folder.path / "log")]
     saved = [checkpoint.model.provenance.header for checkpoint in folder.checkpoints]
     subject = f"The log in {folder.path} and this run"

@@ -1,4 +1,4 @@
-"""The trials' logs: the saved policy's in trial/ itself, and each other's in trial/others/NAME."""
+"""The logs of trials. The saved policy's are in trial/, and the others in trial/others/NAME."""
 
 import re
 from contextlib import suppress
@@ -25,26 +25,28 @@ class TrialLogs:
     def folder_for(self, name: str) -> Path:
         return self._path if name == self._saved else self._path / "others" / name
 
-    def set_aside_all_but(self, name: str) -> None:
+    def move_others_aside(self, name: str) -> None:
+        """Move the logs of every policy but this one out of trial/."""
         for path in log_paths(self._path):
             label = _LABEL.fullmatch(LogFile(path).header.policy)
             owner = label[1] if label else _UNNAMED
             if owner != name:
                 _move(path, self._path / "others" / owner)
 
-    def bring_up(self, name: str) -> None:
+    def make_current(self, name: str) -> None:
+        """Record that this is the saved policy, and move its logs into trial/."""
         self._saved = name
         folder = self._path / "others" / name
         for path in log_paths(folder):
             _move(path, self._path)
-        with suppress(OSError):  # it may hold more, or never have been made
+        with suppress(OSError):  # it may hold other files, or not exist
             folder.rmdir()
 
 
 def _move(log: Path, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for mark in log.parent.glob(f"*{DISCARDED_SUFFIX}"):  # they count only beside their log
+        for mark in log.parent.glob(f"*{DISCARDED_SUFFIX}"):  # they must lie beside their log
             (folder / mark.name).touch()
         log.replace(folder / log.name)
     except OSError as error:

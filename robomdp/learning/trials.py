@@ -1,8 +1,8 @@
-"""Walking with a policy, to see what it earns.
+"""Trials: walking with a policy to measure its return.
 
-A forecast is only as good as the cells are Markov, and each fit draws them anew. Where the state
-hides something, such as a torso's bounce or the floor's grip, the latest policy may be far worse
-than one before it, and nothing in its table shows that. So the robot has the last word.
+A predicted return is only as good as the cells are Markov, and each fit makes new cells. Where the
+state hides something, such as a torso's bounce or the floor's grip, the latest policy may be far
+worse than an earlier one, and its model does not show that. So the measured return decides.
 """
 
 from collections.abc import Iterator
@@ -23,9 +23,9 @@ from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.world import World
 
-FULL_TRIAL_STEPS = 50  # a shorter trial sees little but how a policy starts
+FULL_TRIAL_STEPS = 50  # a shorter trial mostly shows how a policy starts
 _FEWEST_STEPS = 10
-# A narrower win may be luck, and is not worth a model of fewer steps.
+# An earlier policy must win by this share. Less may be luck, and its model rests on fewer steps.
 _MARGIN = 0.1
 _SIMULATED_TRIAL_MARGIN = 0.02  # whole trials in a simulator are less noisy, and cheap to repeat
 
@@ -38,8 +38,8 @@ class Trial:
 
 
 @dataclass
-class Trials:
-    """Every policy plays the same episodes, until `steps` are spent."""
+class TrialRunner:
+    """Runs each policy on the same episodes, for `steps` steps."""
 
     world: World
     loop: EpisodeLoop
@@ -58,18 +58,19 @@ class Trials:
         """
         if self.steps < FULL_TRIAL_STEPS:
             self.folder.save_untried(latest)
-            return self._try("trial", latest)
+            return self._run_trial("trial", latest)
         rivals = [each for each in self.folder.checkpoints if each.name != latest.name]
-        if not (best := self._try("trial", latest)):
+        best = self._run_trial("trial", latest)
+        if not best:
             return None
         for rival in rivals:  # the kept one comes first
             is_kept = rival is self.folder.kept
             if self._beats(rival, best.checkpoint, rival.had_trial):
-                again = self._try("earlier", rival)
+                again = self._run_trial("earlier", rival)
                 if not again and is_kept:
                     return None
                 if again and rival.had_trial and is_too_short(again.summary):
-                    best = replace(again, checkpoint=rival)  # its earlier trial stands
+                    best = replace(again, checkpoint=rival)  # so its earlier result counts
                 elif again and self._beats(again.checkpoint, best.checkpoint, rival.had_trial):
                     best = again
             self._keep(best)
@@ -78,11 +79,12 @@ class Trials:
 
     def measure(self, baseline: Baseline) -> Baseline:
         description = self.world.description
-        episodes = self._play(baseline.name, baseline.actor(description))
+        actor = Actor(baseline.name, replace(description, gaits={baseline.name: baseline.cycle}))
+        episodes = self._play(baseline.name, actor)
         return replace(baseline, trial=summarize(episodes, description, baseline.name, self.seed))
 
     def _play(self, title: str, actor: Actor) -> list[Episode]:
-        self.seeds, seeds = tee(self.seeds)
+        self.seeds, seeds = tee(self.seeds)  # the next policy gets the same seeds
         self.observer.on_begin(title, self.world.description, self.steps)
         return list(self.loop.run(actor, seeds, self.steps))
 
@@ -95,9 +97,10 @@ class Trials:
         margin = _SIMULATED_TRIAL_MARGIN if is_precise else _MARGIN
         return rival.mean_reward - best.mean_reward > margin * abs(rival.mean_reward)
 
-    def _try(self, title: str, checkpoint: Checkpoint) -> Trial | None:
-        """None if its only episode was discarded."""
-        description, model = self.world.description, checkpoint.model
+    def _run_trial(self, title: str, checkpoint: Checkpoint) -> Trial | None:
+        """Run and record one trial. Returns None if its only episode was discarded."""
+        description = self.world.description
+        model = checkpoint.model
         actor = Actor(checkpoint.policy, description)
         log = self.folder.trial_logs.folder_for(checkpoint.name)
         log_file = self.world.log_to(log, policy_label(checkpoint.name), self.seed)

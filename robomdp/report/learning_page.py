@@ -15,8 +15,17 @@ from robomdp.report.page import Section
 
 
 def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
-    """Write report.html in the folder that `learned` came from."""
-    folder, trial, last = Path(folder), learned.trial, learned.curve[-1]
+    """Write report.html, with the trial, the baselines, the learning curve and the check.
+
+    Args:
+        folder: The folder that was given to `learn`.
+        learned: What `learn` returned.
+
+    Returns:
+        The path of the page.
+    """
+    folder = Path(folder)
+    trial = learned.trial
     sentence = f"After {_steps_learned(learned):,} steps the model predicts a return of "
     if trial:
         sentence += (
@@ -24,7 +33,7 @@ def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
             f"earned {trial.discounted_return:.2f}, at {learned.motion_text(trial)}."
         )
     else:
-        sentence += f"{last.predicted_return:.2f}. No trial has measured it."
+        sentence += f"{learned.curve[-1].predicted_return:.2f}. No trial has measured it."
     found = check(folder)
     with figures.style():
         sections = [
@@ -32,7 +41,8 @@ def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
             Section("Learning curve", "What the model expected after each round.", _curve(learned)),
             Section("The check", found.summary, verdict=found.verdict),
         ]
-    sentences, has_failed = [sentence, *learned.notes], found.verdict == "fail"
+    sentences = [sentence, *learned.notes]
+    has_failed = found.verdict == "fail"
     if has_failed:
         sentences.append(found.summary)
     lead = Section(
@@ -40,9 +50,8 @@ def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
         " ".join(sentences),
         verdict="fail" if has_failed or learned.walks is False else None,
     )
-    write_page(
-        path := folder / "report.html", found, f"robomdp learn: {folder.name}", sections, lead
-    )
+    path = folder / "report.html"
+    write_page(path, found, f"robomdp learn: {folder.name}", sections, lead)
     return path
 
 
@@ -54,7 +63,7 @@ def _baselines(learned: LearningResult) -> list[Section]:
         "would earn the most on a weightless body whose feet never slide."
     )
     listing = Listing("", tuple(learned.comparison().items()))
-    return [Section("Beside what needs no learning", sentence, listings=[listing])]
+    return [Section("Compared with gaits that need no learning", sentence, listings=[listing])]
 
 
 def _steps_learned(learned: LearningResult) -> int:

@@ -23,7 +23,10 @@ def as_json(*arguments):
 
 class ScriptedOperator(Operator):
     def __init__(self, discard_at=None, fail_at=None, failure=None):
-        self.steps, self._discard_at, self._fail_at, self._failure = 0, discard_at, fail_at, failure
+        self.steps = 0
+        self._discard_at = discard_at
+        self._fail_at = fail_at
+        self._failure = failure
 
     def on_progress(self, steps):
         self.steps += steps > 0

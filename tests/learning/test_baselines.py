@@ -1,10 +1,10 @@
-"""What needs no learning, and what is said when learning found nothing."""
+"""The baselines, and the note that `learn` gives when it found no walk."""
 
 import pytest
 
 import robomdp
 from robomdp.envs.opening import open_world
-from robomdp.learning.baselines import find_baselines, gets_anywhere
+from robomdp.learning.baselines import find_baselines, makes_progress
 from tests.learning.running import ScriptedOperator, as_json, invoke, learn
 from tests.reading import read_log
 
@@ -40,16 +40,18 @@ def test_the_fast_tripod_goes_three_times_as_fast(robot):
 
 
 def test_hardware_takes_no_step_for_a_baseline(tmp_path, hardware):
-    learned = learn(tmp_path, 10, trial_steps=None, observer=(operator := ScriptedOperator()))
+    operator = ScriptedOperator()
+    learned = learn(tmp_path, 10, trial_steps=None, observer=operator)
     assert operator.steps == 10 + len(read_log(tmp_path / "trial"))
     assert learned.comparison()["Scripted tripod"].startswith("about 0.150 m/s forward, calculated")
 
 
 def test_a_reward_function_has_no_geometric_baseline_and_no_verdict(tmp_path):
-    (file := tmp_path / "mine.py").write_text("def pay(s, a, n):\n    return n['torso_roll']")
+    file = tmp_path / "mine.py"
+    file.write_text("def pay(s, a, n):\n    return n['torso_roll']")
     description = described({"reward": {"function": f"{file}:pay"}})
     assert [baseline.name for baseline in find_baselines(description)] == ["tripod"]
-    assert gets_anywhere(description, {"forward": 0, "sideways": 0, "turn": 0}) is None
+    assert makes_progress(description, {"forward": 0, "sideways": 0, "turn": 0}) is None
 
 
 @pytest.mark.parametrize(
@@ -65,10 +67,10 @@ def test_a_reward_function_has_no_geometric_baseline_and_no_verdict(tmp_path):
 )
 def test_only_the_motion_that_the_reward_asks_for_is_a_walk(config, forward, turn, walks):
     terms = {"forward": forward, "sideways": 0, "turn": turn}
-    assert gets_anywhere(described(config), terms) is walks
+    assert makes_progress(described(config), terms) is walks
 
 
-def test_with_two_dead_legs_the_command_says_that_it_found_no_walk(tmp_path):
+def test_with_two_disabled_legs_the_command_says_that_it_found_no_walk(tmp_path):
     config = tmp_path / "dead.toml"
     config.write_text('[simulation]\ndisabled_legs = ["left_middle", "right_middle"]')
     line = "learn --robot mujoco --steps 60 --trial-steps 100 --seed 0 --config"
@@ -79,7 +81,7 @@ def test_with_two_dead_legs_the_command_says_that_it_found_no_walk(tmp_path):
     assert "No walk was found" in (tmp_path / "dead/report.html").read_text(encoding="utf-8")
 
 
-def test_the_advice_for_two_dead_legs_finds_a_walk(tmp_path):
+def test_the_advice_for_two_disabled_legs_finds_a_walk(tmp_path):
     dead = {"simulation": {"disabled_legs": ["left_middle", "right_middle"]}}
     config = dead | {"reward": {"min_feet_down": 2}}
     assert learn(tmp_path, 150, config=config, trial_steps=100).walks
@@ -94,3 +96,13 @@ def test_the_turning_task_is_reported_by_its_turning_rate(tmp_path):
     assert f"{shown['turning_rate']:.3f} rad/s" in page
     assert f"{tripod:.3f} rad/s" in page
     assert "m/s forward" not in page
+
+
+def test_the_result_prints_its_trial_beside_the_baselines(walked):
+    _, learned = walked
+    for shown in (repr(learned), learned._repr_html_()):
+        assert f"{learned.model.n_transitions} transitions" in shown
+        assert f"{learned.trial.predicted_return:.3f}" in shown
+        assert all(text in shown for text in learned.comparison().values())
+    tripod = learned.baselines[-1]
+    assert f"{tripod.trial.speed:.3f} m/s" in repr(tripod)

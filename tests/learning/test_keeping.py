@@ -15,7 +15,7 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.learning.folder import Checkpoint, LearnFolder
 from robomdp.learning.online.learner import Learner
-from robomdp.learning.trials import Trials
+from robomdp.learning.trials import TrialRunner
 from robomdp.logs.reader import open_log
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode
@@ -146,7 +146,7 @@ def test_a_run_with_no_full_trial_leaves_the_best_for_the_next(
     assert_same_policy(tmp_path, tried)
 
 
-def test_a_policy_seen_to_walk_in_a_round_outlasts_a_stop(tmp_path, walked, monkeypatch):
+def test_a_policy_seen_to_walk_in_a_round_survives_a_stop(tmp_path, walked, monkeypatch):
     shutil.copytree(walked[0] / "log", tmp_path / "log")
     spoil_fits(monkeypatch, after_steps=250)
     with pytest.raises(KeyboardInterrupt):
@@ -179,7 +179,7 @@ def test_lucky_rounds_do_not_push_out_a_policy_that_had_a_trial(tmp_path, tried)
 
 
 def choice(path, learned, rivals, *outcomes):
-    """The trial that wins, when each in turn is reported to have come to these episodes."""
+    """The winning trial, if the trials give these lists of episodes in turn."""
     folder, outcomes = LearnFolder(path), iter(outcomes)
     latest = Checkpoint.of(learned.model, learned.policy)
     for number, facts in enumerate(rivals):
@@ -191,7 +191,9 @@ def choice(path, learned, rivals, *outcomes):
         return next(outcomes)
 
     with open_world("mujoco", None) as world:
-        trials = Trials(world, SimpleNamespace(run=run), RunObserver(), folder, 100, iter([]), 0)
+        trials = TrialRunner(
+            world, SimpleNamespace(run=run), RunObserver(), folder, 100, iter([]), 0
+        )
         return trials.choose(latest).summary
 
 
@@ -214,7 +216,7 @@ def test_a_trial_that_the_distance_limit_cuts_short_does_not_undo_a_full_one(tmp
     assert (kept.name, kept.mean_reward) == ("0-00000000", 9.0)
 
 
-def test_a_forecast_is_of_whole_episodes_and_is_disowned_if_they_belie_it(tmp_path, walked):
+def test_a_forecast_is_of_whole_episodes_and_gets_a_warning_if_they_contradict_it(tmp_path, walked):
     fallen = replace(EPISODE, steps=98, discounted_return=-0.03, fell=True)
     trial = choice(tmp_path, walked[1], [], [fallen, replace(EPISODE, steps=2, cut_short=True)])
     assert trial.predicted_return == walked[1].trial.predicted_return

@@ -16,7 +16,7 @@ def earned(policy, config=None):
     return robomdp.run(policy, robot="mujoco", config=config, seed=9).discounted_return
 
 
-def test_it_outwalks_the_tripod_and_keeps_its_promise(walked):
+def test_it_beats_the_tripod_and_earns_its_predicted_return(walked):
     trial = walked[1].trial
     assert trial.speed > 1.15 * robomdp.run("tripod", robot="mujoco", seed=0).speed
     assert trial.discounted_return == pytest.approx(trial.predicted_return, rel=0.05)
@@ -36,7 +36,7 @@ def test_a_degree_of_sensor_error_makes_no_state_unseen(walked):
     ).unknown_steps
 
 
-def test_a_policy_that_keeps_its_promise_gets_one_trial_and_no_note(walked):
+def test_a_policy_that_earns_its_predicted_return_gets_one_trial_and_no_note(walked):
     assert len(read_log(walked[0] / "trial")) == 100
     assert not walked[1].notes
 
@@ -54,7 +54,7 @@ def test_the_saved_counts_are_those_of_the_log_alone(walked):
     assert model.available.sum() > plain.available.sum()
 
 
-def test_repeating_an_action_is_guessed_to_stand_still(walked):
+def test_repeating_an_action_is_assumed_to_stand_still(walked):
     model = walked[1].model
     pairs, reached = model.N.nonzero()
     again = reached * model.n_actions + pairs % model.n_actions
@@ -76,7 +76,7 @@ def test_the_same_settings_learn_other_tasks(tmp_path, config):
     assert earned(learn(tmp_path, 80, config=config).policy, config) > 0.9 * TRIPOD_RETURN
 
 
-def test_it_walks_with_a_limp_leg_and_keeps_its_promise(tmp_path, walked):
+def test_it_walks_with_a_limp_leg_and_earns_its_predicted_return(tmp_path, walked):
     limping = {"simulation": {"disabled_legs": ["left_middle"], "friction": 0.9}}
     policy = learn(tmp_path, 150, config=limping, prior=walked[1].model).policy
     assert earned(policy, limping) > 2 * earned("tripod", limping)
@@ -151,7 +151,7 @@ def test_counts_overrule_a_prior_that_wants_the_opposite(tmp_path, walked):
 
 
 def test_a_model_on_a_grid_serves_as_a_prior(tmp_path, walked):
-    """Its thin rows make any one run of 30 steps a matter of luck."""
+    """Its rows have few counts, so any one run of 30 steps is a matter of luck."""
     prior = robomdp.estimate(walked[0] / "log")
     runs = [learn(tmp_path / str(seed), 30, prior=prior, seed=seed) for seed in range(5)]
     assert np.median([earned(run.policy) for run in runs]) > TRIPOD_RETURN

@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist, pdist
 
 import robomdp
 from robomdp.envs.opening import open_world
-from robomdp.learning.online.inputs import Space, spread_out
-from robomdp.learning.online.kernel import surprise
-from robomdp.learning.online.kinematic_features import Footwork
+from robomdp.learning.online.inputs import InputSpace, farthest_points
+from robomdp.learning.online.kernel import negative_log_posterior
+from robomdp.learning.online.kinematic_features import KinematicFeatures
 from robomdp.learning.online.regression import Regression
 from robomdp.logs.transitions import Transitions
 
@@ -25,14 +25,14 @@ def walk(actions, config=None):
 
 
 @cache
-def wandered():
+def random_walk():
     return walk(np.random.default_rng(0).integers(16, size=100))
 
 
 @cache
 def fitted():
-    description, rows = wandered()
-    space = Space(description, symmetry=True)
+    description, rows = random_walk()
+    space = InputSpace(description, symmetry=True)
     return space, rows, Regression(space, rows, None, None)
 
 
@@ -57,12 +57,12 @@ def test_the_data_decides_what_the_mirror_is_worth():
     space, rows, walking = fitted()
     one_sided = replace(rows, reward=rows.action // 4 - rows.action % 4.0)  # tripod a against b
     lopsided = Regression(space, one_sided, None, None)
-    assert lopsided.kernel.symmetry < 0 < 0.8 < walking.kernel.symmetry
+    assert lopsided.kernel.parameters.symmetry < 0 < 0.8 < walking.kernel.parameters.symmetry
 
 
-def test_footwork_explains_most_of_the_true_speed():
-    description, rows = wandered()
-    forward = Footwork(description.kinematics).clues(rows.state, rows.action)[:, 0]
+def test_kinematic_features_explain_most_of_the_true_speed():
+    description, rows = random_walk()
+    forward = KinematicFeatures(description.kinematics).features(rows.state, rows.action)[:, 0]
     assert np.corrcoef(forward, rows.speed_m_s)[0, 1] > 0.95
 
 
@@ -71,7 +71,7 @@ def test_legs_that_do_not_follow_their_targets_are_found(limp):
     legs = [*robomdp.load_config().body.legs]
     config = {"simulation": {"disabled_legs": [legs[foot] for foot in limp]}}
     description, rows = walk(np.random.default_rng(0).integers(16, size=30), config)
-    assert Footwork(description.kinematics).limp_feet(rows.action, rows.next_state) == limp
+    assert KinematicFeatures(description.kinematics).limp_feet(rows.action, rows.next_state) == limp
 
 
 def test_rewards_and_errors_are_those_of_the_textbook_process():
@@ -80,27 +80,29 @@ def test_rewards_and_errors_are_those_of_the_textbook_process():
     seen = space.points(rows.state, rows.action, np.zeros(len(rows)))
     asked = space.points(states.repeat(16, axis=0), np.tile(np.arange(16), 3), np.zeros(48))
     across = kernel.between(asked, seen)
-    gain = across @ np.linalg.inv(kernel.between(seen, seen) + kernel.noise * np.eye(len(rows)))
-    outcomes = regression.outcomes(states)
+    gain = across @ np.linalg.inv(
+        kernel.between(seen, seen) + kernel.parameters.noise * np.eye(len(rows))
+    )
+    predicted = regression.predict(states)
     mean = rows.reward.mean() + gain @ (rows.reward - rows.reward.mean())
     variance = np.diag(kernel.between(asked, asked) - gain @ across.T)
-    np.testing.assert_allclose(outcomes.reward.ravel(), mean, atol=1e-3)
-    np.testing.assert_allclose(outcomes.error.ravel(), unit * np.sqrt(variance), atol=1e-3)
+    np.testing.assert_allclose(predicted.reward.ravel(), mean, atol=1e-3)
+    np.testing.assert_allclose(predicted.error.ravel(), unit * np.sqrt(variance), atol=1e-3)
 
 
 @pytest.mark.parametrize("signs", [[1], [1, -1]])
 def test_the_likelihood_has_the_gradient_that_it_claims(signs):
     random = np.random.default_rng(0)
-    kinds, clues = random.normal(size=(2, 12, 1)), random.normal(size=12)
-    distances = np.array([[cdist(x, sign * x).ravel() ** 2 for x in kinds] for sign in signs])
-    given = np.zeros(6), distances, np.outer(clues, clues).ravel(), random.normal(size=12)
+    groups, features = random.normal(size=(2, 12, 1)), random.normal(size=12)
+    distances = np.array([[cdist(x, sign * x).ravel() ** 2 for x in groups] for sign in signs])
+    given = np.zeros(6), distances, np.outer(features, features).ravel(), random.normal(size=12)
     at = random.normal(size=6) / 2
-    slopes = approx_fprime(at, lambda parameters: surprise(parameters, *given)[0])
-    np.testing.assert_allclose(surprise(at, *given)[1], slopes, atol=1e-4)
+    slopes = approx_fprime(at, lambda parameters: negative_log_posterior(parameters, *given)[0])
+    np.testing.assert_allclose(negative_log_posterior(at, *given)[1], slopes, atol=1e-4)
 
 
 @given(arrays(float, (30, 2), elements=st.integers(-5, 5)), st.integers(2, 40))
 def test_no_point_is_farther_from_the_picked_than_they_are_apart(points, count):
-    picked = points[spread_out(points, count)]
+    picked = points[farthest_points(points, count)]
     assert len(picked) == min(count, len(np.unique(points, axis=0)))
     assert cdist(points, picked).min(axis=1).max() <= pdist(picked).min(initial=99) + 1e-9

@@ -18,7 +18,8 @@ def heavier(folder):
     """The default config, with the URDF's masses times 8."""
     text = (configs_folder() / "hexapod.urdf").read_text()
     text = re.sub(r'<mass value="([^"]+)"', lambda m: f'<mass value="{8 * float(m[1])}"', text)
-    (urdf := folder / "hexapod.urdf").write_text(text)
+    urdf = folder / "hexapod.urdf"
+    urdf.write_text(text)
     return {"body": {"urdf": str(urdf)}}
 
 

@@ -11,11 +11,10 @@ from robomdp.mdp import (
     FiniteMDP,
     MarkovChain,
     MarkovRewardProcess,
-    elimination,
     evaluate,
     solve,
-    stationary,
 )
+from robomdp.mdp.solvers import elimination, stationary
 from robomdp.mdp.solvers.problem import PrecisionError
 from tests.mdp import oracles
 

@@ -1,4 +1,4 @@
-"""Acting between two fits, to find out the most where it may pay."""
+"""The exploration policy that the robot follows between two fits."""
 
 import numpy as np
 
@@ -8,32 +8,36 @@ from robomdp.task.description import Description
 
 
 class Explorer(Actor):
-    """Greedy in values that include a bonus for ignorance.
+    """Greedy in optimistic action values, which include an exploration bonus.
 
-    A pair's bonus is paid only once, so that a round does not circle one novelty. The first
-    `proving_steps` follow the best policy so far, to find out whether it earns what it promises.
+    A pair's bonus counts only once, so that a round does not keep repeating one new pair. The
+    first `evaluation_steps` follow the best policy so far, to measure what it really earns.
     """
 
     def __init__(
         self,
         description: Description,
         cells: Clusters,
-        q: np.ndarray,
+        optimistic_q: np.ndarray,
         bonus: np.ndarray,
-        best: np.ndarray,
-        proving_steps: int,
+        best_policy: np.ndarray,
+        evaluation_steps: int,
     ) -> None:
         super().__init__(RANDOM, description)
-        self._cells, self._plain_q, self._bonus = cells, q - bonus, bonus.copy()
-        self._best, self._proving_steps = best, proving_steps
+        self._cells = cells
+        self._q_without_bonus = optimistic_q - bonus
+        self._bonus = bonus.copy()
+        self._best_policy = best_policy
+        self._evaluation_steps_left = evaluation_steps
 
     def __call__(
         self, states: np.ndarray, step: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         cell = self._cells.cells(states)[0, 0]
-        if self._proving_steps:
-            action, self._proving_steps = self._best[cell], self._proving_steps - 1
+        if self._evaluation_steps_left:
+            action = self._best_policy[cell]
+            self._evaluation_steps_left -= 1
         else:
-            action = (self._plain_q[cell] + self._bonus[cell]).argmax()
+            action = (self._q_without_bonus[cell] + self._bonus[cell]).argmax()
             self._bonus[cell, action] = 0
         return np.array([action]), np.ones(1)

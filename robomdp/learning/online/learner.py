@@ -1,4 +1,7 @@
-"""From transitions to a finite table, and on to two policies: to find out, and to do well."""
+"""From transitions to a finite MDP, its best policy, and a policy for exploring.
+
+The formulas are in docs/methods/learner.md.
+"""
 
 import gc
 from dataclasses import dataclass
@@ -14,113 +17,141 @@ from robomdp.estimation.estimate import estimate
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.learning.online.explorer import Explorer
-from robomdp.learning.online.inputs import Space, spread_out
-from robomdp.learning.online.kernel import Kernel
-from robomdp.learning.online.prior import Prior
-from robomdp.learning.online.pseudo_counts import Guesses
+from robomdp.learning.online.inputs import InputSpace, farthest_points
+from robomdp.learning.online.kernel import RewardKernel
+from robomdp.learning.online.prior import PriorModel
+from robomdp.learning.online.pseudo_counts import PseudoCounts
 from robomdp.learning.online.regression import Regression
 from robomdp.logs.transitions import Transitions
-from robomdp.mdp import FiniteMDP, solve
+from robomdp.mdp import FiniteMDP, Solution, solve
 from robomdp.mdp.solvers.compiled import stop_interpreting
 from robomdp.runtime.actor import RANDOM, Actor
 from robomdp.task.description import Description
 
 MOST_ACTIONS = 1024
-CELLS = 200, 400  # two for each action, within this range
-CURIOSITY = 2.0  # standard errors added to a reward while exploring
-_DOUBTING_STEPS = 80  # from here on that grows, or an early good gait would hide a better one
-PROVING = 1 / 24  # of the steps so far, which is a third of a round
-CAUTION = 0.5  # and taken from a guessed one in the result
-FIRST_EPSILON = 0.2  # while following a prior's policy
+# There are two cells for each action, within these limits.
+FEWEST_CELLS = 200
+MOST_CELLS = 400
+OPTIMISM = 2.0  # standard errors that are added to a reward while exploring
+PESSIMISM = 0.5  # standard errors that are taken from a pseudo-count's reward in the saved model
+# After this many steps optimism grows, or a gait found early would hide a better one. From then
+# on, each round also begins by evaluating the policy.
+EARLY_STEPS = 80
+EVALUATION_SHARE = 1 / 24  # of the steps so far, which is a third of a round
+FIRST_EPSILON = 0.2  # the probability of a random action while following a prior's policy
 _TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
-class Fit:
+class LearnerFit:
     model: EstimatedModel
     policy: Policy
     explorer: Actor
-    proving_steps: int  # for which the explorer first follows the policy
+    evaluation_steps: int  # the explorer follows the policy for these first steps
+
+
+@dataclass(frozen=True)
+class _EarlierValues:
+    cells: Clusters
+    pessimistic: np.ndarray
+    optimistic: np.ndarray
 
 
 class Learner:
     """Each fit starts from the kernel and the values of the one before."""
 
-    def __init__(self, description: Description, symmetry: bool, prior: Prior | None) -> None:
-        if (count := len(description.meaning.action_names)) > MOST_ACTIONS:
+    def __init__(self, description: Description, symmetry: bool, prior: PriorModel | None) -> None:
+        count = len(description.meaning.action_names)
+        if count > MOST_ACTIONS:
             raise ConfigError(
                 f"The task has {count} actions, and the learner takes up to {MOST_ACTIONS}. "
                 "Use fewer groups or positions."
             )
-        self._description, self._prior, self._symmetry = description, prior, symmetry
-        self._space = Space(description, symmetry)
-        self._kernel: Kernel | None = None
-        self._earlier: tuple[Clusters, dict[str, np.ndarray]] | None = None
+        self._description = description
+        self._prior = prior
+        self._symmetry = symmetry
+        self._space = InputSpace(description, symmetry)
+        self._kernel: RewardKernel | None = None
+        self._earlier: _EarlierValues | None = None
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Load and compile the solver now, and not while a real robot stands waiting."""
         stop_interpreting()
-        for states in (2, CELLS[0]):
+        for states in (2, FEWEST_CELLS):
             pairs = np.arange(states * len(self._space.actions))
             P = sparse.csr_array((np.ones(len(pairs)), (pairs, pairs % states)))
             mdp = FiniteMDP(P, np.sin(pairs).reshape(states, -1))
             solve(mdp, self._description.header.discount, _TOLERANCE)
-        gc.collect()  # loading has made a full collection due, which would stall a tick
+        gc.collect()  # after so much loading a full collection is due, and would delay a tick
 
     def first_actor(self) -> Actor:
         if self._prior:
             return Actor(self._prior.policy, self._description, FIRST_EPSILON)
         return Actor(RANDOM, self._description)
 
-    def fit(self, rows: Transitions) -> Fit:
-        discount = self._description.header.discount
+    def fit(self, rows: Transitions) -> LearnerFit:
         usable = rows[~rows.late | rows.terminated]
-        usable = usable if len(usable) else rows  # for `estimate` to refuse, with the remedy
-        limp = self._space.footwork.limp_feet(usable.action, usable.next_state)
-        if limp != self._space.limp:
-            self._space, self._kernel = Space(self._description, self._symmetry, limp), None
-        regression = Regression(self._space, usable, self._prior, self._kernel)
-        self._kernel = regression.kernel
-        scale = self._space.cell_scale(regression.spreads, self._kernel.weights)
-        cells = self._cells(usable, scale)
+        if not len(usable):
+            usable = rows  # so that `estimate` refuses them below, and gives the remedy
+        regression = self._fit_regression(usable)
+        scale = self._space.cell_scale(regression.variances, regression.kernel.parameters.weights)
+        cells = self._make_cells(usable, scale)
         discretizer = Discretizer(cells, Grid(["action"], {"action": None}))
         counted = estimate((self._description.header, rows), discretizer=discretizer)
         centres = cells.centres[counted.cells[:, 0]]
-        outcomes = regression.outcomes(centres)
-        reward, error = outcomes.reward, outcomes.error
-        guesses = Guesses(counted, centres / cells.scale, self._space.actions, outcomes)
+        predicted = regression.predict(centres)
+        pseudo_counts = PseudoCounts(counted, centres / cells.scale, self._space.actions, predicted)
 
-        # Where an action that was never taken leads, no cell may be: it is only there to explore.
-        model = guesses.model(reward - CAUTION * error, guesses.was_taken)
-        everything = guesses.model(reward, np.ones(counted.n_actions, bool))
-        bonus = CURIOSITY * (1 + np.log(max(1, len(rows) / _DOUBTING_STEPS))) * error
-        assert everything.R is not None
-        hopeful = FiniteMDP(everything.P, everything.R + bonus, ending=everything.ending)
-        solutions = {
-            name: solve(mdp, discount, _TOLERANCE, initial_values=self._values(name, centres))
-            for name, mdp in {"best": model, "hopeful": hopeful}.items()
-        }
+        # An action that was never taken may lead where there is no cell, so only exploring uses it.
+        pessimistic_reward = predicted.reward - PESSIMISM * predicted.error
+        model = pseudo_counts.model(pessimistic_reward, pseudo_counts.was_taken)
+        complete = pseudo_counts.model(predicted.reward, np.ones(counted.n_actions, bool))
+        bonus = OPTIMISM * (1 + np.log(max(1, len(rows) / EARLY_STEPS))) * predicted.error
+        assert complete.R is not None
+        optimistic_model = FiniteMDP(complete.P, complete.R + bonus, ending=complete.ending)
+        best, optimistic = self._solve_both(model, optimistic_model, centres)
+
         visited = Clusters(cells.state_names, cells.feature_names, centres, cells.scale)
-        self._earlier = visited, {name: solution.values for name, solution in solutions.items()}
-        proving_steps = int(PROVING * len(rows)) if len(rows) >= _DOUBTING_STEPS else 0
-        best, hopes = solutions["best"].policy, solutions["hopeful"].q
-        explorer = Explorer(self._description, visited, hopes, bonus, best, proving_steps)
-        return Fit(model, Policy.from_solution(model, solutions["best"]), explorer, proving_steps)
+        self._earlier = _EarlierValues(visited, best.values, optimistic.values)
+        evaluation_steps = int(EVALUATION_SHARE * len(rows)) if len(rows) >= EARLY_STEPS else 0
+        explorer = Explorer(
+            self._description, visited, optimistic.q, bonus, best.policy, evaluation_steps
+        )
+        return LearnerFit(model, Policy.from_solution(model, best), explorer, evaluation_steps)
 
-    def _cells(self, rows: Transitions, scale: np.ndarray) -> Clusters:
+    def _fit_regression(self, rows: Transitions) -> Regression:
+        limp = self._space.kinematics.limp_feet(rows.action, rows.next_state)
+        if limp != self._space.limp:
+            self._space = InputSpace(self._description, self._symmetry, limp)
+            self._kernel = None  # its weights were for other groups of coordinates
+        regression = Regression(self._space, rows, self._prior, self._kernel)
+        self._kernel = regression.kernel
+        return regression
+
+    def _make_cells(self, rows: Transitions, scale: np.ndarray) -> Clusters:
         """Cover the visited states evenly. k-means would merge rare poses to split common ones."""
         names = self._description.meaning.state_names
         states = np.vstack([rows.state, rows.next_state[rows.terminated | rows.truncated]])
-        count = np.clip(2 * len(self._space.actions), *CELLS)
-        seeds = states[spread_out(states / scale, count)]
-        owner = Clusters(names, names, seeds, scale).cells(states)[:, 0]
-        centres = [states[owner == cell].mean(axis=0, dtype=float) for cell in np.unique(owner)]
+        count = np.clip(2 * len(self._space.actions), FEWEST_CELLS, MOST_CELLS)
+        seeds = states[farthest_points(states / scale, count)]
+        nearest = Clusters(names, names, seeds, scale).cells(states)[:, 0]
+        centres = [states[nearest == cell].mean(axis=0, dtype=float) for cell in np.unique(nearest)]
         cells = Clusters(names, names, centres, scale)
         cells.fit_reach(states)
         return cells
 
-    def _values(self, name: str, centres: np.ndarray) -> np.ndarray | None:
-        if self._earlier is None:
-            return None
-        cells, values = self._earlier
-        return values[name][cells.cells(centres)[:, 0]]
+    def _solve_both(
+        self, pessimistic: FiniteMDP, optimistic: FiniteMDP, centres: np.ndarray
+    ) -> tuple[Solution, Solution]:
+        """Each cell starts from the value of the nearest cell of the fit before."""
+        discount = self._description.header.discount
+        pessimistic_start = None
+        optimistic_start = None
+        if self._earlier:
+            nearest = self._earlier.cells.cells(centres)[:, 0]
+            pessimistic_start = self._earlier.pessimistic[nearest]
+            optimistic_start = self._earlier.optimistic[nearest]
+        return (
+            solve(pessimistic, discount, _TOLERANCE, initial_values=pessimistic_start),
+            solve(optimistic, discount, _TOLERANCE, initial_values=optimistic_start),
+        )

@@ -1,4 +1,4 @@
-"""What another model, usually of the simulated robot, expects of this one."""
+"""A prior: the policy and rewards of another model, usually one of the simulated robot."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from robomdp.mdp import solve
 from robomdp.task.description import Description
 
 
-class Prior:
-    """Its cells may be of any kind, since they are only looked up."""
+class PriorModel:
+    """The model may have cells of any kind, since states are only looked up in them."""
 
     def __init__(self, source: PathLike | EstimatedModel, description: Description) -> None:
         model = source if isinstance(source, EstimatedModel) else load_model(source)
@@ -20,17 +20,20 @@ class Prior:
         if model.R is None or model.discretizer.history:
             raise MismatchError(f"A prior needs rewards, and cells without history. {remedy}")
         self.policy = Policy.from_solution(model, solve(model, description.header.discount, 1e-3))
-        self._discretizer, self._cells = model.discretizer, model.cells[model.acting]
+        self._discretizer = model.discretizer
+        self._cells = model.cells[model.acting]
         offered = model.available[model.acting]
         rewards = np.where(offered, model.R[model.acting], 0)
-        usual = (rewards.sum(axis=0) + rewards[offered].mean()) / (offered.sum(axis=0) + 1)
-        self._rewards = np.where(offered, rewards, usual)  # [cell, action]
+        # An untried pair gets its action's mean reward, with the overall mean as one more sample.
+        by_action = (rewards.sum(axis=0) + rewards[offered].mean()) / (offered.sum(axis=0) + 1)
+        self._rewards = np.where(offered, rewards, by_action)  # [cell, action]
 
-    def _rows(self, states: np.ndarray) -> np.ndarray:
+    def _nearest_cells(self, states: np.ndarray) -> np.ndarray:
         """For each state, the nearest cell that the prior knows."""
-        cells, place = np.unique(self._discretizer.cells(states), axis=0, return_inverse=True)
-        return np.array([self._discretizer.nearest(c, self._cells) for c in cells])[place.ravel()]
+        cells, inverse = np.unique(self._discretizer.cells(states), axis=0, return_inverse=True)
+        nearest = np.array([self._discretizer.nearest(cell, self._cells) for cell in cells])
+        return nearest[inverse.ravel()]
 
     def rewards(self, states: np.ndarray, actions: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The reward of each state with its own action or, by default, with every action."""
-        return self._rewards[self._rows(states), actions]
+        return self._rewards[self._nearest_cells(states), actions]
