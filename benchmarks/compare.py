@@ -1,6 +1,6 @@
 """Does `compare` name a disabled leg, and stay silent about two logs of one robot?
 
-No log serves in two tries of one row, so a row's tries are independent. Nothing is timed.
+Each try in a row of the table uses its own logs, so the tries are independent. Nothing is timed.
 """
 
 import argparse
@@ -19,7 +19,8 @@ def rows(folder: Path, robot: str | None, steps: int, tries: int) -> Iterator[tu
     seeds = itertools.count()
 
     def log(policy: str = "tripod", length: int = steps, **config: Any) -> Path:
-        path = folder / str(seed := next(seeds))
+        seed = next(seeds)
+        path = folder / str(seed)
         epsilon = 0.3 if policy == "tripod" else 0
         robomdp.run(
             policy, epsilon=epsilon, steps=length, seed=seed, log=path, robot=robot, config=config

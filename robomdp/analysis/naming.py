@@ -1,4 +1,4 @@
-"""A model's states and actions in physical terms, and what it left out."""
+"""Describing a model's states and actions by their physical ranges, for messages and reports."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.model import EstimatedModel
 
 Ranges = Mapping[str, str | float | tuple[float, float]]
-_MOST_FEATURES = 8
+_MAX_FEATURES_SHOWN = 8
 
 
 def state_text(model: EstimatedModel, state: int) -> str:
@@ -16,21 +16,21 @@ def state_text(model: EstimatedModel, state: int) -> str:
     if not isinstance(label, tuple):
         return printable(label)
     units = dict(zip(model.meaning.state_names, model.meaning.state_units, strict=True))
-    text = _text(model.ranges(label), units)
+    text = _ranges_text(model.ranges(label), units)
     return f"{text}, with history {label}" if model.discretizer.history else text
 
 
 def short_state_text(model: EstimatedModel, state: int) -> str:
-    """A cluster of many features goes by its number, since its centre would fill a screen."""
+    """Like `state_text`, but a cluster of many features is given by its number alone."""
     cells = model.discretizer.states
-    is_wide = isinstance(cells, Clusters) and len(cells.feature_names) > _MOST_FEATURES
-    if is_wide and not model.discretizer.history:
+    is_long = isinstance(cells, Clusters) and len(cells.feature_names) > _MAX_FEATURES_SHOWN
+    if is_long and not model.discretizer.history:
         return str(model.cells[state, 0])
     return state_text(model, state)
 
 
 def action_text(model: EstimatedModel, action: int) -> str | None:
-    """None for the one action of a chain."""
+    """Such as "0.5 ≤ torque < 1, gear = low". None if the data has no actions."""
     grid = model.discretizer.actions
     if not grid.width:
         return None
@@ -39,26 +39,34 @@ def action_text(model: EstimatedModel, action: int) -> str | None:
         return printable(label)
     parts = label if isinstance(label, tuple) else (label,)
     ranges = grid.ranges(model.action_cells[action].tolist())
-    labels = {n: str(part) for n, part in zip(ranges, parts, strict=True) if n not in grid.binned}
-    return _text({**ranges, **labels}, {})
+    unbinned = {
+        name: str(part) for name, part in zip(ranges, parts, strict=True) if name not in grid.binned
+    }
+    return _ranges_text({**ranges, **unbinned}, units={})
 
 
-def left_out_notes(model: EstimatedModel) -> list[str]:
+def estimation_notes(model: EstimatedModel) -> list[str]:
+    """Which rows the estimate left out, followed by the model's own notes."""
     causes = "; ".join(f"{cause}: {count:,}" for cause, count in model.left_out.items())
-    return [f"Left out were {causes}."] * bool(causes) + [*model.notes]
+    if not causes:
+        return list(model.notes)
+    return [f"Left out: {causes}.", *model.notes]
 
 
 def printable(label: object) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return text if (text := str(label)).isprintable() else repr(text)
+    """Escape control characters, which a terminal would otherwise execute."""
+    text = str(label)
+    return text if text.isprintable() else repr(text)
 
 
-def _text(ranges: Ranges, units: Mapping[str, str]) -> str:
-    parts = (f"{_range(name, span)} {units.get(name, '')}".strip() for name, span in ranges.items())
+def _ranges_text(ranges: Ranges, units: Mapping[str, str]) -> str:
+    parts = [
+        f"{_range_text(name, span)} {units.get(name, '')}".strip() for name, span in ranges.items()
+    ]
     return printable(", ".join(parts))
 
 
-def _range(name: str, span: str | float | tuple[float, float]) -> str:
+def _range_text(name: str, span: str | float | tuple[float, float]) -> str:
     if not isinstance(span, tuple):
         return f"{name} = {span:.4g}" if isinstance(span, float) else f"{name} = {span}"
     low, high = span

@@ -1,4 +1,4 @@
-"""The transitions that the checks hold in memory, each linked to the one before it."""
+"""The transitions that `check` and `compare` hold in memory, in the order in which they ran."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,86 +11,113 @@ from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.indexed import IndexedTransitions
 from robomdp.estimation.model import EstimatedModel
 
-MOST_ROWS = 500_000
-MOST_NUMBERS = 50_000_000  # rows times columns
-LONGEST_STRETCH = 2_000  # a longer episode is sampled in pieces of this many steps
-_MOST_BREAKS = 0.25  # with more rows that do not begin where the last one ended, order is chance
+MAX_ROWS = 500_000
+MAX_NUMBERS = 50_000_000  # rows times columns
+SEGMENT_STEPS = 2_000  # a longer episode is sampled in segments of this length
+# If a larger share of the rows do not start in the state where the previous row ended, the table
+# is taken to be shuffled.
+_MAX_BREAK_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Steps:
-    rows: IndexedTransitions  # by episode in order of appearance, then by step
+    """Discretized transitions. Every array that a method returns has one entry for each row."""
+
+    rows: IndexedTransitions  # sorted by episode, in order of first appearance, and then by step
     n_actions: int
-    is_whole: bool  # or else a sample of the source
+    is_complete: bool  # False if the rows are only a sample of the source
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
     def pair(self) -> np.ndarray:
+        """The state-action pair, as state * n_actions + action."""
         return self.rows.state.astype(np.int64) * self.n_actions + self.rows.action
 
     @cached_property
     def outcome(self) -> np.ndarray:
-        """The next state, told apart by whether the step terminated."""
+        """The next state and the termination flag, as 2 * next_state + terminated."""
         return 2 * self.rows.next_state.astype(np.int64) + self.rows.terminated
 
     @cached_property
-    def follows(self) -> np.ndarray:
-        """Whether each row is the step after the row above."""
+    def has_previous(self) -> np.ndarray:
+        """Whether the row above holds the previous step of the same episode."""
         rows = self.rows
-        is_next = (np.diff(rows.episode) == 0) & (np.diff(rows.step) == 1)
-        joins = is_next & (rows.state[1:] == rows.next_state[:-1])
-        if joins.sum() < (1 - _MOST_BREAKS) * is_next.sum():
-            joins[:] = False
-        return np.concatenate([[False], joins])
+        is_consecutive = (np.diff(rows.episode) == 0) & (np.diff(rows.step) == 1)
+        is_linked = is_consecutive & (rows.state[1:] == rows.next_state[:-1])
+        if is_linked.sum() < (1 - _MAX_BREAK_SHARE) * is_consecutive.sum():
+            is_linked[:] = False
+        return np.concatenate([[False], is_linked])
 
-    def earlier(self, values: np.ndarray, lag: int = 1) -> np.ndarray:
-        """What `values` held `lag` steps before, or -1 where the log does not say."""
+    @cached_property
+    def has_next(self) -> np.ndarray:
+        """Whether the row below holds the next step of the same episode."""
+        return np.roll(self.has_previous, -1)
+
+    def lagged(self, values: np.ndarray, lag: int = 1) -> np.ndarray:
+        """The entry of `values` from `lag` steps earlier, or -1 if there is no such step."""
         for _ in range(lag):
-            values = np.where(self.follows, np.roll(values, 1), -1)
+            values = np.where(self.has_previous, np.roll(values, 1), -1)
         return values
 
-    def taking(self, actions: np.ndarray) -> np.ndarray:
-        """Whether each row is counted, and took the one of `actions[state]`."""
+    def is_on_policy(self, actions: np.ndarray) -> np.ndarray:
+        """Whether the model counts the row, and its action is `actions[state]`."""
         return self.rows.is_counted & (self.rows.action == actions[self.rows.state])
 
-    def targets(self, values: np.ndarray, discount: float) -> np.ndarray:
-        """Each step's reward, plus the discounted value of where it led."""
+    def td_targets(self, values: np.ndarray, discount: float) -> np.ndarray:
+        """The temporal-difference target r + γ V(s'), or r alone if the step terminated."""
         rows = self.rows
         assert rows.reward is not None
         return rows.reward + discount * np.where(rows.terminated, 0, values[rows.next_state])
 
 
-def gather(
+def sample_steps(
     batches: Iterable[IndexedTransitions], model: EstimatedModel, random: np.random.Generator
 ) -> Steps:
-    """Keep every row or, past the limits, episodes drawn at random up to those limits."""
+    """Keep all rows or, if they exceed the memory limits, a random sample of episodes.
+
+    Each episode gets a random key, and those with the lowest keys are kept (bottom-k sampling).
+    """
     salt = random.integers(1 << 63, dtype=np.uint64)
     kept: list[IndexedTransitions] = []
-    bar: np.uint64 | None = None  # only lots below it stay
+    key_limit: np.uint64 | None = None
     for batch in batches:
         batch = replace(batch, next_columns={}, action_columns={})
-        # Only a late step can lack a state, and where it led is never used.
-        wanted = batch.state >= 0
-        if bar is not None:
-            wanted &= _lots(batch, salt) < bar
-        kept.append(batch[wanted])
-        most = max(min(MOST_ROWS, MOST_NUMBERS // len(batch.columns)), 2 * LONGEST_STRETCH)
-        if sum(map(len, kept)) > most:
-            lots = _lots(rows := IndexedTransitions.join(kept), salt)
-            bar = np.partition(lots, most)[most]
-            kept = [rows[lots < bar]]
+        # Only a late step can start in a state that the model lacks, and no test needs that step.
+        is_kept = batch.state >= 0
+        if key_limit is not None:
+            is_kept &= _random_keys(batch, salt) < key_limit
+        kept.append(batch[is_kept])
+        max_rows = max(min(MAX_ROWS, MAX_NUMBERS // len(batch.columns)), 2 * SEGMENT_STEPS)
+        if sum(map(len, kept)) > max_rows:
+            rows = IndexedTransitions.join(kept)
+            keys = _random_keys(rows, salt)
+            key_limit = np.partition(keys, max_rows)[max_rows]
+            kept = [rows[keys < key_limit]]
     rows = IndexedTransitions.join(kept)
-    return Steps(rows[np.argsort(rows.episode, kind="stable")], model.n_actions, bar is None)
+    order = np.argsort(rows.episode, kind="stable")
+    return Steps(rows[order], model.n_actions, is_complete=key_limit is None)
 
 
-def renumbered(
-    batches: Iterable[IndexedTransitions], own: EstimatedModel, other: EstimatedModel
+def _random_keys(rows: IndexedTransitions, salt: np.uint64) -> np.ndarray:
+    """Hash each row's episode and segment, so that its key does not depend on the batching."""
+    keys = (rows.episode.astype(np.uint64) << np.uint64(32)) + salt
+    keys += (rows.step // SEGMENT_STEPS).astype(np.uint64)
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the multipliers of SplitMix64
+        keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(factor)
+    return keys
+
+
+def renumber(
+    batches: Iterable[IndexedTransitions], source: EstimatedModel, target: EstimatedModel
 ) -> Iterator[IndexedTransitions]:
-    """Number states and actions as another model of the same cells does, or else as -1."""
-    states = np.append(other.states.find(own.cells), -1)
-    actions = CellIndex(other.action_cells).find(own.action_cells)
+    """Convert state and action indices between two models that have the same discretizer.
+
+    A state or action that `target` lacks becomes -1.
+    """
+    states = np.append(target.states.find(source.cells), -1)  # so that -1 stays -1
+    actions = CellIndex(target.action_cells).find(source.action_cells)
     for rows in batches:
         yield replace(
             rows,
@@ -100,35 +127,18 @@ def renumbered(
         )
 
 
-def _lots(rows: IndexedTransitions, salt: np.uint64) -> np.ndarray:
-    """One random number for each episode or stretch, whichever batch its rows come in."""
-    lots = (rows.episode.astype(np.uint64) << np.uint64(32)) + salt
-    lots += (rows.step // LONGEST_STRETCH).astype(np.uint64)
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's mixing
-        lots = (lots ^ (lots >> np.uint64(30))) * np.uint64(factor)
-    return lots
+def evenly_spaced_segments(n_rows: int, max_rows: int) -> np.ndarray:
+    """A mask that selects up to about `max_rows` rows, in segments of consecutive steps."""
+    segment = np.arange(n_rows) // SEGMENT_STEPS
+    return segment % math.ceil(n_rows / max_rows) == 0
 
 
-def some_stretches(rows: int, most: int) -> np.ndarray:
-    """Mark about `most` of so many rows at most, in stretches that are spread evenly."""
-    return np.arange(rows) // LONGEST_STRETCH % math.ceil(rows / most) == 0
-
-
-def second_half(steps: Steps, random: np.random.Generator) -> tuple[np.ndarray, str]:
-    """Split the rows in two, and say by what: "episodes", or "stretches" if those are too few.
-
-    Of every two neighbours one goes each way, so that both halves span the whole log.
-    """
-
-    def dealt(unit: np.ndarray) -> np.ndarray:
-        return (unit % 2 == 1) ^ (random.random(unit[-1] // 2 + 1) < 0.5)[unit // 2]
-
-    episode = np.unique(steps.rows.episode, return_inverse=True)[1]
-    if episode[-1] >= 9 and 0.35 < (half := dealt(episode)).mean() < 0.65:
-        return half, "episodes"
-    return dealt(np.arange(len(steps)) * min(20, len(steps)) // len(steps)), "stretches"
+def equal_blocks(n_rows: int, n_blocks: int) -> np.ndarray:
+    """Cut the rows into up to `n_blocks` blocks of equal length, and give each row's block."""
+    return np.arange(n_rows) * min(n_blocks, n_rows) // n_rows
 
 
 def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each value, less the mean of its group."""
-    return values - (np.bincount(groups, values) / np.bincount(groups).clip(1))[groups]
+    """Each value minus the mean of its group."""
+    means = np.bincount(groups, values) / np.bincount(groups).clip(1)
+    return values - means[groups]

@@ -10,7 +10,7 @@ from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.errors import ConfigError
 
 if TYPE_CHECKING:
-    from robomdp.analysis.check.check import Check
+    from robomdp.analysis.check.check import CheckResult
 
 
 @with_recipe
@@ -24,11 +24,11 @@ def check(
         float | None, typer.Option(help="For the policy's value.", show_default="the log's own")
     ] = None,
     min_count: Annotated[
-        int, typer.Option(metavar="N", help="Judge the policy that solve gives with this option.")
+        int, typer.Option(metavar="N", help="Check the policy that solve gives with this option.")
     ] = 1,
     ignore: Annotated[
         list[str] | None,
-        option("NAMES", "Columns that are results of the action, and so cannot confound it."),
+        option("NAMES", "Columns that are results of the action, and so cannot conresult it."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -38,26 +38,29 @@ def check(
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{html} exists and is not a page. Give --html a name ending in .html.")
     names = [name.strip() for text in ignore or () for name in text.split(",")]
-    found = check(sources, discount=discount, min_count=min_count, ignore=names, **keywords)
-    text = _text(found)
+    result = check(sources, discount=discount, min_count=min_count, ignore=names, **keywords)
+    text = _text(result)
     if html:
         from robomdp.report.check_page import write_page
 
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
-        write_page(html, found, f"robomdp check: {sources[0].resolve().name}{more}")
+        write_page(html, result, f"robomdp check: {sources[0].resolve().name}{more}")
         text += f"\n\nPage: {html}"
-    show(found.as_dict() | {"html": str(html) if html else None}, as_json, text)
+    show(result.as_dict() | {"html": str(html) if html else None}, as_json, text)
 
 
-def _text(found: "Check") -> str:
+def _text(result: "CheckResult") -> str:
     from robomdp.report.findings import findings
 
-    lines = [wrapped(f"{found.verdict.upper()}. {found.summary}")]
-    for finding in findings(found).values():
-        lines += ["", finding.title + (f": {finding.verdict}" if finding.verdict else "")]
-        lines += [wrapped(finding.sentence, "  ")]
+    lines = [wrapped(f"{result.verdict.upper()}. {result.summary}")]
+    for finding in findings(result).values():
+        heading = f"{finding.title}: {finding.verdict}" if finding.verdict else finding.title
+        lines += ["", heading, wrapped(finding.sentence, "  ")]
         for listing in finding.listings:
-            lines += [f"  {listing.caption}:"] if listing.caption else []
-            width = max(len(subject) for subject, _ in listing.rows)
-            lines += [wrapped(said, f"    {subject:<{width}}  ") for subject, said in listing.rows]
-    return "\n".join(lines + [""] * bool(found.notes) + [wrapped(note) for note in found.notes])
+            if listing.caption:
+                lines.append(f"  {listing.caption}:")
+            width = max(len(label) for label, _ in listing.rows)
+            lines += [wrapped(text, f"    {label:<{width}}  ") for label, text in listing.rows]
+    if result.notes:
+        lines += ["", *map(wrapped, result.notes)]
+    return "\n".join(lines)

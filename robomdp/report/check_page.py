@@ -1,100 +1,111 @@
-"""The page of a check."""
+"""The HTML page that shows the result of `check`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from robomdp.analysis.check.check import Check
+from robomdp.analysis.check.check import CheckResult
 from robomdp.errors import short_list
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike, atomic_write
 from robomdp.report import figures
-from robomdp.report.findings import Listing, findings
-from robomdp.report.page import Section, page
+from robomdp.report.findings import CheckFinding, Listing, findings
+from robomdp.report.page import Section, render_page
 
-_MOST_ENTRIES = 24
+_MAX_LISTED = 24  # state entries in the key to the labels, and bin edges for each
 
 
 def write_page(
     path: PathLike,
-    check: Check,
+    check: CheckResult,
     title: str = "robomdp check",
     extra: Sequence[Section] = (),
     lead: Section | None = None,
 ) -> None:
-    """Write the verdict, or another `lead`, then the `extra` sections, then the evidence."""
+    """Write the result of `check` as one HTML file that needs no script or network.
+
+    Args:
+        path: The file to write. An existing one is replaced.
+        check: The result of `robomdp.check`.
+        title: The page's title.
+        extra: Your own sections, which are shown before the results of the tests.
+        lead: The highlighted section at the top. By default, the verdict.
+    """
     lead = lead or Section(check.verdict.capitalize(), check.summary, verdict=check.verdict)
-    covered = check.coverage
-    size = f"Transitions: {check.transitions:,}. States: {covered.states:,}."
-    size += f" Actions: {covered.actions:,}." if covered.actions > 1 else ""
+    coverage = check.coverage
+    size = f"Transitions: {check.transitions:,}. States: {coverage.states:,}."
+    if coverage.actions > 1:
+        size += f" Actions: {coverage.actions:,}."
     with figures.style():
-        text = page(title, lead, [size, *check.notes], [*extra, *_sections(check)])
-    with atomic_write(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        text = render_page(title, lead, [size, *check.notes], [*extra, *_sections(check)])
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _sections(check: Check) -> list[Section]:
-    shown, covered, found = check.pictures, check.coverage, findings(check)
-
-    def finding(name: str, figure: Figure | None = None, more: str = "") -> list[Section]:
-        if not (item := found.get(name)):
-            return []
-        return [Section(item.title, item.sentence + more, figure, item.verdict, item.listings)]
-
-    which = ""
-    if len(shown.states) < (~check.model.terminal).sum():
-        which = f" Shown: the {len(shown.states)} most visited states"
-        which += f", with {shown.share:.1%} of the steps."
-    few = f" Only the {len(shown.actions)} most used actions are drawn." * (
-        len(shown.actions) < covered.actions
+def _sections(check: CheckResult) -> Iterator[Section]:
+    data = check.figure_data
+    found = findings(check)
+    yield from (
+        _section(found[name]) for name in ("markov", "confounding", "value") if name in found
     )
-    mix = ", under the log's own mix of actions" if covered.actions > 1 else ""
-
-    sections = finding("markov") + finding("confounding") + finding("value")
-    if shown.returns:
+    if data.returns:
         sentence = (
-            "Each half of the log predicts the return of the actions that were taken in the other, "
-            "for as long as it knows them. This cannot vouch for a policy that acts differently."
+            "The model from each half of the log predicts the return of the actions that were "
+            "taken in the other half. This says nothing about a policy that acts differently."
         )
-        sections += [
-            Section("Predicted against observed return", sentence, figures.returns(shown.returns))
-        ]
-    if shown.footfall:
+        yield Section("Predicted against observed return", sentence, figures.returns(data.returns))
+    if data.footfall:
         sentence = "A bar shows a foot on the ground, near the end of the log."
-        sections += [Section("Footfall", sentence, figures.footfall(shown.footfall))]
-    sections += _labels(check.model)
-    sections += (
-        finding("coverage", figures.visits(shown), which + few) if mix else finding("coverage")
-    )
-    sections += [
-        Section("Transitions", f"Where each state leads{mix}.{which}", figures.transitions(shown))
-    ]
-    if shown.values is not None:
-        sentence = f"What the model predicts for its policy.{which}"
-        sections += [Section("Values by state", sentence, figures.values(shown))]
-    return sections + finding("drift") + finding("late") + finding("sample_next")
+        yield Section("Footfall", sentence, figures.footfall(data.footfall))
+    key = _key_to_labels(check.model)
+    if key:
+        sentence = "In the figures below, a label lists these entries in order. Bins count from 0."
+        yield Section("Labels", sentence, listings=key)
+
+    states_remark = ""
+    if len(data.states) < (~check.model.terminal).sum():
+        states_remark = (
+            f" Shown: the {len(data.states)} most visited states, with {data.share:.1%} of the "
+            "steps."
+        )
+    actions_remark = ""
+    if len(data.actions) < check.coverage.actions:
+        actions_remark = f" Only the {len(data.actions)} most used actions are drawn."
+    if check.coverage.actions > 1:
+        yield _section(found["coverage"], figures.visits(data), states_remark + actions_remark)
+        sentence = "Where each state leads, averaged over the logged actions."
+    else:
+        yield _section(found["coverage"])
+        sentence = "Where each state leads."
+    yield Section("Transitions", sentence + states_remark, figures.transitions(data))
+    if data.values is not None:
+        sentence = f"What the model predicts for its policy.{states_remark}"
+        yield Section("Values by state", sentence, figures.values(data))
+    yield from (_section(found[name]) for name in ("drift", "late", "sample_next") if name in found)
 
 
-def _labels(model: EstimatedModel) -> list[Section]:
+def _section(finding: CheckFinding, figure: Figure | None = None, remark: str = "") -> Section:
+    sentence = finding.sentence + remark
+    return Section(finding.title, sentence, figure, finding.verdict, finding.listings)
+
+
+def _key_to_labels(model: EstimatedModel) -> list[Listing]:
     """What the numbers on the figures' axes stand for."""
     listings = []
-    for caption, grid in [
-        ("State", model.discretizer.states),
-        ("Action", model.discretizer.actions),
-    ]:
+    grids = {"State": model.discretizer.states, "Action": model.discretizer.actions}
+    for caption, grid in grids.items():
         if isinstance(grid, Grid) and (grid.binned or grid.width > 1):
-            rows = [(name, _bins(edges)) for name, edges in grid.edges.items()]
-            if len(rows) > _MOST_ENTRIES:
-                rows[_MOST_ENTRIES:] = [("…", f"and {len(rows) - _MOST_ENTRIES:,} more")]
+            rows = [(name, _bins_text(edges)) for name, edges in grid.edges.items()]
+            if len(rows) > _MAX_LISTED:
+                rows[_MAX_LISTED:] = [("…", f"and {len(rows) - _MAX_LISTED:,} more")]
             listings.append(Listing(caption, tuple(rows)))
-    sentence = "In the figures below, a label holds these, in order. Bins count from 0."
-    return [Section("Labels", sentence, listings=listings)] if listings else []
+    return listings
 
 
-def _bins(edges: np.ndarray | None) -> str:
+def _bins_text(edges: np.ndarray | None) -> str:
     if edges is None:
-        return "its own value"
-    cuts = short_list([f"{edge:.4g}" for edge in edges], _MOST_ENTRIES)
+        return "not binned"
+    cuts = short_list([f"{edge:.4g}" for edge in edges], _MAX_LISTED)
     return f"{len(edges) + 1:,} bins, cut at {cuts}" if cuts else "one bin"

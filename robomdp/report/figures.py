@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
 
+from robomdp.analysis.check.figure_data import FigureData, ReturnCalibration
 from robomdp.analysis.check.footfall import Footfall
-from robomdp.analysis.check.pictures import Pictures, Returns
 
-BLUE, GREY = "#2a6fb0", "#7b8794"
+BLUE = "#2a6fb0"
+GREY = "#7b8794"
 WIDTH_IN = 9.0
-_CHARACTER_IN = 0.07
-_LONGEST_LABEL = 32
+_CHARACTER_WIDTH_IN = 0.07
+_MAX_LABEL_LENGTH = 32
 _SHADES = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.15, 1, 256))).with_extremes(
     bad="white"
 )
@@ -23,7 +24,7 @@ _SHADES = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.15, 1, 256)
 
 @contextmanager
 def style() -> Iterator[None]:
-    """The page's look, in which a `$` in a label is only a dollar sign."""
+    """Apply the page's Matplotlib style. In it, a `$` in a label does not start a formula."""
     settings = {
         "text.parse_math": False,
         "font.size": 9,
@@ -36,43 +37,54 @@ def style() -> Iterator[None]:
         yield
 
 
-def visits(shown: Pictures) -> Figure:
-    norm = LogNorm(1, max(shown.visits.max(), 10))
-    axes = _heat_map(shown.visits, shown.states, shown.actions, norm, "{:,.0f}", "visits")
+def visits(data: FigureData) -> Figure:
+    norm = LogNorm(1, max(data.visits.max(), 10))
+    axes = _heat_map(data.visits, data.states, data.actions, norm, "{:,.0f}", "visits")
     axes.set(xlabel="action", ylabel="state")
     return _figure_of(axes)
 
 
-def transitions(shown: Pictures) -> Figure:
+def transitions(data: FigureData) -> Figure:
     norm = PowerNorm(0.5, 0, 1)  # so that small probabilities show
-    table, columns = shown.transitions, shown.states
-    if shown.ending.any():
-        table, columns = np.column_stack([table, shown.ending]), (*columns, "(ends)")
-    axes = _heat_map(table, shown.states, columns, norm, "{:.2g}", "probability")
+    table = data.transitions
+    columns = data.states
+    if data.termination.any():
+        table = np.column_stack([table, data.termination])
+        columns = (*columns, "(ends)")
+    axes = _heat_map(table, data.states, columns, norm, "{:.2g}", "probability")
     axes.set(xlabel="next state", ylabel="state")
     return _figure_of(axes)
 
 
-def values(shown: Pictures) -> Figure:
-    assert shown.values is not None
-    order = np.argsort(shown.values, kind="stable")
+def values(data: FigureData) -> Figure:
+    assert data.values is not None
+    order = np.argsort(data.values, kind="stable")
     figure = Figure((WIDTH_IN, 0.9 + 0.2 * len(order)))
-    axes, places = figure.subplots(), np.arange(len(order))
-    axes.plot(shown.values[order], places, "o", color=BLUE)
-    axes.set_yticks(places, _short([shown.states[state] for state in order]))
+    axes = figure.subplots()
+    positions = np.arange(len(order))
+    axes.plot(data.values[order], positions, "o", color=BLUE)
+    axes.set_yticks(positions, _shortened([data.states[state] for state in order]))
     axes.set(xlabel="value", ylabel="state", ylim=(-0.7, len(order) - 0.3))
     axes.grid(axis="y", color="#e4e7eb")
-    if shown.policy:
+    if data.policy:
         actions = axes.secondary_yaxis("right", ylabel="best action")
-        actions.set_yticks(places, _short([shown.policy[state] for state in order]))
+        actions.set_yticks(positions, _shortened([data.policy[state] for state in order]))
     return figure
 
 
-def returns(shown: Returns) -> Figure:
-    figure = Figure((5.8, 4.2))
+def returns(data: ReturnCalibration) -> Figure:
+    figure = Figure((6.2, 4.2))
     axes = figure.subplots()
-    axes.vlines(shown.predicted, shown.low, shown.high, BLUE, alpha=0.35, lw=3, label="middle half")
-    axes.plot(shown.predicted, shown.observed, "o", color=BLUE, label="mean")
+    axes.vlines(
+        data.predicted,
+        data.lower_quartile,
+        data.upper_quartile,
+        BLUE,
+        alpha=0.35,
+        lw=3,
+        label="interquartile range",
+    )
+    axes.plot(data.predicted, data.observed, "o", color=BLUE, label="mean")
     limits = (*axes.get_xlim(), *axes.get_ylim())
     span = (min(limits), max(limits))
     axes.plot(span, span, "--", color=GREY, lw=1, label="as predicted")
@@ -81,16 +93,16 @@ def returns(shown: Returns) -> Figure:
     return figure
 
 
-def footfall(shown: Footfall) -> Figure:
-    figure = Figure((WIDTH_IN, 0.8 + 0.27 * len(shown.feet)))
+def footfall(data: Footfall) -> Figure:
+    figure = Figure((WIDTH_IN, 0.8 + 0.27 * len(data.feet)))
     axes = figure.subplots()
-    for place, is_down in enumerate(shown.is_down.T):
-        changes = np.flatnonzero(np.diff(is_down, prepend=False, append=False)) * shown.tick_s
+    for position, is_down in enumerate(data.is_down.T):
+        changes = np.flatnonzero(np.diff(is_down, prepend=False, append=False)) * data.tick_s
         spans = [(begin, end - begin) for begin, end in changes.reshape(-1, 2)]
-        axes.broken_barh(spans, (place - 0.35, 0.7), color=BLUE, lw=0)
-    axes.set_yticks(range(len(shown.feet)), _short(shown.feet))
-    length_s = len(shown.is_down) * shown.tick_s
-    axes.set(xlabel="time (s)", xlim=(0, length_s), ylim=(len(shown.feet) - 0.5, -0.5))
+        axes.broken_barh(spans, (position - 0.35, 0.7), color=BLUE, lw=0)
+    axes.set_yticks(range(len(data.feet)), _shortened(data.feet))
+    length_s = len(data.is_down) * data.tick_s
+    axes.set(xlabel="time (s)", xlim=(0, length_s), ylim=(len(data.feet) - 0.5, -0.5))
     return figure
 
 
@@ -99,32 +111,36 @@ def _heat_map(
     rows: Sequence[str],
     columns: Sequence[str],
     norm: Normalize,
-    form: str,
+    number_format: str,
     unit: str,
 ) -> Axes:
-    """Zeros stay white. A small table has its numbers written in, in place of a colour bar."""
-    rows, columns = _short(rows), _short(columns)
+    """Zeros stay white. A small table has its numbers written in, in position of a colour bar."""
+    rows = _shortened(rows)
+    columns = _shortened(columns)
     is_small = len(columns) <= 10
     cell_in = 0.75 if is_small else 0.21
-    left_in, longest_in = (_CHARACTER_IN * max(map(len, labels)) for labels in (rows, columns))
-    is_upright = longest_in > cell_in
-    width = left_in + cell_in * len(columns) + (0.8 if is_small else 1.7)
-    height = (0.35 if len(rows) <= 10 else 0.19) * len(rows) + 0.8 + longest_in * is_upright
+    row_label_in = _CHARACTER_WIDTH_IN * max(map(len, rows))
+    column_label_in = _CHARACTER_WIDTH_IN * max(map(len, columns))
+    is_rotated = column_label_in > cell_in
+    width = row_label_in + cell_in * len(columns) + (0.8 if is_small else 1.7)
+    height = (0.35 if len(rows) <= 10 else 0.19) * len(rows) + 0.8
+    if is_rotated:
+        height += column_label_in
     figure = Figure((width, height))
     axes = figure.subplots()
     mesh = axes.pcolormesh(
         np.ma.masked_equal(table, 0), norm=norm, cmap=_SHADES, ec="#eef1f4", lw=0.5
     )
-    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 * is_upright)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 if is_rotated else 0)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.invert_yaxis()
     if is_small:
         for row, column in np.argwhere(table):
-            ink = "white" if norm(table[row, column]) > 0.5 else "black"
-            text = form.format(table[row, column])
-            axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center")
+            colour = "white" if norm(table[row, column]) > 0.5 else "black"
+            text = number_format.format(table[row, column])
+            axes.text(column + 0.5, row + 0.5, text, color=colour, ha="center", va="center")
     else:
         bar = figure.colorbar(mesh, label=unit, format="{x:,g}", aspect=30)
         bar.minorticks_off()
@@ -136,10 +152,11 @@ def _figure_of(axes: Axes) -> Figure:
     return axes.figure
 
 
-def _short(labels: Sequence[str]) -> list[str]:
-    """Cut the middle out of long labels, and blank the control characters that SVG forbids."""
-    half = _LONGEST_LABEL // 2
+def _shortened(labels: Sequence[str]) -> list[str]:
+    """Cut the middle out of long labels, and replace control characters, which SVG forbids."""
+    half = _MAX_LABEL_LENGTH // 2
     cut = (
-        text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[-half:]}" for text in labels
+        text if len(text) <= _MAX_LABEL_LENGTH else f"{text[:half]}…{text[-half:]}"
+        for text in labels
     )
     return ["".join(c if c.isprintable() else " " for c in text) for text in cut]

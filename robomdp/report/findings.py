@@ -1,112 +1,96 @@
-"""A check's evidence in words, for the terminal and the page alike."""
+"""The result of each test of `check` in words, for both the terminal and the HTML page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING
 
-from robomdp.errors import short_list
-
-if TYPE_CHECKING:
-    from robomdp.analysis.check.check import Check
-    from robomdp.analysis.check.confounding.detection import Confounding
-    from robomdp.analysis.check.value import Value
+from robomdp.analysis.check.check import CheckResult
+from robomdp.analysis.check.coverage import SamplingSuggestion
+from robomdp.analysis.check.markov import MarkovTest
+from robomdp.analysis.check.value import NO_SPLIT, ValueEstimate
 
 
 @dataclass(frozen=True)
 class Listing:
+    """A table of two columns."""
+
     caption: str
-    rows: tuple[tuple[str, str], ...]  # a subject, and what is said of it
+    rows: tuple[tuple[str, str], ...]  # each is a label and its text
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckFinding:
     title: str
     sentence: str
     verdict: str | None = None
     listings: list[Listing] = field(default_factory=list)
 
 
-def findings(check: "Check") -> dict[str, Finding]:
-    """By the name of the check's field, in the order in which to read them."""
-    markov = check.markov
-    remedies = tuple((f"{r.gain:.2g} nats a step", r.advice) for r in markov.remedies)
-    worst = tuple(
-        (f"{w.effect:.2g} nats × {w.steps:,} steps", w.state) for w in markov.worst_states
-    )
-    memory = [Listing("What would help", remedies), Listing("Worst states", worst)]
-    wanted = tuple(
-        (
-            f"{w.visits:,} so far",
-            w.state if w.action is None else f"action {w.action} in state {w.state}",
-        )
-        for w in check.sample_next
-    )
-    is_doubted = check.confounding.verdict != "pass" or check.drift.verdict == "fail"
+def findings(check: CheckResult) -> dict[str, CheckFinding]:
+    """Keyed by the name of the result's attribute, in reading order."""
+    confounding = check.confounding
     found = {
-        "markov": Finding(
-            "Markov test", markov.summary, markov.verdict, [m for m in memory if m.rows]
+        "markov": _markov(check.markov),
+        "confounding": CheckFinding(
+            "Confounding", confounding.summary, confounding.verdict, _tables(confounding.overview())
         ),
-        "confounding": _confounding(check.confounding),
-        "value": _value(check.value, is_doubted) if check.value else None,
-        "coverage": Finding("Coverage", check.coverage.summary),
-        "drift": Finding("Drift", check.drift.summary, check.drift.verdict),
-        "late": Finding("Late steps", check.late.summary, check.late.verdict),
-        "sample_next": Finding(
-            "Sample next", "More visits would help most here.", listings=[Listing("", wanted)]
-        )
-        if wanted
-        else None,
     }
-    return {name: finding for name, finding in found.items() if finding}
+    if check.value:
+        is_unreliable = confounding.verdict != "pass" or check.drift.verdict == "fail"
+        found["value"] = _value(check.value, is_unreliable)
+    found["coverage"] = CheckFinding("Coverage", check.coverage.summary)
+    found["drift"] = CheckFinding("Drift", check.drift.summary, check.drift.verdict)
+    found["late"] = CheckFinding("Late steps", check.late.summary, check.late.verdict)
+    if check.sample_next:
+        listing = Listing("", tuple(map(_suggestion_row, check.sample_next)))
+        sentence = "More visits would help most here."
+        found["sample_next"] = CheckFinding("Sample next", sentence, listings=[listing])
+    return found
 
 
-def _confounding(found: "Confounding") -> Finding:
-    rows = {
-        "What would help": found.remedy,
-        "Results of the action": short_list(found.consequences, 10),
-    }
-    listing = Listing("", tuple((subject, said) for subject, said in rows.items() if said))
-    return Finding("Confounding", found.summary, found.verdict, [listing] if listing.rows else [])
+def _tables(overview: Mapping[str, object]) -> list[Listing]:
+    """A table of what an overview adds to the verdict and the summary, if it adds anything."""
+    rows = tuple(
+        (label, str(text))
+        for label, text in overview.items()
+        if text is not None and label not in ("Verdict", "Summary")
+    )
+    return [Listing("", rows)] if rows else []
 
 
-def _value(value: "Value", is_doubted: bool) -> Finding:
-    text = partial(value.text, digits=4)
-    model_error = "unknown: the log never follows the policy for two steps"
-    if error := value.model_error:
-        runs = f"ending runs of {error.run_length}" if error.run_length else "of whole episodes"
-        model_error = (
-            f"{text(error.estimate, sign='+')} ± {text(error.margin)}, from {error.steps:,} steps "
-            f"{runs} that follow the policy, in states that hold {error.seen:.0%} of its time"
+def _markov(markov: MarkovTest) -> CheckFinding:
+    remedies = tuple(
+        (f"{remedy.gain:.2g} nats per step", remedy.advice) for remedy in markov.remedies
+    )
+    worst_states = tuple(
+        (f"{worst.effect:.2g} nats × {worst.steps:,} steps", worst.state)
+        for worst in markov.worst_states
+    )
+    listings = [Listing("What would help", remedies), Listing("Worst states", worst_states)]
+    listings = [listing for listing in listings if listing.rows]
+    return CheckFinding("Markov test", markov.summary, markov.verdict, listings)
+
+
+def _value(value: ValueEstimate, is_unreliable: bool) -> CheckFinding:
+    if value.has_trial:
+        method = "It is measured on the policy's trial, whose steps were not used for learning."
+    elif value.split == NO_SPLIT:
+        method = "The policy had no trial, so no steps are held out. The interval may be too high."
+    else:
+        unit = "stretches of consecutive steps" if value.split == "stretches" else value.split
+        method = (
+            f"The log is split in two by {unit}, and the policy from each half is evaluated on "
+            "the other."
         )
-        if not error.is_measured:
-            model_error = (
-                "not measured, since the log seldom follows the policy for long. A first sign, "
-                f"which bounds nothing: {model_error}"
-            )
-    sampling = f"± {text(value.sampling_error)}"
-    if value.unscored >= 0.005:
-        sampling += f"; {value.unscored:.0%} of the policy's time lacked held-out data"
-    rows = (
-        ("Predicted", f"{text(value.predicted)}, on the data that chose the policy"),
-        (
-            "By the counts" if value.split == "none" else "Held out",
-            f"{text(value.held_out)}, with a 95% interval of {text(value.low)} to "
-            f"{text(value.high)}",
-        ),
-        ("Solver error", f"at most {value.solver_error:.1g}"),
-        ("Sampling error", sampling),
-        ("Model error", model_error),
-    )
-    method = {
-        "trial": "It is scored on its trial, from which nothing was learned.",
-        "none": "It has had no trial, so no steps are held out, and the interval may be too high.",
-    }.get(
-        value.split,
-        f"The log is split in two by {value.split}, and each half scores the other's policy.",
-    )
     sentence = f"The policy's return from the start, discounted by {value.discount:g}. {method}"
-    if is_doubted:
+    if is_unreliable:
         sentence += (
-            " These figures allow for neither confounding nor drift, so do not rely on them."
+            " These figures do not account for confounding or drift, so do not rely on them."
         )
-    return Finding("Value", sentence, listings=[Listing("", rows)])
+    return CheckFinding("Value", sentence, listings=_tables(value.overview()))
+
+
+def _suggestion_row(suggestion: SamplingSuggestion) -> tuple[str, str]:
+    where = suggestion.state
+    if suggestion.action is not None:
+        where = f"action {suggestion.action} in state {suggestion.state}"
+    return f"{suggestion.visits:,} so far", where

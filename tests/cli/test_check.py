@@ -49,7 +49,7 @@ def test_a_recipe_holds_only_what_describes_the_data(printed, tmp_path, recipe, 
         printed("check", "log.csv", "--recipe", "mine.toml", "--feature", "f=code.py:f")
 
 
-def test_an_export_goes_by_its_suffix_and_names_the_recipe_that_reads_it(printed, tmp_path):
+def test_an_export_takes_its_format_from_the_suffix_and_names_its_recipe(printed, tmp_path):
     write(tmp_path / "log", cart())
     assert "my log.parquet.toml" in printed("export", "log", "--out", "my log.parquet")
     (tmp_path / "my log.parquet.toml").rename("moved.toml")

@@ -31,8 +31,9 @@ class Page(HTMLParser):
         self.text += text
 
 
-def test_users_text_stays_text_on_a_page_that_needs_nothing_else(tmp_path):
-    log, names = walk(coin), np.array(["<script>alert(1)</script>", "$x^{ 待\x01 $"])
+def test_user_text_is_escaped_and_the_page_is_self_contained(tmp_path):
+    log = walk(coin)
+    names = np.array(["<script>alert(1)</script>", "$x^{ 待\x01 $"])
     found = robomdp.check(
         log | {key: names[log[key]] for key in ("state", "next_state")}, discount=0.9
     )
@@ -66,7 +67,7 @@ def test_the_page_says_where_the_bins_of_its_labels_are_cut(tmp_path):
 
 
 def test_the_figures_hold_the_models_numbers():
-    shown = robomdp.check(walk(coin, episodes=400), discount=0.9).pictures
+    shown = robomdp.check(walk(coin, episodes=400), discount=0.9).figure_data
     assert shown.transitions == pytest.approx(np.array([[0.45, 0.55]] * 2), abs=0.02)
     assert shown.policy == ("1", "1")
     assert shown.returns.observed == pytest.approx(shown.returns.predicted, abs=0.25)
@@ -82,14 +83,14 @@ def played(name, steps, folder):
 
 
 def test_a_markov_model_lies_on_the_diagonal_although_later_actions_are_random(tmp_path):
-    returns = played("FrozenLake-v1", 6000, tmp_path).pictures.returns
+    returns = played("FrozenLake-v1", 6000, tmp_path).figure_data.returns
     assert returns.observed == pytest.approx(returns.predicted, abs=0.05)
     assert returns.predicted.min() > -0.02  # no reward is negative
 
 
-def test_an_ending_is_not_drawn_as_staying_put(tmp_path):
+def test_a_termination_is_not_drawn_as_a_self_loop(tmp_path):
     found = played("Blackjack-v1", 1000, tmp_path / "log")
-    assert not found.pictures.transitions.diagonal().any()  # a card always changes the hand
-    assert found.pictures.ending.mean() > 0.5
+    assert not found.figure_data.transitions.diagonal().any()  # a card always changes the hand
+    assert found.figure_data.termination.mean() > 0.5
     write_page(tmp_path / "page.html", found)
     assert "(ends)" in Page(tmp_path / "page.html").figures["Transitions"]

@@ -1,8 +1,8 @@
-"""Which feet were down when, over a short stretch of a robot's log."""
+"""The data of a footfall diagram: which feet were on the ground, near the end of a robot's log."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from robomdp.logs.header import Header
 from robomdp.logs.reader import open_log
 from robomdp.logs.transitions import Transitions
 
-STEPS = 25
+_STEPS_SHOWN = 25
+_ROWS_SEARCHED = 2_500  # at the end of the file, for an episode that is long enough
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,36 @@ class Footfall:
     tick_s: float
 
 
-def last_footfall(source: Any, header: Header) -> Footfall | None:
-    """The end of the newest file's last episode that is long enough, or else of its longest."""
+def last_footfall(source: object, header: Header) -> Footfall | None:
+    """The end of the last episode that is long enough to fill the diagram, or of the longest.
+
+    None unless the source has a log file with the foot contacts of the robot in `header`.
+    """
     if not (header.foot_names and header.meaning.period_s):
         return None
-    sources = source if isinstance(source, list | tuple) else [source]
-    paths = [path for path in sources if isinstance(path, str | os.PathLike)]
-    ours = header.robot_identity
-    files = (log for path in paths[::-1] for log in open_log(path)[::-1])
-    newest = next((log for log in files if not log.header.robot_identity.difference(ours)), ())
     recent: list[Transitions] = []
-    for batch in newest:
+    for batch in _newest_file(source, header):
         recent.append(batch)
-        while sum(map(len, recent[1:])) >= 100 * STEPS:
+        while sum(map(len, recent[1:])) >= _ROWS_SEARCHED:
             del recent[0]
     if not recent or "contacts" not in recent[0].channels:
         return None
     rows = Transitions.join(recent)
-    last = len(rows) - 1 - np.minimum(rows.step, STEPS - 1)[::-1].argmax()
-    in_episode = rows.episode[: last + 1] == rows.episode[last]
-    contacts = rows.channels["contacts"][: last + 1][in_episode][-STEPS:]
+    steps_available = np.minimum(rows.step + 1, _STEPS_SHOWN)
+    last_row = np.flatnonzero(steps_available == steps_available.max())[-1]
+    episode_rows = np.flatnonzero(rows.episode[: last_row + 1] == rows.episode[last_row])
+    contacts = rows.channels["contacts"][episode_rows[-_STEPS_SHOWN:]]
+    ticks_per_step = contacts.shape[1]
     is_down = contacts.reshape(-1, len(header.foot_names)).astype(bool)
-    return Footfall(header.foot_names, is_down, header.meaning.period_s / contacts.shape[1])
+    return Footfall(header.foot_names, is_down, header.meaning.period_s / ticks_per_step)
+
+
+def _newest_file(source: object, header: Header) -> Iterable[Transitions]:
+    """The batches of the source's last log file from the robot in `header`, if there is one."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    for path in reversed(sources):
+        if isinstance(path, str | os.PathLike):
+            for log in reversed(open_log(path)):
+                if not log.header.robot_identity.difference(header.robot_identity):
+                    return log
+    return ()

@@ -1,8 +1,9 @@
-"""Scoring a policy on steps that it was not fitted to.
+"""Evaluating a policy on steps that it was not fitted to.
 
-The standard error is the first-order one of Mannor, Simester, Sun and Tsitsiklis (2007): with w
-the discounted visits to a pair, n its count and σ² the variance of r + γ V(s') over those counts,
-the value's variance is Σ w² σ² / n.
+The standard error is the first-order one of Mannor, Simester, Sun and Tsitsiklis (2007). The
+value's variance is Σ w² σ² / n over the state-action pairs, where w is the policy's discounted
+occupancy of a pair, n the pair's visits, and σ² the variance of r + γ V(s') over those visits.
+docs/methods/value-interval.md gives the formulas.
 """
 
 from typing import NamedTuple
@@ -10,41 +11,68 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from robomdp.analysis.steps import Steps, centred
+from robomdp.analysis.steps import Steps, centred, equal_blocks
 from robomdp.estimation.counting.group_statistics import GroupStatistics
 from robomdp.estimation.counting.transition_counts import TransitionCounts
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, Solution, solve
 from robomdp.mdp.solvers.linear import sum_over_time
 
-Z = 1.96
+Z_95 = 1.96  # the half-width of a 95% confidence interval, in standard errors
+_MIN_EPISODES_TO_SPLIT = 10
+_MIN_HALF_SHARE = 0.35  # of the rows, in each half of a split by episodes
+_SPLIT_BLOCKS = 20
 
 
-class Score(NamedTuple):
+class HeldOutScore(NamedTuple):
     value: float
-    margin: float  # half the width of a 95% interval
-    unknown_margin: float  # what more the states that were never left may be worth
-    unscored: float  # the share of the policy's time in pairs that the held-out half lacks
+    margin: float  # the half-width of a 95% confidence interval
+    unknown_margin: float  # how much higher the value may be through states that were never left
+    unscored: float  # the share of the policy's occupancy in pairs with no held-out data
 
 
-class Half:
-    """A model of some of the steps, and where its states stand in the whole model."""
+def split_in_halves(steps: Steps, random: np.random.Generator) -> tuple[np.ndarray, str]:
+    """Split the rows at random. Returns a mask of the second half, and the unit of the split.
 
-    def __init__(self, whole: EstimatedModel, steps: Steps, chosen: np.ndarray) -> None:
+    The unit is "episodes" or, if those are too few or too uneven, "stretches" of consecutive rows.
+    Of each two neighbouring units one goes to either half, so that both halves span the whole log.
+    """
+
+    def assign(unit: np.ndarray) -> np.ndarray:
+        is_swapped = random.random(unit[-1] // 2 + 1) < 0.5
+        return (unit % 2 == 1) ^ is_swapped[unit // 2]
+
+    episodes, episode = np.unique(steps.rows.episode, return_inverse=True)
+    if len(episodes) >= _MIN_EPISODES_TO_SPLIT:
+        in_second = assign(episode)
+        if _MIN_HALF_SHARE < in_second.mean() < 1 - _MIN_HALF_SHARE:
+            return in_second, "episodes"
+    return assign(equal_blocks(len(steps), _SPLIT_BLOCKS)), "stretches"
+
+
+class Fold:
+    """A subset of the steps, with the model that is estimated from them alone.
+
+    Attributes:
+        rows: The indices of the subset's steps that the model counts.
+        model: The subset's model. It may lack some states of the full model.
+        full_states: For each state of `model`, its index in the full model.
+    """
+
+    def __init__(self, full_model: EstimatedModel, steps: Steps, mask: np.ndarray) -> None:
         rows = steps.rows
-        self.counted = np.flatnonzero(chosen & rows.is_counted)
+        assert rows.reward is not None
         next_state = np.where(rows.next_state < 0, rows.state, rows.next_state)
         keys = [rows.state, rows.action, next_state, rows.terminated, ~rows.is_counted]
-        assert rows.reward is not None
         counts = GroupStatistics.merge(
-            [GroupStatistics.of([key[chosen] for key in keys], rows.reward[chosen])]
+            [GroupStatistics.of([key[mask] for key in keys], rows.reward[mask])]
         )
         state, action, next_state, terminated, late = counts.keys
-        tally = TransitionCounts(
-            cells=whole.cells,
-            start_count=np.zeros(whole.n_states, np.int64),
-            action_cells=whole.action_cells,
-            action_sum=np.zeros(whole.action_cells.shape),
+        transition_counts = TransitionCounts(
+            cells=full_model.cells,
+            start_count=np.zeros(full_model.n_states, np.int64),
+            action_cells=full_model.action_cells,
+            action_sum=np.zeros(full_model.action_cells.shape),
             state=state,
             action=action,
             next_state=next_state,
@@ -54,134 +82,155 @@ class Half:
             reward_sum=counts.total,
             reward_spread=counts.spread,
         )
-        self.model = EstimatedModel(tally, whole.discretizer, whole.provenance)
-        self.places = whole.states.find(self.model.cells)
-        self._states = whole.n_states
-
-    def without_prior(self) -> EstimatedModel:
-        model, origin = self.model, self.model.provenance
-        if not origin.prior:
-            return model
-        return EstimatedModel(
-            model.transition_counts, model.discretizer, origin.model_copy(update={"prior": 0})
+        self.rows = np.flatnonzero(mask & rows.is_counted)
+        self.model = EstimatedModel(
+            transition_counts, full_model.discretizer, full_model.provenance
         )
+        self.full_states = full_model.states.find(self.model.cells)
+        self._n_full_states = full_model.n_states
 
-    def spread_out(self, by_state: np.ndarray, elsewhere: float) -> np.ndarray:
-        """Lay an array over this half's states out over the whole model's."""
-        array = np.full((self._states, *by_state.shape[1:]), elsewhere, by_state.dtype)
-        array[self.places] = by_state
+    def model_without_prior(self) -> EstimatedModel:
+        model = self.model
+        if not model.provenance.prior:
+            return model
+        provenance = model.provenance.model_copy(update={"prior": 0})
+        return EstimatedModel(model.transition_counts, model.discretizer, provenance)
+
+    def expand(self, by_state: np.ndarray, fill: float) -> np.ndarray:
+        """Reindex an array from this fold's states to the full model's, filling in the others."""
+        array = np.full((self._n_full_states, *by_state.shape[1:]), fill, by_state.dtype)
+        array[self.full_states] = by_state
         return array
 
 
-def solved(model: EstimatedModel, discount: float, min_count: int) -> Solution:
-    planned = model.cautious(min_count) if min_count > 1 else model
-    return solve(planned, discount, solver_tolerance(model, discount))
+def solve_policy(model: EstimatedModel, discount: float, min_count: int) -> Solution:
+    planning_model = model.cautious(min_count) if min_count > 1 else model
+    return solve(planning_model, discount, solver_tolerance(model, discount))
 
 
 def solver_tolerance(model: EstimatedModel, discount: float) -> float:
-    """A millionth of the rewards at stake, so that those may have any scale."""
+    """A tolerance relative to the size of the rewards, so that those may be in any unit."""
     assert model.R is not None
     best_rewards = np.where(model.available, model.R, -np.inf)[model.acting].max(axis=1)
-    size = max(np.abs(best_rewards).max(), 1e-4 * np.abs(model.R).max()) or 1.0
-    return float(1e-6 * size * max(1, 1e-6 / (1 - discount) ** 2))
+    reward_size = max(np.abs(best_rewards).max(), 1e-4 * np.abs(model.R).max()) or 1.0
+    rounding_factor = max(1, 1e-6 / (1 - discount) ** 2)  # above 1 for discounts over 0.999
+    return float(1e-6 * reward_size * rounding_factor)
 
 
-def score(
-    model: EstimatedModel, best: Evaluation, steps: Steps, policy: np.ndarray, held: Half
-) -> Score:
-    """Evaluate `policy[s]`, which has -1 where it has no opinion, on the tables of `held`.
+def held_out_score(
+    model: EstimatedModel, evaluation: Evaluation, steps: Steps, policy: np.ndarray, held_out: Fold
+) -> HeldOutScore:
+    """Evaluate a policy on the model of the held-out steps.
 
-    Where those cannot score it, the whole model's policy and tables stand in. They have seen the
-    data, so the margin grows by what such steps could be worth.
+    `policy[state]` is -1 where the policy has no action. There, and where the held-out steps lack
+    its action, the full `model` and the policy of its `evaluation` are used instead. Those are not
+    independent of the data, so the margin grows with the occupancy of such states.
     """
+    test_model = held_out.model_without_prior()
     assert model.R is not None
     assert model.start is not None
-    states, discount, tables = np.arange(model.n_states), best.discount, held.without_prior()
-    acts = best.policy >= 0
-    action = np.where(policy >= 0, policy, best.policy).clip(0)
+    assert test_model.R is not None
+    states = np.arange(model.n_states)
+    acts = evaluation.policy >= 0
+    action = np.where(policy >= 0, policy, evaluation.policy).clip(0)
     has_choice = model.available.sum(axis=1) > 1
-    is_scored = held.spread_out(tables.available, False)[states, action] & (
-        (policy >= 0) | ~has_choice
+    has_test_data = held_out.expand(test_model.available, False)[states, action]
+    is_scored = has_test_data & ((policy >= 0) | ~has_choice)
+
+    test_reward = held_out.expand(test_model.R, 0)[states, action]
+    reward = np.where(is_scored, test_reward, model.R[states, action])
+    reward = np.where(model.unknown, evaluation.values, reward)
+    full_states = held_out.full_states
+    scored = np.flatnonzero(is_scored[full_states])  # as the test model numbers them
+    others = np.flatnonzero(acts & ~is_scored)
+    chain = evaluation.discount * (
+        _transitions(test_model, scored, action[full_states[scored]], full_states, model.n_states)
+        + _transitions(model, others, action[others], states, model.n_states)
     )
-    own = np.flatnonzero(is_scored[held.places])
-    assert tables.R is not None
-    reward = np.where(
-        is_scored, held.spread_out(tables.R, 0)[states, action], model.R[states, action]
-    )
-    reward = np.where(model.unknown, best.values, reward)
-    other = np.flatnonzero(acts & ~is_scored)
-    chain = discount * (
-        _chain(tables, own, action[held.places[own]], held.places, model.n_states)
-        + _chain(model, other, action[other], states, model.n_states)
-    )
-    values, visits = sum_over_time(chain, reward), sum_over_time(chain.T, model.start).clip(0)
+    values = sum_over_time(chain, reward)
+    occupancy = sum_over_time(chain.T, model.start).clip(0)
 
-    targets = steps.targets(values, discount)
-    overall = overall_variance(steps, targets, action, visits)
-    used = held.counted[steps.taking(action)[held.counted]]
-    count, variance = variances(steps.rows.state[used], targets[used], model.n_states, overall)
-    is_open = acts & ~model.is_known[states, action]
-    sampling = (visits**2 * variance / np.maximum(count, 1))[is_open & is_scored].sum()
-    sampling += _variance_of_start(model, values)
-    unscored = visits[is_open & ~is_scored].sum()
-    return Score(
-        float(model.start @ values),
-        float(Z * (np.sqrt(sampling) + unscored * np.sqrt(overall))),
-        float(visits[model.unknown] @ (values[acts].max() - values[model.unknown]).clip(0)),
-        float(unscored / visits[acts].sum()),
+    targets = steps.td_targets(values, evaluation.discount)
+    pooled = pooled_variance(steps, targets, action, occupancy)
+    rows = held_out.rows[steps.is_on_policy(action)[held_out.rows]]
+    count, variance = counts_and_variances(
+        steps.rows.state[rows], targets[rows], model.n_states, pooled
+    )
+    is_estimated = acts & ~model.is_known[states, action]
+    terms = occupancy**2 * variance / np.maximum(count, 1)
+    value_variance = terms[is_estimated & is_scored].sum() + _start_variance(model, values)
+    unscored = occupancy[is_estimated & ~is_scored].sum()
+    room_above = (values[acts].max() - values[model.unknown]).clip(0)
+    return HeldOutScore(
+        value=float(model.start @ values),
+        margin=float(Z_95 * (np.sqrt(value_variance) + unscored * np.sqrt(pooled))),
+        unknown_margin=float(occupancy[model.unknown] @ room_above),
+        unscored=float(unscored / occupancy[acts].sum()),
     )
 
 
-def fitted_margin(model: EstimatedModel, best: Evaluation, steps: Steps) -> float:
-    """Half the width of a 95% interval around the whole model's prediction, but for its bias."""
-    visits, action = best.occupancy.sum(axis=1), best.policy.clip(0)
-    targets, used = steps.targets(best.values, best.discount), steps.taking(best.policy)
-    overall = overall_variance(steps, targets, best.policy, visits)
-    variance = variances(steps.rows.state[used], targets[used], model.n_states, overall)[1]
-    pairs = np.arange(model.n_states), action
-    sampling = (visits**2 * variance / model.visits[pairs].clip(1))[~model.is_known[pairs]].sum()
-    return float(Z * np.sqrt(sampling + _variance_of_start(model, best.values)))
+def in_sample_margin(model: EstimatedModel, evaluation: Evaluation, steps: Steps) -> float:
+    """The half-width of a 95% interval around the full model's prediction, ignoring its bias."""
+    occupancy = evaluation.occupancy.sum(axis=1)
+    targets = steps.td_targets(evaluation.values, evaluation.discount)
+    pooled = pooled_variance(steps, targets, evaluation.policy, occupancy)
+    rows = steps.is_on_policy(evaluation.policy)
+    _, variance = counts_and_variances(
+        steps.rows.state[rows], targets[rows], model.n_states, pooled
+    )
+    pairs = np.arange(model.n_states), evaluation.policy.clip(0)
+    terms = occupancy**2 * variance / model.visits[pairs].clip(1)
+    value_variance = terms[~model.is_known[pairs]].sum() + _start_variance(model, evaluation.values)
+    return float(Z_95 * np.sqrt(value_variance))
 
 
-def overall_variance(
-    steps: Steps, targets: np.ndarray, actions: np.ndarray, visits: np.ndarray
+def pooled_variance(
+    steps: Steps, targets: np.ndarray, actions: np.ndarray, occupancy: np.ndarray
 ) -> float:
-    """How much r + γ V(s') could vary in a pair that the policy takes, going by all pairs.
+    """A cautious variance of the TD target, pooled over pairs, for use where a pair has few visits.
 
-    Its own steps show the rewards. Those of any action show that a step may end the episode or lead
-    to another of its states. What other actions cost, or where else they lead, does not count.
+    It is the larger of two variances: that of r + γ V(s') over the policy's own steps, and that of
+    γ V(s') over the steps of any action that terminate or lead to a state that the policy visits.
+    So a costly action that the policy never takes does not widen the interval.
     """
-    rows, is_visited = steps.rows, visits > 1e-9
+    rows = steps.rows
     assert rows.reward is not None
-    is_own = steps.taking(actions) & is_visited[rows.state]
-    if is_own.sum() < 2:
+    is_visited = occupancy > 1e-9
+    is_on_policy = steps.is_on_policy(actions) & is_visited[rows.state]
+    if is_on_policy.sum() < 2:
         return float(targets[rows.is_counted].var())
-    stays = rows.is_counted & (rows.terminated | is_visited[rows.next_state])
-    return float(max(targets[is_own].var(), (targets - rows.reward)[is_own | stays].var()))
+    has_relevant_end = rows.is_counted & (rows.terminated | is_visited[rows.next_state])
+    next_values = (targets - rows.reward)[is_on_policy | has_relevant_end]
+    return float(max(targets[is_on_policy].var(), next_values.var()))
 
 
-def _variance_of_start(model: EstimatedModel, values: np.ndarray) -> float:
-    assert model.start is not None
-    spread = model.start @ (values - model.start @ values) ** 2
-    return float(spread / max(model.transition_counts.start_count.sum(), 1))
-
-
-def variances(
-    groups: np.ndarray, targets: np.ndarray, size: int, overall: float
+def counts_and_variances(
+    groups: np.ndarray, values: np.ndarray, n_groups: int, pooled: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's count and variance.
+    """Each group's number of values, and their variance, shrunk towards the `pooled` variance.
 
-    A few visits that happen to agree do not prove an outcome certain, so each group gets one more
-    observation, with the `overall` variance.
+    A few equal values do not prove a variance of zero, so each group gets one pseudo-observation.
     """
-    count = np.bincount(groups, minlength=size)
-    squares = np.bincount(groups, centred(targets, groups) ** 2, size)
-    return count, (squares + overall) / np.maximum(count, 1)
+    count = np.bincount(groups, minlength=n_groups)
+    sum_of_squares = np.bincount(groups, centred(values, groups) ** 2, n_groups)
+    return count, (sum_of_squares + pooled) / np.maximum(count, 1)
 
 
-def _chain(
-    model: EstimatedModel, states: np.ndarray, actions: np.ndarray, places: np.ndarray, size: int
+def _start_variance(model: EstimatedModel, values: np.ndarray) -> float:
+    """The variance that comes from estimating the start distribution."""
+    assert model.start is not None
+    variance = model.start @ (values - model.start @ values) ** 2
+    return float(variance / max(model.transition_counts.start_count.sum(), 1))
+
+
+def _transitions(
+    model: EstimatedModel,
+    states: np.ndarray,
+    actions: np.ndarray,
+    full_states: np.ndarray,
+    n_full_states: int,
 ) -> sparse.csr_array:
-    """The probabilities of going on from some pairs, between the `places` of their states."""
-    rows = model.table().matrix[states * model.n_actions + actions].tocoo()
-    return sparse.csr_array((rows.data, (places[states[rows.row]], places[rows.col])), (size, size))
+    """The non-terminating transitions of some pairs, as a matrix over the full model's states."""
+    entries = model.table().matrix[states * model.n_actions + actions].tocoo()
+    indices = full_states[states[entries.row]], full_states[entries.col]
+    return sparse.csr_array((entries.data, indices), (n_full_states, n_full_states))

@@ -1,164 +1,249 @@
-"""The Markov test: given the state and action, does the past still predict what happens next?"""
+"""The Markov test: given the state and action, does the past still predict what happens next?
+
+docs/methods/markov-test.md gives the formulas.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.analysis.check.dependence import (
-    LEAST_EFFECT,
-    Dependence,
+from robomdp.analysis.check.independence import (
+    MIN_EFFECT_TO_FAIL,
+    IndependenceTest,
     Verdict,
-    classes,
-    dependence,
-    reward_classes,
+    categories,
+    outcome_independence,
+    reward_categories,
 )
-from robomdp.analysis.check.omitted import Omitted, advice
+from robomdp.analysis.check.omitted import OmittedVariable, advice_to_include
 from robomdp.analysis.naming import short_state_text
 from robomdp.analysis.steps import Steps, centred
+from robomdp.display import Displayable
 from robomdp.estimation.grouping import group_rows
 from robomdp.estimation.model import EstimatedModel
 
-LEVEL = 0.05
-SHOWN = 5
-_LAST_STEP = "previous step"
-_MOST_REMEDY_NUMBERS = 5_000_000  # rows times candidates
+SIGNIFICANCE_LEVEL = 0.05
+_MAX_LISTED = 5  # states, and remedies
+_PREVIOUS_STEP = "previous step"
+_MAX_REMEDY_NUMBERS = 5_000_000  # rows times candidate remedies
+_REMEDY_PERMUTATIONS = 19
+_HISTORY_WEIGHT = 0.8  # ranks history lower, since it adds far more states than a column does
+_SECOND_STEP_GAIN = 1.2  # two steps of history must give this many times the information of one
 
 
-@dataclass(frozen=True)
-class WorstState:
+@dataclass(frozen=True, repr=False)
+class NonMarkovState(Displayable):
+    """A state in which the past helps to predict the outcome.
+
+    Attributes:
+        state: The state's label, or the ranges of its bins.
+        steps: The number of tested steps that start in it.
+        effect: The information that the past adds there, in nats per step.
+
+    Example:
+        >>> result = robomdp.check({"state": [0, 0, 1, 1] * 50})
+        >>> sorted(worst.state for worst in result.markov.worst_states)
+        ['0', '1']
+    """
+
     state: str
     steps: int
-    effect: float  # nats a step, in this state
+    effect: float
+
+    def overview(self) -> dict[str, object]:
+        return {
+            "State": self.state,
+            "Steps": f"{self.steps:,}",
+            "Effect": f"{self.effect:.2g} nats per step",
+        }
 
 
-@dataclass(frozen=True)
-class Remedy:
-    kind: str  # "column" to add, "history" to keep, or "bins" to refine
-    name: str  # the column, or the length of the history
-    gain: float  # nats a step that it tells about the outcome
+@dataclass(frozen=True, repr=False)
+class MarkovRemedy(Displayable):
+    """A change to the state that would bring it closer to Markov.
+
+    Attributes:
+        kind: "column" to add a column, "bins" to bin one more finely, or "history".
+        name: The column's name, or the number of past steps to keep.
+        gain: The information about the outcome that the change adds, in nats per step.
+        advice: The change, in words.
+
+    Example:
+        >>> robomdp.check({"state": [0, 0, 1, 1] * 50}).markov.remedies[0].advice
+        'keep 1 step of history'
+    """
+
+    kind: str
+    name: str
+    gain: float
     advice: str
 
+    def overview(self) -> dict[str, object]:
+        return {"Advice": self.advice, "Gain": f"{self.gain:.2g} nats per step"}
 
-@dataclass(frozen=True)
-class MarkovTest:
+
+@dataclass(frozen=True, repr=False)
+class MarkovTest(Displayable):
+    """Whether the past predicts a step's outcome, given its state and action.
+
+    Attributes:
+        verdict: "pass", "fail" or "inconclusive".
+        summary: The result in one sentence.
+        steps: The number of steps tested: those whose previous step is in the log.
+        p_value: For the null hypothesis that the state is Markov. None if nothing was tested.
+        effect: The information about the outcome that the past adds, in nats per step.
+        effect_at_most: A rough upper bound on `effect`. None if the data is too sparse for one.
+        worst_states: The states in which the past adds the most information in total.
+        remedies: Changes to the state, the best first. Empty unless the test fails.
+
+    Example:
+        >>> markov = robomdp.check({"state": [0, 0, 1, 1] * 50}).markov
+        >>> markov.verdict, round(markov.effect, 2)
+        ('fail', 0.69)
+    """
+
     verdict: Verdict
     summary: str
-    steps: int = 0  # those with a step before them
+    steps: int = 0
     p_value: float | None = None
-    effect: float | None = None  # nats a step that the past adds
+    effect: float | None = None
     effect_at_most: float | None = None
-    worst_states: tuple[WorstState, ...] = ()
-    remedies: tuple[Remedy, ...] = ()  # the best first
+    worst_states: tuple[NonMarkovState, ...] = ()
+    remedies: tuple[MarkovRemedy, ...] = ()
+
+    def overview(self) -> dict[str, object]:
+        return {
+            "Verdict": self.verdict,
+            "Summary": self.summary,
+            "Steps tested": f"{self.steps:,}",
+            "What would help": "; ".join(remedy.advice for remedy in self.remedies) or None,
+        }
 
 
 def markov_test(
-    model: EstimatedModel, steps: Steps, omitted: Sequence[Omitted], random: np.random.Generator
+    model: EstimatedModel,
+    steps: Steps,
+    omitted: Sequence[OmittedVariable],
+    random: np.random.Generator,
 ) -> MarkovTest:
-    chosen = np.flatnonzero(steps.follows & steps.rows.is_counted)
-    if not len(chosen):
+    rows = np.flatnonzero(steps.has_previous & steps.rows.is_counted)
+    if not len(rows):
         return MarkovTest(
             "inconclusive",
-            "There is nothing to test: no step is known to follow another. Keep each episode's "
-            "rows in order, with a column that tells episodes apart.",
+            "There is nothing to test: the data has no consecutive steps. Keep each episode's "
+            "rows in order, with a column that identifies the episode.",
         )
-    last = steps.earlier(steps.pair)[chosen]
-    pasts = {
-        _LAST_STEP: last,
-        "last two steps": group_rows([last, steps.earlier(steps.pair, 2)[chosen]])[1],
-    }
-    parts = {}
-    if model.n_actions > 1:  # each of these alone needs far less data than the two together
-        parts = {
-            "previous state": last // model.n_actions,
-            "previous action": last % model.n_actions,
-        }
-    if steps.rows.reward is not None:  # it can show what no earlier cell does
-        parts["previous reward"] = reward_classes(steps.rows.reward[chosen - 1], random)
-    found = dependence(steps, chosen, pasts | parts, random)
-    verdict, limit = found.verdict(_LAST_STEP, LEVEL), found.at_most(_LAST_STEP)
-    if verdict == "inconclusive" and found.noise.max() < 1e-9 and found.p_value > LEVEL:
-        summary = "There is nothing to test: no state and action has two pasts and two outcomes."
-        return MarkovTest(verdict, summary, len(chosen))
+    previous_pair = steps.lagged(steps.pair)[rows]
+    _, last_two_pairs = group_rows([previous_pair, steps.lagged(steps.pair, 2)[rows]])
+    histories = {_PREVIOUS_STEP: previous_pair, "last two steps": last_two_pairs}
+    predictors = dict(histories)
+    if model.n_actions > 1:  # either one alone needs far less data than the two together
+        predictors["previous state"] = previous_pair // model.n_actions
+        predictors["previous action"] = previous_pair % model.n_actions
+    if steps.rows.reward is not None:  # it can reveal hidden state that no earlier cell does
+        predictors["previous reward"] = reward_categories(steps.rows.reward[rows - 1], random)
+
+    test = outcome_independence(steps, rows, predictors, random)
+    verdict = test.verdict(_PREVIOUS_STEP, SIGNIFICANCE_LEVEL)
+    upper_bound = test.upper_bound(_PREVIOUS_STEP)
+    is_significant = test.p_value <= SIGNIFICANCE_LEVEL
+    if verdict == "inconclusive" and test.null_std.max() < 1e-9 and not is_significant:
+        summary = (
+            "There is nothing to test: no state-action pair was seen with two different histories "
+            "and two different outcomes."
+        )
+        return MarkovTest(verdict, summary, len(rows))
+    remedies: tuple[MarkovRemedy, ...] = ()
+    if verdict == "fail":
+        remedies = _remedies(model, steps, omitted, rows, histories, random)
     return MarkovTest(
         verdict,
-        _summary(verdict, found, limit),
-        steps=len(chosen),
-        p_value=found.p_value,
-        effect=found.size,
-        effect_at_most=limit,
-        worst_states=_worst_states(model, steps, chosen, found) if found.p_value <= LEVEL else (),
-        remedies=_remedies(model, steps, omitted, chosen, pasts, random)
-        if verdict == "fail"
-        else (),
+        _summary(verdict, test, upper_bound),
+        steps=len(rows),
+        p_value=test.p_value,
+        effect=test.effect,
+        effect_at_most=upper_bound,
+        worst_states=_worst_states(model, steps, rows, test) if is_significant else (),
+        remedies=remedies,
     )
 
 
-def _summary(verdict: Verdict, found: Dependence, limit: float | None) -> str:
-    outcome, clue = found.strongest
-    told = f"{found.size:.2g} nats a step about the {found.outcomes[outcome]}"
-    p_value = f"p = {found.p_value:.2g}"
+def _summary(verdict: Verdict, test: IndependenceTest, upper_bound: float | None) -> str:
+    outcome, predictor = test.strongest
+    effect = f"{test.effect:.2g} nats per step of information about the {test.outcomes[outcome]}"
+    p_value = f"p = {test.p_value:.2g}"
     if verdict == "fail":
-        return f"The state is not Markov: knowing the {found.clues[clue]} adds {told} ({p_value})."
-    if verdict == "pass" and found.p_value <= LEVEL:
-        return f"The state is close to Markov: the past adds only {told} ({p_value})."
+        cause = test.predictors[predictor]
+        return f"The state is not Markov: knowing the {cause} adds {effect} ({p_value})."
+    if verdict == "pass" and test.p_value <= SIGNIFICANCE_LEVEL:
+        return f"The state is close to Markov: the past adds only {effect} ({p_value})."
     if verdict == "pass":
-        return f"No sign of memory ({p_value}): the past adds at most {limit:.2g} nats a step."
-    cause = (
-        f"the past could still add {limit:.2g} nats a step"
-        if limit
-        else "most steps have a past that was seen only once"
-    )
-    return f"Too little data to tell whether the state is Markov ({p_value}): {cause}."
+        return (
+            f"There is no evidence that outcomes depend on the past ({p_value}): it adds at most "
+            f"{upper_bound:.2g} nats per step."
+        )
+    if upper_bound:
+        cause = f"the past could still add {upper_bound:.2g} nats per step"
+    else:
+        cause = "most steps have a history that was seen only once"
+    return f"There is too little data to tell whether the state is Markov ({p_value}): {cause}."
 
 
 def _worst_states(
-    model: EstimatedModel, steps: Steps, chosen: np.ndarray, found: Dependence
-) -> tuple[WorstState, ...]:
-    """The states in which the past tells the most in all."""
-    nats = np.bincount(found.pairs // model.n_actions, found.by_pair[:, *found.strongest])
-    visits = np.bincount(steps.rows.state[chosen])
+    model: EstimatedModel, steps: Steps, rows: np.ndarray, test: IndependenceTest
+) -> tuple[NonMarkovState, ...]:
+    """The states in which the past adds the most information, summed over their steps."""
+    nats = np.bincount(test.strata // model.n_actions, test.nats_by_stratum[:, *test.strongest])
+    visits = np.bincount(steps.rows.state[rows])
+    negligible = max(nats.max() / 20, 1e-6)
     return tuple(
-        WorstState(
+        NonMarkovState(
             short_state_text(model, state), int(visits[state]), float(nats[state] / visits[state])
         )
-        for state in np.argsort(-nats, kind="stable")[:SHOWN]
-        if nats[state] > max(nats.max() / 20, 1e-6)
+        for state in np.argsort(-nats, kind="stable")[:_MAX_LISTED]
+        if nats[state] > negligible
     )
 
 
 def _remedies(
     model: EstimatedModel,
     steps: Steps,
-    omitted: Sequence[Omitted],
-    chosen: np.ndarray,
-    pasts: dict[str, np.ndarray],
+    omitted: Sequence[OmittedVariable],
+    rows: np.ndarray,
+    histories: dict[str, np.ndarray],
     random: np.random.Generator,
-) -> tuple[Remedy, ...]:
-    """Rank what could join the state by what it would tell of the outcome, on this much data."""
-    stride = 1 + len(chosen) * (len(omitted) + 2) // _MOST_REMEDY_NUMBERS
-    chosen, state = chosen[::stride], steps.rows.state[chosen[::stride]]
-    offers: dict[str, tuple[str, str]] = {}
-    clues: dict[str, np.ndarray] = {}
-    for column in omitted:
-        text = advice([column])
-        offers[text] = ("bins" if column.is_binned else "column", column.name)
-        values = column.values[chosen]
-        if column.is_binned:
-            clues[text] = centred(values.astype(np.float64), state) > 0
+) -> tuple[MarkovRemedy, ...]:
+    """Rank what could be added to the state by its information about the outcome."""
+    stride = 1 + len(rows) * (len(omitted) + len(histories)) // _MAX_REMEDY_NUMBERS
+    rows = rows[::stride]
+    # Both are keyed by the advice.
+    kinds_and_names: dict[str, tuple[str, str]] = {}
+    predictors: dict[str, np.ndarray] = {}
+    for variable in omitted:
+        advice = advice_to_include([variable])
+        values = variable.values[rows]
+        if variable.is_binned:  # try splitting each cell at its mean
+            kinds_and_names[advice] = ("bins", variable.name)
+            predictors[advice] = centred(values.astype(np.float64), steps.rows.state[rows]) > 0
         else:
-            clues[text] = classes(values)
-    for depth, past in enumerate(pasts.values(), model.discretizer.history + 1):
-        text = f"keep {depth} step{'s' * (depth > 1)} of history"
-        offers[text], clues[text] = ("history", str(depth)), past[::stride]
-    found = dependence(steps, chosen, clues, random, shuffles=19)
-    gains = found.effect[found.strongest[0]].copy()
-    is_clear = gains > np.maximum(3 * found.noise[found.strongest[0]], LEAST_EFFECT)
-    is_clear[-1] &= gains[-1] > 1.2 * gains[-2]  # a second step of history must earn its cost
-    # Any history multiplies the states by far more than a column does.
-    rank = gains * np.where([kind == "history" for kind, _ in offers.values()], 0.8, 1)
-    return tuple(
-        Remedy(*offers[found.clues[place]], float(gains[place]), found.clues[place])
-        for place in np.argsort(-rank, kind="stable")
-        if is_clear[place]
-    )[:SHOWN]
+            kinds_and_names[advice] = ("column", variable.name)
+            predictors[advice] = categories(values)
+    for length, history in enumerate(histories.values(), model.discretizer.history + 1):
+        advice = f"keep {length} {'steps' if length > 1 else 'step'} of history"
+        kinds_and_names[advice] = ("history", str(length))
+        predictors[advice] = history[::stride]
+
+    test = outcome_independence(steps, rows, predictors, random, _REMEDY_PERMUTATIONS)
+    outcome, _ = test.strongest
+    gains = test.effects[outcome]
+    is_useful = gains > np.maximum(3 * test.null_std[outcome], MIN_EFFECT_TO_FAIL)
+    *_, one_step, two_steps = range(len(gains))
+    is_useful[two_steps] &= gains[two_steps] > _SECOND_STEP_GAIN * gains[one_step]
+    is_history = [kind == "history" for kind, _ in kinds_and_names.values()]
+    ranking = np.argsort(-gains * np.where(is_history, _HISTORY_WEIGHT, 1), kind="stable")
+    remedies = []
+    for index in ranking[is_useful[ranking]][:_MAX_LISTED]:
+        advice = test.predictors[index]
+        remedies.append(MarkovRemedy(*kinds_and_names[advice], float(gains[index]), advice))
+    return tuple(remedies)

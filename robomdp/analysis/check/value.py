@@ -1,155 +1,231 @@
-"""What the solved policy is worth, and the three ways in which that figure can be wrong."""
+"""The policy's value, with its solver error, sampling error and model error.
+
+docs/methods/value-interval.md gives the formulas.
+"""
 
 import math
-import numbers
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from robomdp.analysis.check.held_out import Half, Score, fitted_margin, score, solved
-from robomdp.analysis.check.model_error import ModelBias, model_error
+from robomdp.analysis.check.held_out import (
+    Fold,
+    HeldOutScore,
+    held_out_score,
+    in_sample_margin,
+    solve_policy,
+)
+from robomdp.analysis.check.model_error import ModelBias, estimate_model_error
 from robomdp.analysis.steps import Steps
-from robomdp.errors import ConfigError
+from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation
 
-TOLERANCE = 0.1  # an error matters once it is this share of the return's scale
-WIDEST = 0.25  # and an interval says little once its half-width is this share
-TRIAL, NO_SPLIT = "trial", "none"
-_FEWEST_STEPS = 30  # that can bear a value out
+# Both are fractions of the value's scale.
+TOLERANCE = 0.1  # a larger error matters
+MAX_HALF_WIDTH = 0.25  # a wider interval is imprecise
+
+TRIAL = "trial"
+NO_SPLIT = "none"
+_MIN_STEPS_TO_CONFIRM = 30
 
 
-@dataclass(frozen=True)
-class Value:
-    """The discounted return from the log's start states."""
+@dataclass(frozen=True, repr=False)
+class ValueEstimate(Displayable):
+    """A policy's discounted return from the log's start states, and the errors in it.
+
+    Returns and errors are in units of reward.
+
+    Attributes:
+        discount: The discount factor.
+        predicted: The return that the full model predicts. It is biased upward, since the policy
+            was chosen on the same data.
+        held_out: The return on data that the policy was not fitted to.
+        low: The lower end of a 95% confidence interval, which assumes that the state is Markov
+            and the log is not confounded.
+        high: Its upper end.
+        solver_error: A bound on the solver's numerical error.
+        sampling_error: The half-width of the interval.
+        model_error: The error from a state that is not Markov. None if the log never follows the
+            policy for two consecutive steps.
+        unscored: The fraction of the policy's discounted occupancy with no held-out data.
+        scale: The typical size of a return, relative to which errors are judged.
+        split: What was held out: half of the "episodes", half of the "stretches" of consecutive
+            steps, a learned policy's "trial", or "none".
+
+    Example:
+        >>> log = {"state": [0, 1] * 100, "reward": [0, 1] * 100}
+        >>> value = robomdp.check(log, discount=0.9).value
+        >>> round(value.predicted, 2), value.low < value.held_out < value.high
+        (4.74, True)
+    """
 
     discount: float
-    predicted: float  # by the whole model, whose policy was chosen on the same data
-    held_out: float  # the mean over both halves of the log, each scoring the other's policy
-    low: float  # a 95% interval, which holds if the state is Markov
+    predicted: float
+    held_out: float
+    low: float
     high: float
     solver_error: float
-    sampling_error: float  # half the interval's width
-    model_error: ModelBias | None  # None if the log never follows the policy twice in a row
-    unscored: float  # the share of the policy's time in pairs that the held-out half lacked
-    scale: float  # the discounted sum of the rewards' sizes, against which errors are weighed
-    split: str  # halves of "episodes" or "stretches"; for a saved policy its "trial", or "none"
-
-    def text(self, amount: float, digits: int = 3, sign: str = "") -> str:
-        """Write a return, or an error in one, to the decimal that holds `digits` of the scale."""
-        decimals = digits - 1 - math.floor(math.log10(self.scale or 1))
-        return f"{round(amount, decimals) + 0.0:{sign}.12g}"
+    sampling_error: float
+    model_error: ModelBias | None
+    unscored: float
+    scale: float
+    split: str
 
     @property
     def has_trial(self) -> bool:
+        """Whether the held-out data is a trial of the policy itself."""
         return self.split == TRIAL
 
     @property
     def is_precise(self) -> bool:
-        return self.sampling_error <= WIDEST * self.scale
+        """Whether the interval's half-width is at most 25% of the scale."""
+        return self.sampling_error <= MAX_HALF_WIDTH * self.scale
 
     @property
     def is_optimistic(self) -> bool:
+        """Whether the prediction exceeds the held-out value by more than 10% of the scale."""
         return self.predicted - self.held_out > TOLERANCE * self.scale
 
     @property
     def is_refuted(self) -> bool:
-        """The model error is large, and three standard errors from zero."""
+        """Whether the model error exceeds both 10% of the scale and 1.5 times its margin."""
         error = self.model_error
-        least = max(TOLERANCE * self.scale, 1.5 * error.margin) if error else 0
-        return error is not None and abs(error.estimate) > least
+        if error is None:
+            return False
+        return abs(error.estimate) > max(TOLERANCE * self.scale, 1.5 * error.margin)
 
     @property
-    def is_borne_out(self) -> bool:
-        """The log follows the policy for long enough to show that the model error is small."""
+    def is_confirmed(self) -> bool:
+        """Whether logged returns show that the model error is within 10% of the scale."""
         error = self.model_error
         return (
             error is not None
             and error.is_measured
-            and error.steps >= _FEWEST_STEPS
+            and error.steps >= _MIN_STEPS_TO_CONFIRM
             and not self.is_optimistic
             and abs(error.estimate) + error.margin <= TOLERANCE * self.scale
         )
 
+    def format(self, amount: float, digits: int = 3, sign: str = "") -> str:
+        """Write a return, or an error in one, rounded to suit the scale.
 
-def require_discount(discount: float | None) -> None:
-    if discount is not None and not (isinstance(discount, numbers.Real) and 0 <= discount < 1):
-        raise ConfigError(
-            f"The discount is {discount!r}. Give a number from 0 to below 1. For the total reward "
-            "of episodes that end, take one close to 1, such as 0.999."
+        Args:
+            amount: The number, in units of reward.
+            digits: The significant digits that a number as large as the scale would get.
+            sign: "+" to write the sign of a positive number too.
+        """
+        decimals = digits - 1 - math.floor(math.log10(self.scale or 1))
+        rounded = round(amount, decimals) + 0.0  # adding zero turns -0.0 into 0.0
+        return f"{rounded:{sign}.12g}"
+
+    def overview(self) -> dict[str, object]:
+        text = partial(self.format, digits=4)
+        held_out_label = "From the counts" if self.split == NO_SPLIT else "Held out"
+        interval = f"{text(self.low)} to {text(self.high)}"
+        sampling_error = f"± {text(self.sampling_error)}"
+        if self.unscored >= 0.005:
+            sampling_error += (
+                f"; no held-out data for {self.unscored:.0%} of the policy's occupancy"
+            )
+        return {
+            "Predicted": f"{text(self.predicted)}, on the data that the policy was fitted to",
+            held_out_label: f"{text(self.held_out)}, with a 95% interval of {interval}",
+            "Solver error": f"at most {self.solver_error:.1g}",
+            "Sampling error": sampling_error,
+            "Model error": self._model_error_text(),
+        }
+
+    def _model_error_text(self) -> str:
+        error = self.model_error
+        if error is None:
+            return "unknown: the log never follows the policy for two consecutive steps"
+        estimate = self.format(error.estimate, digits=4, sign="+")
+        text = f"{estimate} ± {self.format(error.margin, digits=4)}, from {error.evidence}"
+        if error.is_measured:
+            return text
+        return (
+            "not measured, since the log seldom follows the policy for long. A rough indication, "
+            f"which is not a bound: {text}"
         )
 
 
-def policy_value(
+def cross_validated_value(
     model: EstimatedModel,
-    best: Evaluation,
+    evaluation: Evaluation,
     steps: Steps,
-    halves: tuple[Half, Half],
+    folds: tuple[Fold, Fold],
     split: str,
     min_count: int,
-) -> Value:
-    """Of the policy that is solved from the model of these steps."""
+) -> ValueEstimate:
+    """Estimate the value of the model's optimal policy by two-fold cross-validation."""
     scores = []
-    for fitted, held in (halves, halves[::-1]):
-        policy = fitted.spread_out(solved(fitted.model, best.discount, min_count).policy, -1)
-        scores.append(score(model, best, steps, policy, held))
-    # The two scores are not independent, so their mean keeps the margin of one.
-    held_out = Score(*np.mean(scores, axis=0).tolist())
-    # A policy from half of the data tends to earn less than this one, so the upper limit also
-    # goes by the prediction, which errs the other way.
-    ceiling = best.objective + fitted_margin(model, best, steps)
-    scale = value_scale(model, best, steps)
-    error = model_error(best, steps, TOLERANCE / 2 * scale)
-    return scored_value(model, best, steps, held_out, ceiling, error, split)
+    for training, test in (folds, folds[::-1]):
+        solution = solve_policy(training.model, evaluation.discount, min_count)
+        policy = training.expand(solution.policy, fill=-1)
+        scores.append(held_out_score(model, evaluation, steps, policy, test))
+    # The two scores are not independent, so averaging them does not narrow the margin.
+    score = HeldOutScore(*np.mean(scores, axis=0).tolist())
+    # A policy from half of the data tends to earn less than the full model's. So the interval
+    # also reaches up to the bound of the prediction, which is biased the other way.
+    min_high = evaluation.objective + in_sample_margin(model, evaluation, steps)
+    target_margin = TOLERANCE / 2 * value_scale(model, evaluation, steps)
+    error = estimate_model_error(evaluation, steps, target_margin)
+    return value_from_score(model, evaluation, steps, score, error, split, min_high)
 
 
-def scored_value(
+def value_from_score(
     model: EstimatedModel,
-    best: Evaluation,
+    evaluation: Evaluation,
     steps: Steps,
-    held_out: Score,
-    ceiling: float,
-    error: ModelBias | None,
+    score: HeldOutScore,
+    model_error: ModelBias | None,
     split: str,
-) -> Value:
-    """The interval reaches up to `ceiling` at least, but never beyond what the rewards allow."""
-    limits = np.r_[0, _rewards(model, steps)] / (1 - best.discount)
-    low = max(held_out.value - held_out.margin, float(limits.min()))
-    high = max(held_out.value + held_out.margin + held_out.unknown_margin, ceiling)
-    low, high = min(low, held_out.value), max(min(high, float(limits.max())), held_out.value)
-    return Value(
-        discount=best.discount,
-        predicted=best.objective,
-        held_out=held_out.value,
+    min_high: float = -np.inf,
+) -> ValueEstimate:
+    """Build the interval: up to `min_high` at least, but within what the rewards make possible."""
+    possible = np.r_[0, _all_rewards(model, steps)] / (1 - evaluation.discount)
+    low = score.value - score.margin
+    high = max(score.value + score.margin + score.unknown_margin, min_high)
+    low = min(max(low, float(possible.min())), score.value)
+    high = max(min(high, float(possible.max())), score.value)
+    return ValueEstimate(
+        discount=evaluation.discount,
+        predicted=evaluation.objective,
+        held_out=score.value,
         low=low,
         high=high,
-        solver_error=float(best.error_bound),
+        solver_error=float(evaluation.error_bound),
         sampling_error=(high - low) / 2,
-        model_error=error,
-        unscored=held_out.unscored,
-        scale=value_scale(model, best, steps),
+        model_error=model_error,
+        unscored=score.unscored,
+        scale=value_scale(model, evaluation, steps),
         split=split,
     )
 
 
-def value_scale(model: EstimatedModel, best: Evaluation, steps: Steps) -> float:
-    """The discounted sum of the sizes of the policy's rewards, or their spread if that is larger.
+def value_scale(model: EstimatedModel, evaluation: Evaluation, steps: Steps) -> float:
+    """The discounted sum of the policy's absolute rewards, or their standard deviation if larger.
 
-    Where nothing terminates, what every step earns alike is left out. It changes no policy and no
-    error, and would only make each error look small.
+    If nothing terminates, an offset that all rewards share is subtracted first. It changes neither
+    the policy nor any error, and would only make the errors look small.
     """
     assert model.R is not None
-    rewards, time = _rewards(model, steps), best.occupancy
-    can_end = model.ending is not None and model.ending.nnz
-    common = 0 if can_end else np.clip(0, rewards.min(), rewards.max())
-    earned = (time * np.abs(model.R - common)).sum()
-    deviations = (model.R - np.average(model.R, weights=time)) ** 2
-    spread = np.sqrt(np.average(deviations + np.nan_to_num(model.R_variance), weights=time))
-    rounding = max(1e-6 * (time * np.abs(model.R)).sum(), 100 * best.error_bound)
-    return float(max(earned, spread, rounding))
+    rewards = _all_rewards(model, steps)
+    occupancy = evaluation.occupancy
+    can_terminate = model.ending is not None and model.ending.nnz
+    offset = 0 if can_terminate else np.clip(0, rewards.min(), rewards.max())
+    absolute_return = (occupancy * np.abs(model.R - offset)).sum()
+    between_pairs = (model.R - np.average(model.R, weights=occupancy)) ** 2
+    within_pairs = np.nan_to_num(model.R_variance)
+    reward_std = np.sqrt(np.average(between_pairs + within_pairs, weights=occupancy))
+    numerical_error = max(1e-6 * (occupancy * np.abs(model.R)).sum(), 100 * evaluation.error_bound)
+    return float(max(absolute_return, reward_std, numerical_error))
 
 
-def _rewards(model: EstimatedModel, steps: Steps) -> np.ndarray:
+def _all_rewards(model: EstimatedModel, steps: Steps) -> np.ndarray:
+    """The model's mean rewards, and the logged ones."""
     assert model.R is not None
     assert steps.rows.reward is not None
     return np.r_[model.R[model.available], steps.rows.reward]

@@ -1,54 +1,61 @@
-"""One verdict from all the evidence."""
+"""Combining the results of all the tests into one verdict, and a summary that gives the reasons."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from robomdp.analysis.check.confounding.detection import Confounding
+from robomdp.analysis.check.confounding.detection import ConfoundingTest
 from robomdp.analysis.check.coverage import Coverage
-from robomdp.analysis.check.dependence import MOST_EFFECT_TO_PASS
-from robomdp.analysis.check.drift import Drift, LateSteps
-from robomdp.analysis.check.markov import LEVEL, MarkovTest
-from robomdp.analysis.check.omitted import MOST_NAMED
-from robomdp.analysis.check.value import NO_SPLIT, TRIAL, Value
+from robomdp.analysis.check.drift import DriftTest, LateStepTest
+from robomdp.analysis.check.independence import MAX_EFFECT_TO_PASS
+from robomdp.analysis.check.markov import SIGNIFICANCE_LEVEL, MarkovTest
+from robomdp.analysis.check.omitted import MAX_NAMES_SHOWN
+from robomdp.analysis.check.value import NO_SPLIT, TRIAL, ValueEstimate
 from robomdp.errors import short_list
 from robomdp.estimation.model import EstimatedModel
 
-Overall = Literal["pass", "qualified", "fail", "inconclusive"]
+OverallVerdict = Literal["pass", "qualified", "fail", "inconclusive"]
 
-MOST_THIN = 0.2  # without a value to go by: the share of steps that may lie in thin pairs
-MOST_WITHOUT_CHOICE = 0.5
-_GRAVEST_FIRST = ("fail", "inconclusive", "qualified", "pass")
-_OPENINGS = {"fail": "Do not trust this model.", "pass": "No check speaks against this model."}
+_MAX_STEPS_IN_THIN_PAIRS = 0.2  # as a fraction; it applies only if no value was estimated
+_MAX_STEPS_WITHOUT_CHOICE = 0.5
+_WORST_FIRST = ("fail", "inconclusive", "qualified", "pass")
+_OPENINGS = {"fail": "Do not trust this model.", "pass": "No test found a problem."}
+_NOT_MARKOV = "The state is not Markov."
 
 
 @dataclass(frozen=True)
-class Reason:
-    verdict: Overall  # the best that it allows
+class _VerdictReason:
+    verdict: OverallVerdict  # the best overall verdict that this reason allows
     sentence: str
 
 
-def judge(
+def overall_verdict(
     coverage: Coverage,
     markov: MarkovTest,
-    confounding: Confounding,
-    value: Value | None,
-    drift: Drift,
-    late: LateSteps,
+    confounding: ConfoundingTest,
+    value: ValueEstimate | None,
+    drift: DriftTest,
+    late: LateStepTest,
     model: EstimatedModel,
-) -> tuple[Overall, str]:
-    """The gravest reason decides. The summary names every test that failed."""
-    of_model = _of_model(coverage, markov, value, model)
-    others = [_of_confounding(confounding), _of_drift(drift, markov, model), _of_late_steps(late)]
-    reasons = [reason for reason in (of_model, *others) if reason]
-    reasons.sort(key=lambda reason: _GRAVEST_FIRST.index(reason.verdict))
+) -> tuple[OverallVerdict, str]:
+    """The worst result decides the verdict. The summary names every test that failed."""
+    main_reason = _markov_and_value_reason(coverage, markov, value, model)
+    other_reasons = [
+        _confounding_reason(confounding),
+        _drift_reason(drift, markov, model),
+        _late_step_reason(late),
+    ]
+    reasons = [reason for reason in (main_reason, *other_reasons) if reason]
+    reasons.sort(key=lambda reason: _WORST_FIRST.index(reason.verdict))
     verdict = reasons[0].verdict
     is_trusted = verdict in ("pass", "qualified")
-    if not is_trusted and of_model.verdict != verdict:
-        reasons.remove(of_model)
+    if not is_trusted and main_reason.verdict != verdict:
+        # It would quote a value that the other failure makes unreliable.
+        reasons.remove(main_reason)
         if markov.verdict == "fail":
-            reasons.append(Reason(verdict, "The state is not Markov."))
-    elif verdict == "qualified":
-        reasons.sort(key=lambda reason: reason is not of_model)  # what holds, then its limits
+            reasons.append(_VerdictReason(verdict, _NOT_MARKOV))
+    elif verdict == "qualified":  # first the result, then its qualifications
+        reasons.sort(key=lambda reason: reason is not main_reason)
+
     sentences = [_OPENINGS.get(verdict, ""), *(reason.sentence for reason in reasons)]
     remedy = confounding.remedy
     if not remedy and markov.remedies and drift.verdict != "fail":
@@ -58,131 +65,155 @@ def judge(
     return verdict, " ".join(filter(None, sentences))
 
 
-def _of_confounding(confounding: Confounding) -> Reason | None:
+def _confounding_reason(confounding: ConfoundingTest) -> _VerdictReason | None:
     if confounding.verdict == "pass":
         return None
-    cause = short_list(confounding.columns, MOST_NAMED) or "something outside the state"
-    sentence = f"The log may be confounded: the action depends on {cause}."
+    cause = short_list(confounding.columns, MAX_NAMES_SHOWN) or "something outside the state"
     if confounding.verdict == "fail":
         sentence = f"The log is confounded: both the action and the outcome depend on {cause}."
-    return Reason(confounding.verdict, sentence)
+    else:
+        sentence = f"The log may be confounded: the action depends on {cause}."
+    return _VerdictReason(confounding.verdict, sentence)
 
 
-def _of_drift(drift: Drift, markov: MarkovTest, model: EstimatedModel) -> Reason | None:
+def _drift_reason(
+    drift: DriftTest, markov: MarkovTest, model: EstimatedModel
+) -> _VerdictReason | None:
     if drift.verdict == "pass" or not drift.is_significant:
         return None
-    if len(robots := model.provenance.robots) > 1:
-        sentence = f"Outcomes change over the log, which pools {len(robots)} robots."
-        return Reason("fail", f"{sentence} Estimate them apart, with --robot.")
+    opening = "Outcomes change over the log"
+    n_robots = len(model.provenance.robots)
+    if n_robots > 1:
+        advice = "Estimate a model for each, with --robot."
+        return _VerdictReason("fail", f"{opening}, which pools {n_robots} robots. {advice}")
     if drift.verdict == "inconclusive":
-        return Reason("qualified", "Outcomes change over the log, but so does the logging policy.")
-    # Either can pass for the other, so beside memory only strong drift is taken for the cause.
-    if markov.verdict == "fail" and drift.effect <= max(markov.effect or 0, MOST_EFFECT_TO_PASS):
-        return Reason("fail", "Outcomes change over the log, through drift or long memory.")
-    return Reason(
-        "fail",
-        "Outcomes change over the log, so it averages different systems. Estimate the log's parts "
-        "apart.",
-    )
+        return _VerdictReason("qualified", f"{opening}, but so does the logging policy.")
+    # A state that is not Markov can look like drift, so then only a larger effect is called drift.
+    if markov.verdict == "fail" and drift.effect <= max(markov.effect or 0, MAX_EFFECT_TO_PASS):
+        cause = "through drift or a long-lasting dependence on the past"
+        return _VerdictReason("fail", f"{opening}, {cause}.")
+    advice = "Estimate a model for each part of the log."
+    return _VerdictReason("fail", f"{opening}, so the model averages different systems. {advice}")
 
 
-def _of_late_steps(late: LateSteps) -> Reason | None:
+def _late_step_reason(late: LateStepTest) -> _VerdictReason | None:
     if late.verdict != "fail":
         return None
-    return Reason(
-        "qualified", f"{late.share:.1%} of the steps were late, and turned out differently."
-    )
+    sentence = f"{late.share:.1%} of the steps were late, and their outcomes differ from the rest."
+    return _VerdictReason("qualified", sentence)
 
 
-def _of_model(
-    coverage: Coverage, markov: MarkovTest, value: Value | None, model: EstimatedModel
-) -> Reason:
-    """What the Markov test and the value say together. The first finding that applies decides."""
+def _markov_and_value_reason(
+    coverage: Coverage, markov: MarkovTest, value: ValueEstimate | None, model: EstimatedModel
+) -> _VerdictReason:
+    """Judge the Markov test and the value together. The first case that applies decides."""
+    markov_remark = f" {_NOT_MARKOV}" if markov.verdict == "fail" else ""
     if value and value.is_refuted:
-        return Reason("fail", _refutation(value, markov))
-    discretizer = model.discretizer
-    lacks_choice = coverage.steps_without_choice > MOST_WITHOUT_CHOICE
-    # Within one bin the logger may have steered by what the state leaves out. A policy cannot.
-    may_be_steered = bool(discretizer.actions.binned) or lacks_choice
-    is_confirmed = bool(value and value.is_borne_out and (value.has_trial or not may_be_steered))
+        return _VerdictReason("fail", _disagreement_text(value) + markov_remark)
     if value and model.R is not None and not model.R.any():
-        not_markov = " The state is not Markov." * (markov.verdict == "fail")
         sentence = "The log shows no reward, so what a policy can earn is unknown."
-        return Reason("inconclusive", f"{sentence}{not_markov} Collect more data.")
+        return _VerdictReason("inconclusive", f"{sentence}{markov_remark} Collect more data.")
+
+    lacks_choice = coverage.steps_without_choice > _MAX_STEPS_WITHOUT_CHOICE
+    # In these cases the logging policy may have acted on something outside the state, and so have
+    # earned more than the model's policy would.
+    may_use_hidden_state = bool(model.discretizer.actions.binned) or lacks_choice
+    is_confirmed = bool(
+        value and value.is_confirmed and (value.has_trial or not may_use_hidden_state)
+    )
     if markov.verdict == "fail":
-        return _with_memory(markov, value, is_confirmed)
-    is_binned = discretizer.states.binned or discretizer.actions.binned
-    more = "Collect more data, or use fewer bins." if is_binned else "Collect more data."
-    if value and value.split in (TRIAL, NO_SPLIT):  # the learner chose the cells
-        more = "Learn for more steps, with a trial of several episodes."
+        return _reason_if_not_markov(markov, value, is_confirmed)
+    more_data = _more_data_advice(model, value)
     if markov.verdict == "inconclusive":
-        unknown = "The data cannot tell whether the state is Markov"
+        opening = "The data cannot tell whether the state is Markov"
         if value and is_confirmed and value.is_precise:
-            return Reason("qualified", f"{unknown}, but {_agreement(value)}.")
-        advice = more if markov.steps else "No step is known to follow another."
-        return Reason("inconclusive", f"{unknown}. {advice}")
-    return _without_memory(coverage, markov, value, lacks_choice, more)
+            return _VerdictReason("qualified", f"{opening}, but {_agreement_text(value)}.")
+        advice = more_data if markov.steps else "It has no consecutive steps."
+        return _VerdictReason("inconclusive", f"{opening}. {advice}")
+    return _reason_if_markov(coverage, markov, value, lacks_choice, more_data)
 
 
-def _refutation(value: Value, markov: MarkovTest) -> str:
-    assert value.model_error
-    found = "turn out otherwise"
-    if value.model_error.is_measured:
-        found = f"point to {value.text(value.predicted + value.model_error.estimate)}"
-    return (
-        f"It predicts a return of {value.text(value.predicted)}, but where the log follows its "
-        f"policy, the steps {found}." + " The state is not Markov." * (markov.verdict == "fail")
-    )
-
-
-def _agreement(value: Value) -> str:
-    assert value.model_error
-    earned = value.text(value.predicted + value.model_error.estimate)
-    return (
-        f"where the log follows the policy, it earns {earned} ± "
-        f"{value.text(value.model_error.margin)} for a predicted {value.text(value.predicted)}"
-    )
-
-
-def _with_memory(markov: MarkovTest, value: Value | None, is_confirmed: bool) -> Reason:
+def _reason_if_not_markov(
+    markov: MarkovTest, value: ValueEstimate | None, is_confirmed: bool
+) -> _VerdictReason:
     if not value:
-        return Reason("fail", "The state is not Markov.")
+        return _VerdictReason("fail", _NOT_MARKOV)
     if is_confirmed:
-        return Reason(
+        return _VerdictReason(
             "qualified",
-            f"The state is not Markov, but {_agreement(value)}. Other policies are untested.",
+            f"The state is not Markov, but {_agreement_text(value)}. Other policies are untested.",
         )
-    unproven = f"the log cannot confirm the predicted return of {value.text(value.predicted)}"
-    if (markov.effect or 0) > MOST_EFFECT_TO_PASS:
-        return Reason("fail", f"The state is not Markov, and {unproven}.")
-    return Reason(
+    unconfirmed = f"the log cannot confirm the predicted return of {value.format(value.predicted)}"
+    if (markov.effect or 0) > MAX_EFFECT_TO_PASS:
+        return _VerdictReason("fail", f"The state is not Markov, and {unconfirmed}.")
+    return _VerdictReason(
         "inconclusive",
-        f"The state is not quite Markov, and {unproven}. Run the policy, and check both logs "
-        "together.",
+        f"The state fails the Markov test with a small effect, and {unconfirmed}. Run the policy, "
+        "and check both logs together.",
     )
 
 
-def _without_memory(
-    coverage: Coverage, markov: MarkovTest, value: Value | None, lacks_choice: bool, more: str
-) -> Reason:
-    looks = "is close to" if (markov.p_value or 1) <= LEVEL else "looks"
-    state = f"The state {looks} Markov"
-    if not value and coverage.steps_in_thin_pairs > MOST_THIN:
-        return Reason("inconclusive", f"{state}, but many probabilities are rough. {more}")
-    sound = f"{state}, and the probabilities rest on enough data."
+def _reason_if_markov(
+    coverage: Coverage,
+    markov: MarkovTest,
+    value: ValueEstimate | None,
+    lacks_choice: bool,
+    more_data: str,
+) -> _VerdictReason:
+    if (markov.p_value or 1) <= SIGNIFICANCE_LEVEL:
+        opening = "The state is close to Markov"
+    else:
+        opening = "The state passes the Markov test"
     if value:
-        interval = f"{value.text(value.low)} to {value.text(value.high)}"
-        doubt = f"{state}, but the predicted return of {value.text(value.predicted)}"
+        interval = f"{value.format(value.low)} to {value.format(value.high)}"
+        doubt = f"{opening}, but the predicted return of {value.format(value.predicted)}"
         if value.split == NO_SPLIT:
-            return Reason("inconclusive", f"{doubt} has had no trial. Run the policy.")
+            sentence = f"{doubt} has not been tested in a trial. Run the policy."
+            return _VerdictReason("inconclusive", sentence)
         if not value.is_precise or value.is_optimistic:
-            sentence = f"{doubt} rests on too little data: the policy may be worth {interval}."
-            return Reason("inconclusive", f"{sentence} {more}")
-        sound = f"{state}, and the policy is worth {interval} on held-out data."
+            sentence = f"{doubt} rests on too little data: the true return may be {interval}."
+            return _VerdictReason("inconclusive", f"{sentence} {more_data}")
+        sentence = f"{opening}, and the policy's return is {interval} on held-out data."
+    elif coverage.steps_in_thin_pairs > _MAX_STEPS_IN_THIN_PAIRS:
+        sentence = f"{opening}, but many probabilities rest on few visits."
+        return _VerdictReason("inconclusive", f"{sentence} {more_data}")
+    else:
+        sentence = f"{opening}, and the probabilities rest on enough data."
     if lacks_choice:
-        return Reason(
+        return _VerdictReason(
             "qualified",
-            f"{sound} But the log tried only one action in most states, so the model describes "
+            f"{sentence} But the log tried only one action in most states, so the model describes "
             "the logging policy and cannot improve on it.",
         )
-    return Reason("pass", sound)
+    return _VerdictReason("pass", sentence)
+
+
+def _more_data_advice(model: EstimatedModel, value: ValueEstimate | None) -> str:
+    if value and value.split in (TRIAL, NO_SPLIT):  # the learner chose the cells
+        return "Learn for more steps, with a trial of several episodes."
+    if model.discretizer.states.binned or model.discretizer.actions.binned:
+        return "Collect more data, or use fewer bins."
+    return "Collect more data."
+
+
+def _disagreement_text(value: ValueEstimate) -> str:
+    error = value.model_error
+    assert error
+    if error.is_measured:
+        finding = f"indicate a return of {value.format(value.predicted + error.estimate)}"
+    else:
+        finding = "contradict that"
+    return (
+        f"It predicts a return of {value.format(value.predicted)}, but the logged steps that "
+        f"follow its policy {finding}."
+    )
+
+
+def _agreement_text(value: ValueEstimate) -> str:
+    error = value.model_error
+    assert error
+    return (
+        "logged returns are close to the predicted value: "
+        f"{value.format(value.predicted + error.estimate)} ± {value.format(error.margin)} where "
+        f"the log follows the policy, against {value.format(value.predicted)}"
+    )

@@ -1,4 +1,4 @@
-"""Two logs in the same cells, cut into blocks that are taken to be independent."""
+"""Two logs with the same discretization, cut into blocks that are assumed to be independent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,67 +7,86 @@ from typing import Any, Self
 
 import numpy as np
 
-from robomdp.analysis.steps import Steps, gather, renumbered
+from robomdp.analysis.steps import Steps, equal_blocks, renumber, sample_steps
 from robomdp.errors import MismatchError
 from robomdp.estimation.data import BINNING_KEYWORDS, prepare_data
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.indexed import IndexedTransitions, indexed_transitions
 from robomdp.estimation.model import EstimatedModel
+from robomdp.estimation.signatures import TransitionSource
 
-FEWEST_EPISODES = 5  # five against five can be dealt in 252 ways, enough for a test at 5%
-STRETCHES = 10
-MOST_BLOCKS = 50
+MIN_EPISODES = 5  # five and five can be reassigned in 252 ways, enough for a test at 5%
+_BLOCKS_IF_FEW_EPISODES = 10
+_MAX_BLOCKS = 50  # for each log
 
 
 @dataclass(frozen=True)
 class TwoLogs:
-    """A's rows, then B's. Their `columns` also hold "next NAME" and "action NAME"."""
+    """The rows of A, then those of B. Their `columns` also hold "next NAME" and "action NAME"."""
 
-    model: EstimatedModel  # of both together
+    model: EstimatedModel  # of both logs together
     steps: Steps
-    in_b: np.ndarray
-    block: np.ndarray  # rows of different blocks are taken to be independent
-    is_cut: bool  # some blocks are parts of an episode
+    in_b: np.ndarray  # [row]
+    block: np.ndarray  # [row]
+    has_few_episodes: bool  # so that the blocks of at least one log are parts of episodes
     transitions: tuple[int, int]
 
     @cached_property
     def pair(self) -> np.ndarray:
-        """Each row's state and action, numbered without gaps."""
+        """Each row's state-action pair, numbered consecutively."""
         return np.unique(self.steps.pair, return_inverse=True)[1]
 
     @classmethod
     def read(
-        cls, a: Any, b: Any, keywords: Mapping[str, Any], cells: Discretizer | None = None
+        cls,
+        a: TransitionSource,
+        b: TransitionSource,
+        keywords: Mapping[str, Any],
+        cells: Discretizer | None = None,
     ) -> Self:
-        """Bin both by `cells`, or else by bins that are fitted to both together."""
-        # A prior or a known row would be the same on both sides, and only hide what the data say.
+        """Discretize both logs with `cells`, or else with bins that are fitted to both together."""
+        # A prior or a known row would be the same for both logs, and so only hide differences.
         keywords = {key: value for key, value in keywords.items() if key not in ("prior", "known")}
         layout = {key: value for key, value in keywords.items() if key not in BINNING_KEYWORDS}
         keywords = layout | {"discretizer": cells} if cells else keywords
+        both: list[Any] = [a, b]  # each may itself be a list of sources
         try:
-            model = EstimatedModel.from_data(prepare_data([a, b], keywords, any_settings=True))
+            model = EstimatedModel.from_data(prepare_data(both, keywords, any_settings=True))
         except MismatchError as error:
             reason = str(error).replace("Estimate them apart", "Record both in the same way")
             raise MismatchError(f"These logs cannot be compared. {reason}") from error
         random = np.random.default_rng(keywords.get("seed") or 0)
         layout["discretizer"] = model.discretizer
-        parts, blocks, cut, sizes = [], list[np.ndarray](), False, []
-        for source in (a, b):
-            own, batches = indexed_transitions(source, **layout)
-            names = model.meaning.state_names
-            coded = (_with_all_columns(rows, names) for rows in renumbered(batches(), own, model))
-            rows = gather(coded, model, random).rows
-            episode = np.unique(rows.episode, return_inverse=True)[1]
-            if (episodes := episode[-1] + 1) >= FEWEST_EPISODES:
-                block = episode * min(episodes, MOST_BLOCKS) // episodes
-            else:
-                block, cut = np.arange(len(rows)) * min(len(rows), STRETCHES) // len(rows), True
-            blocks.append(block + (blocks[0][-1] + 1 if blocks else 0))
-            parts.append(rows)
-            sizes.append(own.n_transitions)
-        steps = Steps(IndexedTransitions.join(parts), model.n_actions, is_whole=False)
-        in_b = np.arange(len(steps)) >= len(parts[0])
-        return cls(model, steps, in_b, np.concatenate(blocks), cut, (sizes[0], sizes[1]))
+
+        def read_one(source: TransitionSource) -> tuple[IndexedTransitions, int]:
+            source_model, read_batches = indexed_transitions(source, **layout)
+            batches = (
+                _with_all_columns(rows, model.meaning.state_names)
+                for rows in renumber(read_batches(), source_model, model)
+            )
+            return sample_steps(batches, model, random).rows, source_model.n_transitions
+
+        rows_a, transitions_a = read_one(a)
+        rows_b, transitions_b = read_one(b)
+        blocks_a, few_in_a = _blocks(rows_a)
+        blocks_b, few_in_b = _blocks(rows_b)
+        steps = Steps(IndexedTransitions.join([rows_a, rows_b]), model.n_actions, is_complete=False)
+        return cls(
+            model=model,
+            steps=steps,
+            in_b=np.arange(len(steps)) >= len(rows_a),
+            block=np.concatenate([blocks_a, blocks_a.max() + 1 + blocks_b]),
+            has_few_episodes=few_in_a or few_in_b,
+            transitions=(transitions_a, transitions_b),
+        )
+
+
+def _blocks(rows: IndexedTransitions) -> tuple[np.ndarray, bool]:
+    """Each row's block, and whether there were too few episodes to use whole ones as blocks."""
+    episodes, episode = np.unique(rows.episode, return_inverse=True)
+    if len(episodes) < MIN_EPISODES:
+        return equal_blocks(len(rows), _BLOCKS_IF_FEW_EPISODES), True
+    return equal_blocks(len(episodes), _MAX_BLOCKS)[episode], False
 
 
 def _with_all_columns(rows: IndexedTransitions, state_names: Sequence[str]) -> IndexedTransitions:

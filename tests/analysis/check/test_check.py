@@ -44,16 +44,18 @@ def test_an_action_that_the_policy_never_takes_sets_neither_the_scale_nor_the_in
 def test_a_policy_that_avoids_every_cost_passes():
     log = walk(coin)
     found = robomdp.check(log | {"reward": log["action"] - 1.0}, discount=0.9)
-    assert (found.verdict, "worth 0 to 0 " in found.summary) == ("pass", True)
+    assert found.verdict == "pass"
+    assert "return is 0 to 0 " in found.summary
 
 
-def test_a_log_that_never_met_a_reward_does_not_pass():
+def test_a_log_with_only_zero_rewards_does_not_pass():
     log = walk(coin)
     found = robomdp.check(log | {"reward": 0 * log["reward"]}, discount=0.9)
-    assert (found.verdict, "no reward" in found.summary) == ("inconclusive", True)
+    assert found.verdict == "inconclusive"
+    assert "no reward" in found.summary
 
 
-def test_a_policy_that_was_only_lucky_is_not_passed():
+def test_a_policy_that_only_fits_noise_does_not_pass():
     found = robomdp.check(walk(noise(3), episodes=60, actions=12), discount=0.9)
     assert found.value.predicted > 1.5  # and every policy is worth 0
     assert found.value.low < 0 < found.value.high
@@ -69,7 +71,7 @@ def test_model_error_is_what_the_policy_would_really_lose():
     assert value.predicted + value.model_error.estimate == pytest.approx(3 + 0.9 * 3, abs=0.5)
 
 
-def test_memory_that_costs_the_policy_nothing_gives_a_qualified_verdict():
+def test_a_non_markov_state_with_a_correct_value_gives_a_qualified_verdict():
     def step(state, previous, action, random):
         return previous ^ (random.random(len(state)) < 0.2), action * 1.0
 
@@ -78,7 +80,7 @@ def test_memory_that_costs_the_policy_nothing_gives_a_qualified_verdict():
     assert found.value.predicted == pytest.approx(10)
 
 
-def test_whole_episodes_show_memory_too_long_for_the_markov_test():
+def test_whole_episodes_reveal_a_dependence_too_long_for_the_markov_test():
     """A corridor whose 60 cells look alike, with a prize at the end."""
     step = np.tile(np.arange(60), 50)
     log = {
@@ -98,21 +100,22 @@ def test_a_hexapod_whose_moves_outlast_a_step_is_flagged_from_random_steps(tmp_p
     robomdp.run(steps=2000, config=FAST_MOVES, seed=0, log=tmp_path, robot="mujoco")
     found = robomdp.check(tmp_path, bins=POSITIONS_ONLY)
     assert found.verdict == found.markov.verdict == "fail"
-    assert found.pictures.footfall.is_down.shape == (25 * 3, 6)
+    assert found.figure_data.footfall.is_down.shape == (25 * 3, 6)
 
 
 def test_drift_is_found_and_named():
     def worn(state, previous, action, random):
         return coin(state, previous, 1 - action, random)
 
-    new, old = walk(coin), walk(worn, seed=1)
+    new = walk(coin)
+    old = walk(worn, seed=1)
     found = robomdp.check([new, old], discount=0.9)
     assert found.verdict == found.drift.verdict == "fail"
     assert "change over the log" in found.summary
     assert robomdp.check([new, walk(coin, seed=1)]).drift.verdict == "pass"
 
 
-def test_drift_leaves_no_good_verdict_even_where_the_mean_value_is_right():
+def test_drift_fails_the_model_even_if_the_mean_value_is_right():
     def remembering(bonus):
         def step(state, previous, action, random):
             flips = random.random(len(state)) < 0.1
@@ -123,14 +126,14 @@ def test_drift_leaves_no_good_verdict_even_where_the_mean_value_is_right():
     logs = [walk(remembering(0.0), episodes=200), walk(remembering(0.2), episodes=200, seed=1)]
     found = robomdp.check(logs, discount=0.9)
     assert (found.markov.verdict, found.drift.verdict) == ("fail", "fail")
-    assert found.value.is_borne_out
+    assert found.value.is_confirmed
     assert found.markov.effect > found.drift.effect
     assert found.verdict == "fail"
     assert "change over the log" in found.summary
-    assert "it earns" not in found.summary
+    assert "close to the predicted" not in found.summary
 
 
-def test_a_sound_and_a_lame_robot_fail_when_pooled_and_can_be_checked_apart(tmp_path):
+def test_an_intact_and_a_damaged_robot_fail_when_pooled_and_can_be_checked_separately(tmp_path):
     lame = {"simulation": {"disabled_legs": ["left_front", "right_rear"]}}
     logs = [tmp_path / "sound", tmp_path / "lame"]
     for log, config in zip(logs, (None, lame), strict=True):
@@ -138,10 +141,11 @@ def test_a_sound_and_a_lame_robot_fail_when_pooled_and_can_be_checked_apart(tmp_
             "tripod", epsilon=0.3, steps=600, seed=0, log=log, robot="mujoco", config=config
         )
     pooled = robomdp.check(logs, pool=True)
-    assert (pooled.verdict, "pools 2 robots" in pooled.summary) == ("fail", True)
+    assert pooled.verdict == "fail"
+    assert "pools 2 robots" in pooled.summary
     sound = robomdp.check(logs, robot=pooled.model.provenance.robots[0].name)
     assert (sound.transitions, sound.drift.verdict) == (600, "pass")
-    assert sound.pictures.footfall
+    assert sound.figure_data.footfall
 
 
 def test_a_change_of_policy_is_not_taken_for_drift():
@@ -154,8 +158,9 @@ def test_a_change_of_policy_is_not_taken_for_drift():
 
 
 @pytest.mark.parametrize(("extra", "verdict"), [(0.0, "pass"), (0.5, "fail")])
-def test_late_steps_that_go_with_falls_are_found(extra, verdict):
-    log, random = walk(coin), np.random.default_rng(1)
+def test_late_steps_that_are_correlated_with_termination_are_found(extra, verdict):
+    log = walk(coin)
+    random = np.random.default_rng(1)
     log["terminated"] = random.random(4000) < 0.05
     log["late"] = random.random(4000) < 0.05 + extra * log["terminated"]
     late = robomdp.check(log, discount=0.9).late
@@ -164,7 +169,8 @@ def test_late_steps_that_go_with_falls_are_found(extra, verdict):
 
 
 def test_even_a_few_late_steps_that_differ_qualify_the_verdict():
-    log, random = walk(coin), np.random.default_rng(1)
+    log = walk(coin)
+    random = np.random.default_rng(1)
     log["terminated"] = random.random(4000) < 0.05
     log["late"] = random.random(4000) < 0.01 + 0.3 * log["terminated"]
     found = robomdp.check(log, discount=0.9)
@@ -186,7 +192,7 @@ def test_coverage_counts_what_the_data_lacks():
     assert (found.sample_next[0].state, found.sample_next[0].action) == ("a", "1")
 
 
-def test_a_logger_with_one_action_a_state_qualifies_the_verdict():
+def test_a_log_with_one_action_per_state_qualifies_the_verdict():
     log = walk(coin, actions=1)
     found = robomdp.check(log | {"action": log["state"]}, discount=0.9)
     assert found.verdict == "qualified"
@@ -202,14 +208,14 @@ def test_no_reward_or_no_discount_leaves_out_the_value_and_says_why():
 
 @pytest.mark.parametrize(("episodes", "length"), [(500, 40), (1, 20_000)])
 def test_a_large_source_is_sampled_in_whole_episodes(monkeypatch, episodes, length):
-    monkeypatch.setattr(steps, "MOST_ROWS", 5000)
+    monkeypatch.setattr(steps, "MAX_ROWS", 5000)
     found = robomdp.check(walk(coin, episodes, length), discount=0.9)
     assert (found.verdict, found.transitions) == ("pass", 20_000)
     assert found.transitions_tested == (5000 if episodes > 1 else 4000)
     assert f"{found.transitions_tested:,} of the 20,000" in found.notes[0]
 
 
-def test_the_seed_repeats_a_check():
+def test_the_same_seed_gives_the_same_result():
     first, again, other = (robomdp.check(walk(coin), discount=0.9, seed=s) for s in (1, 1, 2))
     assert first == again
     assert first.value != other.value
@@ -224,7 +230,7 @@ def test_the_unit_of_reward_changes_no_verdict(size):
 
 
 @pytest.mark.parametrize("bonus", [100, -100])
-def test_a_reward_that_every_step_earns_hides_no_error(bonus):
+def test_a_constant_reward_offset_hides_no_error(bonus):
     log = walk(lever, episodes=500, length=60)
     found = robomdp.check(log | {"reward": log["reward"] + bonus}, discount=0.9)
     assert found.verdict == "fail"
@@ -234,7 +240,8 @@ def test_a_reward_that_every_step_earns_hides_no_error(bonus):
 def test_a_reward_that_never_varies_passes_without_rounding_noise():
     log = walk(coin)
     found = robomdp.check(log | {"reward": 0 * log["reward"] + 0.1}, discount=0.9)
-    assert (found.verdict, "worth 1 to 1 " in found.summary) == ("pass", True)
+    assert found.verdict == "pass"
+    assert "return is 1 to 1 " in found.summary
 
 
 def test_fewer_bins_are_advised_only_where_there_are_bins():

@@ -20,8 +20,8 @@ def test_a_column_that_predicts_action_and_outcome_fails_and_is_named():
     assert "Markov" not in found.summary
 
 
-def test_a_long_log_is_tested_in_stretches(monkeypatch):
-    monkeypatch.setattr(confounding, "MOST_ROWS", 4000)
+def test_a_long_log_is_tested_on_a_sample_of_segments(monkeypatch):
+    monkeypatch.setattr(confounding, "MAX_ROWS", 4000)
     found = robomdp.check(cued(rows=9000), discount=0.9).confounding
     assert found.adjusted_value == pytest.approx(5, abs=0.6)
 
@@ -56,13 +56,13 @@ def test_confounded_probabilities_fail_without_a_value():
     assert "moves 4" in found.confounding.summary  # 95% paid, and 50% would
 
 
-def test_a_cue_that_the_reward_gives_away_is_not_taken_for_a_copy_of_it():
+def test_a_confounder_that_the_reward_determines_is_not_mistaken_for_a_copy_of_it():
     log = cued()
     log["reward"] = np.array([[1.0, 0.0], [-1.0, 2.0]])[log["cue"], log["action"]]
     assert robomdp.check(log, discount=0.9).confounding.verdict == "fail"
 
 
-def test_a_logger_that_never_strays_leaves_the_value_unknown():
+def test_a_deterministic_logging_policy_leaves_the_value_unknown():
     log = cued(epsilon=0)
     strength = np.random.default_rng(1).random(3000)
     log["cue"], log["reward"] = (2 * log["cue"] - 1) * strength, strength
@@ -70,21 +70,22 @@ def test_a_logger_that_never_strays_leaves_the_value_unknown():
 
 
 @pytest.mark.parametrize(("rows", "verdict"), [(1000, "inconclusive"), (20_000, "pass")])
-def test_a_column_that_moves_only_the_action_passes_once_the_log_can_show_that(rows, verdict):
+def test_a_column_that_affects_only_the_action_passes_if_the_log_is_long_enough(rows, verdict):
     log = cued(epsilon=0.2, rows=rows)
     log["reward"] = log["action"] + np.random.default_rng(1).normal(0, 1.5, rows)
     assert robomdp.check(log, discount=0.9).confounding.verdict == verdict
 
 
 @pytest.mark.parametrize("noise", [0.05, 0.3, 1])
-def test_a_reading_of_the_action_is_harmless(noise):
+def test_a_measurement_of_the_action_is_harmless(noise):
     log = walk(coin)
     log["torque"] = np.random.default_rng(1).normal(log["action"], noise)
     assert robomdp.check(log, discount=0.9).verdict == "pass"
 
 
 def test_confounders_that_matter_only_together_are_found():
-    log, random = cued(rows=20_000), np.random.default_rng(1)
+    log = cued(rows=20_000)
+    random = np.random.default_rng(1)
     cues = random.choice([-1, 1], (3, 20_000))
     log["action"] = 1 * (random.random(20_000) < 0.5 + 0.13 * cues.sum(axis=0))
     log["reward"] = (
@@ -95,7 +96,7 @@ def test_confounders_that_matter_only_together_are_found():
     assert found.confounding.adjusted_value == pytest.approx(10, abs=0.5)
 
 
-def test_a_controller_that_balances_by_the_spin_does_not_vouch_for_a_blind_policy(tmp_path):
+def test_a_controller_that_uses_the_spin_does_not_confirm_a_policy_without_it(tmp_path):
     random = np.random.default_rng(0)
     with robomdp.LogTransitions(gymnasium.make("CartPole-v1"), tmp_path) as env:
         state, _ = env.reset(seed=0)
@@ -126,7 +127,8 @@ def test_no_confounded_family_is_trusted_and_every_harmless_one_is():
 
 
 def test_results_of_the_action_are_recognized():
-    log, random = walk(coin), np.random.default_rng(1)
+    log = walk(coin)
+    random = np.random.default_rng(1)
     log["reward"] = log["action"] + random.normal(0, 0.5, 4000)
     so_far = log["reward"].reshape(100, 40).cumsum(axis=1)
     results = {
@@ -143,8 +145,9 @@ def test_results_of_the_action_are_recognized():
     assert set(found.confounding.consequences) >= set(results)
 
 
-def test_a_step_between_action_and_outcome_needs_probabilities_or_a_word_from_the_user():
-    log, random = walk(coin), np.random.default_rng(1)
+def test_a_mediator_passes_only_with_action_probabilities_or_if_it_is_ignored():
+    log = walk(coin)
+    random = np.random.default_rng(1)
     log["push"] = log["action"] + random.normal(0, 0.5, 4000)
     log["reward"] = log["push"] + random.normal(0, 0.5, 4000)
     assert "--ignore push" in robomdp.check(log, discount=0.9).confounding.summary

@@ -9,25 +9,26 @@ from benchmarks.calibration import pendulum_log
 from tests.analysis.check.walks import coin, noise, walk
 
 
-def test_a_series_with_no_choice_of_outcome_has_nothing_to_test():
+def test_a_deterministic_series_with_rare_histories_has_nothing_to_test():
     found = robomdp.check({"state": [2, 0, 1, 0, 1, 0, 1]})
     assert found.verdict == found.markov.verdict == "inconclusive"
     assert "nothing to test" in found.markov.summary
 
 
-def test_a_pattern_of_period_four_hides_ln_2_nats_in_the_past():
+def test_a_pattern_of_period_four_has_an_effect_of_ln_2_nats():
     markov = robomdp.check({"state": [0, 0, 1, 1] * 50}).markov
     assert markov.verdict == "fail"
     assert markov.effect == pytest.approx(np.log(2), abs=0.02)
     assert (markov.remedies[0].kind, markov.remedies[0].name) == ("history", "1")
 
 
-def test_the_advised_history_cures_the_pattern():
+def test_the_advised_history_makes_the_pattern_markov():
     assert robomdp.check({"state": [0, 0, 1, 1] * 50}, history=1).markov.verdict == "pass"
 
 
-def test_the_effect_is_the_g_statistic_less_its_degrees_of_freedom():
-    random, series = np.random.default_rng(0), [0, 0]
+def test_the_effect_is_the_g_statistic_minus_its_degrees_of_freedom():
+    random = np.random.default_rng(0)
+    series = [0, 0]
     for draw in random.random(5000):
         series.append(int(draw < 0.25 + 0.5 * series[-2]))
     counts = np.zeros((2, 2, 2))
@@ -37,8 +38,9 @@ def test_the_effect_is_the_g_statistic_less_its_degrees_of_freedom():
     assert effect == pytest.approx((G - 2) / (2 * counts.sum()), abs=1e-3)
 
 
-def test_memory_two_steps_back_is_found():
-    random, series = np.random.default_rng(0), [0, 1, 0]
+def test_a_dependence_on_two_steps_earlier_is_found():
+    random = np.random.default_rng(0)
+    series = [0, 1, 0]
     for draw in random.random(2000):
         series.append(series[-3] ^ int(draw < 0.1))
     assert robomdp.check({"state": series}).markov.remedies[0].advice == "keep 2 steps of history"
@@ -50,7 +52,7 @@ def test_a_markov_process_passes():
     assert found.markov.effect_at_most < 0.01
 
 
-def test_memory_that_is_certain_but_slight_passes_and_is_told():
+def test_a_significant_but_small_effect_passes_and_is_reported():
     def step(state, previous, action, random):
         return (random.random(len(state)) < 0.47 + 0.06 * previous).astype(int), 0.0 * state
 
@@ -76,15 +78,16 @@ def test_a_pendulum_without_velocity_fails_and_is_told_to_add_it():
     assert "≤ position <" in found.markov.worst_states[0].state
 
 
-def test_the_worst_state_is_the_one_with_memory():
+def test_the_worst_state_is_the_one_that_depends_on_the_past():
     def step(state, previous, action, random):
         return np.where(state == 2, previous % 2, random.integers(3, size=len(state))), 0.0 * state
 
     assert [worst.state for worst in robomdp.check(walk(step)).markov.worst_states] == ["2"]
 
 
-def test_shuffled_rows_do_not_pass_for_a_process_without_memory():
-    series, order = np.array([0, 0, 1, 1] * 500), np.random.default_rng(0).permutation(1999)
+def test_shuffled_rows_are_not_mistaken_for_a_markov_process():
+    series = np.array([0, 0, 1, 1] * 500)
+    order = np.random.default_rng(0).permutation(1999)
     table = {"state": series[:-1][order], "next_state": series[1:][order]}
     assert robomdp.check(table).markov.verdict == "inconclusive"
 
@@ -99,10 +102,10 @@ def test_episode_ids_and_interleaving_change_nothing(ids):
     assert robomdp.check(mixed, discount=0.9) == robomdp.check(log, discount=0.9)
 
 
-def test_memory_that_shows_only_in_the_rewards_is_found():
-    """One cell holds two moods, which last about ten steps and pay differently."""
-    mood = np.cumsum(np.random.default_rng(0).random(1000) < 0.1) % 2
-    markov = robomdp.check({"state": 0 * mood, "reward": mood}).markov
+def test_hidden_state_that_shows_only_in_the_rewards_is_found():
+    """One cell holds two hidden modes, which last about ten steps and pay differently."""
+    mode = np.cumsum(np.random.default_rng(0).random(1000) < 0.1) % 2
+    markov = robomdp.check({"state": 0 * mode, "reward": mode}).markov
     assert markov.verdict == "fail"
     assert "previous reward" in markov.summary
     assert markov.effect == pytest.approx(

@@ -18,7 +18,7 @@ def folder(learned, tmp_path):
     return shutil.copytree(learned[0], tmp_path / "copy")
 
 
-def test_the_saved_policy_is_judged_by_its_trial(learned):
+def test_the_saved_policy_is_evaluated_on_its_trial(learned):
     folder, result = learned
     found = robomdp.check(folder)
     assert (found.model.P != result.model.P).nnz == 0
@@ -26,7 +26,7 @@ def test_the_saved_policy_is_judged_by_its_trial(learned):
     assert found.value.split == "trial"
     assert found.value.held_out == pytest.approx(result.trial.discounted_return, rel=0.03)
     assert found.coverage.pairs - found.coverage.unvisited_pairs == (result.model.visits > 0).sum()
-    assert "This judges model.npz and policy.npz" in found.notes[0]
+    assert "This checks model.npz and policy.npz" in found.notes[0]
 
 
 def test_one_short_episode_gives_a_wide_interval_that_holds_a_longer_trials_value(
@@ -39,7 +39,7 @@ def test_one_short_episode_gives_a_wide_interval_that_holds_a_longer_trials_valu
     assert short.sampling_error > 0.05 * short.scale
 
 
-def test_a_saved_model_that_promises_too_much_fails(folder):
+def test_a_saved_model_that_overestimates_the_return_fails(folder):
     model = robomdp.load_model(folder / "model.npz")
     model.guesses.reward[:] += 1
     model.save(folder / "model.npz")

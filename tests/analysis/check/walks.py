@@ -5,7 +5,8 @@ import numpy as np
 
 def walk(step, episodes=100, length=40, actions=2, seed=0):
     """Log `step(state, previous state, action, random)`, which gives next states and rewards."""
-    random, rows = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    rows = []
     state = previous = np.zeros(episodes, int)
     for _ in range(length):
         action = random.integers(actions, size=episodes)
@@ -39,7 +40,8 @@ def lever(state, previous, action, random):
 def cued(epsilon=0.1, rows=3000, seed=0):
     """A step pays 1 if its action matches a fair coin, so any policy without it is worth 5."""
     random = np.random.default_rng(seed)
-    cue, state = random.integers(2, size=rows), random.integers(3, size=rows + 1)
+    cue = random.integers(2, size=rows)
+    state = random.integers(3, size=rows + 1)
     action = np.where(random.random(rows) < epsilon, random.integers(2, size=rows), cue)
     return {
         "episode": np.arange(rows) // 100,

@@ -17,17 +17,21 @@ from robomdp.logs.transitions import Transitions
 ROOMS = np.array(["attic", "cellar", "hall", "kitchen", "yard"])
 
 
-def rooms(seed, episodes=20, steps=50, go=0.5, jam=0.2, mood=0.0):
+def rooms(seed, episodes=20, steps=50, go=0.5, jam=0.2, spread=0.0):
     """A ring in which "go" fails 1 time in 5, or by `jam` in the hall. The yard pays 1.
 
-    `mood` shifts all those chances for a whole episode, which makes its steps depend on each other.
+    Each episode shifts those probabilities by up to `spread`, so its steps are correlated.
     """
     random = np.random.default_rng(seed)
-    room, shift, rows = np.zeros(episodes, int), random.uniform(-mood, mood, episodes), []
+    room = np.zeros(episodes, int)
+    shift = random.uniform(-spread, spread, episodes)
+    rows = []
     for _ in range(steps):
         goes = random.random(episodes) < go
         moves = goes & (random.random(episodes) > np.where(room == 2, jam, 0.2) + shift)
-        rows.append((np.arange(episodes), room, goes, room := (room + moves) % 5))
+        next_room = (room + moves) % 5
+        rows.append((np.arange(episodes), room, goes, next_room))
+        room = next_room
     episode, state, goes, after = np.array(rows).transpose(1, 2, 0).reshape(4, -1)
     return {
         "episode": episode,
@@ -47,7 +51,8 @@ def value_in_rooms(jam, go=0.5, discount=0.9):
 def cart(seed, episodes=20, steps=50, push=1.0, aim=None):
     """A time series. A step moves `x` by 0.1 times `push`, either way, and a spring pulls back."""
     random = np.random.default_rng(seed)
-    x, rows = random.uniform(-1, 1, episodes), []
+    x = random.uniform(-1, 1, episodes)
+    rows = []
     for _ in range(steps):
         action = random.choice([-1, 1], episodes)
         if aim is not None:
@@ -72,7 +77,8 @@ def walk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("walks")
 
     def log(seed, **config):
-        if not (path := folder / str(seed)).exists():
+        path = folder / str(seed)
+        if not path.exists():
             config |= {"episode": {"max_steps": 50}}
             how = {"robot": "mujoco", "config": config, "epsilon": 0.3, "seed": seed}
             robomdp.run("tripod", steps=500, log=path, **how)
@@ -81,7 +87,7 @@ def walk(tmp_path_factory):
     return log
 
 
-def test_a_changed_probability_is_found_in_its_place_with_its_size():
+def test_a_changed_probability_is_found_with_its_pair_and_its_size():
     found = robomdp.compare(rooms(0, 60), rooms(1, 60, jam=0.6))
     assert found.verdict == "different"
     assert [difference.outcome for difference in found.differences] == ["next state"]
@@ -91,7 +97,7 @@ def test_a_changed_probability_is_found_in_its_place_with_its_size():
     assert (place.a, place.b) == pytest.approx(expected, abs=0.06)
 
 
-def test_among_labels_a_change_is_found_under_another_policy_too():
+def test_with_discrete_states_a_change_is_found_even_if_the_policies_differ():
     found = robomdp.compare(rooms(0), rooms(1, go=0.9, jam=0.6))
     assert found.policies_differ
     assert found.verdict == "different"
@@ -100,7 +106,7 @@ def test_among_labels_a_change_is_found_under_another_policy_too():
 @pytest.mark.parametrize(
     ("make", "first", "second", "keywords"),
     [
-        (rooms, {"mood": 0.2}, {"mood": 0.2}, {}),
+        (rooms, {"spread": 0.2}, {"spread": 0.2}, {}),
         (rooms, {"go": 0.2}, {"go": 0.9, "episodes": 6}, {}),
         (rooms, {"episodes": 1, "steps": 400}, {"episodes": 1, "steps": 150}, {}),
         (cart, {}, {}, {"state": "x", "bins": {"x": 150}}),
@@ -116,7 +122,7 @@ def test_logs_of_one_system_seldom_differ(make, first, second, keywords):
     assert verdicts.count("no difference") >= 18
 
 
-def test_a_gap_is_measured_in_physical_units_even_where_it_is_small_beside_a_cell():
+def test_a_difference_is_measured_in_physical_units_even_if_it_is_smaller_than_a_cell():
     found = robomdp.compare(cart(0), cart(1, push=0.8), **CART)
     assert found.differences[0].outcome == "x"
     assert found.differences[0].size == pytest.approx(0.02, rel=0.15)
@@ -136,16 +142,17 @@ def test_the_values_are_the_true_ones_and_the_interval_holds_their_change():
     assert sum(v.high < 0 for v in values) >= 15
 
 
-def test_a_solved_policy_is_worth_what_each_model_alone_says():
+def test_a_solved_policy_has_the_same_value_as_in_each_model_alone():
     a, b = rooms(0), rooms(1, jam=0.7)
-    best = robomdp.solve(model := robomdp.estimate(a), discount=0.9)
+    model = robomdp.estimate(a)
+    best = robomdp.solve(model, discount=0.9)
     value = robomdp.compare(a, b, policy=robomdp.Policy.from_solution(model, best)).value
     in_b = robomdp.evaluate(robomdp.estimate(b), best.policy, discount=0.9)
     assert (value.a, value.b) == pytest.approx((best.objective, in_b.objective), abs=1e-5)
     assert value.covered == pytest.approx(1)
 
 
-def test_a_pair_whose_steps_are_all_late_falls_no_more_often_than_it_did():
+def test_a_pair_with_only_late_steps_keeps_its_termination_rate():
     """One punctual step, then ten late ones of which the last falls. Each pays 1."""
     step = np.tile(np.arange(11), 40)
     log = {
@@ -184,7 +191,7 @@ def test_a_disabled_leg_is_named_from_angles_or_from_contacts_alone(walk, seed, 
     assert found.value.high < 0
 
 
-def test_slower_servos_differ_in_no_one_leg(walk):
+def test_slower_servos_are_not_attributed_to_one_leg(walk):
     found = robomdp.compare(walk(0), walk(4, servo={"lag_s": 0.05}))
     assert (found.verdict, found.leg) == ("different", None)
     assert len({difference.leg for difference in found.differences} - {None}) == 6
@@ -194,7 +201,7 @@ def test_one_robot_does_not_differ_from_itself(walk):
     assert robomdp.compare(walk(0), walk(5)).verdict == "no difference"
 
 
-def test_where_late_steps_led_is_not_compared(walk):
+def test_the_next_states_of_late_steps_are_not_compared(walk):
     log = LogFile(log_paths(walk(5))[0])
     rows = Transitions.join(list(log))
     late = np.arange(len(rows)) % 3 == 0
@@ -204,7 +211,7 @@ def test_where_late_steps_led_is_not_compared(walk):
     assert found.verdict == "no difference"
 
 
-def test_logs_and_policies_of_another_meaning_are_refused(walk):
+def test_logs_and_policies_of_a_different_task_are_refused(walk):
     with pytest.raises(MismatchError, match=r"cannot be compared.*state entries"):
         robomdp.compare(walk(0), walk(2, extends="servo2040"))
     model = robomdp.estimate(rooms(0))
@@ -224,7 +231,8 @@ def test_one_environment_is_compared_under_two_settings_that_could_not_be_pooled
                 if any(env.step(action)[2:4]):
                     env.reset()
     ice, dry = tmp_path / "ice", tmp_path / "dry"
-    best = robomdp.solve(model := robomdp.estimate(dry), discount=0.9)
+    model = robomdp.estimate(dry)
+    best = robomdp.solve(model, discount=0.9)
     found = robomdp.compare(ice, dry, policy=robomdp.Policy.from_solution(model, best))
     assert (found.verdict, found.policies_differ) == ("different", False)
     with pytest.raises(MismatchError, match="is_slippery"):
@@ -233,7 +241,7 @@ def test_one_environment_is_compared_under_two_settings_that_could_not_be_pooled
         robomdp.compare(ice, dry, policy=best)
 
 
-def test_tables_in_memory_are_named_by_their_place():
+def test_tables_in_memory_are_named_by_their_position():
     unpaid = {name: column for name, column in rooms(1).items() if name != "reward"}
     with pytest.raises(MismatchError, match="table 1 and table 2"):
         robomdp.compare(rooms(0), unpaid)

@@ -1,1 +1,1 @@
-"""The confounding test of `check`."""
+"""The confounding test of `check`. docs/methods/confounding.md gives the formulas."""

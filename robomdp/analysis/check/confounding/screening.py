@@ -1,4 +1,4 @@
-"""Finding what, of all that the cells leave out, predicts the action and the outcome."""
+"""Screening the omitted variables for those that predict both the action and the outcome."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,94 +6,70 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.analysis.check.confounding.adjustment import propensities
-from robomdp.analysis.check.confounding.consequences import beyond_outcome, is_derived
-from robomdp.analysis.check.dependence import shuffle_test
-from robomdp.analysis.check.omitted import Omitted, is_clock, strata
+from robomdp.analysis.check.confounding.consequences import is_derived, residual_given_outcome
+from robomdp.analysis.check.independence import permutation_test
+from robomdp.analysis.check.omitted import OmittedVariable, is_clock, stratify
 from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.grouping import group_rows
 
-CLEAR = 3.5  # standard deviations of G under shuffling
-CLEAR_TREND = 2.6  # standard errors: a normal test at 1%
-_SHUFFLES = 39
-_MOST_NUMBERS = 600_000  # rows times columns, in one test
-_FEWEST_ROWS = 10_000
+Z_THRESHOLD = 3.5  # in standard deviations of the G statistic under permutation
+TREND_Z_THRESHOLD = 2.6  # in standard errors: a two-sided normal test at 1%
+_PERMUTATIONS = 39
+_MAX_NUMBERS = 600_000  # rows times columns, in one test
+_MIN_ROWS = 10_000  # however many columns there are
 
 
 @dataclass(frozen=True)
 class Screening:
-    """Columns that predict the action. Those that best predict the outcome come first."""
+    """The variables that predict the action. The best predictors of the outcome come first."""
 
-    of_both: list[Omitted]
-    of_action: list[Omitted]  # no sign that they predict the outcome
-    consequences: list[Omitted]  # of the action, and so harmless
+    confounders: list[OmittedVariable]  # they predict the outcome too
+    action_only: list[OmittedVariable]  # there is no evidence that they predict the outcome
+    consequences: list[OmittedVariable]  # results of the action, and so harmless
 
 
 def screen(
-    omitted: Sequence[Omitted],
+    omitted: Sequence[OmittedVariable],
     steps: Steps,
     probabilities: np.ndarray,
-    choices: Mapping[str, np.ndarray],
+    actions: Mapping[str, np.ndarray],
     outcomes: Mapping[str, np.ndarray],
-    errors: np.ndarray | None,
+    residuals: np.ndarray | None,
     random: np.random.Generator,
 ) -> Screening:
-    """`choices` tell each row's action, and `outcomes` what came of it.
+    """`actions` and `outcomes` each hold several categorizations of the rows, by name.
 
-    `errors` are each row's r + γ V(s'), less the mean of its pair.
+    `residuals` holds each row's r + γ V(s'), minus the mean of that over its pair.
     """
     state = steps.rows.state
-    columns = [column for column in omitted if not is_clock(column.values)]
-    scores = z_scores([column.values for column in columns], state, choices, steps, random)
-    columns = [column for column, score in zip(columns, scores, strict=True) if score > CLEAR]
+    variables = [variable for variable in omitted if not is_clock(variable.values)]
+    scores = z_scores(_values(variables), state, actions, steps, random)
+    variables = [variables[index] for index in np.flatnonzero(scores > Z_THRESHOLD)]
 
-    doubtful = [column for column in columns if not column.is_state_entry]
-    consequences = _consequences(doubtful, steps, probabilities, choices, random)
-    columns = [column for column in columns if column not in consequences]
+    may_follow_action = [variable for variable in variables if not variable.is_state_entry]
+    consequences = _consequences(may_follow_action, steps, probabilities, actions, random)
+    variables = [variable for variable in variables if variable not in consequences]
 
-    scores = z_scores([column.values for column in columns], steps.pair, outcomes, steps, random)
-    scores /= CLEAR
-    if errors is not None:
-        chances = (propensities(steps, strata(column.values, state)) for column in columns)
-        trends = np.array([trend(chance, errors, steps) for chance in chances])
-        scores = np.maximum(scores, trends / CLEAR_TREND)
-    ranked = [columns[place] for place in np.argsort(-scores, kind="stable")]
-    clear = int((scores > 1).sum())
-    return Screening(ranked[:clear], ranked[clear:], consequences)
-
-
-def trend(chances: np.ndarray, errors: np.ndarray, steps: Steps) -> float:
-    """How clearly an action does better, or worse, where it was the likelier choice.
-
-    This pools all pairs in one correlation, so it needs far less data than their tables do.
-    """
-    products = errors * centred(chances, steps.pair)
-    return float(abs(products.sum()) / max(np.linalg.norm(products), 1e-300))
-
-
-def _consequences(
-    columns: Sequence[Omitted],
-    steps: Steps,
-    probabilities: np.ndarray,
-    choices: Mapping[str, np.ndarray],
-    random: np.random.Generator,
-) -> list[Omitted]:
-    if (probabilities < 1).all():
-        # What the logger acted on shows in its probabilities.
-        chances = {"probability": strata(probabilities.round(6), steps.pair)}
-        scores = z_scores([column.values for column in columns], steps.pair, chances, steps, random)
-    else:
-        filled = [_filled(column.values) for column in columns]
-        left = [
-            beyond_outcome(values, steps) * (not is_derived(values, steps)) for values in filled
+    # Each score is divided by its threshold, so that those above 1 are significant.
+    scores = z_scores(_values(variables), steps.pair, outcomes, steps, random) / Z_THRESHOLD
+    if residuals is not None:
+        trends = [
+            trend_z_score(propensities(steps, stratify(values, state)), residuals, steps)
+            for values in _values(variables)
         ]
-        scores = z_scores(left, steps.rows.state, choices, steps, random)
-    return [column for column, score in zip(columns, scores, strict=True) if score <= CLEAR]
+        scores = np.maximum(scores, np.array(trends) / TREND_Z_THRESHOLD)
+    ranked = [variables[index] for index in np.argsort(-scores, kind="stable")]
+    n_significant = int((scores > 1).sum())
+    return Screening(ranked[:n_significant], ranked[n_significant:], consequences)
 
 
-def _filled(values: np.ndarray) -> np.ndarray:
-    """As floats, with the mean in place of what is missing."""
-    is_there = np.isfinite(values)
-    return np.where(is_there, values, values[is_there].mean(dtype=np.float64)).astype(np.float64)
+def trend_z_score(propensity: np.ndarray, residuals: np.ndarray, steps: Steps) -> float:
+    """Test whether an action did better, or worse, where it was more likely to be chosen.
+
+    This is one correlation over all pairs, so it needs far less data than a table for each pair.
+    """
+    products = residuals * centred(propensity, steps.pair)
+    return float(abs(products.sum()) / max(np.linalg.norm(products), 1e-300))
 
 
 def z_scores(
@@ -103,36 +79,75 @@ def z_scores(
     steps: Steps,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """How clearly each column predicts any of the outcomes, among rows that share `given`."""
+    """Each column's highest z-score as a predictor of any outcome, conditional on `given`."""
     if not columns:
         return np.zeros(0)
     rows = np.flatnonzero(steps.rows.is_counted)
-    if len(rows) > (most := max(_MOST_NUMBERS // (len(columns) + 5), _FEWEST_ROWS)):
-        rows = np.sort(random.choice(rows, most, replace=False))
+    max_rows = max(_MAX_NUMBERS // (len(columns) + 5), _MIN_ROWS)
+    if len(rows) > max_rows:
+        rows = np.sort(random.choice(rows, max_rows, replace=False))
     state = steps.rows.state[rows]
-    clues = {str(place): strata(values[rows], state) for place, values in enumerate(columns)}
-    chosen = {name: values[rows] for name, values in outcomes.items()}
-    found = shuffle_test(given[rows], chosen, clues, random, _SHUFFLES)
-    # Where shuffling hardly moves G, one step's worth of it stands in for its spread.
-    return (found.effect / np.maximum(found.noise, 1 / len(rows))).max(axis=0)
+    predictors = {str(index): stratify(values[rows], state) for index, values in enumerate(columns)}
+    outcomes = {name: values[rows] for name, values in outcomes.items()}
+    test = permutation_test(given[rows], outcomes, predictors, random, _PERMUTATIONS)
+    # Permuting may hardly change G, so its standard deviation is given a floor of one nat in total.
+    return (test.effects / np.maximum(test.null_std, 1 / len(rows))).max(axis=0)
 
 
 def propensity_scores(
-    columns: Sequence[Omitted], steps: Steps, actions: np.ndarray
+    variables: Sequence[OmittedVariable], steps: Steps, policy: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Two ways to rank rows by how likely the columns make the action `actions[state]`.
+    """Two scores that rank the rows by how likely the variables make the action `policy[state]`.
 
-    A sum of frequencies, one from each column's strata, suits labels and curves. A linear
-    regression is far less noisy where there are many columns.
+    The first sums that action's frequency in each variable's stratum, which suits categories and
+    nonlinear effects. The second is a linear regression, which is less noisy for many variables.
     """
-    state, agrees = steps.rows.state, steps.taking(actions)
-    frequencies, linear = np.zeros((2, len(steps)))
-    for column in columns:
-        stratum = group_rows([state, strata(column.values, state)])[1]
-        frequencies += (np.bincount(stratum, agrees) / np.bincount(stratum))[stratum]
-    inputs = np.column_stack([centred(_filled(column.values), state) for column in columns])
+    state = steps.rows.state
+    is_on_policy = steps.is_on_policy(policy)
+    additive = np.zeros(len(steps))
+    for values in _values(variables):
+        _, stratum = group_rows([state, stratify(values, state)])
+        additive += (np.bincount(stratum, is_on_policy) / np.bincount(stratum))[stratum]
+
+    inputs = np.column_stack([centred(_imputed(values), state) for values in _values(variables)])
     inputs /= inputs.std(axis=0).clip(1e-300)
-    for action in np.unique(actions[state]):
-        rows = np.flatnonzero(actions[state] == action)
-        linear[rows] = inputs[rows] @ np.linalg.lstsq(inputs[rows], 1.0 * agrees[rows])[0]
-    return frequencies, linear
+    linear = np.zeros(len(steps))
+    for action in np.unique(policy[state]):
+        rows = np.flatnonzero(policy[state] == action)
+        coefficients = np.linalg.lstsq(inputs[rows], is_on_policy[rows].astype(float))[0]
+        linear[rows] = inputs[rows] @ coefficients
+    return additive, linear
+
+
+def _consequences(
+    variables: Sequence[OmittedVariable],
+    steps: Steps,
+    probabilities: np.ndarray,
+    actions: Mapping[str, np.ndarray],
+    random: np.random.Generator,
+) -> list[OmittedVariable]:
+    """Of variables that predict the action, those that are its results rather than its causes."""
+    if (probabilities < 1).all():
+        # Anything that a stochastic logging policy acted on must predict its probabilities.
+        outcomes = {"probability": stratify(probabilities.round(6), steps.pair)}
+        scores = z_scores(_values(variables), steps.pair, outcomes, steps, random)
+    else:
+        residuals = [
+            np.zeros(len(steps))
+            if is_derived(values, steps)
+            else residual_given_outcome(values, steps)
+            for values in map(_imputed, _values(variables))
+        ]
+        scores = z_scores(residuals, steps.rows.state, actions, steps, random)
+    return [variables[index] for index in np.flatnonzero(scores <= Z_THRESHOLD)]
+
+
+def _values(variables: Sequence[OmittedVariable]) -> list[np.ndarray]:
+    return [variable.values for variable in variables]
+
+
+def _imputed(values: np.ndarray) -> np.ndarray:
+    """As floats, with missing values replaced by the mean."""
+    is_finite = np.isfinite(values)
+    mean = values[is_finite].mean(dtype=np.float64)
+    return np.where(is_finite, values, mean).astype(np.float64)
