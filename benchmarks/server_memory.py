@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,27 +18,33 @@ import psutil
 import trimesh
 
 from benchmarks.rates import print_table
-from robomdp.config import load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import ServiceError
 from robomdp.files import configs_folder
 from robomdp.runtime.world import World
-from robomdp.service.client.client import Client
-from robomdp.service.server.memory import world_bytes
+from robomdp.service.client.connection import Connection
+from robomdp.service.server.worlds import ServedWorlds
+from robomdp.service.v1 import robomdp_pb2 as pb
 
 MESH = "mesh.toml"
+CHANNELS = "channels.toml"
 # The engine, the config, the robots in a world, and the worlds to ask for.
 CASES = [
     ("mujoco", "hexapod", 256, 32),
     ("pybullet", "hexapod", 16, 32),
     ("mujoco", "hexapod", 1, 32),
     ("mujoco", "rough", 1, 32),
+    ("mujoco", CHANNELS, 256, 4),
     ("mujoco", MESH, 1, 32),
     ("pybullet", "hexapod", 1, 32),
     ("pybullet", "rough", 1, 32),
     ("pybullet", MESH, 1, 32),
 ]
-QUICK_CASES = [("mujoco", "hexapod", 64, 3), ("pybullet", "hexapod", 2, 2)]
+QUICK_CASES = [
+    ("mujoco", CHANNELS, 256, 1),
+    ("mujoco", "hexapod", 64, 3),
+    ("pybullet", "hexapod", 2, 2),
+]
 
 
 def write_mesh_config(folder: Path) -> None:
@@ -49,6 +55,18 @@ def write_mesh_config(folder: Path) -> None:
     mesh = '<collision><geometry><mesh filename="ball.stl"/>'
     (folder / "mesh.urdf").write_text(urdf.replace(box, mesh))
     (folder / MESH).write_text('extends = "hexapod"\n[body]\nurdf = "mesh.urdf"\n')
+
+
+def write_channels_config(folder: Path) -> None:
+    """The bundled hexapod, logging every channel that a simulator has."""
+    with open_world("mujoco") as world:
+        names = list(world.task.channels(world.robot.info))
+    (folder / CHANNELS).write_text(f'extends = "hexapod"\n[log]\nchannels = {json.dumps(names)}\n')
+
+
+def charged_bytes(engine: str, config: str, robots: int) -> int:
+    with closing(ServedWorlds(engine, config)) as worlds:
+        return worlds.memory_bytes(robots)
 
 
 @contextmanager
@@ -70,8 +88,8 @@ def served(engine: str, config: str, folder: Path) -> Iterator[tuple[str, psutil
             server.terminate()
 
 
-def walk(world: World) -> None:
-    for _ in range(2):
+def walk(world: World, rounds: int = 2) -> None:
+    for _ in range(rounds):
         world.reset(range(world.count))
         for action in world.description.gaits["tripod"]:
             if world.step([action] * world.count).terminated.any():
@@ -84,29 +102,33 @@ def measure(engine: str, config: str, robots: int, asked: int, folder: Path) -> 
         first = stack.enter_context(open_world(url))  # so that imports and pools do not count
         walk(first)
         first.discard()
-        before, worlds = server.memory_info().rss, []
+        before = server.memory_info().rss
+        worlds = []
         with suppress(ServiceError):
             while len(worlds) < asked:
                 worlds.append(stack.enter_context(open_world(url, count=robots)))
         for world in worlds:
-            walk(world)
+            walk(world, 16 if config.endswith(CHANNELS) else 2)  # enough to fill the log's queue
         return len(worlds), server.memory_info().rss - before
 
 
 def peak_over_turnover(rounds: int, robots: int, folder: Path) -> tuple[int, int]:
     """Worlds come and go, each on a new thread. Returns the peak growth and one world's charge."""
     with served("pybullet", "hexapod", folder) as (url, server), ExitStack() as stack:
-        before, peak = server.memory_info().rss, 0
-        client, release = stack.enter_context(Client(url)), threading.Event()
+        before = server.memory_info().rss
+        peak = 0
+        connection = stack.enter_context(closing(Connection(url)))
+        release = threading.Event()
         stack.callback(release.set)
         silent = []
         for _ in range(rounds):
             with open_world(url, count=robots) as world:
                 world.reset(range(robots))
                 peak = max(peak, server.memory_info().rss)
-            silent.append(client.call("Control", iter(release.wait, True)))  # takes that thread
-            client.describe()
-        return peak - before, world_bytes("pybullet", load_config("hexapod"), robots)
+            # A silent call occupies the thread that the closed world has freed.
+            silent.append(connection.call("Control", iter(release.wait, True)))
+            connection.call("Describe", pb.DescribeRequest())
+        return peak - before, charged_bytes("pybullet", "hexapod", robots)
 
 
 def main() -> None:
@@ -114,13 +136,16 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
     cases = QUICK_CASES if quick else CASES
-    rows, shares = [], []
+    rows = []
+    shares = []
     with tempfile.TemporaryDirectory() as name:
-        write_mesh_config(folder := Path(name))
+        folder = Path(name)
+        write_mesh_config(folder)
+        write_channels_config(folder)
         for engine, label, robots, asked in filter(lambda case: find_spec(case[0]), cases):
-            config = str(folder / MESH) if label == MESH else label
+            config = str(folder / label) if label in (MESH, CHANNELS) else label
             worlds, grown = measure(engine, config, robots, asked, folder)
-            charged = worlds * world_bytes(engine, load_config(config), robots)
+            charged = worlds * charged_bytes(engine, config, robots)
             rows.append([engine, label, robots, f"{worlds} of {asked}", grown >> 20, charged >> 20])
             shares.append(grown / charged)
         if find_spec("pybullet") and not quick:

@@ -27,7 +27,7 @@ from benchmarks.rates import print_table
 from robomdp.envs.opening import open_world
 from robomdp.errors import ServiceError
 from robomdp.logs.reader import open_log
-from robomdp.service import messages
+from robomdp.service import limits
 from robomdp.service.credentials import CLIENT_FILE, VARIABLE, server_credentials
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
@@ -210,7 +210,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     asked = parser.parse_args()
     if asked.quick:
-        messages.PING_PERIOD_S, messages.PING_LIMIT_S = 0.2, 3
+        limits.PING_PERIOD_S = 0.2
+        limits.PING_TIMEOUT_S = 3
     sizes = (300, 2, 5, 8) if asked.quick else (1_000_000, 10, 16, 64)
     with tempfile.TemporaryDirectory() as name:
         soak(Path(name), *sizes, asked.seed)

@@ -13,7 +13,9 @@ from robomdp.cli.output import JsonFlag, show
 def serve(
     robot: options.Robot = None,
     config: options.Config = None,
-    listen: Annotated[str, typer.Option(help="Port 0 picks a free one.")] = "127.0.0.1:50051",
+    listen: Annotated[
+        str, typer.Option(help="HOST:PORT to listen on. Port 0 picks a free port.")
+    ] = "127.0.0.1:50051",
     log: Annotated[Path, typer.Option(help="Add every transition to this folder.")] = Path(
         "runs/served"
     ),
@@ -27,7 +29,7 @@ def serve(
     ] = None,
     memory_gib: Annotated[
         float | None,
-        typer.Option(help="The most that all simulated worlds may take.", show_default="2"),
+        typer.Option(help="The memory limit for all simulated worlds together.", show_default="2"),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -37,10 +39,11 @@ def serve(
     from robomdp.service.server.server import Server, checked_address
     from robomdp.service.server.worlds import ServedWorlds
 
-    checked_address(listen, is_guarded=keys is not None)  # before a robot is opened
+    checked_address(listen, has_credentials=keys is not None)  # before a robot is opened
     memory_gib = MEMORY_GIB if memory_gib is None else memory_gib
     credentials = server_credentials(keys) if keys else None
-    folder, file = None if no_log else str(log), str(keys / CLIENT_FILE) if keys else None
+    folder = None if no_log else str(log)
+    file = str(keys / CLIENT_FILE) if keys else None
     with (
         suppress(KeyboardInterrupt),
         closing(ServedWorlds(robot, config)) as worlds,

@@ -1,4 +1,4 @@
-"""Who may reach a server: its certificate and its token, in one file."""
+"""A server's TLS certificate and access token, and the files that hold them."""
 
 import ipaddress
 import os
@@ -6,7 +6,7 @@ import secrets
 import ssl
 import tomllib
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,12 +17,14 @@ FORMAT_VERSION = 1
 VARIABLE = "ROBOMDP_CREDENTIALS"
 HOME_FILE = "~/.robomdp-credentials"
 OWN_KEYS = "~/.robomdp/keys"  # of this user's hardware servers, unless they are given --keys
-SERVER_FILE, CLIENT_FILE = "server.toml", "client.toml"
-# Clients trust this one certificate, not a name or a date: a robot's address changes with DHCP,
-# and a computer with no clock battery wakes up in any year.
+SERVER_FILE = "server.toml"
+CLIENT_FILE = "client.toml"
+# Clients trust exactly one certificate, whatever the address and the date. A robot's address can
+# change with DHCP, and a computer without a clock battery can start with any date.
 SERVER_NAME = "robomdp"
-_VALID = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
-_SHORTEST_TOKEN = 32
+_VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)
+_VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
+_MIN_TOKEN_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,14 @@ def is_loopback(host: str) -> bool:
 
 
 def client_file() -> Path | None:
-    """The file that the environment names, or else the one at home if it is there."""
-    if named := os.environ.get(VARIABLE):
+    """The file that the environment variable names, or else the one in the home folder, if any."""
+    named = os.environ.get(VARIABLE)
+    if named:
         if not Path(named).expanduser().is_file():  # not echoed, as it may be the token itself
             raise FileError(f"{VARIABLE} names no file. Set it to a copy of {CLIENT_FILE}.")
         return Path(named).expanduser()
-    return home if (home := Path(HOME_FILE).expanduser()).is_file() else None
+    in_home = Path(HOME_FILE).expanduser()
+    return in_home if in_home.is_file() else None
 
 
 def own_keys() -> Path:
@@ -62,7 +66,7 @@ def own_keys() -> Path:
 
 
 def server_credentials(folder: PathLike) -> Credentials:
-    """Load a server's credentials, or make them on first use. Leaves its clients' file there."""
+    """Load a server's credentials, or make them on first use. Also writes the clients' file."""
     folder = Path(folder)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -80,11 +84,12 @@ def load_credentials(path: Path, with_key: bool = False) -> Credentials:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
         require_readable_version(path, fields.pop("version"), FORMAT_VERSION)
         credentials = Credentials(**fields)
-        token, context = credentials.token, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        token = credentials.token
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(cadata=credentials.certificate)
         if with_key:
-            context.load_cert_chain(path)  # the key must be the certificate's
-        if len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable():
+            context.load_cert_chain(path)  # checks that the key belongs to the certificate
+        if len(token) >= _MIN_TOKEN_LENGTH and token.isascii() and token.isprintable():
             return credentials
     except PermissionError:
         raise FileError(f"You may not read {path}. Have its owner give you a copy.") from None
@@ -95,7 +100,7 @@ def load_credentials(path: Path, with_key: bool = False) -> Credentials:
 
 
 def _create(path: Path) -> None:
-    """Two servers may start at once. A link never replaces a file, so both get the first's keys."""
+    """Two servers may start at once. A link never replaces a file, so both get the same keys."""
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     _save(draft, _generate())
     try:
@@ -106,14 +111,16 @@ def _create(path: Path) -> None:
 
 
 def _save(path: Path, credentials: Credentials) -> None:
-    """TOML that is also a PEM file, since readers of PEM pass over other lines."""
-    lines = [f"version = {FORMAT_VERSION}"]
-    for name, text in asdict(credentials).items():
-        if text:
-            lines.append(f'{name} = """\n{text}"""' if "\n" in text else f'{name} = "{text}"')
+    """Write TOML that is also a valid PEM file, since PEM readers ignore all other lines."""
+    import tomlkit
+
+    document: dict[str, object] = {"version": FORMAT_VERSION, "token": credentials.token}
+    for name, pem in {"certificate": credentials.certificate, "key": credentials.key}.items():
+        if pem:  # PEM must start a line, and TOML drops a newline after the opening quotes
+            document[name] = tomlkit.string(f"\n{pem}", multiline=True, escape=False)
     with atomic_write(path) as draft:
         draft.touch(0o600)
-        draft.write_text("\n".join(lines) + "\n", "utf-8")
+        draft.write_text(tomlkit.dumps(document), "utf-8")
 
 
 def _generate() -> Credentials:
@@ -121,10 +128,18 @@ def _generate() -> Credentials:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = serialization.Encoding.PEM
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, SERVER_NAME)])
     certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *_VALID)
+        x509.CertificateBuilder(
+            issuer_name=name,
+            subject_name=name,
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=_VALID_FROM,
+            not_valid_after=_VALID_UNTIL,
+        )
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
         .sign(key, hashes.SHA256())
     )

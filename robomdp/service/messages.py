@@ -1,77 +1,42 @@
-"""Between our records and the messages of protos/robomdp/service/v1/robomdp.proto."""
+"""Converts descriptions, steps and episodes to and from the messages of the proto file."""
 
-import re
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import cast
 
-import grpc
 import numpy as np
 
-from robomdp import errors
-from robomdp.channels import Readings
+from robomdp.channels import Channel, Readings, Source
 from robomdp.logs.header import Header
 from robomdp.logs.transitions import Transitions
+from robomdp.robots.channels import POSE_COMPONENTS, POSE_MIRROR
 from robomdp.runtime.results import Episode
-from robomdp.runtime.world import World
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.description import Description, Kinematics
 from robomdp.task.mirror import Mirror
 from robomdp.terms.observations import Entry
 
-ERROR_KEY = "robomdp-error"
-PING_PERIOD_S, PING_LIMIT_S = 5.0, 10.0
-# The folders of an absolute path, on any system.
-_FOLDERS = re.compile(r"""(?<![^\s'"`(])(?:/(?:[^\s/'"]+/)+|[A-Z]:\\+(?:[^\s\\'"]+\\+)*)""")
-_LONGEST_ERROR = 600  # gRPC caps metadata, and spends up to 12 bytes on a character
-_CHANNELS_WITH_FIELDS = ("contacts", "pose")
-_STATUS: dict[type, grpc.StatusCode] = {
-    errors.ActionError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.ConfigError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.MismatchError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.RobotError: grpc.StatusCode.ABORTED,
-    errors.ServiceError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-}
-
-
-def keepalive() -> list[tuple[str, int]]:
-    """Pings find a peer that vanished without closing its socket. Both ends agree on their rate."""
-    return [
-        ("grpc.keepalive_time_ms", int(1000 * PING_PERIOD_S)),
-        ("grpc.keepalive_timeout_ms", int(1000 * PING_LIMIT_S)),
-        ("grpc.http2.ping_timeout_ms", int(1000 * PING_LIMIT_S)),
-        ("grpc.http2.max_pings_without_data", 0),
-        ("grpc.http2.min_ping_interval_without_data_ms", int(400 * PING_PERIOD_S)),
-    ]
-
-
-def status_of(error: errors.RobomdpError) -> grpc.StatusCode:
-    return _STATUS.get(errors.public_type(error), grpc.StatusCode.FAILED_PRECONDITION)
-
-
-def write_error(error: errors.RobomdpError, log: Path | None) -> pb.Error:
-    """Clients learn the cause, but not how the server's disk is laid out."""
-    text = str(error).replace(str(log), "<the server's log>") if log else str(error)
-    text = _FOLDERS.sub("", text.replace(f"{Path.home()}/", "/home/"))
-    return pb.Error(type=errors.public_type(error).__name__, message=text[:_LONGEST_ERROR])
-
-
-def error_named(type_name: str, message: str) -> errors.RobomdpError:
-    kinds = {kind.__name__: kind for kind in errors.RobomdpError.__subclasses__()}
-    return kinds.get(type_name, errors.ServiceError)(message)
+_CHANNELS_WITH_OWN_FIELDS = ("contacts", "pose")
+_POSE = Channel("pose", "m, rad", POSE_COMPONENTS, "true", False, "float64", POSE_MIRROR)
 
 
 def write_description(description: Description) -> pb.Description:
-    # A serial port is a path.
-    header = description.header.model_copy(update={"robot": Path(description.header.robot).name})
+    robot = Path(description.header.robot).name  # a serial port, without its folder
+    header = description.header.model_copy(update={"robot": robot})
     meaning = description.meaning
-    components = zip(meaning.action_names, description.action_bounds_rad, strict=False)
+    action_components = [
+        asdict(Entry(name, "rad", low, high, "commanded"))
+        for name, (low, high) in zip(
+            meaning.action_names, description.action_bounds_rad, strict=False
+        )
+    ]
     return pb.Description(
         robot=header.robot,
         real_time=description.is_hardware,
         state=[asdict(entry) for entry in description.entries],
         action_set=description.action_set,
         action_names=meaning.action_names if meaning.finite_actions else (),
-        action_components=[asdict(Entry(n, "rad", *b, "commanded")) for n, b in components],
+        action_components=action_components,
         gaits={name: pb.Cycle(actions=cycle) for name, cycle in description.gaits.items()},
         features=[
             pb.Feature(name=name, weights=header.summaries.get(name, {name: 1}), edges=edges)
@@ -99,14 +64,20 @@ def write_description(description: Description) -> pb.Description:
 
 def read_description(message: pb.Description) -> Description:
     header = Header.model_validate_json(message.log_header_json)
-    # A server of 0.1.0 tells no sources.
+    # A server of version 0.1.0 sends neither its channels nor the sources of its speeds.
+    if not message.speed_source:
+        header = header.model_copy(update={"channels": _implied_channels(message, header)})
     speed_source = message.speed_source or ("estimated" if message.real_time else "true")
     knows_turning = header.config["sensing"]["speed"] == "measured"
+    entries = [
+        Entry(entry.name, entry.unit, entry.low, entry.high, entry.source)
+        for entry in message.state
+    ]
     return Description(
         header=header,
-        entries=tuple(Entry(q.name, q.unit, q.low, q.high, q.source) for q in message.state),
+        entries=tuple(entries),
         action_set=message.action_set,
-        action_bounds_rad=tuple((q.low, q.high) for q in message.action_components),
+        action_bounds_rad=tuple((joint.low, joint.high) for joint in message.action_components),
         gaits={name: tuple(cycle.actions) for name, cycle in message.gaits.items()},
         tick_s=message.tick_s,
         ticks_per_step=message.ticks_per_step,
@@ -115,12 +86,27 @@ def read_description(message: pb.Description) -> Description:
         max_distance_m=message.max_distance_m or None,
         speed_source=speed_source,
         turning_source=message.turning_source or ("true" if knows_turning else "estimated"),
-        kinematics=Kinematics(*_arrays(message.kinematics)),
-        mirror=Mirror(*_arrays(message.mirror)) if message.HasField("mirror") else None,
+        kinematics=Kinematics(*_field_values(message.kinematics)),
+        mirror=Mirror(*_field_values(message.mirror)) if message.HasField("mirror") else None,
     )
 
 
-def _arrays(message: pb.Kinematics | pb.Mirror) -> list[tuple]:
+def _implied_channels(message: pb.Description, header: Header) -> tuple[Channel, ...]:
+    """The channels that the steps of a server of version 0.1.0 carry."""
+    channels = []
+    names = tuple(f"{foot}_contact" for foot in header.foot_names)
+    sources = {entry.name: cast(Source, entry.source) for entry in message.state}
+    if names[0] in sources:
+        bounds = ((0, 1),) * len(names)
+        channels.append(
+            Channel("contacts", "flag", names, sources[names[0]], True, "bool", "feet", bounds)
+        )
+    if not message.real_time:
+        channels.append(_POSE)
+    return tuple(channels)
+
+
+def _field_values(message: pb.Kinematics | pb.Mirror) -> list[tuple]:
     return [tuple(getattr(message, field.name)) for field in message.DESCRIPTOR.fields]
 
 
@@ -128,10 +114,40 @@ def flat(array: np.ndarray | None) -> list:
     return [] if array is None else array.ravel().tolist()
 
 
-def write_step(row: Transitions, world: World) -> pb.Stepped:
+def packed_layout(description: Description, count: int) -> np.dtype:
+    """The content of `Stepped.packed`, as one record with a field for each column of the step."""
+    ticks = description.ticks_per_step
+    columns = [
+        ("reward", "float64", ()),
+        ("duration_s", "float64", ()),
+        ("speed_m_s", "float64", ()),
+        ("reward_terms", "float64", (len(description.header.term_names),)),
+        ("next_state", "float32", (len(description.entries),)),
+        ("terminated", "bool", ()),
+        ("truncated", "bool", ()),
+        ("late", "bool", ()),
+        *((channel.name, channel.dtype, channel.shape(ticks)) for channel in description.channels),
+    ]
+    # With the widest types first, every array is aligned in memory without padding.
+    columns.sort(key=lambda column: -np.dtype(column[1]).itemsize)
+    layout = np.dtype([(name, dtype, (count, *shape)) for name, dtype, shape in columns])
+    return layout.newbyteorder("<")
+
+
+def pack_step(row: Transitions, layout: np.dtype) -> bytes:
+    columns = row.columns()
+    return np.array(tuple([columns[name] for name in layout.names or ()]), layout).tobytes()
+
+
+def unpack_step(packed: bytes, layout: np.dtype) -> Readings:
+    record = np.frombuffer(bytearray(packed), layout)[0]  # a bytearray makes the arrays writable
+    return {name: record[name] for name in layout.names or ()}
+
+
+def write_step(row: Transitions, description: Description, at_distance_limit: bool) -> pb.Stepped:
     return pb.Stepped(
         states=flat(row.next_state),
-        cells=flat(world.description.grid.cells(row.next_state)),
+        cells=flat(description.grid.cells(row.next_state)),
         rewards=row.reward.tolist(),
         terminated=row.terminated.tolist(),
         truncated=row.truncated.tolist(),
@@ -143,10 +159,10 @@ def write_step(row: Transitions, world: World) -> pb.Stepped:
         poses=flat(row.channels.get("pose")),
         channels={
             channel.name: row.channels[channel.name].tobytes()
-            for channel in world.description.channels
-            if channel.name not in _CHANNELS_WITH_FIELDS
+            for channel in description.channels
+            if channel.name not in _CHANNELS_WITH_OWN_FIELDS
         },
-        at_distance_limit=world.at_distance_limit,
+        at_distance_limit=at_distance_limit,
     )
 
 
@@ -167,7 +183,7 @@ def read_step(message: pb.Stepped, description: Description, count: int) -> Read
     if message.poses:
         columns["pose"] = np.array(message.poses).reshape(count, -1)
     for channel in description.channels:
-        if channel.name not in _CHANNELS_WITH_FIELDS:
+        if channel.name not in _CHANNELS_WITH_OWN_FIELDS:
             values = np.frombuffer(message.channels[channel.name], channel.dtype)
             columns[channel.name] = values.reshape(count, *channel.shape(ticks))
     return columns
@@ -179,6 +195,6 @@ def write_episode(episode: Episode) -> pb.Episode:
 
 def read_episode(message: pb.Episode) -> Episode:
     values = {field.name: getattr(message, field.name) for field in fields(Episode)}
-    if not message.HasField("turned_rad"):  # from an older server
+    if not message.HasField("turned_rad"):  # a server of an older version does not send it
         del values["turned_rad"]
     return Episode(**values)

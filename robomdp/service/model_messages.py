@@ -10,35 +10,40 @@ from robomdp.files import read_archive, write_archive
 from robomdp.service.v1 import robomdp_pb2 as pb
 
 PIECE_BYTES = 1 << 20
+# The most that protobuf needs for each.
+_BYTES_PER_BIN = 5
+_BYTES_PER_PROBABILITY = 8
 _BYTES_PER_TRANSITION = 48
 
 
 def write_tables(model: EstimatedModel) -> Iterator[pb.EstimateReply]:
     assert model.start is not None
     assert model.R is not None
-    for part in _pieces(len(model.cells), 5 * model.cells.shape[1] + 8):
+    state_bytes = _BYTES_PER_BIN * model.cells.shape[1] + _BYTES_PER_PROBABILITY
+    for part in _pieces(len(model.cells), state_bytes):
         yield pb.EstimateReply(
             cells=model.cells[part].ravel().tolist(), start=model.start[part].tolist()
         )
     table = model.P.tocoo()
     for part in _pieces(table.nnz, _BYTES_PER_TRANSITION):
-        pairs, next_states = table.row[part], table.col[part]
+        pairs = table.row[part]
+        next_states = table.col[part]
         states, actions = np.divmod(pairs, model.n_actions)
+        ending = np.zeros(len(pairs)) if model.ending is None else model.ending[pairs, next_states]
         yield pb.EstimateReply(
             states=states.tolist(),
             actions=actions.tolist(),
             next_states=next_states.tolist(),
             counts=model.N[pairs, next_states].tolist(),
             probabilities=table.data[part].tolist(),
-            ending=[0.0] * len(pairs)
-            if model.ending is None
-            else model.ending[pairs, next_states].tolist(),
+            ending=ending.tolist(),
             rewards=model.R[states, actions].tolist(),
         )
 
 
 def write_file(model: EstimatedModel) -> Iterator[pb.EstimateReply]:
-    write_archive(file := io.BytesIO(), "model", FORMAT_VERSION, *model.to_record())
+    file = io.BytesIO()
+    write_archive(file, "model", FORMAT_VERSION, *model.to_record())
     data = file.getvalue()
     return (pb.EstimateReply(file=data[part]) for part in _pieces(len(data), 1))
 

@@ -1,1 +1,1 @@
-"""Episodes on many processes, and episodes and counting on a Ray cluster."""
+"""Running episodes on several processes, and running episodes or counting on a Ray cluster."""

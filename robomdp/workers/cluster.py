@@ -24,8 +24,10 @@ class Cluster:
     """Ray runs a task again if its worker or its node dies, and delivers one result."""
 
     def __init__(self, address: str) -> None:
-        self._is_ours = not ray.is_initialized()  # or the caller's connection is used, and kept
-        if self._is_ours:
+        self._owns_connection = (
+            not ray.is_initialized()
+        )  # otherwise the caller's connection stays open
+        if self._owns_connection:
             _connect(address)
         self._task = ray.remote(max_retries=ATTEMPTS - 1, scheduling_strategy="SPREAD")(_call)
         self._version = importlib.metadata.version("robomdp")
@@ -41,13 +43,14 @@ class Cluster:
         return self._task.remote(self._version, function, *arguments)
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        """In the order of the items, so that not even rounding depends on the cluster."""
-        shared, under_way = self.share(function), deque[ray.ObjectRef]()
+        """Results keep the order of the items, so that rounding is the same on any cluster."""
+        shared = self.share(function)
+        running: deque[ray.ObjectRef] = deque()
         for item in items:
-            under_way.append(self.start(shared, item))
-            if len(under_way) > self.cores:
-                yield self.result(under_way.popleft())
-        yield from map(self.result, under_way)
+            running.append(self.start(shared, item))
+            if len(running) > self.cores:
+                yield self.result(running.popleft())
+        yield from map(self.result, running)
 
     def done(self, tasks: list[ray.ObjectRef], timeout_s: float) -> list[ray.ObjectRef]:
         """The tasks that have ended, after waiting this long for one."""
@@ -58,7 +61,8 @@ class Cluster:
         try:
             return ray.get(task)
         except ray.exceptions.RayError as error:
-            if isinstance(cause := getattr(error, "cause", None), RobomdpError):
+            cause = getattr(error, "cause", None)
+            if isinstance(cause, RobomdpError):
                 raise cause from None
             raise ServiceError(
                 f"A task has failed on the Ray cluster: {str(error).strip().splitlines()[-1]} "
@@ -69,7 +73,7 @@ class Cluster:
         ray.cancel(task)
 
     def close(self) -> None:
-        if self._is_ours:
+        if self._owns_connection:
             ray.shutdown()
 
 
@@ -89,10 +93,12 @@ def _connect(address: str) -> None:
     except (ConnectionError, RuntimeError, ValueError, ImportError) as error:
         raise ServiceError(f"Cannot join Ray at {address}: {error} {_REMEDY}") from error
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's would exit without the finished episodes
+        # Ray's own handler would exit without logging the finished episodes.
+        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _call(version: str, function: Callable[..., Any], *arguments: object) -> Any:
-    if (own := importlib.metadata.version("robomdp")) != version:
+    own = importlib.metadata.version("robomdp")
+    if own != version:
         raise ServiceError(f"A node has robomdp {own}, not {version}. Install the same on all.")
     return function(*arguments)

@@ -1,4 +1,4 @@
-"""Which runs can be spread, and over whom."""
+"""Checks that a run can be shared between workers, and starts a pool of them."""
 
 import os
 
@@ -18,20 +18,22 @@ MAX_WORKERS = 512
 
 
 def check_parallel_run(robot: str | None, workers: int, ray: str | None, is_watched: bool) -> None:
-    """Refuse before any robot is opened."""
+    """Refuse a run that workers cannot share, before any robot is opened."""
     if not isinstance(workers, int | np.integer) or not 1 <= workers <= MAX_WORKERS:
         raise ConfigError(f"The number of workers is {workers!r}. Give 1 to {MAX_WORKERS}.")
     if ray is not None and workers != 1:
         raise ConfigError(
             "Give workers or ray, not both: a Ray run uses every core of its cluster."
         )
-    if robot and robot not in ENGINES and not (str(robot).startswith(REMOTE) and ray is None):
-        raise _unshared(robot)
+    is_simulator = not robot or robot in ENGINES
+    is_served = str(robot).startswith(REMOTE)
+    if not (is_simulator or (is_served and ray is None)):
+        raise _cannot_share(str(robot))
     if is_watched:
         raise ConfigError("Workers cannot be watched or filmed. Use one worker for that.")
 
 
-def _unshared(robot: str) -> ConfigError:
+def _cannot_share(robot: str) -> ConfigError:
     return ConfigError(f"Workers cannot share {robot}. Use {' or '.join(ENGINES)}, or one worker.")
 
 
@@ -41,14 +43,15 @@ def start_pool(
     policy: PolicyLike,
     behaviour: Behaviour,
     epsilon: float,
-    keeps_rows: bool,
+    returns_rows: bool,
     workers: int,
     ray: str | None,
 ) -> WorkerPool:
     """Start workers that each have a world like this one. `behaviour` is `policy`, loaded."""
-    description, robot = world.description, robot or world.description.header.robot
+    description = world.description
+    robot = robot or description.header.robot
     if description.is_hardware:
-        raise _unshared(robot)
+        raise _cannot_share(robot)
     if description.max_steps is None:
         raise ConfigError(
             "Workers share a run by episodes, and this task's have no time limit. "
@@ -56,17 +59,18 @@ def start_pool(
         )
     # Each worker loads the user's file for itself, as what it defines may not be picklable.
     is_file = isinstance(behaviour, UserFunction) and isinstance(policy, str | os.PathLike)
-    config, actions = (
-        world.task.config if isinstance(world, LocalWorld) else None,
-        description.action_set,
-    )
-    plan = RunSettings(
-        robot, config, actions, str(policy) if is_file else behaviour, epsilon, keeps_rows
+    settings = RunSettings(
+        robot=robot,
+        config=world.task.config if isinstance(world, LocalWorld) else None,
+        action_set=description.action_set,
+        policy=str(policy) if is_file else behaviour,
+        epsilon=epsilon,
+        returns_rows=returns_rows,
     )
     if ray is not None:
         from robomdp.workers.ray_pool import RayPool
 
-        return RayPool(plan, ray)
+        return RayPool(settings, ray)
     from robomdp.workers.processes import ProcessPool
 
-    return ProcessPool(plan, int(workers))
+    return ProcessPool(settings, int(workers), world)

@@ -1,4 +1,4 @@
-"""A pool on a Ray cluster."""
+"""A pool of workers on a Ray cluster."""
 
 import tempfile
 import uuid
@@ -11,20 +11,21 @@ from robomdp.workers.bundle import JobBundle
 from robomdp.workers.cluster import Cluster
 from robomdp.workers.worker import EpisodeWorker, Job, JobResult, RunSettings
 
-# In a worker process: the latest run's player, and the folder of its files.
-_players: dict[uuid.UUID, tuple[EpisodeWorker, tempfile.TemporaryDirectory]] = {}
+# In a worker process: the latest run's worker, and the folder of its files.
+_workers: dict[uuid.UUID, tuple[EpisodeWorker, tempfile.TemporaryDirectory]] = {}
 
 
 class RayPool:
-    def __init__(self, plan: RunSettings, address: str) -> None:
-        bundle = JobBundle.pack(plan)
+    def __init__(self, settings: RunSettings, address: str) -> None:
+        bundle = JobBundle.pack(settings)
         self._cluster = Cluster(address)
         self.size = self._cluster.cores
-        self._run = uuid.uuid4(), self._cluster.share(bundle)
+        self._run_id = uuid.uuid4()
+        self._bundle = self._cluster.share(bundle)
         self._tasks: list[Any] = []
 
-    def give(self, job: Job) -> None:
-        self._tasks.append(self._cluster.start(_play, *self._run, job))
+    def submit(self, job: Job) -> None:
+        self._tasks.append(self._cluster.start(_run_job, self._run_id, self._bundle, job))
 
     def finished(self, timeout_s: float) -> Iterator[JobResult]:
         errors = []
@@ -43,12 +44,13 @@ class RayPool:
         self._cluster.close()
 
 
-def _play(run: uuid.UUID, bundle: JobBundle, job: Job) -> JobResult:
-    if run not in _players:
-        while _players:
-            _, (player, folder) = _players.popitem()
-            player.close()
+def _run_job(run_id: uuid.UUID, bundle: JobBundle, job: Job) -> JobResult:
+    if run_id not in _workers:
+        while _workers:
+            _, (worker, folder) = _workers.popitem()
+            worker.close()
             folder.cleanup()
         folder = tempfile.TemporaryDirectory(prefix="robomdp-")
-        _players[run] = EpisodeWorker(bundle.unpack(Path(folder.name))), folder
-    return _players[run][0].play(job)
+        _workers[run_id] = EpisodeWorker(bundle.unpack(Path(folder.name))), folder
+    worker, _ = _workers[run_id]
+    return worker.run(job)

@@ -1,4 +1,4 @@
-"""Handing out a run's episodes, and logging them in their own order, whoever played them."""
+"""Divides a run into jobs for workers, and logs their episodes in the order of the run."""
 
 import math
 import signal
@@ -13,88 +13,108 @@ from robomdp.runtime.results import Episode
 from robomdp.runtime.world import World
 from robomdp.workers.worker import Job, JobResult
 
-ATTEMPTS = 3  # an episode that has cost this many workers their lives ends the run
-_AHEAD = 8  # jobs for each worker that may wait for an earlier one, which bounds memory
+ATTEMPTS = 3  # the run ends when this many workers have died on the same job
+_JOBS_AHEAD = 8  # for each worker. It limits the memory of results that wait for an earlier job
 _POLL_S = 0.1
 
 
 class WorkerPool(Protocol):
-    """Workers. Each job comes back exactly once, even if its worker is killed."""
+    """Returns the result of each job exactly once, even if its worker is killed."""
 
     @property
     def size(self) -> int: ...
 
-    def give(self, job: Job) -> None: ...
+    def submit(self, job: Job) -> None: ...
 
     def finished(self, timeout_s: float) -> Iterator[JobResult]:
-        """The episodes that are done, after waiting this long for one. Raises what they raised."""
+        """The finished jobs, after waiting this long for one. Raises a job's error."""
 
     def close(self) -> None: ...
 
 
 class Scheduler:
-    """Gives the episodes that one `EpisodeLoop` would. Of the world it uses only the log."""
+    """Gives the same episodes as one `EpisodeLoop`. The world only publishes their rows."""
 
     def __init__(
-        self, pool: WorkerPool, world: World, seeds: Iterable[int], steps: int | None, at_once: int
+        self,
+        pool: WorkerPool,
+        world: World,
+        seeds: Iterable[int],
+        steps: int | None,
+        episodes_per_job: int,
     ) -> None:
-        self._pool, self._world, self._at_once = pool, world, at_once
-        self._longest = world.description.max_steps or 0
-        self._seeds, self._steps_left = iter(seeds), steps or math.inf
-        self._given = self._kept = self._under_way = 0  # episodes
-        self._early: dict[int, JobResult] = {}
+        self._pool = pool
+        self._world = world
+        self._episodes_per_job = episodes_per_job
+        self._max_episode_steps = world.description.max_steps or 0
+        self._seeds = iter(seeds)
+        self._steps_left = steps or math.inf
+        # Numbers of episodes.
+        self._submitted = 0
+        self._unfinished = 0
+        self._published = 0
+        self._unpublished: dict[int, JobResult] = {}  # by their first episode
 
     def run(self, observer: RunObserver) -> Iterator[Episode]:
-        """Ctrl-C or a fault first yields every episode that was finished, and then goes on up."""
-        with _interrupts_held() as interrupted:
+        """On Ctrl-C or an error, it first yields every finished episode, and then raises."""
+        with _deferred_interrupts() as interrupted:
             try:
-                while self._hand_out():
-                    is_last_call = interrupted.is_set()
-                    for played in self._pool.finished(0 if is_last_call else _POLL_S):
-                        self._early[played.number] = played
-                        self._under_way -= len(played.episodes)
-                        steps = sum(episode.steps for episode in played.episodes)
+                while self._submit_jobs():
+                    is_interrupted = interrupted.is_set()
+                    for result in self._pool.finished(0 if is_interrupted else _POLL_S):
+                        self._unpublished[result.first_episode] = result
+                        self._unfinished -= len(result.episodes)
+                        steps = sum(episode.steps for episode in result.episodes)
                         self._steps_left -= steps
                         observer.on_progress(steps)
-                    if is_last_call:
+                    if is_interrupted:
                         raise KeyboardInterrupt
-                    while self._kept in self._early:
-                        yield from self._keep(self._kept)
+                    while self._published in self._unpublished:
+                        yield from self._publish(self._published)
             finally:
-                for number in sorted(self._early):
-                    yield from self._keep(number)
+                for first_episode in sorted(self._unpublished):
+                    yield from self._publish(first_episode)
 
-    def _hand_out(self) -> bool:
-        """Start each episode of which it is certain where the run cuts it. False at the end."""
-        while self._given - self._kept < _AHEAD * self._pool.size * self._at_once:
-            spare = self._steps_left - self._under_way * self._longest
-            steps = int(max(0, min(spare, self._at_once * self._longest)))
-            certain = (math.floor if self._under_way else math.ceil)(steps / self._longest)
-            if not (seeds := tuple(islice(self._seeds, certain))):
+    def _submit_jobs(self) -> bool:
+        """Submit each episode whose limit of steps is already known. False when the run is over."""
+        most_ahead = _JOBS_AHEAD * self._pool.size * self._episodes_per_job
+        while self._submitted - self._published < most_ahead:
+            # Any unfinished episode may still run to its time limit.
+            free_steps = self._steps_left - self._unfinished * self._max_episode_steps
+            steps = int(max(0, min(free_steps, self._episodes_per_job * self._max_episode_steps)))
+            # The run's last episode may be cut short. Where is known only once the others are over.
+            rounded = math.floor if self._unfinished else math.ceil
+            seeds = tuple(islice(self._seeds, rounded(steps / self._max_episode_steps)))
+            if not seeds:
                 break
-            self._pool.give(Job(self._given, seeds, steps))
-            self._given += len(seeds)
-            self._under_way += len(seeds)
-        return self._given > self._kept
+            self._pool.submit(Job(self._submitted, seeds, steps))
+            self._submitted += len(seeds)
+            self._unfinished += len(seeds)
+        return self._submitted > self._published
 
-    def _keep(self, number: int) -> list[Episode]:
-        played = self._early.pop(number)
-        if played.rows:
-            self._world.publish(played.rows)
-        self._kept += len(played.episodes)
-        return played.episodes
+    def _publish(self, first_episode: int) -> list[Episode]:
+        result = self._unpublished.pop(first_episode)
+        if result.rows:
+            self._world.publish(result.rows)
+        self._published += len(result.episodes)
+        return result.episodes
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and its like into a flag, lest they strike while an episode changes hands."""
-    interrupted, usual = threading.Event(), signal.default_int_handler
-    is_main = threading.current_thread() is threading.main_thread()
-    held = [n for n in signal.valid_signals() if is_main and signal.getsignal(n) is usual]
-    for number in held:
+def _deferred_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and similar signals into a flag, so that none interrupts receiving a result."""
+    interrupted = threading.Event()
+    deferred = []
+    if threading.current_thread() is threading.main_thread():
+        deferred = [
+            number
+            for number in signal.valid_signals()
+            if signal.getsignal(number) is signal.default_int_handler
+        ]
+    for number in deferred:
         signal.signal(number, lambda *_: interrupted.set())
     try:
         yield interrupted
     finally:
-        for number in held:
-            signal.signal(number, usual)
+        for number in deferred:
+            signal.signal(number, signal.default_int_handler)

@@ -1,7 +1,6 @@
-"""What a worker is told, what it does, and what it sends back."""
+"""A worker that runs episodes, the jobs that it gets, and the results that it returns."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from robomdp.config import Config
 from robomdp.envs.opening import open_world
@@ -10,6 +9,7 @@ from robomdp.runtime.actor import Actor, Behaviour, load_behaviour
 from robomdp.runtime.episodes import EpisodeLoop
 from robomdp.runtime.observers import Observer
 from robomdp.runtime.results import Episode
+from robomdp.runtime.world import World
 
 
 @dataclass(frozen=True)
@@ -21,46 +21,65 @@ class RunSettings:
     action_set: str
     policy: Behaviour  # or "file.py:function"
     epsilon: float
-    keeps_rows: bool
+    returns_rows: bool  # whether the run is logged
+
+    @property
+    def user_functions(self) -> list[str]:
+        """Every "file.py:function" that these settings name."""
+        named: list[object] = [self.policy]
+        if self.config:
+            named += [self.config.reward.function, *self.config.features.values()]
+        return [name for name in named if isinstance(name, str) and ".py:" in name]
 
 
 @dataclass(frozen=True)
 class Job:
-    """Episodes that follow one another in the run, to be played at once."""
+    """Consecutive episodes of a run, which one worker runs as a batch."""
 
-    number: int  # of the first
+    first_episode: int  # its number in the run
     seeds: tuple[int, ...]
-    steps: int  # at most, in all
+    max_steps: int  # of all these episodes together
 
 
 @dataclass(frozen=True)
 class JobResult:
-    number: int
+    first_episode: int
     episodes: list[Episode]
     rows: Transitions | None
 
 
 class EpisodeWorker:
-    """Plays whole episodes and writes nothing, so that one which is lost can be played again."""
+    """Runs whole episodes. It writes no file, so a job that is lost can safely be run again."""
 
-    def __init__(self, plan: RunSettings) -> None:
-        self._open = partial(open_world, plan.robot, plan.config, plan.action_set)
-        self._world = self._open(1)
-        self._actor = Actor(load_behaviour(plan.policy), self._world.description, plan.epsilon)
-        self._keeps_rows = plan.keeps_rows
+    def __init__(self, settings: RunSettings, world: World | None = None) -> None:
+        """`world` is an unused world with these settings, which saves the time to open one."""
+        self._settings = settings
+        self._world = world
+        self._actor: Actor | None = None
 
-    def play(self, job: Job) -> JobResult:
-        if self._world.count != len(job.seeds):
-            self._world.close()
-            self._world = self._open(len(job.seeds))
+    def run(self, job: Job) -> JobResult:
+        settings = self._settings
+        world = self._world_with(len(job.seeds))
+        if self._actor is None:
+            behaviour = load_behaviour(settings.policy)
+            self._actor = Actor(behaviour, world.description, settings.epsilon)
         collector = _RowCollector()
-        with self._world.observed_by(collector):
-            episodes = list(EpisodeLoop(self._world).run(self._actor, job.seeds, job.steps))
-        rows = Transitions.join(collector.rows) if self._keeps_rows else None
-        return JobResult(job.number, episodes, rows)
+        with world.observed_by(collector):
+            episodes = list(EpisodeLoop(world).run(self._actor, job.seeds, job.max_steps))
+        rows = Transitions.join(collector.rows) if settings.returns_rows else None
+        return JobResult(job.first_episode, episodes, rows)
 
     def close(self) -> None:
-        self._world.close()
+        if self._world:
+            self._world.close()
+            self._world = None
+
+    def _world_with(self, robots: int) -> World:
+        if self._world is None or self._world.count != robots:
+            self.close()
+            settings = self._settings
+            self._world = open_world(settings.robot, settings.config, settings.action_set, robots)
+        return self._world
 
 
 class _RowCollector(Observer):

@@ -137,7 +137,7 @@ def test_the_limit_outlives_clients_and_rollouts(serve, robots):
         with pytest.raises(RobotError, match="--brought-back"):
             client.rollout("tripod", retrace=True)
         requests = [pb.ControlRequest(retrace=pb.Empty()), pb.ControlRequest(reset=pb.Reset())]
-        replies = client.call("Control", iter(requests))
+        replies = client._connection.call("Control", iter(requests))
         assert [reply.error.type for reply in replies] == ["RobotError"] * 2
         robots[0].carry_back()
         steps = client.rollout("tripod", brought_back=True).steps

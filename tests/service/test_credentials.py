@@ -60,7 +60,7 @@ def describe(url):
         return client.describe()
 
 
-def test_two_commands_reach_a_guarded_server_and_the_token_shows_nowhere(tmp_path, command):
+def test_two_commands_reach_a_server_with_keys_and_the_token_shows_nowhere(tmp_path, command):
     line = "-m robomdp serve --robot mujoco --listen 127.0.0.1:0 --keys keys --log log --json"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([sys.executable, *line.split()], cwd=tmp_path, **pipes) as server:
@@ -77,7 +77,7 @@ def test_two_commands_reach_a_guarded_server_and_the_token_shows_nowhere(tmp_pat
     assert ours.token not in printed + run.stdout + run.stderr + stored + repr(ours)
 
 
-def test_keys_are_private_lasting_and_good_in_any_year(keys, tmp_path):
+def test_keys_are_private_reused_and_valid_in_any_year(keys, tmp_path):
     folder = tmp_path / "keys"
     assert server_credentials(folder) == keys
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
@@ -127,19 +127,19 @@ def test_every_call_needs_the_token(url, keys):
                     next(channel.unary_stream(f"/{method}")(b"", metadata=metadata, timeout=30))
 
 
-def test_a_wrong_token_is_named_but_not_shown(url, keys, file):
+def test_a_wrong_token_is_reported_but_not_shown(url, keys, file):
     file.write_text(file.read_text().replace(keys.token, wrong := keys.token[::-1]))
     with pytest.raises(ServiceError, match="refuses the token") as caught:
         describe(url)
     assert wrong not in "".join(traceback.format_exception(caught.value))
 
 
-def test_plaintext_against_tls_is_named(url):
+def test_plaintext_against_tls_gives_a_clear_error(url):
     with pytest.raises(ServiceError, match="requires TLS and a token"):
         describe(url)
 
 
-def test_another_servers_credentials_are_named(url, tmp_path, monkeypatch):
+def test_another_servers_credentials_give_a_clear_error(url, tmp_path, monkeypatch):
     server_credentials(tmp_path / "other")
     monkeypatch.setenv(VARIABLE, str(tmp_path / "other" / "client.toml"))
     with pytest.raises(ServiceError, match="another certificate"):
@@ -244,9 +244,9 @@ def test_no_token_reaches_a_server_that_cannot_prove_the_certificate(url, serve,
     ours, heard = server_credentials(credentials.own_keys()), []
     intercept = AdmissionInterceptor.intercept_service
 
-    def listen(gate, continuation, details):
+    def listen(interceptor, continuation, details):
         heard.append(str(details.invocation_metadata))
-        return intercept(gate, continuation, details)
+        return intercept(interceptor, continuation, details)
 
     monkeypatch.setattr(AdmissionInterceptor, "intercept_service", listen)
     describe(serve("mujoco").url)

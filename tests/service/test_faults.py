@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -75,7 +74,7 @@ def test_a_filling_disk_refuses_steps_and_resets_and_parks(device, serve, tmp_pa
 
 
 def test_a_server_does_not_start_on_a_full_disk(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(disk_space, "RESERVE_BYTES", 1 << 70)
+    monkeypatch.setattr(disk_space, "MIN_FREE_BYTES", 1 << 70)
     with pytest.raises(FileError, match="is full"):
         serve("mujoco", log=tmp_path)
 
@@ -109,7 +108,7 @@ def test_steps_that_the_disk_refuses_are_logged_once_it_recovers(serve, tmp_path
     assert read_log(tmp_path).action.tolist() == [0, 1, 2]
 
 
-def test_refused_steps_outlive_a_client_that_hears_of_them_as_it_closes(serve, tmp_path):
+def test_refused_steps_are_written_after_their_client_has_closed(serve, tmp_path):
     world = open_world(serve("mujoco", log=tmp_path).url)
     world.reset([0])
     with files_limited_to(1000):
@@ -142,16 +141,22 @@ def test_a_step_past_its_deadline_stops_the_robot_and_is_not_sent_again(serve, m
     assert len(moves) == 2
 
 
-def test_a_rollout_may_outlast_any_one_deadline_but_not_fall_silent(serve, monkeypatch):
+def test_the_deadline_of_a_rollout_applies_to_each_episode(serve, monkeypatch):
     url = serve("mujoco", {"episode": {"max_steps": 1}}).url
     now_s, silent, move = [0.0], threading.Event(), Simulator.move
     monkeypatch.setattr(deadlines, "time", SimpleNamespace(monotonic=lambda: now_s[0]))
     monkeypatch.setattr(deadlines, "DEADLINE_S", 1.2)  # with the motion, 2 s on that clock
     monkeypatch.setattr("robomdp.runtime.local_robots._WIDEST_BATCH", 1)
 
+    checked, check = threading.Event(), deadlines.ReplyStream.cancel_if_overdue
+    monkeypatch.setattr(
+        deadlines.ReplyStream, "cancel_if_overdue", lambda stream: (check(stream), checked.set())
+    )
+
     def slow_move(robot, targets_rad):
         now_s[0] += 1
-        time.sleep(0.05)
+        checked.clear()
+        checked.wait(30)
         return move(robot, targets_rad)
 
     def hanging_move(robot, targets_rad):
@@ -170,7 +175,7 @@ def test_a_rollout_may_outlast_any_one_deadline_but_not_fall_silent(serve, monke
         assert silent.wait(30)
 
 
-def test_a_reset_finds_a_server_that_has_restarted_and_a_stop_no_strangers_world(serve):
+def test_after_a_restart_a_reset_reconnects_and_a_stop_spares_other_clients(serve):
     server = serve("mujoco")
     with open_world(server.url) as world, closing(ServedWorlds("mujoco")) as worlds:
         first = world.reset([0])

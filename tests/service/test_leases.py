@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,8 +20,10 @@ from robomdp.robots.sim.simulator import Simulator
 from robomdp.runtime.observers import Operator
 from robomdp.service import limits
 from robomdp.service.server import leases
+from robomdp.service.server.interceptor import AdmissionInterceptor
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
+from tests.boards import eventually
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
@@ -29,6 +32,15 @@ from tests.reading import read_log
 def robots(monkeypatch):
     monkeypatch.setattr(leases, "_HANDOVER_S", 0.1)
     return pretend_hardware(monkeypatch)
+
+
+@pytest.fixture
+def idle(monkeypatch):
+    """Call it to move the leases' clock past any idle limit."""
+    skipped_s = []
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped_s))
+    monkeypatch.setattr(leases, "time", clock)
+    return lambda: skipped_s.append(1e6)
 
 
 @pytest.fixture
@@ -78,24 +90,24 @@ def test_a_stopped_client_that_resets_first_keeps_the_robot(robots, serve):
             open_world(url)
 
 
-def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serve):
-    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serve, idle):
+    url = serve(PORT, "servo2040").url
     with open_world(url) as holder:
         holder.reset([0])
-        time.sleep(0.1)
+        idle()
         for bad in ({"count": 2}, {"action_set": "wings"}):
             with pytest.raises(ConfigError):
                 open_world(url, **bad)
         holder.step([0])
-        time.sleep(0.1)
+        idle()
         with open_world(url), pytest.raises(RobotError, match=r"taken the robot.*sent nothing"):
             holder.step([0])
         assert not robots[0].is_up
         holder.reset([0])
 
 
-def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
-    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+def test_nobody_takes_a_robot_that_is_being_carried(robots, serve, idle):
+    url = serve(PORT, "servo2040").url
 
     class Owner(Operator):
         has_carried = False
@@ -104,7 +116,7 @@ def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
             return not self.has_carried
 
         def wait_until_carried_back(self, reason):
-            time.sleep(0.1)
+            idle()
             with pytest.raises(ServiceError, match=r"busy.*carry it back"):
                 robomdp.run(robot=url, steps=1, log=False)
             assert not robots[0].is_up
@@ -114,8 +126,8 @@ def test_nobody_takes_a_robot_that_is_being_carried(robots, serve):
     assert robomdp.run(robot=url, steps=2, log=False, observer=Owner()).steps == 2
 
 
-def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve):
-    url = serve(PORT, {"extends": "servo2040", "hardware": {"idle_limit_s": 0.05}}).url
+def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve, idle):
+    url = serve(PORT, "servo2040").url
     with open_world(url) as holder, robomdp.Client(url) as other:
         for end_hold in (lambda: holder.reset([0]), other.stop):
             holder.reset([0])
@@ -123,7 +135,7 @@ def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve):
             with pytest.raises(RobotError, match="waits to be carried"):
                 holder.step([0])
             end_hold()
-            time.sleep(0.1)
+            idle()
             open_world(url).close()
         with pytest.raises(RobotError, match="taken the robot"):  # so nobody is asked to carry it
             holder.stop_for_carrying()
@@ -140,7 +152,7 @@ def test_a_server_that_was_suspended_with_no_client_serves_the_next(tmp_path):
         try:
             url = re.search(r"grpc://[\d.:]+", server.stdout.readline())[0]
             server.send_signal(signal.SIGSTOP)
-            time.sleep(0.5)
+            time.sleep(0.5)  # the suspension under test
             server.send_signal(signal.SIGCONT)
             assert robomdp.run(robot=url, steps=1, log=False).steps == 1
         finally:
@@ -166,7 +178,7 @@ def test_a_world_past_the_budget_is_refused_unopened_until_one_closes(room_for, 
     open_world(url).close()
 
 
-def test_the_longest_idle_world_gives_way_and_no_other(room_for, monkeypatch):
+def test_only_the_longest_idle_world_is_evicted(room_for, monkeypatch):
     monkeypatch.setattr(limits, "IDLE_LIMIT_S", 0)
     url = room_for(2)
     with open_world(url) as first, open_world(url) as second:
@@ -197,12 +209,15 @@ def test_a_world_is_never_taken_in_the_middle_of_a_request(room_for, monkeypatch
     assert len(refusals) == 1
 
 
-def test_idle_calls_give_way_when_every_thread_is_taken(serve, monkeypatch):
+def test_the_longest_idle_call_is_cancelled_when_every_thread_is_taken(serve, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CALLS", 2)
+    admission = AdmissionInterceptor(token=None)
+    monkeypatch.setattr("robomdp.service.server.server.AdmissionInterceptor", lambda _: admission)
     url = serve("mujoco").url
     with open_world(url) as first, open_world(url) as second:
         first.reset([0])
-        time.sleep(0.2)
+        # A call counts as idle only once its thread has sent the reply and waits for more.
+        eventually(lambda: len(admission._waiting_since_s) == 2)
         second.reset([0])
         with pytest.raises(ServiceError, match="full"):
             open_world(url)

@@ -13,7 +13,7 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, FileError, MismatchError, ServiceError, UserCodeError
 from robomdp.files import read_archive, write_archive
 from robomdp.robots.sim.simulator import Simulator
-from robomdp.service import limits, messages
+from robomdp.service import limits, messages, status
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
@@ -35,8 +35,8 @@ def client(log):
 
 
 def rollout(client, **request):
-    with client.errors():
-        return list(client.call("Rollout", pb.RolloutRequest(**request)))
+    with client._connection.translating_errors():
+        return list(client._connection.call("Rollout", pb.RolloutRequest(**request)))
 
 
 def packed(content, how=zipfile.ZIP_STORED):
@@ -72,12 +72,14 @@ def test_a_rollout_past_a_limit_opens_no_world(client, monkeypatch, asked, error
 
 
 def test_a_batch_or_a_request_past_its_limit_is_refused(client):
-    with pytest.raises(ConfigError, match="too many"), client.errors():
-        next(client.call("Control", iter([pb.ControlRequest(open=pb.Open(robots=257))])))
+    with pytest.raises(ConfigError, match="too many"), client._connection.translating_errors():
+        next(
+            client._connection.call("Control", iter([pb.ControlRequest(open=pb.Open(robots=257))]))
+        )
     with pytest.raises(ConfigError, match="too many"):
         open_world(client.url, count=257)
     huge = pb.ControlRequest(step=pb.Step(targets=[0] * limits.MAX_CONTROL_BYTES))
-    (reply,) = client.call("Control", iter([huge]))
+    (reply,) = client._connection.call("Control", iter([huge]))
     assert "A server takes 262,144 at most" in reply.error.message
 
 
@@ -126,8 +128,8 @@ def test_errors_name_no_folder_of_the_server(client, log, monkeypatch, caplog):
         (r"Mend C:\Users\ada\robot.toml and/or reset.", "Mend robot.toml and/or reset."),
     ],
 )
-def test_paths_lose_their_folders(text, public):
-    assert messages.write_error(UserCodeError(text), None).message == public
+def test_folders_are_removed_from_error_messages(text, public):
+    assert status.write_error(UserCodeError(text), None).message == public
 
 
 def test_a_description_names_no_folder_of_the_server(tmp_path):

@@ -1,6 +1,6 @@
 import signal
+import sys
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -21,9 +21,11 @@ from robomdp.robots.hardware.link import NoReplyError
 from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import limits, model_messages
 from robomdp.service.server.server import SERVICE_NAME, Server
+from robomdp.service.server.servicer import RobotServicer
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
+from tests.boards import eventually
 from tests.reading import assert_same_trajectory, read_log
 
 SHORT = {"episode": {"max_steps": 10}}
@@ -50,7 +52,7 @@ def step(*actions):
     return pb.ControlRequest(step=pb.Step(actions=actions))
 
 
-def test_the_description_crosses_the_wire_whole(client):
+def test_the_served_description_equals_the_local_one(client):
     for actions in ("feet", "joints", "wave"):
         with open_world("mujoco", SHORT, actions) as world:
             assert client.describe(actions) == world.description
@@ -96,7 +98,7 @@ def test_clients_have_worlds_of_their_own(server, tmp_path):
         assert_same_trajectory(rows, walk("mujoco", "local", seed))
 
 
-def test_a_rollout_is_the_local_run(client):
+def test_a_rollout_equals_the_local_run(client):
     assert client.rollout("ripple", epsilon=0.3, steps=25, seed=4) == robomdp.run(
         "ripple", robot="mujoco", config=SHORT, epsilon=0.3, steps=25, seed=4
     )
@@ -110,7 +112,10 @@ def test_a_rollout_is_the_local_run(client):
 def test_a_rollout_runs_no_code_and_opens_no_path(channel, client, tmp_path):
     (tmp_path / "mine.py").write_text(f"open(r'{tmp_path / 'ran'}', 'w')")
     for request in ({"name": f"{tmp_path / 'mine.py'}:f"}, {"file": b"not a policy"}):
-        with pytest.raises(robomdp.RobomdpError, match=r"Unknown policy|damaged"), client.errors():
+        with (
+            pytest.raises(robomdp.RobomdpError, match=r"Unknown policy|damaged"),
+            client._connection.translating_errors(),
+        ):
             list(rpc.RobotStub(channel).Rollout(pb.RolloutRequest(**request)))
     assert not (tmp_path / "ran").exists()
 
@@ -119,7 +124,7 @@ def test_stop_ends_a_rollout_and_its_steps_are_in_the_log(channel, client, tmp_p
     replies = rpc.RobotStub(channel).Rollout(pb.RolloutRequest(episodes=10**5))
     seen = [next(replies), next(replies)]
     assert client.stop("enough") == 1
-    with pytest.raises(errors.RobotError, match="enough"), client.errors():
+    with pytest.raises(errors.RobotError, match="enough"), client._connection.translating_errors():
         seen += replies
     assert sum(reply.episode.steps for reply in seen) == len(read_log(tmp_path / "log"))
 
@@ -134,7 +139,10 @@ def test_stop_and_health_get_through_a_full_server(server, channel, client):
             rpc.RobotStub(channel).Control(iter(release.wait, True))
             for _ in range(3 * limits.MAX_CALLS)
         ]
-        with pytest.raises(errors.ServiceError, match="full"), client.errors():
+        with (
+            pytest.raises(errors.ServiceError, match="full"),
+            client._connection.translating_errors(),
+        ):
             next(silent[-1])
         assert client.stop() == 1
         reply = health_pb2_grpc.HealthStub(channel).Check(
@@ -175,7 +183,7 @@ def test_estimate_says_when_there_is_nothing_to_estimate(client):
         client.estimate("joints")
 
 
-def test_a_bad_world_and_a_closed_client_are_named(client):
+def test_a_bad_world_id_and_a_closed_client_give_clear_errors(client):
     with pytest.raises(errors.ConfigError, match="The world is -1"):
         client.stop(world=-1)
     client.close()
@@ -211,7 +219,7 @@ def test_without_credentials_only_loopback_is_served(listen, monkeypatch):
         Server(worlds, listen, None)
 
 
-def test_a_server_that_has_gone_is_named(server, tmp_path):
+def test_the_error_names_a_server_that_has_gone(server, tmp_path):
     with open_world(server.url) as world:
         world.reset([0])
         world.step([0])
@@ -226,8 +234,12 @@ def test_a_server_that_has_gone_is_named(server, tmp_path):
 def test_ctrl_c_during_a_step_stops_the_robot_and_a_reset_goes_on(server, monkeypatch):
     stopped, move = threading.Event(), Simulator.move
 
+    def is_waiting_for_reply():
+        frame = sys._current_frames()[threading.main_thread().ident]
+        return frame.f_code is threading.Condition.wait.__code__
+
     def interrupted_move(robot, targets_rad):
-        time.sleep(0.1)  # until the client waits for the reply
+        eventually(is_waiting_for_reply)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
         stopped.wait(30)
         return move(robot, targets_rad)
@@ -270,6 +282,12 @@ def test_a_client_that_left_while_it_waited_moves_nothing(server, channel, monke
         gone.wait(30)
         return open_at_once(*arguments)
 
+    def remember_context(servicer, lease, context):
+        contexts.append(context)
+        return open_for_call(servicer, lease, context)
+
+    contexts, open_for_call = [], RobotServicer._open_world
+    monkeypatch.setattr(RobotServicer, "_open_world", remember_context)
     monkeypatch.setattr(ServedWorlds, "open", open_late)
     monkeypatch.setattr(Simulator, "reset", lambda *arguments: resets.append(arguments))
     monkeypatch.setattr(Simulator, "close", lambda _: done.set())
@@ -277,8 +295,7 @@ def test_a_client_that_left_while_it_waited_moves_nothing(server, channel, monke
     call = stub.Control(iter([pb.ControlRequest(reset=pb.Reset())]))
     waiting.wait(30)
     call.cancel()
-    time.sleep(0.5)
-    stub.Describe(pb.DescribeRequest())  # on the same connection, so the server has heard
+    eventually(lambda: not contexts[0].is_active())
     gone.set()
     assert done.wait(30)
     assert not resets

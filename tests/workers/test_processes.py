@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
+import psutil
 import pytest
 
 import robomdp
@@ -15,6 +15,7 @@ from robomdp.errors import ConfigError, RobotError, UserCodeError
 from robomdp.logs.reader import log_paths
 from robomdp.runtime.episodes import episode_seeds
 from robomdp.runtime.observers import RunObserver
+from tests.boards import eventually
 from tests.reading import assert_same_trajectory, read_log
 
 # Tilts this small are reached by chance, so episodes differ in length.
@@ -27,8 +28,10 @@ def run(policy="random", **keywords):
 
 def assert_same_as_alone(folder, policy="random", *, workers, observer=None, **keywords):
     alone = run(policy, log=folder / "alone", **keywords)
-    assert run(policy, log=folder / "crew", workers=workers, observer=observer, **keywords) == alone
-    assert_same_trajectory(read_log(folder / "alone"), rows := read_log(folder / "crew"))
+    assert (
+        run(policy, log=folder / "workers", workers=workers, observer=observer, **keywords) == alone
+    )
+    assert_same_trajectory(read_log(folder / "alone"), rows := read_log(folder / "workers"))
     assert len(set(rows.episode)) == alone.episodes
     assert not multiprocessing.active_children()
     return alone
@@ -65,15 +68,15 @@ def test_workers_run_a_lambda(tmp_path):
 
 
 def test_a_killed_worker_neither_loses_nor_doubles_an_episode(tmp_path):
-    class Assassin(RunObserver):
-        has_struck = False
+    class KillsOneWorker(RunObserver):
+        has_killed = False
 
         def on_progress(self, steps):
-            if not self.has_struck:
-                self.has_struck = True
-                multiprocessing.active_children()[0].kill()
+            if not self.has_killed:
+                self.has_killed = True
+                os.kill(multiprocessing.active_children()[0].pid, signal.SIGKILL)
 
-    assert_same_as_alone(tmp_path, workers=2, steps=200, observer=Assassin())
+    assert_same_as_alone(tmp_path, workers=2, steps=200, observer=KillsOneWorker())
 
 
 def test_an_episode_that_kills_every_worker_ends_the_run(monkeypatch):
@@ -103,13 +106,52 @@ def test_no_more_workers_start_than_episodes_and_none_is_left_if_one_cannot(monk
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.parametrize("policy", ["'random'", "act"])
+def test_a_script_needs_no_main_guard(tmp_path, policy):
+    (tmp_path / "script.py").write_text(
+        "import robomdp\n"
+        "def act(state): return [3]\n"
+        f"print(robomdp.run({policy}, robot='mujoco', steps=200, workers=2).steps)\n"
+    )
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "200\n", "")
+
+
+@pytest.mark.parametrize("policy", ["'random'", "lambda state: [3]"])
+def test_no_process_outlives_a_killed_parent(policy):
+    script = f"""
+import robomdp
+from robomdp.runtime.observers import RunObserver
+
+class Reporter(RunObserver):
+    def on_progress(self, steps):
+        print(flush=True)
+
+robomdp.run({policy}, robot="mujoco", config={UNEVEN}, steps=10**9, workers=2, observer=Reporter())
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        try:
+            parent.stdout.readline()
+            children = psutil.Process(parent.pid).children(recursive=True)
+        finally:
+            parent.kill()
+
+    def has_ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert len(children) >= 2
+    eventually(lambda: all(map(has_ended, children)))
+
+
 def test_ctrl_c_keeps_every_finished_episode_whole(tmp_path):
     arguments = "run --robot mujoco --workers 2 --episodes 99999 --seed 3 --log log --json"
     line = [sys.executable, "-m", "robomdp", *arguments.split()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(line, cwd=tmp_path, start_new_session=True, **pipes) as process:
-        while process.poll() is None and not log_paths(tmp_path / "log"):
-            time.sleep(0.02)
+        eventually(lambda: process.poll() is not None or log_paths(tmp_path / "log"), 120)
         os.killpg(process.pid, signal.SIGINT)  # to the workers too, as a terminal does
         printed, remarks = process.communicate(timeout=60)
     summary, rows = json.loads(printed), read_log(tmp_path / "log")
@@ -132,6 +174,6 @@ def test_ctrl_c_keeps_every_finished_episode_whole(tmp_path):
         ({"config": {"episode": {"max_steps": "unlimited"}}, "steps": 5}, "no time limit"),
     ],
 )
-def test_a_run_that_cannot_be_spread_is_refused(keywords, message):
+def test_a_run_that_cannot_be_shared_is_refused(keywords, message):
     with pytest.raises(ConfigError, match=message):
         run(**{"workers": 2} | keywords)

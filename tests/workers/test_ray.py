@@ -87,14 +87,17 @@ def test_two_nodes_log_what_one_process_does_with_no_folder_in_common(joined, tm
         "reward": {"function": f"{own}/mine.py:pay"},
     }
 
-    class Burglar(RunObserver):
+    class DeletesUserFiles(RunObserver):
         def on_begin(self, *_):
             shutil.rmtree(own)
 
     asked = {"robot": "mujoco", "config": config, "steps": 70, "epsilon": 0.5, "seed": 3}
     policy = f"{own}/mine.py:act"
     alone = robomdp.run(policy, log=tmp_path / "a", **asked)
-    assert robomdp.run(policy, log=tmp_path / "b", ray=joined, observer=Burglar(), **asked) == alone
+    assert (
+        robomdp.run(policy, log=tmp_path / "b", ray=joined, observer=DeletesUserFiles(), **asked)
+        == alone
+    )
     assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
     assert len(list(marks.iterdir())) == 2
 
@@ -177,13 +180,13 @@ def test_tables_in_memory_are_sent_to_the_cluster_and_give_the_same_model(joined
 
 
 def test_a_killed_worker_neither_loses_nor_doubles_an_episode(joined, tmp_path):
-    (last_words := tmp_path / "alive").touch()
+    (may_die := tmp_path / "alive").touch()
     parent = os.getpid()
 
     def policy(state):
         if os.getpid() != parent and state["left_front_knee_angle"][0] > 0.1:  # in mid-episode
             try:
-                last_words.unlink()
+                may_die.unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
             except FileNotFoundError:
                 pass
@@ -193,7 +196,7 @@ def test_a_killed_worker_neither_loses_nor_doubles_an_episode(joined, tmp_path):
     alone = robomdp.run(policy, log=tmp_path / "a", **asked)
     assert robomdp.run(policy, log=tmp_path / "b", ray=joined, **asked) == alone
     assert_same_trajectory(read_log(tmp_path / "a"), read_log(tmp_path / "b"))
-    assert not last_words.exists()
+    assert not may_die.exists()
 
 
 def test_the_command_joins_the_cluster_by_its_address(address, command, tmp_path):

@@ -1,21 +1,16 @@
-"""A client of the Robot service."""
+"""The Python client of the Robot service."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-import grpc
-
-from robomdp.errors import ConfigError, ServiceError
+from robomdp.errors import ConfigError
 from robomdp.estimation.policy import Policy
 from robomdp.runtime.actor import RANDOM, PolicyLike, checked_epsilon, load_behaviour
 from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.world import checked_seed
 from robomdp.service import limits, messages
 from robomdp.service.client.connection import Connection
-from robomdp.service.client.deadlines import DEADLINE_S, ESTIMATE_DEADLINE_S, Replies
+from robomdp.service.client.deadlines import DEADLINE_S, ESTIMATE_DEADLINE_S, ReplyStream
 from robomdp.service.v1 import robomdp_pb2 as pb
-from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 
@@ -24,21 +19,48 @@ if TYPE_CHECKING:
 
 
 class Client:
-    """The calls beside reset and step, for which `robot="grpc://HOST:PORT"` is the way."""
+    """Asks a server (`robomdp serve`) for its description, rollouts, models and stops.
+
+    To reset and step the served robot, pass `robot="grpc://HOST:PORT"` to an environment instead.
+    Use a client in a `with` block, or call `close`. An error on the server is raised here with the
+    same type as it would have locally. If no server answers, calls raise `ServiceError`.
+
+    Args:
+        url: The server's address, as `grpc://HOST:PORT`.
+
+    Example:
+        >>> import json, subprocess, sys
+        >>> serve = "-m robomdp serve --robot mujoco --listen 127.0.0.1:0 --json".split()
+        >>> server = subprocess.Popen([sys.executable, *serve], stdout=subprocess.PIPE)
+        >>> url = json.loads(server.stdout.readline())["url"]
+        >>> with robomdp.Client(url) as client:
+        ...     client.describe().step_s
+        ...     client.rollout("tripod", steps=10, seed=0).steps
+        ...     client.estimate().n_transitions
+        0.2
+        10
+        10
+        >>> server.terminate()
+        >>> _ = server.communicate()
+    """
 
     def __init__(self, url: str = "grpc://127.0.0.1:50051") -> None:
         self.url = url
-        self._is_closed = False
-        self._connect()
-
-    def _connect(self) -> None:
-        self._connection = Connection(self.url)
-        self._stub = rpc.RobotStub(self._connection.channel)
+        self._connection = Connection(url)
 
     def describe(self, actions: str = FEET) -> Description:
+        """Describe the served task. This moves nothing, and works while the robot is busy.
+
+        Args:
+            actions: The action set: "feet", "joints", or the name of a gait.
+
+        Returns:
+            The names, units and bounds of states and actions, the timing and the channels.
+        """
         request = pb.DescribeRequest(action_set=actions)
-        with self.errors():
-            return messages.read_description(self.call("Describe", request, DEADLINE_S))
+        with self._connection.translating_errors():
+            reply = self._connection.call("Describe", request, DEADLINE_S)
+        return messages.read_description(reply)
 
     def rollout(
         self,
@@ -51,7 +73,23 @@ class Client:
         retrace: bool = False,
         brought_back: bool = False,
     ) -> Summary:
-        """Like `robomdp.run`, but inside the server, with no round trip for each step."""
+        """Like `robomdp.run`, but inside the server, with no round trip for each step.
+
+        The steps go to the server's log. Ctrl-C stops the robot.
+
+        Args:
+            policy: "random", the name of a gait, a `Policy` or a policy file. A server runs no
+                code of its clients, so a function is refused.
+            epsilon: The probability of taking a random action instead of the policy's.
+            episodes: How many episodes to run. One, if neither this nor `steps` is given.
+            steps: How many steps to run in total, instead of a number of episodes.
+            seed: Makes a simulated run repeatable. If None, the server draws one.
+            retrace: Let a real robot walk back by itself at its distance limit.
+            brought_back: Tell the server that its robot has been carried back to its start.
+
+        Returns:
+            The same summary as `robomdp.run` gives.
+        """
         behaviour = load_behaviour(policy)
         if not isinstance(behaviour, str | Policy):
             raise ConfigError(
@@ -59,10 +97,6 @@ class Client:
             )
         limits.rollout_episodes(episodes, steps, max_steps=1)
         request = pb.RolloutRequest(
-            name=behaviour if isinstance(behaviour, str) else None,
-            file=None
-            if isinstance(behaviour, str)
-            else limits.checked_policy(behaviour.to_bytes()),
             epsilon=checked_epsilon(epsilon),
             episodes=episodes,
             steps=steps,
@@ -70,58 +104,61 @@ class Client:
             retrace=retrace,
             brought_back=brought_back,
         )
-        replies, done = Replies(self.call("Rollout", request), self.url), list[Episode]()
+        if isinstance(behaviour, str):
+            request.name = behaviour
+        else:
+            request.file = limits.checked_policy(behaviour.to_bytes())
+        replies = ReplyStream(self._connection.call("Rollout", request), self.url)
+        finished: list[Episode] = []
         try:
-            with self.errors():
+            with self._connection.translating_errors():
                 start = replies.next().start
                 description = messages.read_description(start.opened.description)
-                ahead = description.max_steps or steps or 0  # the most steps until the next reply
-                while reply := replies.next(ahead * description.step_s):
-                    done.append(messages.read_episode(reply.episode))
-                    ahead += retrace * done[-1].steps
+                most_steps_to_reply = description.max_steps or steps or 0
+                while reply := replies.next(most_steps_to_reply * description.step_s):
+                    finished.append(messages.read_episode(reply.episode))
+                    if retrace:  # the robot may first walk back along all its earlier steps
+                        most_steps_to_reply += reply.episode.steps
         finally:
             replies.cancel()  # on Ctrl-C, this stops the robot
         predicted = start.predicted_return if start.HasField("predicted_return") else None
-        return summarize(done, description, start.policy, start.seed, predicted)
+        return summarize(finished, description, start.policy, start.seed, predicted)
 
     def stop(self, reason: str = "", world: int = 0) -> int:
-        """Stop every world of the server, or just one. Returns how many were stopped."""
+        """Stop the server's robots, whichever client drives them, until their next reset.
+
+        Args:
+            reason: Shown to the clients that drive them.
+            world: The id of one world (`Opened.world` in the proto file), or 0 for every world.
+
+        Returns:
+            How many worlds were stopped.
+        """
         if not (isinstance(world, int) and 0 <= world < 2**63):
             raise ConfigError(f"The world is {world!r}. Give its id, or 0 for every world.")
-        with self.errors():
-            return self.call("Stop", pb.StopRequest(world=world, reason=reason), DEADLINE_S).stopped
+        return self._connection.stop(reason, world)
 
     def estimate(self, actions: str = FEET) -> "EstimatedModel":
-        """The model of all that the server has logged of the robot that it serves."""
-        from robomdp.service.model_messages import read_file
+        """Estimate a model from all the steps that the server has logged of its robot.
+
+        Args:
+            actions: The action set whose log to use: "feet", or the name of a gait.
+
+        Returns:
+            The model, over the grid of the server's config.
+        """
+        from robomdp.service.model_messages import read_file  # imports SciPy, which is slow
 
         request = pb.EstimateRequest(action_set=actions, as_file=True)
-        with self.errors():
-            return read_file(self.call("Estimate", request, ESTIMATE_DEADLINE_S))
-
-    def call(self, method: str, request: object, deadline_s: float | None = None) -> Any:
-        """Any call of the proto file, with the token if the connection has one."""
-        if self._is_closed:
-            raise ServiceError(f"This client of {self.url} is closed. Make a new one.")
-        if self._connection.is_outdated():
-            self._connection.channel.close()
-            self._connect()
-        return getattr(self._stub, method)(request, deadline_s, self._connection.metadata)
+        with self._connection.translating_errors():
+            return read_file(self._connection.call("Estimate", request, ESTIMATE_DEADLINE_S))
 
     def close(self) -> None:
-        self._is_closed = True
-        self._connection.channel.close()
+        """Close the connection. The server keeps running."""
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        """Raise a failed call as the error that the same fault raises locally."""
-        try:
-            yield
-        except grpc.RpcError as error:
-            raise self._connection.explain(error) from None

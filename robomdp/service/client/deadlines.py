@@ -1,4 +1,4 @@
-"""A deadline for each reply of a stream. gRPC's own covers only the call as a whole."""
+"""A deadline for each reply of a stream. gRPC's own deadline covers only the call as a whole."""
 
 import math
 import threading
@@ -12,24 +12,27 @@ from robomdp.errors import ServiceError
 
 DEADLINE_S = 30.0
 ESTIMATE_DEADLINE_S = 3600.0
-_SLOWEST = 4  # times real time, which leaves room for a simulator on a busy machine
+_MAX_SLOWDOWN = 4  # a simulator on a busy machine may be this much slower than real time
+_CHECKS_PER_DEADLINE = 30
 
 
-class Replies:
-    """Cancels the call if a reply is overdue, which makes the server stop the robot."""
+class ReplyStream:
+    """The replies of a call. If one is overdue, the call is cancelled, which stops the robot."""
 
     def __init__(self, call: Any, url: str) -> None:
-        self._call, self._url = call, url
-        self._due_at_s, self._is_overdue = math.inf, False
+        self._call = call
+        self._url = url
+        self._due_at_s = math.inf
+        self._is_overdue = False
         ended = threading.Event()
         if call.add_callback(ended.set):
-            # By a weak reference, so that dropping a stream still ends it.
-            watched = weakref.ref(self), ended
-            threading.Thread(target=_watch, args=watched, name="deadline", daemon=True).start()
+            # The thread gets a weak reference, so that dropping a stream still ends its call.
+            arguments = weakref.ref(self), ended
+            threading.Thread(target=_watch, args=arguments, name="deadline", daemon=True).start()
 
     def next(self, motion_s: float = 0) -> Any:
         """The next reply, or None at the end. `motion_s` is how long robots must move for it."""
-        limit_s = DEADLINE_S + _SLOWEST * motion_s
+        limit_s = DEADLINE_S + _MAX_SLOWDOWN * motion_s
         self._due_at_s = time.monotonic() + limit_s
         try:
             return next(self._call, None)
@@ -52,7 +55,11 @@ class Replies:
             self.cancel()
 
 
-def _watch(stream: "weakref.ref[Replies]", ended: threading.Event) -> None:
-    while not ended.wait(DEADLINE_S / 30) and (replies := stream()):
-        replies.cancel_if_overdue()
-        del replies
+def _watch(reference: "weakref.ref[ReplyStream]", ended: threading.Event) -> None:
+    """Polls, so that a reply which comes in time wakes no further thread."""
+    while not ended.wait(DEADLINE_S / _CHECKS_PER_DEADLINE):
+        stream = reference()
+        if stream is None:
+            return
+        stream.cancel_if_overdue()
+        del stream

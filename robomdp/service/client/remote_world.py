@@ -1,42 +1,47 @@
 """The world whose robots are behind a server."""
 
+import math
 import queue
 import weakref
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
+import grpc
 import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.config import Config
-from robomdp.errors import MismatchError, RobomdpError, ServiceError
+from robomdp.errors import MismatchError, ServiceError
 from robomdp.runtime.world import World
-from robomdp.service import limits, messages
-from robomdp.service.client.client import Client
-from robomdp.service.client.deadlines import Replies
+from robomdp.service import limits, messages, status
+from robomdp.service.client.connection import Connection
+from robomdp.service.client.deadlines import ReplyStream
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 
-_OPENING_S = 0.2  # for each robot
+_OPENING_S = 0.2  # the time allowed for opening each robot of a world
 
 
 class RemoteWorld(World):
     def __init__(self, url: str, action_set: str, count: int, config: Config | None) -> None:
         limits.require_batch(count)
-        self._client = Client(url)
-        self._trail_s = 0.0  # no less than a retrace would take
+        self._connection = Connection(url)
+        self._retrace_s = 0.0  # an upper bound on the time that retracing would take
         try:
             description = self._open_stream(action_set, count)
             if config:
-                _require_no_conflict(config.portable(), description.header.config)
+                _require_same_config(config.portable(), description.header.config)
         except BaseException:
-            self._hang_up()
-            self._client.close()
+            self._end_stream()
+            self._connection.close()
             raise
         super().__init__(description, count)
         self._takes_commands = COMMAND in description.channels
+        self._has_finite_actions = description.meaning.finite_actions
+        self._step_s = description.step_s
+        self._packed_layout = messages.packed_layout(description, count)
 
     @property
     def at_distance_limit(self) -> bool:
@@ -47,8 +52,8 @@ class RemoteWorld(World):
         super().discard()
 
     def retrace(self) -> None:
-        self._ask(self._trail_s, retrace=pb.Empty())
-        self._trail_s = 0.0
+        self._ask(self._retrace_s, retrace=pb.Empty())
+        self._retrace_s = 0.0
         self._at_distance_limit = False
 
     def stop_for_carrying(self) -> None:
@@ -57,7 +62,7 @@ class RemoteWorld(World):
     def _begin(
         self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        if self._has_hung_up:
+        if self._has_stream_ended:
             self._reopen_stream()
         reset = pb.Reset(
             seeds=seeds.tolist(),
@@ -71,61 +76,68 @@ class RemoteWorld(World):
         return states[mask], np.array(started.episodes)[mask]
 
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
-        finite = self.description.meaning.finite_actions
-        step = pb.Step(
-            actions=actions.tolist() if finite else None,
-            targets=None if finite else messages.flat(actions),
-            probabilities=None if np.isnan(probabilities[0]) else probabilities.tolist(),
-            last=last,
-            commands=messages.flat(self.commands) if self._takes_commands else None,
-        )
+        step: dict[str, object] = {"last": last}
+        if self._has_finite_actions:
+            step["actions"] = actions.tolist()
+        else:
+            step["targets"] = messages.flat(actions)
+        if not math.isnan(probabilities[0]):
+            step["probabilities"] = probabilities.tolist()
+        if self._takes_commands:
+            step["commands"] = messages.flat(self.commands)
         stepped = self._move(step=step).stepped
         self._at_distance_limit = stepped.at_distance_limit
-        return messages.read_step(stepped, self.description, self.count)
+        packed = stepped.packed
+        if not packed:  # a server of version 0.1.0 cannot pack
+            return messages.read_step(stepped, self.description, self.count)
+        return messages.unpack_step(packed, self._packed_layout)
 
     def _halt(self, reason: str) -> None:
-        self._client.stop(reason, self._world_id)
+        self._connection.stop(reason, self._world_id)
 
     def _release(self) -> None:
-        with self._client:
+        with closing(self._connection):
             self._requests.put(None)
-            if not self._has_hung_up:  # let the server park the robot and close its log
-                with suppress(ServiceError), self._client.errors():
+            if not self._has_stream_ended:  # let the server park the robot and close its log
+                with suppress(ServiceError), self._connection.translating_errors():
                     self._replies.next()
 
     def _open_stream(self, action_set: str, count: int) -> Description:
         self._requests: queue.SimpleQueue[pb.ControlRequest | None] = queue.SimpleQueue()
-        call = self._client.call("Control", iter(self._requests.get, None))
-        self._replies = Replies(call, self._client.url)
+        call = self._connection.call("Control", iter(self._requests.get, None))
+        self._replies = ReplyStream(call, self._connection.url)
         # If this world is dropped unclosed, gRPC's thread must not wait for requests for ever.
         weakref.finalize(self._replies, self._requests.put, None).atexit = False
-        wanted = pb.Open(action_set=action_set, robots=count)
+        wanted = pb.Open(action_set=action_set, robots=count, packed=True)
         opened = self._exchange(count * _OPENING_S, open=wanted).opened
         if opened.description.real_time and not opened.HasField("at_distance_limit"):
             raise ServiceError(
-                f"{self._client.url} does not keep its robot within hardware.max_distance_m. "
+                f"{self._connection.url} does not keep its robot within hardware.max_distance_m. "
                 "Upgrade robomdp there."
             )
-        self._world_id, self._has_hung_up = opened.world, False
+        self._world_id = opened.world
+        self._has_stream_ended = False
         self._at_distance_limit = opened.at_distance_limit
         return messages.read_description(opened.description)
 
     def _reopen_stream(self) -> None:
         try:
             if self._open_stream(self.description.action_set, self.count) != self.description:
-                raise MismatchError(f"{self._client.url} now serves another task. Connect again.")
+                raise MismatchError(
+                    f"{self._connection.url} now serves another task. Connect again."
+                )
         except BaseException:
-            self._hang_up()
+            self._end_stream()
             raise
 
-    def _hang_up(self) -> None:
-        self._has_hung_up = True
+    def _end_stream(self) -> None:
+        self._has_stream_ended = True
         self._replies.cancel()
         self._requests.put(None)
 
     def _move(self, **request: Any) -> pb.ControlReply:
-        self._trail_s += self.description.step_s
-        return self._ask(self.count * self.description.step_s, **request)
+        self._retrace_s += self._step_s
+        return self._ask(self.count * self._step_s, **request)
 
     def _ask(self, motion_s: float = 0, **request: Any) -> pb.ControlReply:
         try:
@@ -136,30 +148,36 @@ class RemoteWorld(World):
                 with suppress(ServiceError):
                     self.stop("it was interrupted")
             finally:
-                self._hang_up()
+                self._end_stream()
             raise
 
     def _exchange(self, motion_s: float, **request: Any) -> pb.ControlReply:
         self._requests.put(pb.ControlRequest(**request))
         try:
-            with self._client.errors():
-                if (reply := self._replies.next(motion_s)) is None:
-                    raise ServiceError(f"{self._client.url} has ended the stream. Reset to go on.")
-        except RobomdpError:
-            self._hang_up()  # nothing is sent again, and only a reset opens a new stream
+            reply = self._replies.next(motion_s)
+            if reply is None:
+                raise ServiceError(f"{self._connection.url} has ended the stream. Reset to go on.")
+        except grpc.RpcError as error:
+            self._end_stream()  # nothing is sent again, and only a reset opens a new stream
+            raise self._connection.translate(error) from None
+        except ServiceError:
+            self._end_stream()
             raise
         if reply.HasField("error"):
-            raise messages.error_named(reply.error.type, reply.error.message)
+            raise status.read_error(reply.error.type, reply.error.message)
         return reply
 
 
-def _require_no_conflict(ours: Mapping[str, Any], theirs: Mapping[str, Any], at: str = "") -> None:
+def _require_same_config(
+    ours: Mapping[str, Any], theirs: Mapping[str, Any], prefix: str = ""
+) -> None:
     for key in {**ours, **theirs}:
-        here, there = ours.get(key), theirs.get(key)
+        here = ours.get(key)
+        there = theirs.get(key)
         if isinstance(here, dict) and isinstance(there, dict):
-            _require_no_conflict(here, there, f"{at}{key}.")
+            _require_same_config(here, there, f"{prefix}{key}.")
         elif here != there:
             raise MismatchError(
-                f"Your config conflicts with the server's in {at}{key} ({here} against {there}). "
-                "The server's rules: leave yours out, or start the server with it."
+                f"Your config conflicts with the server's in {prefix}{key} "
+                f"({here} against {there}). Leave yours out, or start the server with it."
             )

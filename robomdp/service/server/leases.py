@@ -1,4 +1,4 @@
-"""Which call holds which world, and when it has to give that up."""
+"""Leases: which call holds which world, and when a call can be evicted for another."""
 
 import itertools
 import logging
@@ -9,30 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from robomdp.errors import ConfigError, RobomdpError, RobotError, ServiceError
 from robomdp.logs.recorder import prepare_folder
 from robomdp.runtime.world import World
 from robomdp.service import limits
-from robomdp.service.server.disk_space import ReservingRecorder, require_reserve
+from robomdp.service.server.disk_space import ServerRecorder, require_free_space
 from robomdp.service.server.memory import return_free_memory
+from robomdp.service.server.worlds import ServedWorlds
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 
 _HANDOVER_S = 1.0  # a client that has just left may still be flushing its log
-_journal = logging.getLogger(__name__)
-
-
-class WorldFactory(Protocol):
-    def describe(self, action_set: str) -> Description: ...
-
-    def memory_bytes(self, count: int) -> int:
-        """What a world of `count` robots takes. Refuses a number that it cannot open."""
-
-    def open(self, action_set: str, count: int) -> World: ...
-
-    def batch_size(self, episodes: int | None, steps: int | None) -> int: ...
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -48,31 +37,34 @@ class Lease:
     world: World | None = field(default=None, repr=False)
     idle_since_s: float | None = None  # None while the server works for it
     is_carried: bool = False  # the robot may be in a person's hands
-    loss: str = ""  # why it has no world
+    eviction_message: str = ""  # why it has no world
 
 
 class Leases:
     """Hands out the one real robot, or simulators within a budget of memory.
 
-    A call that has been stopped or has idled keeps its world only until another needs the room.
-    One whose robot is being carried keeps it.
+    A call that has been stopped or idle can be evicted when another call needs its robot or its
+    memory. A call whose robot is being carried is never evicted.
     """
 
-    def __init__(self, factory: WorldFactory, log: Path | None, budget_bytes: int) -> None:
-        self.factory, self.log = factory, log
-        description = factory.describe(FEET)
+    def __init__(self, worlds: ServedWorlds, log: Path | None, budget_bytes: int) -> None:
+        self.worlds = worlds
+        self.log = log
+        description = worlds.describe(FEET)
         if log:
             prepare_folder(log, description.header)
-            require_reserve(log)
+            require_free_space(log)
         self._is_hardware = description.is_hardware
         self._idle_limit_s = limits.IDLE_LIMIT_S
-        if self._is_hardware:  # by then it has lain down
+        if self._is_hardware:  # after this time, the robot has lain down
             self._idle_limit_s = description.header.config["hardware"]["idle_limit_s"]
         self._budget_bytes = budget_bytes
-        self._require_within_budget(1, factory.memory_bytes(1))
+        self._require_within_budget(1, worlds.memory_bytes(1))
         self._holders: set[Lease] = set()
-        self._changed = threading.Condition()  # guards the holders and their fields
-        self._ids = itertools.count(1 + secrets.randbits(48))  # unlike those before a restart
+        self._lock = threading.RLock()  # guards the holders and their fields
+        self._changed = threading.Condition(self._lock)
+        # A random start, so that an id from before a restart matches no new world.
+        self._ids = itertools.count(1 + secrets.randbits(48))
 
     def log_of(self, description: Description) -> Path | None:
         """Other action sets go to subfolders, since their rows cannot be pooled with the rest."""
@@ -91,8 +83,8 @@ class Leases:
     ) -> Iterator[Lease]:
         """A lease with no world yet. A bad request is refused here, before it can evict anyone."""
         limits.require_batch(count)
-        self.factory.describe(limits.checked_name(action_set))
-        memory_bytes = self.factory.memory_bytes(count) + extra_bytes
+        self.worlds.describe(limits.checked_name(action_set))
+        memory_bytes = self.worlds.memory_bytes(count) + extra_bytes
         self._require_within_budget(count, memory_bytes)
         lease = Lease(next(self._ids), action_set, count, memory_bytes, policy, seed)
         try:
@@ -104,35 +96,44 @@ class Leases:
         for world in self._admit(lease):
             try:
                 world.close()
-            except RobomdpError as error:  # no fault of the newcomer's
-                _journal.error("%s", error)
+            except RobomdpError as error:  # the new client did not cause this, so it is not told
+                _logger.error("%s", error)
         return_free_memory()
         try:
-            lease.world = self.factory.open(lease.action_set, lease.count)
-            if folder := self.log_of(lease.world.description):
-                lease.world.log_to(folder, lease.policy, lease.seed, ReservingRecorder)
+            lease.world = self.worlds.open(lease.action_set, lease.count)
+            folder = self.log_of(lease.world.description)
+            if folder:
+                lease.world.log_to(folder, lease.policy, lease.seed, ServerRecorder)
         except BaseException:
             self._release(lease)
             raise
 
+    def begin_use(self, lease: Lease) -> World:
+        """Return the lease's world, and protect it from eviction until `end_use`."""
+        with self._lock:
+            if lease.world is None:
+                raise RobotError(lease.eviction_message)
+            lease.idle_since_s = None
+            return lease.world
+
+    def end_use(self, lease: Lease) -> None:
+        with self._lock:
+            lease.idle_since_s = time.monotonic()
+            if self._is_hardware:  # calls never wait for a simulator
+                self._changed.notify_all()
+
     @contextmanager
     def using(self, lease: Lease) -> Iterator[World]:
-        """The lease's world, which nobody can take meanwhile. Its idle time starts afterwards."""
-        with self._changed:
-            if (world := lease.world) is None:
-                raise RobotError(lease.loss)
-            lease.idle_since_s = None
+        world = self.begin_use(lease)
         try:
             yield world
         finally:
-            with self._changed:
-                lease.idle_since_s = time.monotonic()
-                self._changed.notify_all()
+            self.end_use(lease)
 
     def stop(self, reason: str, world_id: int = 0) -> int:
         """Stop one world, or with 0 all of them. Returns how many."""
-        with self._changed:
-            worlds = self._worlds(world_id)
+        with self._lock:
+            worlds = self._open_worlds(world_id)
             for lease in self._holders:
                 if lease.world in worlds:
                     lease.is_carried = False
@@ -141,29 +142,30 @@ class Leases:
         return len(worlds)
 
     def flush(self) -> None:
-        for world in self._worlds():
+        for world in self._open_worlds():
             if world.recorder:
                 world.recorder.flush()
 
-    def _worlds(self, world_id: int = 0) -> list[World]:
-        with self._changed:
+    def _open_worlds(self, world_id: int = 0) -> list[World]:
+        with self._lock:
             leases = [lease for lease in self._holders if world_id in (0, lease.id)]
             return [lease.world for lease in leases if lease.world]
 
     def _admit(self, lease: Lease) -> list[World]:
-        """Make it a holder. Returns the worlds that others have lost to it, still open."""
-        with self._changed:
+        """Make it a holder. Returns the worlds of evicted holders, for the caller to close."""
+        with self._lock:
             if self._is_hardware:
                 self._changed.wait_for(lambda: self._to_evict(lease) is not None, _HANDOVER_S)
-            if (evicted := self._to_evict(lease)) is None:
-                raise ServiceError(self._refusal(lease))
+            evicted = self._to_evict(lease)
+            if evicted is None:
+                raise ServiceError(self._refusal_message(lease))
             worlds = [self._evict(holder) for holder in evicted]
             lease.idle_since_s = None
             self._holders.add(lease)
         return worlds
 
     def _to_evict(self, newcomer: Lease) -> list[Lease] | None:
-        """Those who must go to make room, the longest idle first. None if all would not do."""
+        """The holders to evict, the longest idle first. None if no eviction makes enough room."""
         candidates = sorted(filter(self._may_evict, self._holders), key=_idle_s, reverse=True)
         for count in range(len(candidates) + 1):
             if self._fits(newcomer, self._holders.difference(candidates[:count])):
@@ -187,19 +189,19 @@ class Leases:
             f"This client sent nothing for {_idle_s(lease):.0f} s. Reset to go on."
         )
         taken = "the robot" if self._is_hardware else "its place on the server"
-        lease.loss = f"Another client has taken {taken}. {cause}"
+        lease.eviction_message = f"Another client has taken {taken}. {cause}"
         lease.world = None
         self._holders.remove(lease)
         return world
 
     def _release(self, lease: Lease) -> None:
-        with self._changed:
-            lease.idle_since_s = None  # so that nobody else closes it too
+        with self._lock:
+            lease.idle_since_s = None  # prevents an eviction, which would close it too
         try:
             if lease.world:
                 lease.world.close()
         finally:
-            with self._changed:
+            with self._lock:
                 lease.world = None
                 self._holders.discard(lease)
                 self._changed.notify_all()
@@ -213,7 +215,7 @@ class Leases:
                 "it with a larger --memory-gib."
             )
 
-    def _refusal(self, lease: Lease) -> str:
+    def _refusal_message(self, lease: Lease) -> str:
         if any(holder.is_carried for holder in self._holders):
             return (
                 "The robot is busy: another client waits for a person to carry it back. Try again "

@@ -1,19 +1,28 @@
 """How much memory a served world takes. `python -m benchmarks.server_memory` checks the figures."""
 
 import ctypes
+import math
 import sys
+
+import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body.urdf import Urdf
+from robomdp.service.server.disk_space import MAX_QUEUED_CHANNEL_BYTES
 from robomdp.task.description import Description
 
-_KIB, _MIB = 1 << 10, 1 << 20
+_KIB = 1 << 10
+_MIB = 1 << 20
 # Growth of the resident set, as measured on Linux and rounded up.
 _WORLD_BYTES = 5 * _MIB  # the thread, the log's buffers and MuJoCo's model, which robots share
-_MUJOCO_ROBOT_BYTES, _MUJOCO_TICK_BYTES = 24 * _KIB, 3 * _KIB
-_PYBULLET_ROBOT_BYTES, _PYBULLET_ROUGH_ROBOT_BYTES = 40 * _MIB, 165 * _MIB
+_MUJOCO_ROBOT_BYTES = 24 * _KIB
+_MUJOCO_TICK_BYTES = 3 * _KIB
+_PYBULLET_ROBOT_BYTES = 40 * _MIB
+_PYBULLET_ROUGH_ROBOT_BYTES = 165 * _MIB
 _BYTES_PER_MESH_BYTE = 20  # an engine builds a hull and a tree for each collision mesh
-_ROW_BYTES, _BYTES_PER_POLICY_BYTE = 1 * _KIB, 4
+_ROW_BYTES = 1 * _KIB  # without its channels
+_BYTES_PER_POLICY_BYTE = 4
+_CHANNEL_COPIES = 6  # the queue of the log, the stages of writing it, and the reply
 
 
 def world_bytes(engine: str, config: Config, count: int) -> int:
@@ -26,16 +35,31 @@ def world_bytes(engine: str, config: Config, count: int) -> int:
     return _WORLD_BYTES + mesh_bytes + count * robot_bytes
 
 
+def channel_bytes(description: Description, count: int) -> int:
+    """What a world needs in addition if its config lists `log.channels`."""
+    if not description.header.config.get("log", {}).get("channels"):
+        return 0
+    return _CHANNEL_COPIES * (MAX_QUEUED_CHANNEL_BYTES + count * _channel_row_bytes(description))
+
+
 def rollout_bytes(description: Description, count: int, policy_file_bytes: int) -> int:
-    """Beside its world: the policy, and in a batch the rows that wait for their episode's turn."""
+    """What a rollout needs in addition: the policy, and the rows of episodes played ahead."""
     waiting_rows = (count - 1) * (description.max_steps or 0)
-    return waiting_rows * _ROW_BYTES + policy_file_bytes * _BYTES_PER_POLICY_BYTE
+    row_bytes = _ROW_BYTES + _channel_row_bytes(description)
+    return waiting_rows * row_bytes + policy_file_bytes * _BYTES_PER_POLICY_BYTE
 
 
 def return_free_memory() -> None:
     """glibc keeps what a thread has freed for that thread, so closed worlds would add up."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):  # not musl
         libc.malloc_trim(0)
+
+
+def _channel_row_bytes(description: Description) -> int:
+    return sum(
+        math.prod(channel.shape(description.ticks_per_step)) * np.dtype(channel.dtype).itemsize
+        for channel in description.channels
+    )
 
 
 def _collision_mesh_bytes(config: Config) -> int:

@@ -23,16 +23,18 @@ from robomdp.service.limits import (
     MAX_POLICY_BYTES,
     MEMORY_GIB,
     budget_bytes,
+    keepalive_options,
 )
-from robomdp.service.messages import keepalive
 from robomdp.service.server.interceptor import AdmissionInterceptor
-from robomdp.service.server.leases import Leases, WorldFactory
+from robomdp.service.server.leases import Leases
 from robomdp.service.server.servicer import RobotServicer
+from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
 from robomdp.task.actions import FEET
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["Robot"].full_name
+_SPARE_THREADS = 16  # for Stop, health checks and refusals
 _OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),  # or a dead client's idle socket is kept for ever
     ("grpc.max_receive_message_length", MAX_POLICY_BYTES + MAX_CONTROL_BYTES),
@@ -42,32 +44,32 @@ _OPTIONS = [
 
 
 class Server:
-    """Serves from the moment it is made. Port 0 picks a free one, which `url` tells.
+    """Starts serving as soon as it is created. With port 0 it picks a free port: see `url`.
 
-    With `credentials` it speaks TLS, and every call needs their token. A real robot is never served
-    without: it gets this user's own, which this user's clients find.
+    With `credentials` it uses TLS, and every call needs their token. A real robot is always served
+    with credentials. If none are given, it uses those in this user's home folder.
     """
 
     def __init__(
         self,
-        worlds: WorldFactory,
+        worlds: ServedWorlds,
         listen: str,
         log: PathLike | None,
         credentials: Credentials | None = None,
         memory_gib: float = MEMORY_GIB,
     ) -> None:
-        host, port = checked_address(listen, is_guarded=credentials is not None)
+        host, port = checked_address(listen, has_credentials=credentials is not None)
         self.keys: Path | None = None  # the folder, if the server has chosen it
         if credentials is None and worlds.describe(FEET).is_hardware:
             self.keys = own_keys()
             credentials = server_credentials(self.keys)
         folder = None if log is None else Path(log).absolute()
         self._leases = Leases(worlds, folder, budget_bytes(memory_gib))
-        # Each open call occupies a thread, so there are always more threads than calls.
-        self._threads = ThreadPoolExecutor(MAX_CALLS + 16, "grpc")
-        gate = AdmissionInterceptor(credentials.token if credentials else None)
+        # Each open call occupies a thread.
+        self._threads = ThreadPoolExecutor(MAX_CALLS + _SPARE_THREADS, "grpc")
+        admission = AdmissionInterceptor(credentials.token if credentials else None)
         self._server = grpc.server(
-            self._threads, interceptors=[gate], options=keepalive() + _OPTIONS
+            self._threads, interceptors=[admission], options=keepalive_options() + _OPTIONS
         )
         rpc.add_RobotServicer_to_server(RobotServicer(self._leases), self._server)
         self._health = health.HealthServicer()
@@ -108,12 +110,13 @@ class Server:
         return self._server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
 
 
-def checked_address(listen: str, is_guarded: bool) -> tuple[str, int]:
+def checked_address(listen: str, has_credentials: bool) -> tuple[str, int]:
     host, port = split_address(listen, "HOST:PORT, such as 127.0.0.1:50051")
-    if not is_guarded and not is_loopback(host):
+    if not has_credentials and not is_loopback(host):
         raise ConfigError(
             f"Listening on {host} would let anyone on the network move the robot. Add "
             "`--keys FOLDER` for TLS and a token, or listen on 127.0.0.1."
         )
-    # localhost has two addresses, and gRPC would settle for the one that is free.
-    return "127.0.0.1" if host == "localhost" else host, port
+    if host == "localhost":  # it has two addresses, and gRPC would start with only one of them free
+        host = "127.0.0.1"
+    return host, port

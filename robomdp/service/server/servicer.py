@@ -9,11 +9,13 @@ from functools import partial
 
 import grpc
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robomdp.errors import (
     ActionError,
     ConfigError,
     DataError,
+    EpisodeError,
     FileError,
     RobomdpError,
     ServiceError,
@@ -24,21 +26,22 @@ from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import World
-from robomdp.service import limits, messages
+from robomdp.service import limits, messages, status
 from robomdp.service.server.leases import Lease, Leases
 from robomdp.service.server.memory import rollout_bytes
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
+from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 
 Context = grpc.ServicerContext
-_journal = logging.getLogger(__name__)  # for whoever runs the server
+_logger = logging.getLogger(__name__)  # for whoever runs the server
 
 
 class RobotServicer:
     def __init__(self, leases: Leases) -> None:
         self._leases = leases
-        self._estimating = threading.Lock()  # one at a time bounds their memory
+        self._estimating = threading.Lock()  # one estimate at a time, to limit memory
 
     def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.Description:
         with self._errors_as_status(context):
@@ -47,20 +50,28 @@ class RobotServicer:
     def Control(
         self, requests: Iterator[pb.ControlRequest], context: Context
     ) -> Iterator[pb.ControlReply]:
-        if (first := next(requests, None)) is None:
+        first = next(requests, None)
+        if first is None:
             return
-        wanted = first.open.action_set or FEET, first.open.robots or 1
-        with self._errors_as_status(context), self._leases.lease(*wanted) as lease:
+        action_set = first.open.action_set or FEET
+        count = first.open.robots or 1
+        with self._errors_as_status(context), self._leases.lease(action_set, count) as lease:
             opened = self._open_world(lease, context)
+            packed_layout = None
+            if first.open.packed:
+                with self._leases.using(lease) as world:
+                    packed_layout = messages.packed_layout(world.description, count)
             if first.HasField("open"):
                 yield pb.ControlReply(opened=opened)
-            for request in itertools.chain([] if first.HasField("open") else [first], requests):
+            else:
+                requests = itertools.chain([first], requests)
+            for request in requests:
                 try:
-                    if lease.world is None and _starts_afresh(request):
+                    if lease.world is None and _is_full_reset(request):
                         self._open_world(lease, context)
-                    reply = self._answer(request, lease)
+                    reply = self._answer(request, lease, packed_layout)
                 except RobomdpError as error:
-                    reply = pb.ControlReply(error=self._public(error))
+                    reply = pb.ControlReply(error=self._error_for_client(error))
                 yield reply
 
     def Rollout(self, request: pb.RolloutRequest, context: Context) -> Iterator[pb.RolloutReply]:
@@ -72,10 +83,11 @@ class RobotServicer:
             seed = seed_or_random(request.seed if request.HasField("seed") else None)
             episodes = request.episodes if request.HasField("episodes") else None
             steps = request.steps if request.HasField("steps") else None
-            description = self._describe(action_set := action_set_for(behaviour))
+            action_set = action_set_for(behaviour)
+            description = self._describe(action_set)
             actor = Actor(behaviour, description, request.epsilon)
             count = limits.rollout_episodes(episodes, steps, description.max_steps)
-            robots = self._leases.factory.batch_size(count, steps)
+            robots = self._leases.worlds.batch_size(count, steps)
             extra_bytes = rollout_bytes(description, robots, request.ByteSize())
             with self._leases.lease(action_set, robots, actor.name, seed, extra_bytes) as lease:
                 start = pb.RolloutStart(
@@ -87,12 +99,12 @@ class RobotServicer:
                 yield pb.RolloutReply(start=start)
                 with self._leases.using(lease) as world:
                     loop = EpisodeLoop(world, None, request.retrace, request.brought_back)
-                played = loop.run(actor, episode_seeds(seed, count), steps)
-                while episode := self._next_episode(played, lease):
+                results = loop.run(actor, episode_seeds(seed, count), steps)
+                while episode := self._next_episode(results, lease):
                     yield pb.RolloutReply(episode=messages.write_episode(episode))
 
     def Stop(self, request: pb.StopRequest, context: Context) -> pb.StopReply:
-        # It goes to another user's terminal.
+        # The reason appears in another user's terminal, so control characters are removed.
         printable = filter(str.isprintable, request.reason[: limits.MAX_NAME_LENGTH])
         reason = "".join(printable) or "a client called Stop"
         with self._errors_as_status(context):
@@ -106,10 +118,12 @@ class RobotServicer:
             description = self._describe(request.action_set)
             if not description.meaning.finite_actions:
                 raise ConfigError("Joint targets need bins. Run `robomdp estimate` on their log.")
-            if (folder := self._leases.log_of(description)) is None:
+            folder = self._leases.log_of(description)
+            if folder is None:
                 raise DataError("This server keeps no log. Start it without --no-log.")
             self._leases.flush()
-            if not (paths := files_of_robot(folder, description.header.robot_identity)):
+            paths = files_of_robot(folder, description.header.robot_identity)
+            if not paths:
                 raise DataError(
                     "The server has logged nothing of this robot yet. Run some episodes first."
                 )
@@ -117,20 +131,19 @@ class RobotServicer:
                 if not context.is_active():  # its client left while it waited
                     return
                 model = estimate(paths)
-            yield from (
-                model_messages.write_file(model)
-                if request.as_file
-                else model_messages.write_tables(model)
-            )
+            if request.as_file:
+                yield from model_messages.write_file(model)
+            else:
+                yield from model_messages.write_tables(model)
 
     def _describe(self, action_set: str) -> Description:
-        return self._leases.factory.describe(limits.checked_name(action_set) or FEET)
+        return self._leases.worlds.describe(limits.checked_name(action_set) or FEET)
 
     def _open_world(self, lease: Lease, context: Context) -> pb.Opened:
         self._leases.open_world(lease)
         with self._leases.using(lease) as world:
             # By its id, so that a late callback cannot stop the robot under its next client.
-            if not context.add_callback(partial(self._stop_quietly, lease.id)):
+            if not context.add_callback(partial(self._stop_in_background, lease.id)):
                 raise ServiceError("The client left while it waited for the robot.")
             return pb.Opened(
                 world=lease.id,
@@ -138,12 +151,12 @@ class RobotServicer:
                 at_distance_limit=world.at_distance_limit,
             )
 
-    def _next_episode(self, played: Iterator[Episode], lease: Lease) -> Episode | None:
-        """The world is in use only meanwhile, so a client that stops reading counts as idle."""
+    def _next_episode(self, results: Iterator[Episode], lease: Lease) -> Episode | None:
+        """Between episodes the world is not in use, so a client that stops reading is idle."""
         with self._leases.using(lease):
-            return next(played, None)
+            return next(results, None)
 
-    def _stop_quietly(self, world_id: int) -> None:
+    def _stop_in_background(self, world_id: int) -> None:
         # Callbacks run on the thread that serves every call, and lowering a robot takes time.
         threading.Thread(target=self._leases.stop, args=("its client has gone", world_id)).start()
 
@@ -152,29 +165,29 @@ class RobotServicer:
         try:
             yield
         except RobomdpError as error:
-            public = self._public(error)
-            context.set_trailing_metadata(((messages.ERROR_KEY, public.type),))
-            context.abort(messages.status_of(error), public.message)
+            public = self._error_for_client(error)
+            context.set_trailing_metadata(((status.ERROR_KEY, public.type),))
+            context.abort(status.status_code(error), public.message)
         except grpc.RpcError:  # the client has gone
             raise
         except Exception:  # gRPC would send its text to the client
-            _journal.exception("A call has failed.")
+            _logger.exception("A call has failed.")
             context.abort(grpc.StatusCode.INTERNAL, "The server has failed. Its output says why.")
 
-    def _public(self, error: RobomdpError) -> pb.Error:
+    def _error_for_client(self, error: RobomdpError) -> pb.Error:
         if isinstance(error, FileError):
-            _journal.error("%s", error)
-        return messages.write_error(error, self._leases.log)
+            _logger.error("%s", error)
+        return status.write_error(error, self._leases.log)
 
-    def _answer(self, request: pb.ControlRequest, lease: Lease) -> pb.ControlReply:
+    def _answer(
+        self, request: pb.ControlRequest, lease: Lease, packed_layout: np.dtype | None
+    ) -> pb.ControlReply:
         limits.require_size("The request", request.ByteSize(), limits.MAX_CONTROL_BYTES)
-        with self._leases.using(lease) as world:
+        world = self._leases.begin_use(lease)  # quicker than `using`, and this runs at every step
+        try:
             match request.WhichOneof("request"):
                 case "step":
-                    if request.step.commands:
-                        world.set_commands(_commands(request.step, world))
-                    row = world.step(*_actions(request.step, world), request.step.last)
-                    return pb.ControlReply(stepped=messages.write_step(row, world))
+                    return _step(request.step, world, packed_layout)
                 case "reset":
                     lease.is_carried = False
                     return pb.ControlReply(started=_reset(request.reset, world))
@@ -190,11 +203,13 @@ class RobotServicer:
                         f"The request is {other or 'empty'}. Send reset, step, discard, retrace "
                         "or stop_for_carrying."
                     )
+        finally:
+            self._leases.end_use(lease)
         return pb.ControlReply(done=pb.Empty())
 
 
-def _starts_afresh(request: pb.ControlRequest) -> bool:
-    """Whether it needs nothing of the world that its stream has lost."""
+def _is_full_reset(request: pb.ControlRequest) -> bool:
+    """Only such a request can be answered by a new world, after an eviction."""
     reset = request.reset
     return request.HasField("reset") and not reset.unless_stopped and all(reset.mask)
 
@@ -207,17 +222,45 @@ def _reset(reset: pb.Reset, world: World) -> pb.Started:
     return pb.Started(states=messages.flat(states), cells=cells, episodes=world.episodes.tolist())
 
 
-def _commands(step: pb.Step, world: World) -> np.ndarray:
-    commands = np.array(step.commands)
-    return commands.reshape(-1, 3) if commands.size == 3 * world.count else commands
+def _step(step: pb.Step, world: World, packed_layout: np.dtype | None) -> pb.ControlReply:
+    actions = _actions(step, world)
+    probabilities = _probabilities(step, world)
+    earlier_commands = world.commands
+    has_commands = bool(step.commands)
+    if has_commands:
+        world.set_commands(_by_robot(step.commands[:], world, len(COMMAND.components)))
+    try:
+        row = world.step(actions, probabilities, step.last)
+    except (ActionError, EpisodeError):  # a refused request changes nothing
+        if has_commands:
+            world.set_commands(earlier_commands)
+        raise
+    if packed_layout is None:
+        stepped = messages.write_step(row, world.description, world.at_distance_limit)
+        return pb.ControlReply(stepped=stepped)
+    reply = pb.ControlReply()
+    reply.stepped.packed = messages.pack_step(row, packed_layout)
+    reply.stepped.at_distance_limit = world.at_distance_limit
+    return reply
 
 
-def _actions(step: pb.Step, world: World) -> tuple[np.ndarray, np.ndarray | None]:
-    chances = step.probabilities
-    if chances and (len(chances) != world.count or not all(0 <= p <= 1 for p in chances)):
-        raise ActionError(f"The probabilities are {chances}. Give one from 0 to 1 for each robot.")
-    finite = world.description.meaning.finite_actions
-    actions = np.array(step.actions if finite else step.targets)
-    if not finite and actions.size % world.count == 0:
-        actions = actions.reshape(world.count, -1)
-    return actions, np.array(chances) if chances else None
+def _actions(step: pb.Step, world: World) -> ArrayLike:
+    if world.description.meaning.finite_actions:
+        return step.actions[:]
+    return _by_robot(step.targets[:], world, len(step.targets) // world.count)
+
+
+def _by_robot(values: list[float], world: World, width: int) -> ArrayLike:
+    """One row for each robot, if there are enough values. The world refuses a wrong shape."""
+    if len(values) == world.count * width:
+        return np.reshape(values, (world.count, width))
+    return values
+
+
+def _probabilities(step: pb.Step, world: World) -> np.ndarray | None:
+    values = step.probabilities[:]
+    if not values:
+        return None
+    if len(values) != world.count or not all(0 <= value <= 1 for value in values):
+        raise ActionError(f"The probabilities are {values}. Give one from 0 to 1 for each robot.")
+    return np.array(values)

@@ -1,4 +1,4 @@
-"""What a server hands to its clients."""
+"""Opens the worlds that a server gives to its clients."""
 
 from functools import cache
 
@@ -8,7 +8,7 @@ from robomdp.robots.sim.engines import default_engine
 from robomdp.runtime.local_robots import REMOTE, batch_size, open_robot, require_count
 from robomdp.runtime.local_world import LocalWorld, distance_limit
 from robomdp.runtime.world import World
-from robomdp.service.server.memory import world_bytes
+from robomdp.service.server.memory import channel_bytes, world_bytes
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.task import Task
@@ -22,25 +22,30 @@ class ServedWorlds:
     def __init__(self, robot: str | None = None, config: ConfigLike = None) -> None:
         if robot and robot.startswith(REMOTE):
             raise ConfigError(f"{robot} is a server already. Serve a simulator or a serial port.")
-        self.name, loaded = robot or default_engine(), load_config(config)
+        self.name = robot or default_engine()
+        loaded = load_config(config)
         self._task = cache(lambda action_set: Task(loaded, action_set))
         # Opened now to fail early, and kept so that nobody else takes a real robot's port.
         self._robot = open_robot(self.name, self._task(FEET), 1)
-        self._limit = distance_limit(self._task(FEET), self._robot)  # outlives every client
+        self._limit = distance_limit(self._task(FEET), self._robot)  # shared by all clients
+        self._description = self.describe(FEET)
 
     def describe(self, action_set: str) -> Description:
         return self._task(action_set).describe(self._robot.info)
 
     def memory_bytes(self, count: int) -> int:
+        """The memory that a world of `count` robots takes. Refuses a count that is too large."""
         require_count(self.name, count, MAX_SERVED_ON_PYBULLET)
         if self._robot.info.is_hardware:
             return 0
-        return world_bytes(self.name, self._task(FEET).config, count)
+        robots_bytes = world_bytes(self.name, self._task(FEET).config, count)
+        return robots_bytes + channel_bytes(self._description, count)
 
     def open(self, action_set: str, count: int) -> World:
         task = self._task(action_set)
         if self._robot.info.is_hardware and count == 1:
-            self._robot.stop()  # clears a fault from when nobody held it, such as a clock being set
+            # Clears any fault from the time when no client held it, such as a jump of the clock.
+            self._robot.stop()
             return LocalWorld(task, self._robot, borrowed=True, limit=self._limit)
         return LocalWorld(task, open_robot(self.name, task, count))
 

@@ -179,12 +179,14 @@ class Empty(_message.Message):
     def __init__(self) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("action_set", "robots")
+    __slots__ = ("action_set", "robots", "packed")
     ACTION_SET_FIELD_NUMBER: _ClassVar[int]
     ROBOTS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
     action_set: str
     robots: int
-    def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ...) -> None: ...
+    packed: bool
+    def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ..., packed: bool = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("world", "description", "at_distance_limit")
@@ -233,7 +235,7 @@ class Step(_message.Message):
     def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Stepped(_message.Message):
-    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels")
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed")
     class ChannelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -254,6 +256,7 @@ class Stepped(_message.Message):
     POSES_FIELD_NUMBER: _ClassVar[int]
     AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
@@ -267,7 +270,8 @@ class Stepped(_message.Message):
     poses: _containers.RepeatedScalarFieldContainer[float]
     at_distance_limit: bool
     channels: _containers.ScalarMap[str, bytes]
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+    packed: bytes
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ..., packed: _Optional[bytes] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("type", "message")
