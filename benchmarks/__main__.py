@@ -6,7 +6,8 @@ import sys
 import time
 
 NAMES = [
-    *("interfaces", "walking", "throughput", "engines", "service", "solvers", "estimation"),
+    *("interfaces", "walking", "throughput", "engines", "service", "workers", "solvers"),
+    "estimation",
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),
 ]

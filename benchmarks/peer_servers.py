@@ -1,13 +1,11 @@
-"""What the service is compared with: a bare stream echo, and robomdp's simulator in dm_env_rpc.
+"""What the service is compared with: robomdp's simulator in dm_env_rpc.
 
-`python -m benchmarks.peer_servers` serves both, and prints its port. Neither logs.
+`python -m benchmarks.peer_servers` serves it, and prints its port. It logs nothing.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import grpc
-import gymnasium
 import numpy as np
 from dm_env_rpc.v1 import dm_env_rpc_pb2 as pb
 from dm_env_rpc.v1 import dm_env_rpc_pb2_grpc as rpc
@@ -16,7 +14,6 @@ from dm_env_rpc.v1.tensor_utils import pack_tensor, unpack_tensor
 
 from robomdp.envs.opening import open_world
 
-ECHO, STEPPING_ECHO = "/bench.Echo/Echo", "/bench.Echo/Step"
 _ACTION, _STATE, _REWARD = 1, 1, 2  # the ids of the tensors
 
 
@@ -44,7 +41,8 @@ class DmEnvRpcClient:
     """The plain connection, without the adaptor's checks, shaped like a vector environment."""
 
     def __init__(self, address: str, robots: int) -> None:
-        self.num_envs, self._channel = robots, grpc.insecure_channel(address)
+        self.num_envs = robots
+        self._channel = grpc.insecure_channel(address)
         self._connection = Connection(self._channel)
         self._connection.send(pb.JoinWorldRequest(settings={"robots": pack_tensor(robots)}))
 
@@ -64,22 +62,9 @@ class DmEnvRpcClient:
         self._channel.close()
 
 
-def stepping_echo(requests, _):
-    random = np.random.default_rng(0)
-    with closing(gymnasium.make_vec("robomdp/Hexapod-v0", 1, robot="mujoco")) as envs:
-        envs.reset(seed=0)
-        for request in requests:
-            envs.step(random.integers(16, size=1))
-            yield request
-
-
 def main() -> None:
     server = grpc.server(ThreadPoolExecutor(8))
     rpc.add_EnvironmentServicer_to_server(Servicer(), server)
-    echo = grpc.stream_stream_rpc_method_handler(lambda requests, _: requests)
-    step = grpc.stream_stream_rpc_method_handler(stepping_echo)
-    service = grpc.method_handlers_generic_handler("bench.Echo", {"Echo": echo, "Step": step})
-    server.add_generic_rpc_handlers([service])
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)

@@ -5,8 +5,6 @@ and its best counts. The bare engine replays the very calls that the environment
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -19,10 +17,9 @@ import robomdp
 from benchmarks.plain_env import PlainEnv
 from benchmarks.plain_mujoco_env import PlainMujocoEnv
 from benchmarks.rates import best_s, on_cores, print_ratios, random_actions, rate, walk
+from benchmarks.workers import states_in
 from robomdp.cores import usable_cores
 from robomdp.envs.opening import open_world
-from robomdp.logs.reader import open_log
-from robomdp.logs.transitions import Transitions
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.mujoco.engine import MujocoEngine
 from robomdp.robots.sim.simulator import Simulator
@@ -111,25 +108,6 @@ def batched_run_row(folder: Path, steps: int) -> tuple[str, float, float, str]:
     return f"`run` on MuJoCo, against one episode at a time, {steps:,} steps, one core", *rates, "2"
 
 
-def states_in(log: Path) -> np.ndarray:
-    return Transitions.join(list(open_log(log)[0])).next_state
-
-
-def workers_row(folder: Path, engine: str, steps: int) -> tuple[str, float, float, str]:
-    """Whole commands, start-up included."""
-    rates, states = [], []
-    for workers in (2, 1):
-        log = folder / f"{engine}-{workers}"
-        line = f"-m robomdp run --robot {engine} --steps {steps} --workers {workers} --seed 0 --log"
-        command = [sys.executable, *line.split(), log]
-        rates.append(
-            steps / best_s(partial(subprocess.run, command, check=True, capture_output=True))
-        )
-        states.append(states_in(log))
-    np.testing.assert_equal(*states)
-    return f"`run --workers 2` against 1, {engine}, {steps:,} steps", *rates, "1.8"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
@@ -138,8 +116,6 @@ def main() -> None:
         folder = Path(name)
         rows = engine_rows(folder / "batches", *((4, 4) if quick else (64, 200)))
         rows.append(batched_run_row(folder, 150 if quick else 12_800))
-        for engine, steps in {"pybullet": 5000, "mujoco": 51_200}.items():
-            rows.append(workers_row(folder, engine, 5 if quick else steps))
     print_ratios(rows)
 
 

@@ -51,5 +51,5 @@ def pretend_hardware(monkeypatch):
         robots.append(PretendRobot(*arguments))
         return robots[-1]
 
-    monkeypatch.setattr("robomdp.robots.hardware.open_hardware", open_hardware)
+    monkeypatch.setattr("robomdp.robots.hardware.robot.open_hardware", open_hardware)
     return robots

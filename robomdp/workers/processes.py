@@ -157,9 +157,9 @@ def _work(settings: bytes, world: World | None, pipe: Connection, parent_pid: in
 
 def _exit_with_parent(parent_pid: int) -> None:
     parent = multiprocessing.parent_process()
-    if parent:
+    if parent and sys.platform == "win32":
         parent.join()
-    else:  # loky provides it only on Windows. Elsewhere, an orphan gets another parent
+    else:  # loky cannot join the parent here, but an orphan gets a new parent id
         while os.getppid() == parent_pid:
             time.sleep(_PARENT_CHECK_PERIOD_S)
     os._exit(1)
