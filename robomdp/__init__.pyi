@@ -29,11 +29,13 @@ from .estimation.model import EstimatedModel as EstimatedModel
 from .estimation.model import load_model as load_model
 from .estimation.policy import Policy as Policy
 from .estimation.policy import load_policy as load_policy
+from .exporting.export import ExportResult as ExportResult
 from .exporting.export import export as export
 from .learning.baselines import Baseline as Baseline
 from .learning.folder import CurvePoint as CurvePoint
 from .learning.loop import learn as learn
 from .learning.result import LearningResult as LearningResult
+from .logs.pooling.log_table import read_log as read_log
 from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import Evaluation as Evaluation
 from .mdp import FiniteEnv as FiniteEnv

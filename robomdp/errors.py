@@ -1,15 +1,29 @@
-"""Every error that robomdp raises on purpose. Each message names the value and the remedy."""
+"""Every error that robomdp raises on purpose.
+
+Each message names the value that is wrong, and says what to do about it.
+"""
 
 import difflib
 from collections.abc import Iterable, Sequence
 
 
 class RobomdpError(Exception):
-    """The root of all robomdp errors."""
+    """The base class of all robomdp errors. Catch it to handle any of them.
+
+    Its subclasses, in `robomdp.errors`, tell the kinds of failure apart.
+
+    Example:
+        >>> import robomdp
+        >>> try:
+        ...     robomdp.read_log("nowhere")
+        ... except robomdp.RobomdpError as error:
+        ...     print(f"{type(error).__name__}: {error}")
+        FileError: There is no log at nowhere. Record one with `robomdp run --log nowhere`.
+    """
 
 
 class ConfigError(RobomdpError, ValueError):
-    """A setting or an argument is unknown, out of range or at odds with another."""
+    """A setting or an argument is unknown, is out of range, or conflicts with another."""
 
 
 class ActionError(RobomdpError, ValueError):
@@ -17,7 +31,7 @@ class ActionError(RobomdpError, ValueError):
 
 
 class EpisodeError(RobomdpError):
-    """A step was asked for before a reset or after the episode ended."""
+    """A step was requested before a reset or after the episode ended."""
 
 
 class FileError(RobomdpError):
@@ -25,11 +39,11 @@ class FileError(RobomdpError):
 
 
 class DataError(RobomdpError, ValueError):
-    """Data was read, but is ambiguous or unfit for the question."""
+    """Data was read, but is ambiguous or cannot answer the question that was asked."""
 
 
 class MismatchError(RobomdpError):
-    """Two things were brought together whose states, actions or rewards differ in meaning."""
+    """Logs, models or policies were combined, but differ in states, actions, rewards or robot."""
 
 
 class ModelError(RobomdpError, ValueError):
@@ -49,12 +63,12 @@ class ServiceError(RobomdpError):
 
 
 def public_type(error: RobomdpError) -> type[RobomdpError]:
-    """Other processes know the errors of this module, not the finer ones that drivers raise."""
+    """The error's nearest class in this module. Other processes know no driver's subclasses."""
     return next(kind for kind in type(error).__mro__ if kind.__module__ == __name__)
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
-    """Word the refusal of a name, offering the nearest valid one and the first few others."""
+    """The message for an unknown name, with the nearest valid one and the first few others."""
     names = [str(choice) for choice in choices]
     nearest = difflib.get_close_matches(str(name), names, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
@@ -63,4 +77,14 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
 
 
 def short_list(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """At most `most` names, as in "a, b and 3 more"."""
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{listed} and {len(names) - most} more"
+    return listed
+
+
+def or_list(names: Sequence[str]) -> str:
+    """Such as "a, b or c"."""
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last

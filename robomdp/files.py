@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and the archive behind models and policies."""
+"""Atomic file writes, and the npz archive format of models and policies."""
 
 import io
 import json
@@ -15,7 +15,7 @@ import numpy as np
 from robomdp.errors import ConfigError, FileError
 
 PathLike = str | os.PathLike[str]
-_LEARNED = ("model.npz", "policy.npz")  # what `learn` keeps beside its curve.npz
+_LEARNED_FILES = ("model.npz", "policy.npz")  # what `learn` keeps beside its curve.npz
 
 
 def configs_folder() -> Path:
@@ -25,7 +25,8 @@ def configs_folder() -> Path:
 
 
 def write_failure(path: PathLike, error: OSError) -> FileError:
-    cause = os.strerror(error.errno) if error.errno else error  # Arrow and HDF5 are wordy
+    """The error to raise when writing `path` has failed."""
+    cause = os.strerror(error.errno) if error.errno else error  # shorter than Arrow's or HDF5's
     return FileError(
         f"Cannot write {path}: {cause}. "
         "Choose a place that you may write to and that has free space."
@@ -35,7 +36,7 @@ def write_failure(path: PathLike, error: OSError) -> FileError:
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yield a hidden draft to write, which replaces `path` only once it is whole and on disk."""
-    target = Path(os.path.realpath(path))  # a link stays a link
+    target = Path(os.path.realpath(path))  # write through a symbolic link, not over it
     draft = target.parent / f".{uuid.uuid4().hex[:8]}.{target.name}"
     try:
         if target.exists() and not target.is_file():
@@ -49,7 +50,7 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise write_failure(path, error) from error
-    with suppress(OSError):  # Windows cannot, and need not
+    with suppress(OSError):  # Windows cannot sync a folder, and does not need to
         _sync(target.parent, os.O_RDONLY)
 
 
@@ -82,7 +83,7 @@ def save_archive(
 def write_archive(
     file: BinaryIO, kind: str, version: int, facts: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    """Older releases pass over the arrays that the fact `optional_arrays` names."""
+    """As `save_archive`, to an open file. Older releases ignore `facts["optional_arrays"]`."""
     required = [name for name in arrays if name not in facts.get("optional_arrays", ())]
     record = json.dumps({"kind": kind, "version": version, "arrays": required, **facts})
     np.savez(file, robomdp=np.frombuffer(record.encode(), np.uint8), **arrays)
@@ -100,12 +101,12 @@ def load_archive(
 
 
 def require_replaceable(out: Path, kind: str, newest_version: int) -> None:
-    """`--out` may replace a file of its own kind, but a slip must not cost anyone their data."""
+    """`--out` may replace a file of its own kind, but a typing mistake must not destroy data."""
     try:
         target = Path(os.path.realpath(out))
         is_checkpoint = target.parent.parent.name == "checkpoints"
         folder = target.parents[2] if is_checkpoint else target.parent
-        if target.name.lower() in _LEARNED and (folder / "curve.npz").exists():
+        if target.name.lower() in _LEARNED_FILES and (folder / "curve.npz").exists():
             raise ConfigError(
                 f"{out} belongs to a folder that `learn` made, and holds what was learned there. "
                 "Give --out another name."
@@ -132,10 +133,11 @@ def read_archive(
     try:
         with zipfile.ZipFile(opened()) as archive:
             if any(member.compress_type for member in archive.infolist()):
-                raise zipfile.BadZipFile("it is compressed")  # and might unfold to any size
-            # NumPy trusts an array's header, so check the sums before it parses one.
-            if member := archive.testzip():
-                raise zipfile.BadZipFile(f"{member} fails its checksum")
+                raise zipfile.BadZipFile("it is compressed")  # and could expand to any size
+            # NumPy trusts an array's header, so verify the checksums before it parses one.
+            damaged = archive.testzip()
+            if damaged:
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
         with np.load(opened()) as members:
             facts = json.loads(members["robomdp"].tobytes())
             if facts["kind"] != kind:
@@ -145,7 +147,7 @@ def read_archive(
             return facts, {name: members[name] for name in names}
     except FileError:
         raise
-    except Exception as error:  # damage makes zipfile and NumPy raise a dozen kinds
+    except Exception as error:  # zipfile and NumPy raise many kinds on a damaged file
         raise FileError(
             f"{path} is damaged or is not a robomdp {kind} ({error}). "
             "Make it again, or restore it from a copy."

@@ -16,7 +16,7 @@ from robomdp.errors import UserCodeError, unknown
 
 FunctionLike = str | Callable[..., Any]  # a function, or "file.py:function"
 LARGEST_ENTRY = np.finfo(np.float32).max  # states are float32
-# By a phrase of Python's or NumPy's message.
+# Advice for common mistakes, by a phrase in Python's or NumPy's error message.
 _REMEDIES = {
     "truth value of an array": "Each entry holds many rows, so use np.where in place of `if`.",
     "to Python scalars": "Each entry holds many rows, so use NumPy's functions, such as np.cos.",
@@ -28,7 +28,7 @@ class NamedArrays(Mapping[str, np.ndarray]):
     """The columns of a `[batch, entry]` array, by name.
 
     `state["torso_roll"]` has shape `[batch]`. A pattern such as `state["*_contact"]` gives every
-    match, as `[batch, match]`. `state.array` is the whole.
+    match, as `[batch, match]`. `state.array` is the whole array.
     """
 
     def __init__(self, names: Sequence[str], array: np.ndarray) -> None:
@@ -39,7 +39,8 @@ class NamedArrays(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self.names:
             return self.array[:, self.names.index(name)]
-        if matches := fnmatch.filter(self.names, str(name)):
+        matches = fnmatch.filter(self.names, str(name))
+        if matches:
             return self.array[:, [self.names.index(match) for match in matches]]
         raise KeyError(unknown("entry", name, self.names))
 
@@ -76,19 +77,21 @@ class UserFunction:
             result = np.asarray(self._function(*arguments))
         except Exception as error:
             file = getattr(getattr(self._function, "__code__", None), "co_filename", "")
-            raise UserCodeError(f"Your function '{self.name}' {_raised(error, file)}") from error
-        if result.dtype.kind not in "biuf":
-            wrong = f"{result.tolist()!r:.60}"
-        elif not (fits := np.abs(result) <= LARGEST_ENTRY).all():
-            wrong = str(result[~fits][0])
+            failure = _describe_failure(error, file)
+            raise UserCodeError(f"Your function '{self.name}' {failure}") from error
+        if result.dtype.kind in "biuf":
+            is_in_range = np.abs(result) <= LARGEST_ENTRY
+            if is_in_range.all():
+                return result
+            wrong = str(result[~is_in_range][0])
         else:
-            return result
+            wrong = f"{result.tolist()!r:.60}"
         raise UserCodeError(
             f"Your function '{self.name}' returned {wrong}. Return numbers within ±1e38."
         )
 
     def per_row(self, rows: int, *arguments: object) -> np.ndarray:
-        """Call a feature or a reward, which owes one number for each row of the batch."""
+        """Call a feature or a reward, which must return one number for each row of the batch."""
         result = self(*arguments)
         if result.shape != (rows,):
             raise UserCodeError(
@@ -129,33 +132,39 @@ def user_reward(
         next_state = np.column_stack([next_state, terms])
     action = action.view()
     action.flags.writeable = False
-    before, after = NamedArrays(state_names, state), NamedArrays(next_names, next_state)
+    before = NamedArrays(state_names, state)
+    after = NamedArrays(next_names, next_state)
     return function.per_row(len(state), before, action, after)
 
 
 def _load(reference: str) -> Callable[..., Any]:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py"):
-        raise UserCodeError(f"'{reference}' names no function. Write it as file.py:function.")
+        raise UserCodeError(
+            f"'{reference}' does not name a function. Write it as file.py:function."
+        )
     if not Path(file).is_file():
         raise UserCodeError(f"There is no file {file}, which '{reference}' names. Check the path.")
-    if (folder := str(Path(file).resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # it may import its neighbours, which must not shadow a library
+    folder = str(Path(file).resolve().parent)
+    if folder not in sys.path:
+        # So that it can import the files beside it. Last, so that they do not shadow a library.
+        sys.path.append(folder)
     try:
         defined = runpy.run_path(file)
     except Exception as error:
-        raise UserCodeError(f"Loading {file} {_raised(error, file)}") from error
+        raise UserCodeError(f"Loading {file} {_describe_failure(error, file)}") from error
     functions = {key: value for key, value in defined.items() if callable(value)}
     if name not in functions:
         raise UserCodeError(f"{file}: {unknown('function', name, functions)}")
     return functions[name]
 
 
-def _raised(error: Exception, file: str) -> str:
-    """Word a failure, with the last line of the user's own `file` that led to it."""
-    said = error.args[0] if isinstance(error, KeyError) and error.args else error
-    text = f"{type(error).__name__}: {said}".rstrip(".: ")
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+def _describe_failure(error: Exception, file: str) -> str:
+    """Describe a failure, with the last line of the user's own `file` that led to it."""
+    message = error.args[0] if isinstance(error, KeyError) and error.args else error
+    text = f"{type(error).__name__}: {message}".rstrip(".: ")
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == file]
     place = f", in line {lines[-1]} of {Path(file).name}," if lines else ""
     remedies = [remedy for phrase, remedy in _REMEDIES.items() if phrase in text]
     return " ".join([f"raised{place} {text}.", *remedies])

@@ -53,7 +53,7 @@ def test_a_newer_model_or_policy_says_so(tmp_path, kind):
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_an_archive_that_promises_more_than_it_holds_is_refused(tmp_path, compression):
+def test_an_archive_that_declares_more_data_than_it_holds_is_refused(tmp_path, compression):
     header = {"descr": "|u1", "fortran_order": False, "shape": (1 << 60,)}
     np.lib.format.write_array_header_1_0(member := io.BytesIO(), header)
     with zipfile.ZipFile(tmp_path / "model.npz", "w", compression) as archive:

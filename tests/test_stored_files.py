@@ -11,6 +11,7 @@ from robomdp.robots.hardware.driver import Device
 from tests.reading import read_log
 
 VERSION_1 = Path(__file__).parent / "stored" / "version_1"
+VERSION_2 = VERSION_1.with_name("version_2")
 
 
 def test_a_log_opens_whole_and_gives_the_stored_model():
@@ -20,6 +21,20 @@ def test_a_log_opens_whole_and_gives_the_stored_model():
     stored, fresh = robomdp.load_model(VERSION_1 / "model.npz"), robomdp.estimate(VERSION_1 / "log")
     assert (list(stored.states), stored.n_transitions) == (list(fresh.states), 8)
     assert (stored.N != fresh.N).nnz == 0
+
+
+def test_a_log_of_version_2_opens_with_its_channels():
+    rows = read_log(VERSION_2 / "log")
+    assert rows.action.tolist() == [3, 6, 12, 9]
+    assert {name: array.shape for name, array in rows.channels.items()} == {
+        "targets": (4, 10, 18),
+        "angles": (4, 10, 18),
+        "contacts": (4, 10, 6),
+        "pose": (4, 6),
+        "velocity": (4, 3),
+    }
+    assert (rows.channels["angles"][:, -1] == rows.next_state[:, :18]).all()
+    assert robomdp.estimate(VERSION_2 / "log").n_transitions == 4
 
 
 def test_a_policy_acts_as_it_did_and_still_fits_the_task_of_its_config():

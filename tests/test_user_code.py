@@ -39,6 +39,6 @@ def test_a_file_may_import_its_neighbours(tmp_path):
         ("def f(:", "(mine.py, line 1)"),
     ],
 )
-def test_a_beginners_mistake_is_placed_and_explained(tmp_path, code, words):
+def test_a_common_mistake_is_explained_with_its_line(tmp_path, code, words):
     with pytest.raises(UserCodeError, match=re.escape(words)):
         reward(tmp_path, code)

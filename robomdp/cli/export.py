@@ -8,7 +8,9 @@ import typer
 
 from robomdp.cli.output import JsonFlag, show
 from robomdp.cli.recipe import ROBOT_HELP, PoolFlag, option
-from robomdp.errors import ConfigError
+from robomdp.display import aligned
+from robomdp.errors import ConfigError, or_list
+from robomdp.exporting.registry import format_names
 
 
 def export(
@@ -20,7 +22,9 @@ def export(
         str | None,
         typer.Option(
             metavar="FORMAT",
-            help="A log: parquet, csv or minari. A model: csv or npz.",
+            help=(
+                f"A log: {or_list(format_names('log'))}. A model: {or_list(format_names('model'))}."
+            ),
             show_default="the suffix of --out",
         ),
     ] = None,
@@ -33,8 +37,5 @@ def export(
 
     if not (to or out.suffix):
         raise ConfigError(f"--out is {out}, which names no format. Add a suffix, or give --to.")
-    done = export(source, to or out.suffix[1:], out, robot=robot, pool=bool(pool))
-    lines = [f"Wrote the {done.kind} of {done.transitions:,} transitions to {out}.", *done.notes]
-    if done.recipe:
-        lines.append(f"Its bins are in {done.recipe}, where estimate and check will find them.")
-    show(asdict(done), as_json, "\n".join(lines))
+    result = export(source, to or out.suffix.removeprefix("."), out, robot=robot, pool=bool(pool))
+    show(asdict(result), as_json, aligned(result.overview()))

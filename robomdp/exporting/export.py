@@ -2,107 +2,161 @@
 
 import tempfile
 import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from robomdp.errors import ConfigError, FileError, unknown
-from robomdp.exporting.log import Log
-from robomdp.exporting.spreadsheets import write_csv
+from robomdp.display import Displayable
+from robomdp.errors import ConfigError, FileError
+from robomdp.exporting.exported_log import ExportedLog
+from robomdp.exporting.registry import Exporter, SourceKind, find_exporter
 from robomdp.files import PathLike, atomic_write, write_failure
-from robomdp.logs.sources.export_recipes import RECIPE_TITLE, recipe_path
+from robomdp.logs.sources.export_recipes import is_exported_recipe, recipe_path
 from robomdp.logs.transitions import SUFFIX
 
-FORMATS = {"log": ("parquet", "csv", "minari"), "model": ("csv", "npz")}
 
+@dataclass(frozen=True, repr=False)
+class ExportResult(Displayable):
+    """What `export` wrote.
 
-@dataclass(frozen=True)
-class Export:
-    kind: str  # "log" or "model"
+    Attributes:
+        kind: "log" or "model".
+        format: The format's name, such as "parquet".
+        out: The path of the new file or folder.
+        transitions: How many transitions were written, or how many the model was counted from.
+        recipe: For a log, the path of the file that holds its bins. `estimate` and `check` find
+            it beside the export.
+        notes: A sentence for each kind of data that was left out.
+
+    Example:
+        >>> import robomdp
+        >>> _ = robomdp.run("tripod", robot="mujoco", steps=4, seed=0, log="runs/short")
+        >>> robomdp.export("runs/short", "csv", "short.csv")
+        ExportResult
+        Wrote   the log of 4 transitions
+        To      short.csv
+        Recipe  short.csv.toml, where estimate and check will find its bins
+    """
+
+    kind: SourceKind
     format: str
     out: str
     transitions: int
-    recipe: str | None = None  # for a log: the file that `estimate --recipe` takes
+    recipe: str | None = None
     notes: tuple[str, ...] = ()
+
+    def overview(self) -> Mapping[str, object]:
+        """The main facts by label."""
+        recipe = self.recipe and f"{self.recipe}, where estimate and check will find its bins"
+        return {
+            "Wrote": f"the {self.kind} of {self.transitions:,} transitions",
+            "To": self.out,
+            "Recipe": recipe,
+            "Notes": " ".join(self.notes) or None,
+        }
 
 
 def export(
     source: PathLike, to: str, out: PathLike, *, robot: str | None = None, pool: bool = False
-) -> Export:
-    """Write a log as "parquet", "csv" or "minari", or a model file as "csv" or "npz".
+) -> ExportResult:
+    """Write a log or a model in a format that other tools read. No file is ever replaced.
 
-    Of a log with several robots, write the one whose name begins with `robot`, or `pool` them.
+    Args:
+        source: A log folder, one file of it, a folder that `learn` made, or a model file.
+        to: For a log, "parquet", "csv" or "minari". For a model, "csv" or "npz".
+        out: A new file, whose suffix is `to`. For "minari", a new or empty folder.
+        robot: If the log comes from several robots, the name of the one to write, or the
+            beginning of its name.
+        pool: Write the rows of all the log's robots together.
+
+    Returns:
+        What was written, and what was left out.
+
+    Example:
+        >>> import robomdp
+        >>> _ = robomdp.run("tripod", robot="mujoco", steps=4, seed=0, log="runs/walk")
+        >>> result = robomdp.export("runs/walk", "parquet", "walk.parquet")
+        >>> result.transitions, result.recipe
+        (4, 'walk.parquet.toml')
     """
-    source, to, out = Path(source), to.strip().lower(), Path(out)
+    source = Path(source)
+    out = Path(out)
+    exporter = find_exporter(_kind_of(source), to.strip().lower())
+    if not exporter.is_folder and out.suffix.lower() != f".{exporter.name}":
+        raise ConfigError(
+            f"--out is {out}, but readers choose the format by the suffix. "
+            f"End it in .{exporter.name}."
+        )
+    _require_unused(out)
+    if exporter.kind == "log":
+        return _export_log(ExportedLog(source, out, [robot] if robot else [], pool), exporter)
+    if robot or pool:
+        raise ConfigError("--robot and --pool choose among a log's robots. Leave them out.")
+    return _export_model(source, exporter, out)
+
+
+def _kind_of(source: Path) -> SourceKind:
     if not source.exists():
         raise FileError(f"There is no log or model at {source}. Check the path.")
-    kind = "log" if source.is_dir() or source.suffix == SUFFIX else "model"
-    if kind == "model" and not zipfile.is_zipfile(source):
+    if source.is_dir() or source.suffix == SUFFIX:
+        return "log"
+    if not zipfile.is_zipfile(source):
         raise FileError(
-            f"{source} is damaged or is no robomdp model. Give a log folder or a model file."
+            f"{source} is damaged or is not a robomdp model. Give a log folder or a model file."
         )
-    if to not in FORMATS[kind]:
-        raise ConfigError(unknown(f"format for a {kind}", to, FORMATS[kind]))
-    if to != "minari" and out.suffix.lower() != f".{to}":
-        raise ConfigError(f"--out is {out}, and readers go by the suffix. End it in .{to}.")
-    _require_free(out)
-    if kind == "model":
-        if robot or pool:
-            raise ConfigError("--robot and --pool choose among a log's robots. Leave them out.")
-        return _export_model(source, to, out)
-    return _export_log(Log(source, [robot] if robot else [], pool), to, out)
+    return "model"
 
 
-def _require_free(path: Path) -> None:
+def _require_unused(path: Path) -> None:
+    """An empty file or folder counts as unused."""
     try:
-        if path.exists() and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
-            raise FileError(f"{path} exists already. Give --out another name, or delete it.")
+        if not path.exists():
+            return
+        has_contents = any(path.iterdir()) if path.is_dir() else path.stat().st_size > 0
     except OSError as error:
         raise write_failure(path, error) from error
+    if has_contents:
+        raise FileError(f"{path} exists already. Give --out another name, or delete it.")
 
 
-def _export_model(source: Path, to: str, out: Path) -> Export:
+def _export_model(source: Path, exporter: Exporter, out: Path) -> ExportResult:
     from robomdp.estimation.model import load_model  # a log needs neither SciPy nor Numba
-    from robomdp.exporting.model_tables import outcome_table, write_arrays
 
     model = load_model(source)
-    with atomic_write(out) as draft:
-        if to == "csv":
-            write_csv(draft, outcome_table(model))
-        else:
-            write_arrays(draft, model)
-    return Export("model", to, str(out), model.n_transitions)
+    with _atomic_folder(out) if exporter.is_folder else atomic_write(out) as draft:
+        exporter.load_writer()(draft, model)
+    return ExportResult("model", exporter.name, str(out), model.n_transitions)
 
 
-def _export_log(log: Log, to: str, out: Path) -> Export:
-    from robomdp.exporting.log_tables import LogTable, write_parquet
-
-    if to == "minari":
-        _write_folder(log, out)
+def _export_log(log: ExportedLog, exporter: Exporter) -> ExportResult:
+    write = exporter.load_writer()
+    out = log.destination
+    if exporter.is_folder:
+        with _atomic_folder(out) as draft:
+            recipe_path(draft).write_text(write(draft, log), encoding="utf-8")
     else:
-        recipe, table = recipe_path(out), LogTable(log)
-        if recipe.is_file() and not recipe.read_bytes().startswith(RECIPE_TITLE.encode()):
-            _require_free(recipe)
+        recipe = recipe_path(out)
+        if recipe.is_file() and not is_exported_recipe(recipe):
+            _require_unused(recipe)
         with atomic_write(recipe) as recipe_draft, atomic_write(out) as draft:
-            recipe_draft.write_text(log.recipe(table.state, table.action), encoding="utf-8")
-            if to == "csv":
-                write_csv(draft, table)
-            else:
-                write_parquet(draft, table, log.header.model_dump_json())
+            recipe_draft.write_text(write(draft, log), encoding="utf-8")
     notes = tuple(f"Left out: {cause}: {count:,}." for cause, count in log.left_out.items())
-    return Export("log", to, str(out), log.rows, str(recipe_path(out)), notes)
+    return ExportResult("log", exporter.name, str(out), log.n_rows, str(recipe_path(out)), notes)
 
 
-def _write_folder(log: Log, out: Path) -> None:
-    from robomdp.exporting.log_minari import dataset_id, write_minari
-
-    name = dataset_id(out := out.resolve())
+@contextmanager
+def _atomic_folder(out: Path) -> Iterator[Path]:
+    """Yield a hidden draft folder to fill, which becomes `out` only once it is whole."""
+    out = out.resolve()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as drafts:
-            (draft := Path(drafts) / out.name).mkdir()
-            recipe_path(draft).write_text(write_minari(draft, log, name), encoding="utf-8")
+        with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as hidden:
+            draft = Path(hidden) / out.name
+            draft.mkdir()
+            yield draft
             if out.exists():
-                out.rmdir()  # it is empty, and not every system renames onto a folder
+                out.rmdir()  # it is empty, and not every system can rename onto a folder
             draft.rename(out)
     except OSError as error:
         raise write_failure(out, error) from error

@@ -13,49 +13,52 @@ import numpy as np
 from gymnasium import spaces
 
 from robomdp.errors import ConfigError, FileError
-from robomdp.exporting.log import Log
+from robomdp.exporting.exported_log import ExportedLog
 from robomdp.logs.flatten import entry_names
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
-_ID = re.compile(r"([-\w][-\w/]*[-\w]/)?[-\w]+-v\d+")
-_EPISODES_AT_ONCE = 64
-_BYTES_AN_EPISODE = 1 << 16  # more than HDF5 spends on its groups, trees and attributes
+_MINARI_ID = re.compile(r"([-\w][-\w/]*[-\w]/)?[-\w]+-v\d+")
+_EPISODES_PER_WRITE = 64
+_OVERHEAD_BYTES_PER_EPISODE = 1 << 16  # more than HDF5 spends on its groups, trees and attributes
 
 
-def dataset_id(out: Path) -> str:
-    """In Minari's own folder, a data set's path is its id. One that is not breaks `minari list`."""
+def _dataset_id(out: Path) -> str:
+    """Inside Minari's own folder, the path must be a valid id, or `minari list` fails."""
     root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser().resolve()
     if not out.is_relative_to(root):
         name = re.sub(r"[^-\w]", "_", out.name)
-        return name if _ID.fullmatch(name) else f"{name}-v0"
-    if not _ID.fullmatch(name := out.relative_to(root).as_posix()):
+        return name if _MINARI_ID.fullmatch(name) else f"{name}-v0"
+    name = out.relative_to(root).as_posix()
+    if not _MINARI_ID.fullmatch(name):
         raise ConfigError(
-            f"'{name}' is no Minari id, as it must be in {root}. Name it like lab/walk-v0."
+            f"'{name}' is not a Minari id, which it must be in {root}. Name it like lab/walk-v0."
         )
     return name
 
 
-def write_minari(folder: Path, log: Log, name: str) -> str:
+def write_minari(folder: Path, log: ExportedLog) -> str:
     """Fill `folder`, and return the recipe. An observation holds `log.state_names`."""
+    name = _dataset_id(log.destination.resolve())
     try:
         import minari
         from minari.dataset.minari_storage import MinariStorage
     except ImportError as error:
         raise FileError("Minari is not installed. Run: pip install 'minari[hdf5,arrow]'") from error
 
-    meaning, storage = log.header.meaning, None
+    meaning = log.header.meaning
     state_shape = () if log.state_names == ["state"] else (len(log.state_names),)
     action_shape = () if meaning.finite_actions else (len(meaning.action_names),)
     episodes = chain.from_iterable(_episodes(log))
-    while buffers := [_buffer(e, log, state_shape) for e in islice(episodes, _EPISODES_AT_ONCE)]:
-        _require_room(folder, buffers)
+    buffers_to_write = (_buffer(episode, log, state_shape) for episode in episodes)
+    storage = None
+    while buffers := list(islice(buffers_to_write, _EPISODES_PER_WRITE)):
+        _require_disk_space(folder, buffers)
         if not storage:
-            first, actions = buffers[0], spaces.Discrete(len(meaning.action_names))
-            storage = MinariStorage.new(
-                folder / "data",
-                _box(first.observations),
-                actions if meaning.finite_actions else _box(first.actions),
-            )
+            first = buffers[0]
+            action_space: spaces.Space = spaces.Discrete(len(meaning.action_names))
+            if not meaning.finite_actions:
+                action_space = _box(first.actions)
+            storage = MinariStorage.new(folder / "data", _box(first.observations), action_space)
         storage.update_episodes(buffers)
     assert storage
     storage.update_metadata(
@@ -72,39 +75,49 @@ def write_minari(folder: Path, log: Log, name: str) -> str:
     return log.recipe(entry_names("state", state_shape), entry_names("action", action_shape))
 
 
-def _require_room(folder: Path, buffers: list[Any]) -> None:
+def _require_disk_space(folder: Path, buffers: list[Any]) -> None:
     """Raise the `OSError` now, since HDF5 crashes the process when one of its writes fails."""
-    values = sum(b.observations.nbytes + b.actions.nbytes + 2 * b.rewards.nbytes for b in buffers)
+    data_bytes = sum(
+        buffer.observations.nbytes + buffer.actions.nbytes + 2 * buffer.rewards.nbytes
+        for buffer in buffers
+    )
     with tempfile.TemporaryFile(dir=folder) as probe:
         probe.seek(sum(file.stat().st_size for file in folder.glob("data/*")))
-        probe.write(bytes(2 * values + _BYTES_AN_EPISODE * len(buffers)))
+        probe.write(bytes(2 * data_bytes + _OVERHEAD_BYTES_PER_EPISODE * len(buffers)))
 
 
-def _episodes(log: Log) -> Iterator[list[Transitions]]:
-    """The episodes that each batch completes, and last those that the log leaves open."""
-    waiting: dict[int, list[Transitions]] = defaultdict(list)
-    for batch in log:
-        batch, ended = batch[np.argsort(batch.episode, kind="stable")], []
-        for begin, end in pairwise([*np.unique(batch.episode, return_index=True)[1], len(batch)]):
-            part, episode = batch[np.arange(begin, end)], int(batch.episode[begin])
-            waiting[episode].append(part)
+def _episodes(log: ExportedLog) -> Iterator[list[Transitions]]:
+    """The episodes that each batch completes, and last those that the log leaves unfinished."""
+    unfinished: dict[int, list[Transitions]] = defaultdict(list)
+    for batch in log.batches():
+        batch = batch[np.argsort(batch.episode, kind="stable")]
+        _, first_rows = np.unique(batch.episode, return_index=True)
+        finished = []
+        for begin, end in pairwise([*first_rows, len(batch)]):
+            part = batch[np.arange(begin, end)]  # a copy, so that the batch can be freed
+            episode = int(batch.episode[begin])
+            unfinished[episode].append(part)
             if part.terminated[-1] or part.truncated[-1]:
-                ended += _unbroken(waiting.pop(episode))
-        yield ended
-    yield [episode for parts in waiting.values() for episode in _unbroken(parts)]
+                finished += _split_at_jumps(unfinished.pop(episode))
+        yield finished
+    yield [episode for parts in unfinished.values() for episode in _split_at_jumps(parts)]
 
 
-def _unbroken(parts: list[Transitions]) -> list[Transitions]:
-    """Minari keeps each state once, so a step that begins elsewhere must begin an episode."""
+def _split_at_jumps(parts: list[Transitions]) -> list[Transitions]:
+    """Start a new episode wherever a step does not begin in the state that the last one reached.
+
+    Minari stores each state once, so it cannot hold such a jump within an episode.
+    """
     rows = Transitions.join(parts)
-    breaks = np.flatnonzero((rows.state[1:] != rows.next_state[:-1]).any(axis=1)) + 1
-    return [rows[begin:end] for begin, end in pairwise([0, *breaks, len(rows)])]
+    jumps = np.flatnonzero((rows.state[1:] != rows.next_state[:-1]).any(axis=1)) + 1
+    return [rows[begin:end] for begin, end in pairwise([0, *jumps, len(rows)])]
 
 
-def _buffer(episode: Transitions, log: Log, state_shape: tuple[int, ...]) -> Any:
+def _buffer(episode: Transitions, log: ExportedLog, state_shape: tuple[int, ...]) -> Any:
     from minari.data_collector import EpisodeBuffer
 
-    states = np.column_stack(log.state_columns(np.vstack([episode.state, episode.next_state[-1:]])))
+    with_final_state = np.vstack([episode.state, episode.next_state[-1:]])
+    states = np.column_stack(log.state_columns(with_final_state))
     truncated = episode.truncated.copy()
     truncated[-1] |= not episode.terminated[-1]
     return EpisodeBuffer(
@@ -119,7 +132,7 @@ def _buffer(episode: Transitions, log: Log, state_shape: tuple[int, ...]) -> Any
 
 
 def _box(rows: np.ndarray) -> spaces.Box:
-    """A log does not know its limits, so take those of the number type."""
+    """A log records no bounds, so use those of the number type."""
     if rows.dtype.kind == "f":
         return spaces.Box(-np.inf, np.inf, rows.shape[1:], rows.dtype.type)
     limits = np.iinfo(rows.dtype)

@@ -11,39 +11,52 @@ from scipy import sparse
 from robomdp.analysis.naming import state_text
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.model import EstimatedModel
+from robomdp.exporting.csv_files import write_csv
 
 FORMAT_VERSION = 1
-_ROWS_AT_ONCE = 100_000
+_ROWS_PER_BATCH = 100_000
 
 
-def outcome_table(model: EstimatedModel) -> Iterator[dict[str, pa.Array]]:
-    """One outcome a row, in the form that `robomdp solve` reads.
+def write_model_csv(path: Path, model: EstimatedModel) -> None:
+    write_csv(path, _outcome_table(model))
 
-    A state that was never left gets a row with a count of 0 that stays there at the lowest
-    reward, which gives it the value that the solvers give it.
+
+def _outcome_table(model: EstimatedModel) -> Iterator[pa.RecordBatch]:
+    """One outcome in each row, in the form that `robomdp solve` reads.
+
+    A state that was never left gets one row, with a count of 0, that leads back to it with the
+    lowest reward. That gives it the same value as the solvers do.
     """
-    outcomes, unknown = model.outcomes, np.flatnonzero(model.unknown)
-    pair, landing, ends = outcomes.pairs, outcomes.successors, outcomes.terminated
-    ended = _terminations(model)[pair, landing]
+    outcomes = model.outcomes
+    pair = outcomes.pairs
+    next_state = outcomes.successors
+    n_terminated = _terminations(model)[pair, next_state]
+    counts = np.where(outcomes.terminated, n_terminated, model.N[pair, next_state] - n_terminated)
+    unknown = np.flatnonzero(model.unknown)
+    zeros = np.zeros_like(unknown)
     columns = {
-        "state": np.r_[pair // model.n_actions, unknown],
-        "action": np.r_[pair % model.n_actions, 0 * unknown],
-        "next_state": np.r_[landing, unknown],
-        "probability": np.r_[outcomes.probabilities, np.ones(len(unknown))],
-        "count": np.r_[np.where(ends, ended, model.N[pair, landing] - ended), 0 * unknown],
-        "terminated": np.r_[ends, np.zeros(len(unknown), bool)],
+        "state": np.concatenate([pair // model.n_actions, unknown]),
+        "action": np.concatenate([pair % model.n_actions, zeros]),
+        "next_state": np.concatenate([next_state, unknown]),
+        "probability": np.concatenate([outcomes.probabilities, np.ones(len(unknown))]),
+        "count": np.concatenate([counts, zeros]),
+        "terminated": np.concatenate([outcomes.terminated, zeros.astype(bool)]),
     }
     if model.R is not None:
-        # Under a prior, only the pair's mean reward covers successors that were never seen.
-        reward = model.R.flat[pair] if model.provenance.prior else model.R_next[pair, landing]
-        columns["reward"] = np.r_[reward, np.full(len(unknown), model.lowest_reward)]
+        # With a prior, some successors were never seen, and only the pair's mean covers those.
+        reward = model.R.flat[pair] if model.provenance.prior else model.R_next[pair, next_state]
+        columns["reward"] = np.concatenate([reward, np.full(len(unknown), model.lowest_reward)])
     states = _labels(model.states)
     labels = {"state": states, "action": _labels(model.actions), "next_state": states}
-    if any(isinstance(state, tuple) for state in model.states[:1]):
-        columns["meaning"], labels["meaning"] = columns["state"], pa.array(_meanings(model))
-    for begin in range(0, len(columns["state"]), _ROWS_AT_ONCE):
-        part = {name: pa.array(column[begin:][:_ROWS_AT_ONCE]) for name, column in columns.items()}
-        yield part | {name: texts.take(part[name]) for name, texts in labels.items()}
+    is_binned = any(isinstance(state, tuple) for state in model.states[:1])
+    if is_binned:
+        columns["meaning"] = columns["state"]
+        labels["meaning"] = pa.array(_meanings(model))
+    for first in range(0, len(columns["state"]), _ROWS_PER_BATCH):
+        rows = slice(first, first + _ROWS_PER_BATCH)
+        part = {name: pa.array(column[rows]) for name, column in columns.items()}
+        part |= {name: texts.take(part[name]) for name, texts in labels.items()}
+        yield pa.record_batch(part)
 
 
 def write_arrays(path: Path, model: EstimatedModel) -> None:
@@ -65,7 +78,8 @@ def write_arrays(path: Path, model: EstimatedModel) -> None:
         "actions": _labels(model.actions).to_pylist(),
     }
     for name in ("R", "visits", "available", "terminal", "unknown", "start", "discount"):
-        if (value := getattr(model, name)) is not None:
+        value = getattr(model, name)
+        if value is not None:
             arrays[name] = value
     with path.open("wb") as file:
         np.savez_compressed(file, **arrays)
@@ -73,8 +87,10 @@ def write_arrays(path: Path, model: EstimatedModel) -> None:
 
 def _labels(labels: Sequence[Hashable]) -> pa.Array:
     """Whole numbers if all are, and otherwise text."""
-    every = list(labels[:])
-    return pa.array(every if all(isinstance(label, int) for label in every) else [*map(str, every)])
+    values = list(labels[:])
+    if all(isinstance(label, int) for label in values):
+        return pa.array(values)
+    return pa.array([str(label) for label in values])
 
 
 def _meanings(model: EstimatedModel) -> list[str]:
@@ -83,10 +99,11 @@ def _meanings(model: EstimatedModel) -> list[str]:
 
 def _terminations(model: EstimatedModel) -> sparse.csr_array:
     """The part of N that terminated."""
-    tally, ended = model.transition_counts, model.transition_counts.terminated
-    state = model.states.find(tally.cells)
-    action = CellIndex(model.action_cells).find(tally.action_cells)
-    pair = state[tally.state[ended]] * model.n_actions + action[tally.action[ended]]
+    counts = model.transition_counts
+    ended = counts.terminated
+    state = model.states.find(counts.cells)
+    action = CellIndex(model.action_cells).find(counts.action_cells)
+    pair = state[counts.state[ended]] * model.n_actions + action[counts.action[ended]]
     return sparse.csr_array(
-        (tally.count[ended], (pair, state[tally.next_state[ended]])), model.P.shape
+        (counts.count[ended], (pair, state[counts.next_state[ended]])), model.P.shape
     )

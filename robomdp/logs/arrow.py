@@ -1,5 +1,7 @@
-"""Between NumPy and Arrow. Arrow's own conversions import pandas, which is slow to load, stalls
-the robot's thread and fails at exit.
+"""Conversions between NumPy and Arrow.
+
+Arrow's own conversions import pandas. That import is slow, stalls the robot's thread, and fails
+while the interpreter exits.
 """
 
 import numpy as np
@@ -27,14 +29,15 @@ def to_numpy(array: pa.Array) -> np.ndarray:
 
 
 def from_arrow(column: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
-    """View numbers without a copy, unless some are null. Those become 0, and are marked."""
+    """The values, and a mask of the nulls or None. Nulls become 0. Without any, it is a view."""
     validity, data = column.buffers()
     rows = slice(column.offset, column.offset + len(column))
 
     def bits(buffer: pa.Buffer) -> np.ndarray:
         whole_bytes = np.frombuffer(buffer, np.uint8)[rows.start // 8 : rows.stop // 8 + 1]
         unpacked = np.unpackbits(whole_bytes, bitorder="little").view(bool)
-        return unpacked[rows.start % 8 :][: len(column)]
+        first_bit = rows.start % 8
+        return unpacked[first_bit : first_bit + len(column)]
 
     if not len(column):
         return np.zeros(0, np.int64), None

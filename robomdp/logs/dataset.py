@@ -1,4 +1,4 @@
-"""The one shape in which every source hands over its transitions."""
+"""The common form in which logs and tables give their transitions to estimation."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -11,6 +11,9 @@ import numpy as np
 from robomdp.logs.header import Header, require_poolable
 
 Columns = Mapping[str, np.ndarray]
+_VALUES_PER_BATCH = 11 << 20
+_MIN_BATCH_ROWS = 1 << 10
+_MAX_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,18 @@ class Rows(RowWise):
     truncated: np.ndarray
     late: np.ndarray
     next_missing: np.ndarray  # the step terminated, and the source does not say in which state
-    others: Columns = field(default_factory=dict)  # numbers that are no part of the state
-    in_model: np.ndarray | None = None  # counted before, and given only as the history of others
+    others: Columns = field(default_factory=dict)  # columns that are not part of the state
+    # Marks rows that a model has counted before. They serve only as the history of later rows.
+    in_model: np.ndarray | None = None
 
 
 class Dataset(ABC):
-    """Sources that have been opened and found fit to pool. It can be read many times."""
+    """Opened sources that can be counted together. It can be read many times."""
 
     header: Header
     has_reward = True
-    has_selectable_state = (
-        True  # its state has entries to choose among; a table's was chosen already
-    )
+    # Whether the user may choose among the state's entries. A table's columns are chosen already.
+    has_selectable_state = True
 
     def __init__(self) -> None:
         self.labels: dict[str, list[str]] = {}  # by text column; grows while reading
@@ -97,5 +100,6 @@ def by_name(names: Sequence[str], array: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def batch_rows(columns: int) -> int:
-    """How many rows to handle at once: enough to repay the overheads, in some tens of MB."""
-    return min(1 << 20, max(1 << 10, (11 << 20) // max(columns, 1)))
+    """How many rows to handle at once: enough to be efficient, but only some tens of MB."""
+    rows = _VALUES_PER_BATCH // max(columns, 1)
+    return min(_MAX_BATCH_ROWS, max(_MIN_BATCH_ROWS, rows))

@@ -8,49 +8,63 @@ class EpisodeCounter:
 
     def __init__(self) -> None:
         self.n_episodes = 0
-        self.forget()
+        self.close_episodes()
 
-    def forget(self) -> None:
-        """Close every episode, so that an id in the next file stands for a new one."""
-        self._open = np.zeros((3, 0), np.int64)  # id (ascending), number, next step
+    def close_episodes(self) -> None:
+        """End every open episode, so that the same id in the next file starts a new one."""
+        # A column for each open episode, sorted by id. The rows are: id, number, next step.
+        self._open = np.zeros((3, 0), np.int64)
 
     def number(self, ids: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each row's episode number and step.
 
-        An id stands for a new episode after a row in `ends`.
-        All the work is done on runs of rows, of which there are usually few.
+        `ends` marks the rows that end an episode. After one, the same id starts a new episode.
+        The work is done on runs (consecutive rows of one episode), of which there are usually few.
         """
         breaks = (ids[1:] != ids[:-1]) | ends[:-1]
-        first = np.concatenate([[0], np.flatnonzero(breaks) + 1])
-        length = np.diff(first, append=len(ids))
-        number, step = self._number_runs(ids[first], length, ends[first + length - 1])
-        steps = np.repeat((step - first).astype(np.int32), length)
+        first_rows = np.concatenate([[0], np.flatnonzero(breaks) + 1])
+        lengths = np.diff(first_rows, append=len(ids))
+        last_rows = first_rows + lengths - 1
+        numbers, first_steps = self._number_runs(ids[first_rows], lengths, ends[last_rows])
+        steps = np.repeat((first_steps - first_rows).astype(np.int32), lengths)
         steps += np.arange(len(ids), dtype=np.int32)
-        return np.repeat(number.astype(np.int32), length), steps
+        return np.repeat(numbers.astype(np.int32), lengths), steps
 
-    def _number_runs(self, ids: np.ndarray, length: np.ndarray, ended: np.ndarray) -> np.ndarray:
+    def _number_runs(self, ids: np.ndarray, lengths: np.ndarray, ended: np.ndarray) -> np.ndarray:
+        """Give each run's episode number and first step, as `[2, run]`."""
+        # Sorted by id, the runs of each episode stand together.
         order = np.argsort(ids, kind="stable")
-        ids, length, ended = ids[order], length[order], ended[order]
-        new_id = np.concatenate([[True], ids[1:] != ids[:-1]])
-        is_head = new_id | np.concatenate([[False], ended[:-1]])
-        heads, owner = np.flatnonzero(is_head), np.cumsum(is_head) - 1
+        ids = ids[order]
+        lengths = lengths[order]
+        ended = ended[order]
+        is_new_id = np.concatenate([[True], ids[1:] != ids[:-1]])
+        is_first_run = is_new_id | np.concatenate([[False], ended[:-1]])
+        first_runs = np.flatnonzero(is_first_run)
+        episode_of_run = np.cumsum(is_first_run) - 1
 
-        place = np.searchsorted(self._open[0], ids[heads])
-        resumed = new_id[heads] & (place < self._open.shape[1])
-        resumed[resumed] = self._open[0, place[resumed]] == ids[heads[resumed]]
-        number, step = np.zeros((2, len(heads)), np.int64)
-        number[resumed], step[resumed] = self._open[1:, place[resumed]]
-        fresh = np.flatnonzero(~resumed)
-        number[fresh[np.argsort(order[heads[fresh]])]] = self.n_episodes + np.arange(len(fresh))
-        self.n_episodes += len(fresh)
+        # An episode that an earlier call left open goes on. The others get new numbers.
+        open_ids = self._open[0]
+        slots = np.searchsorted(open_ids, ids[first_runs])
+        is_resumed = is_new_id[first_runs] & (slots < len(open_ids))
+        is_resumed[is_resumed] = open_ids[slots[is_resumed]] == ids[first_runs[is_resumed]]
+        numbers = np.zeros(len(first_runs), np.int64)
+        steps = np.zeros(len(first_runs), np.int64)
+        _, numbers[is_resumed], steps[is_resumed] = self._open[:, slots[is_resumed]]
+        new = np.flatnonzero(~is_resumed)
+        new_by_appearance = new[np.argsort(order[first_runs[new]])]
+        numbers[new_by_appearance] = self.n_episodes + np.arange(len(new))
+        self.n_episodes += len(new)
 
-        before = np.cumsum(length) - length
-        number, step = number[owner], (step - before[heads])[owner] + before
-        stays_open = np.append(new_id[1:], True) & ~ended
-        latest = np.stack([ids.astype(np.int64), number, step + length])[:, stays_open]
-        others = np.delete(self._open, place[resumed], axis=1)
-        self._open = np.insert(others, np.searchsorted(others[0], latest[0]), latest, axis=1)
+        rows_before = np.cumsum(lengths) - lengths
+        numbers = numbers[episode_of_run]
+        steps = (steps - rows_before[first_runs])[episode_of_run] + rows_before
 
-        numbered = np.empty((2, len(ids)), np.int64)
-        numbered[:, order] = number, step
-        return numbered
+        stays_open = np.append(is_new_id[1:], True) & ~ended
+        updated = np.stack([ids.astype(np.int64), numbers, steps + lengths])[:, stays_open]
+        unchanged = np.delete(self._open, slots[is_resumed], axis=1)
+        positions = np.searchsorted(unchanged[0], updated[0])
+        self._open = np.insert(unchanged, positions, updated, axis=1)
+
+        in_given_order = np.empty((2, len(ids)), np.int64)
+        in_given_order[:, order] = numbers, steps
+        return in_given_order

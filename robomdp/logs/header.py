@@ -1,4 +1,4 @@
-"""What the numbers in a log mean."""
+"""A log's header: what the numbers in its rows mean, and what made them."""
 
 import hashlib
 import json
@@ -12,12 +12,15 @@ from robomdp.errors import ConfigError, MismatchError
 from robomdp.logs.identity import Identity
 from robomdp.user_code import UserFunction
 
-SETTING = "setting "  # begins the details that hold a Gymnasium environment's arguments
-SAME_PERIOD = 0.05  # periods within this share of each other are one
+SETTING_PREFIX = "setting "  # begins the details that hold a Gymnasium environment's arguments
+PERIOD_TOLERANCE = 0.05  # periods that differ by less than this fraction count as equal
 
 
 class Meaning(BaseModel, frozen=True):
-    """What states and actions stand for. Logs, models and policies mix only where it is equal."""
+    """What states and actions stand for.
+
+    Logs, models and policies can be used together only if their meanings are equal.
+    """
 
     state_names: tuple[str, ...]
     state_units: tuple[str, ...]
@@ -33,7 +36,8 @@ class Meaning(BaseModel, frozen=True):
 
     def with_features(self, features: Mapping[str, UserFunction]) -> "Meaning":
         """The meaning once the user's features are appended to the state."""
-        if taken := sorted(set(features) & set(self.state_names)):
+        taken = sorted(set(features) & set(self.state_names))
+        if taken:
             raise ConfigError(f"The state already has an entry '{taken[0]}'. Rename the feature.")
         code = {f"feature '{name}'": feature.signature for name, feature in features.items()}
         return self.model_copy(
@@ -45,30 +49,36 @@ class Meaning(BaseModel, frozen=True):
         )
 
     def without_settings(self) -> "Meaning":
-        """The meaning, whatever arguments a Gymnasium environment was made with."""
-        kept = {key: text for key, text in self.details.items() if not key.startswith(SETTING)}
+        """The meaning without the arguments that a Gymnasium environment was made with."""
+        kept = {
+            key: text for key, text in self.details.items() if not key.startswith(SETTING_PREFIX)
+        }
         return self.model_copy(update={"details": kept})
 
     def with_period_of(self, other: "Meaning") -> "Meaning":
-        """The meaning with the other's period, if they are close. Measured ones are never equal."""
+        """Take the other's period if it is close to ours. Measured periods are never equal."""
         if self.period_s and other.period_s and same_period(self.period_s, other.period_s):
             return self.model_copy(update={"period_s": other.period_s})
         return self
 
     def difference(self, other: "Meaning") -> str | None:
         """Name the first thing in which the two differ, if there is one."""
-        ours, theirs = self._aspects(), other._aspects()
+        ours = self._aspects()
+        theirs = other._aspects()
         for aspect in ours | theirs:
-            here, there = ours.get(aspect), theirs.get(aspect)
-            if here != there:
-                if isinstance(here, tuple) and isinstance(there, tuple):
-                    return f"{aspect} ({_first_difference(here, there)})"
-                return f"{aspect} ({here} against {there})"
+            our_value = ours.get(aspect)
+            their_value = theirs.get(aspect)
+            if our_value == their_value:
+                continue
+            if isinstance(our_value, tuple) and isinstance(their_value, tuple):
+                return f"{aspect} ({_first_difference(our_value, their_value)})"
+            return f"{aspect} ({our_value} against {their_value})"
         return None
 
     def require_same(self, other: "Meaning", subject: str, remedy: str) -> None:
         """Refuse a different meaning. `subject` names both sides: "The policy and the task"."""
-        if difference := self.difference(other):
+        difference = self.difference(other)
+        if difference:
             raise MismatchError(f"{subject} differ in {difference}. {remedy}")
 
     def _aspects(self) -> dict[str, object]:
@@ -83,13 +93,14 @@ class Meaning(BaseModel, frozen=True):
 
 
 def same_period(first: float, second: float) -> bool:
-    return abs(first - second) <= SAME_PERIOD * max(first, second)
+    return abs(first - second) <= PERIOD_TOLERANCE * max(first, second)
 
 
 def _first_difference(ours: tuple[str, ...], theirs: tuple[str, ...]) -> str:
     if len(ours) != len(theirs):
-        odd = [name for name in ours + theirs if name not in ours or name not in theirs]
-        return f"{len(ours)} against {len(theirs)}" + (f"; only one has '{odd[0]}'" if odd else "")
+        lengths = f"{len(ours)} against {len(theirs)}"
+        unshared = [name for name in ours + theirs if name not in ours or name not in theirs]
+        return f"{lengths}; only one has '{unshared[0]}'" if unshared else lengths
     return next(f"'{a}' against '{b}'" for a, b in zip(ours, theirs, strict=True) if a != b)
 
 
@@ -100,7 +111,7 @@ class Header(BaseModel, frozen=True):
     robot: str
     policy: str = "unknown"
     seed: int | None = None
-    reward: str = ""  # how the reward was computed; logs that differ here need a new one to pool
+    reward: str = ""  # how the reward was computed; logs that differ pool only under a new one
     term_names: tuple[str, ...] = ()  # the columns of `reward_terms`
     foot_names: tuple[str, ...] = ()  # the last axis of `contacts`
     channels: tuple[Channel, ...] = ()  # the further columns; version 1 did not describe them
@@ -120,6 +131,7 @@ class Header(BaseModel, frozen=True):
 
 
 def require_poolable(first: Header, second: Header, subject: str, remedy: str = "") -> None:
+    """Refuse rows of different meanings or rewards. `subject` names both sides, as in "A and B"."""
     first.meaning.require_same(second.meaning, subject, remedy or "Estimate them apart.")
     if first.reward != second.reward:
         raise MismatchError(

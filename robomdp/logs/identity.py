@@ -1,7 +1,8 @@
 """Which robot made a log.
 
-A simulated robot is its body and its physics. A real one is its device and its kinematics, and
-never a mass, a lag or a limit: those are guesses, which a better config may correct.
+A simulated robot is identified by its body and its physics. A real one is identified by its device
+and its kinematics. Its mass, lag and limits do not count: they are estimates, which a better config
+may correct.
 """
 
 import hashlib
@@ -11,29 +12,30 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-HARDWARE, VIRTUAL = "hardware", "virtual"
+HARDWARE = "hardware"
+VIRTUAL = "virtual"
 _ENGINE_KEYS = {
     "pybullet": ("physics_steps_per_tick", "solver_iterations"),
     "mujoco": ("mujoco_step_s",),
 }
-START_KEYS = ("start_angle_rad", "start_heading_rad")  # where episodes begin is not physics
+START_KEYS = ("start_angle_rad", "start_heading_rad")  # in [simulation], but not physics
 
 
 class Identity(BaseModel, frozen=True):
-    """None stands for what is unknown or does not apply, and differs from nothing."""
+    """What tells robots apart. A field is None if unknown or not applicable, and matches any."""
 
     kind: str  # an engine, "hardware", "virtual", or the name of a Gymnasium environment
     driver: str | None = None
     device: str | None = None  # the driver and the serial number
     kinematics: str | None = None  # a digest of the legs' joint origins and axes
     body: str | None = None  # a digest of all that the physics reads from the URDF
-    urdf: str | None = None  # the CRC-32 of its text, which stands in where `body` is unknown
+    urdf: str | None = None  # the CRC-32 of its text, which is compared if `body` is unknown
     meshes: str | None = None  # a digest of its collision meshes, if it has any
-    physics: dict[str, Any] | None = None  # by config key. One that is absent has its default
+    physics: dict[str, Any] | None = None  # by config key; an absent key has its default
 
     @classmethod
     def from_config(cls, robot: str, config: Mapping[str, Any], simulated: bool) -> Self:
-        """As much as a robot's name and `Config.portable` tell."""
+        """The part of the identity that follows from a robot's name and `Config.portable`."""
         is_engine = robot in _ENGINE_KEYS
         return cls(
             kind=robot if is_engine or robot == VIRTUAL else HARDWARE,  # a port may be renamed
@@ -69,14 +71,13 @@ class Identity(BaseModel, frozen=True):
         """Our value and theirs, by aspect."""
         if self.kind != other.kind:
             return {"kind": (self.kind, other.kind)}
+        both_have_body = self.body and other.body
         pairs = {
             "driver": (self.driver, other.driver),
             "device": (self.device, other.device),
             "kinematics": (self.kinematics, other.kinematics),
             "meshes": (self.meshes, other.meshes),
-            "body": (self.body, other.body)
-            if self.body and other.body
-            else (self.urdf, other.urdf),
+            "body": (self.body, other.body) if both_have_body else (self.urdf, other.urdf),
         }
         if self.physics and other.physics:
             for key in self.physics | other.physics:
@@ -87,21 +88,24 @@ class Identity(BaseModel, frozen=True):
 def group_by_robot(identities: Sequence[Identity]) -> list[list[Identity]]:
     """Sort distinct identities into a list for each robot, the most complete one first.
 
-    An older identity says less. If it fits several robots, it is taken for none of them.
+    An older log's identity has fewer fields. If it fits several robots, it gets its own list.
     """
     groups: list[list[Identity]] = []
     for identity in sorted(identities, key=lambda one: -len(one.model_dump(exclude_none=True))):
-        fitting = [group for group in groups if not any(map(identity.differences, group))]
-        if len(fitting) == 1:
-            fitting[0].append(identity)
+        matching = [group for group in groups if not any(map(identity.differences, group))]
+        if len(matching) == 1:
+            matching[0].append(identity)
         else:
             groups.append([identity])
     return groups
 
 
 def _physics(robot: str, config: Mapping[str, Any]) -> dict[str, Any]:
-    others = [keys for engine, keys in _ENGINE_KEYS.items() if robot not in (engine, VIRTUAL)]
-    unused = set(START_KEYS).union(*others)
+    """The config values that change how this simulated robot moves."""
+    unused = set(START_KEYS)
+    for engine, keys in _ENGINE_KEYS.items():
+        if robot not in (engine, VIRTUAL):
+            unused.update(keys)
     simulation = {key: value for key, value in config["simulation"].items() if key not in unused}
     simulation["disabled_legs"] = sorted(set(simulation.get("disabled_legs", ())))
     return {

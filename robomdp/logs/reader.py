@@ -1,4 +1,4 @@
-"""Reading logs batch by batch, so that a file whose writer was killed still gives its rows."""
+"""Reading log files batch by batch, so that a file whose writer was killed still gives its rows."""
 
 import io
 import itertools
@@ -23,14 +23,18 @@ from robomdp.logs.transitions import (
     checksum,
 )
 
+UNFINISHED_FILES = "ends of files that are cut short or still being written"  # a `left_out` cause
 _END_OF_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
-_BATCH_MARK = b"\x05\x00\x00\x00crc32\x00"  # the key of its checksum, as Arrow stores it
+_BATCH_MARK = b"\x05\x00\x00\x00crc32\x00"  # the key of a batch's checksum, as Arrow stores it
 _PARSE_ERRORS = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
+# A column that is picked from a batch keeps the whole batch in memory, with all its channels.
+_MAX_BYTES_HELD = 8 << 20
 
 
-class _Snapshot(io.FileIO):
-    """A file up to `size`, or its present end: a writer may add to it, and a damaged length point
-    far out.
+class _BoundedFile(io.FileIO):
+    """A file that is read only up to `size`, which is by default its present size.
+
+    A writer may be appending to the file, and a damaged length may point far past its end.
     """
 
     def __init__(self, path: Path, size: int | None = None) -> None:
@@ -41,8 +45,8 @@ class _Snapshot(io.FileIO):
         self.size = os.fstat(self.fileno()).st_size if size is None else size
 
     def read(self, size: int | None = None, /) -> bytes:
-        left = self.size - self.tell()
-        return super().read(left if size is None else min(size, left))
+        remaining = self.size - self.tell()
+        return super().read(remaining if size is None else min(size, remaining))
 
 
 class LogFile:
@@ -55,9 +59,10 @@ class LogFile:
         self.path = path
         self.left_out: Counter[str] = Counter()  # by cause; known after iterating
         try:
-            with _Snapshot(path) as file:
-                metadata = pa.ipc.open_stream(file).schema.metadata
+            with _BoundedFile(path) as file:
+                self.schema = pa.ipc.open_stream(file).schema
                 self._size = file.size
+            metadata = self.schema.metadata
             require_readable_version(path, int(metadata[b"robomdp.version"]), FORMAT_VERSION)
             self._header_json = metadata[b"robomdp.header"]
             self.header = Header.model_validate_json(self._header_json)
@@ -66,76 +71,89 @@ class LogFile:
 
     @cached_property
     def discarded(self) -> Sequence[int]:
+        """The ids of the episodes that are marked as discarded in this file's folder."""
         marks = self.path.parent.glob(f"*{DISCARDED_SUFFIX}")
         return [int(mark.stem) for mark in marks if mark.stem.isdecimal()]
 
     def __iter__(self) -> Iterator[Transitions]:
         self.left_out = Counter()
-        for batch in self._batches():
+        for batch in self._verified_batches():
             if self.discarded:
-                struck = np.isin(batch.episode, self.discarded)
-                self.left_out += Counter({"steps of discarded episodes": int(struck.sum())})
-                batch = batch[~struck]
+                is_discarded = np.isin(batch.episode, self.discarded)
+                self.left_out += Counter({"steps of discarded episodes": int(is_discarded.sum())})
+                batch = batch[~is_discarded]
             if len(batch):
                 yield batch
 
-    def skim(self, names: Sequence[str], size: int) -> Iterator[dict[str, np.ndarray]]:
-        """Some columns, about `size` rows at a time. It is quick, since it verifies no checksum."""
+    def unverified_columns(
+        self, names: Sequence[str], size: int
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Some columns, up to about `size` rows at a time. It is quick: no checksum is verified."""
         try:
-            for batches in self._unverified(names, size):
+            for batches in self._unverified_batches(names, size):
                 table = pa.Table.from_batches(batches).combine_chunks()
                 columns = {name: to_numpy(table[name].chunk(0)) for name in names}
-                if (kept := ~np.isin(columns["episode"], self.discarded)).any():
-                    yield {name: column[kept] for name, column in columns.items()}
+                is_kept = ~np.isin(columns["episode"], self.discarded)
+                if is_kept.any():
+                    yield {name: column[is_kept] for name, column in columns.items()}
         except _PARSE_ERRORS as error:
-            for _ in self._batches():  # which raises, and tells the place
+            for _ in self._verified_batches():  # raises an error that says where the damage is
                 pass
             raise self._damaged("its columns cannot be read") from error
 
-    def _unverified(self, names: Sequence[str], size: int) -> Iterator[list[pa.RecordBatch]]:
-        batches, rows = [], 0
-        with _Snapshot(self.path, self._size) as file:
+    def _unverified_batches(
+        self, names: Sequence[str], size: int
+    ) -> Iterator[list[pa.RecordBatch]]:
+        batches = []
+        rows = 0
+        with _BoundedFile(self.path, self._size) as file:
             stream = pa.ipc.open_stream(file)
+            start = file.tell()
             while True:
                 try:
                     batch = stream.read_next_batch()
                 except (StopIteration, *_PARSE_ERRORS):
                     break
-                batches.append(batch.select(names))
-                batches[-1].validate()
+                selected = batch.select(names)
+                selected.validate()
+                batches.append(selected)
                 rows += len(batch)
-                if rows >= size:
+                if rows >= size or (rows and file.tell() - start >= _MAX_BYTES_HELD):
                     yield batches
-                    batches, rows = [], 0
+                    batches = []
+                    rows = 0
+                    start = file.tell()
         if rows:
             yield batches
 
-    def _batches(self) -> Iterator[Transitions]:
-        with _Snapshot(self.path, self._size) as file:
+    def _verified_batches(self) -> Iterator[Transitions]:
+        with _BoundedFile(self.path, self._size) as file:
             stream = pa.ipc.open_stream(file)
-            needed_up_to = 0
+            end_of_last_batch = 0
             for position in itertools.count():
                 start = file.tell()
                 try:
                     batch, metadata = stream.read_next_batch_with_custom_metadata()
                 except (StopIteration, *_PARSE_ERRORS):
                     break
-                yield self._verified(batch, metadata, position, start)
-                # A damaged length can make a sound batch swallow the next one.
-                needed_up_to = min(start + pa.ipc.get_record_batch_size(batch), file.tell())
-            is_passed_over = _BATCH_MARK in file.read()  # a cut batch is read to the very end
-            file.seek(needed_up_to)
-            padding, rest = file.read(start - needed_up_to), file.read()
+                yield self._verify(batch, metadata, position, start)
+                # If its length field is damaged, Arrow has read on into the next batch.
+                end_of_last_batch = min(start + pa.ipc.get_record_batch_size(batch), file.tell())
+            # Arrow reads a cut batch to the very end of the file, so no batch can come after one.
+            has_later_batch = _BATCH_MARK in file.read()
+            file.seek(end_of_last_batch)
+            padding = file.read(start - end_of_last_batch)
+            tail = file.read()
         # After the last whole batch may come the end mark, or part of one more batch.
-        unread_batches = (padding + rest).count(_BATCH_MARK)
-        if rest == _END_OF_STREAM and not unread_batches:
+        unread_batches = (padding + tail).count(_BATCH_MARK)
+        if tail == _END_OF_STREAM and not unread_batches:
             return
-        if rest.endswith(_END_OF_STREAM) or unread_batches > 1 or is_passed_over:
+        if tail.endswith(_END_OF_STREAM) or unread_batches > 1 or has_later_batch:
             raise self._damaged(f"nothing can be read from byte {start} on")
-        self.left_out["ends of files that are cut short or still being written"] += 1
-        self.left_out += Counter({"bytes that a stopped writer left unfinished": len(rest)})
+        self.left_out[UNFINISHED_FILES] += 1
+        self.left_out += Counter({"bytes that a stopped writer left unfinished": len(tail)})
 
-    def _verified(
+    def _verify(
         self, batch: pa.RecordBatch, metadata: pa.KeyValueMetadata, position: int, start: int
     ) -> Transitions:
         try:
@@ -155,7 +173,7 @@ class LogFile:
 
 
 class LogInMemory:
-    """A header and its rows, standing in for a `LogFile`."""
+    """A header and its rows, which can be used in place of a `LogFile`."""
 
     path = "the transitions in memory"
     discarded: Sequence[int] = ()
@@ -168,7 +186,9 @@ class LogInMemory:
     def __iter__(self) -> Iterator[Transitions]:
         yield self._transitions
 
-    def skim(self, names: Sequence[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+    def unverified_columns(
+        self, names: Sequence[str], size: int
+    ) -> Iterator[dict[str, np.ndarray]]:
         for first in range(0, len(self._transitions), size):
             yield {name: getattr(self._transitions, name)[first : first + size] for name in names}
 
@@ -177,12 +197,12 @@ Log = LogFile | LogInMemory
 
 
 def log_paths(folder: PathLike) -> list[Path]:
-    """A log's files, oldest first. Hidden ones are drafts."""
+    """A log's files, oldest first. Hidden files are unfinished drafts, and are skipped."""
     return sorted(Path(folder).glob(f"[!.]*{SUFFIX}"))
 
 
 def find_log(folder: Path) -> list[Path]:
-    """The files of a log, or of the one in the folder that `learn` leaves."""
+    """The files of a log folder, or of the log inside a folder that `learn` made."""
     return log_paths(folder) or log_paths(folder / "log")
 
 

@@ -9,21 +9,22 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS = 2  # for each of reading and counting; each holds a batch, so this bounds memory
+THREADS = 2  # for reading, and again for counting. Each holds a batch, so this bounds memory
 
 
 def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, in order, with at most `THREADS` items under way."""
+    """Like `map`, in order, with at most `THREADS` items in progress."""
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2:
+    if len(first) < 2:  # not worth starting threads for
         yield from map(function, first)
         return
     with ThreadPoolExecutor(THREADS, "robomdp") as pool:
-        under_way: deque[Future[Result]] = deque()
+        running: deque[Future[Result]] = deque()
+        # Popping lets the first two items be freed once they are done.
         for item in chain((first.pop(0) for _ in range(2)), items):
-            under_way.append(pool.submit(function, item))
-            if len(under_way) == THREADS:
-                yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
+            running.append(pool.submit(function, item))
+            if len(running) == THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

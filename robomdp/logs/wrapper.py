@@ -9,23 +9,42 @@ from gymnasium import spaces
 from robomdp.errors import ActionError, ConfigError, EpisodeError
 from robomdp.files import PathLike
 from robomdp.logs.flatten import entry_names, flatten, require_few_entries
-from robomdp.logs.header import SETTING, Header, Meaning
+from robomdp.logs.header import SETTING_PREFIX, Header, Meaning
 from robomdp.logs.identity import Identity
 from robomdp.logs.recorder import Recorder, new_episode_id
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
-# Rows share whichever of their one-entry columns do not change.
-_UNKNOWN, _NO, _YES = np.array([np.nan]), np.array([False]), np.array([True])
+# Constant one-row columns, which all rows share so that a step need not allocate them.
+_UNKNOWN = np.array([np.nan])
+_FALSE = np.array([False])
+_TRUE = np.array([True])
 
 
 class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Adds every step of a single environment to the log in `folder`.
+    """A Gymnasium wrapper that adds every step of an environment to a log.
 
-    Entries are called `state`, or `state_0`, `state_1` and so on, or by their keys in a Dict.
-    A reset is never logged as a step. The environment may reset by itself, through Gymnasium's
-    `Autoreset` wrapper or by giving the episode's last observation as `info["final_obs"]`. In
-    any other, a step after the episode's end is refused.
+    The observation's entries are named `state`, or `state_0`, `state_1` and so on, or by their
+    keys in a Dict space.
+
+    A reset is never logged as a step. The environment may reset itself, through Gymnasium's
+    `Autoreset` wrapper or by giving the episode's last observation as `info["final_obs"]`. In any
+    other environment, a step after the episode's end is refused.
+
+    Args:
+        env: A single environment. For a vector environment, wrap each member.
+        folder: The log folder. It is made if needed, and gets one new file.
+        policy: A name for whatever chooses the actions, to be stored in the log's header.
+
+    Example:
+        >>> import gymnasium
+        >>> import robomdp
+        >>> with robomdp.LogTransitions(gymnasium.make("CartPole-v1"), "runs/pole") as env:
+        ...     _ = env.reset(seed=0)
+        ...     for action in (0, 1, 1):
+        ...         _ = env.step(action)
+        >>> robomdp.read_log("runs/pole")["action"].to_pylist()
+        [0, 1, 1]
     """
 
     def __init__(self, env: gymnasium.Env, folder: PathLike, policy: str = "unknown") -> None:
@@ -39,31 +58,39 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         gymnasium.Wrapper.__init__(self, env)
         name = env.spec.id if env.spec else type(env.unwrapped).__name__
         self._state_type = _number_type(env.observation_space)
-        self._meaning, self._choices = _meaning(env, name), _choices(env.action_space)
+        self._meaning = _meaning(env, name)
+        self._choices = _choices(env.action_space)
         header = Header(meaning=self._meaning, robot=name, policy=policy, identity=_identity(env))
         self._recorder = Recorder(folder, header)
-        self._resets_itself = any(isinstance(e, gymnasium.wrappers.Autoreset) for e in _layers(env))
+        self._resets_itself = any(
+            isinstance(layer, gymnasium.wrappers.Autoreset) for layer in _layers(env)
+        )
         self._state: np.ndarray | None = None
         self._has_ended = False
-        self._episode, self._step, self._seed = np.array([0]), 0, np.array([UNKNOWN_SEED])
+        self._episode = np.array([0])
+        self._step = 0
+        self._seed = np.array([UNKNOWN_SEED])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Reset the environment, and start a new episode in the log, which records `seed`."""
         self._state = None
         observation, info = self.env.reset(seed=seed, options=options)
-        self._begin(observation, seed)
+        self._start_episode(observation, seed)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Take `action` in the environment, and log the transition."""
         if self._state is None or (self._has_ended and not self._resets_itself):
             raise EpisodeError("No episode is under way. Call reset() before this step.")
-        if self._has_ended:
+        if self._has_ended:  # with `Autoreset`, this step is really the reset
             result = self.env.step(action)
-            self._begin(result[0], None)
+            self._start_episode(result[0], None)
             return result
         logged_action = self._action_row(action)  # before the environment can alter it in place
-        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        result = self.env.step(action)
+        observation, reward, terminated, truncated, info = result
         final = info.get("final_obs", info.get("final_observation"))
         was_reset = final is not None and (terminated or truncated)
         next_state = self._state_row(final if was_reset else observation)
@@ -77,16 +104,17 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
                 action_probability=_UNKNOWN,
                 reward=np.array(reward, np.float64).reshape(1),
                 next_state=next_state,
-                terminated=_YES if terminated else _NO,
-                truncated=_YES if truncated else _NO,
+                terminated=_TRUE if terminated else _FALSE,
+                truncated=_TRUE if truncated else _FALSE,
                 duration_s=_UNKNOWN,
-                late=_NO,
+                late=_FALSE,
             )
         )
-        self._state, self._step = next_state, self._step + 1
+        self._state = next_state
+        self._step += 1
         self._has_ended = bool(terminated or truncated)
         if was_reset:
-            self._begin(observation, None)
+            self._start_episode(observation, None)
         return result
 
     def flush(self) -> None:
@@ -94,15 +122,20 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._recorder.flush()
 
     def close(self) -> None:
+        """Finish the log file, and close the environment."""
         try:
             self._recorder.close()
         finally:
             super().close()
 
-    def _begin(self, observation: Any, seed: int | None) -> None:
-        self._state, self._has_ended = self._state_row(observation), False
-        self._episode, self._step = np.array([new_episode_id()]), 0
-        self._seed = np.array([UNKNOWN_SEED if seed is None or seed >= 1 << 63 else int(seed)])
+    def _start_episode(self, observation: Any, seed: int | None) -> None:
+        self._state = self._state_row(observation)
+        self._has_ended = False
+        self._episode = np.array([new_episode_id()])
+        self._step = 0
+        if seed is None or seed >= 1 << 63:  # the column is int64
+            seed = UNKNOWN_SEED
+        self._seed = np.array([int(seed)])
 
     def _state_row(self, observation: Any) -> np.ndarray:
         return flatten(observation).astype(self._state_type)[None]
@@ -142,14 +175,18 @@ def _meaning(env: gymnasium.Env, name: str) -> Meaning:
     choices = _choices(env.action_space)
     actions = [*map(str, choices)] or _names(env.action_space, "action")
     # Settings such as a map or gravity change what the same numbers mean.
-    settings = env.spec.kwargs.items() if env.spec else ()
-    plain = {k: v for k, v in settings if k != "render_mode" and " at 0x" not in repr(v)}
+    settings = env.spec.kwargs if env.spec else {}
+    details = {"environment": name}
+    for key, value in settings.items():
+        has_address = " at 0x" in repr(value)  # which would differ in every run
+        if key != "render_mode" and not has_address:
+            details[f"{SETTING_PREFIX}'{key}'"] = repr(value)
     return Meaning(
         state_names=tuple(states),
         state_units=("",) * len(states),
         action_names=tuple(actions),
         finite_actions=bool(choices),
-        details={"environment": name, **{f"{SETTING}'{k}'": repr(v) for k, v in plain.items()}},
+        details=details,
     )
 
 
@@ -158,7 +195,7 @@ def _members(space: gymnasium.Space, name: str, by_key: bool = False) -> list[tu
     if isinstance(space, spaces.Dict):
         inner = [(str(key) if by_key else f"{name}_{key}", space[key]) for key in sorted(space)]
     elif isinstance(space, spaces.Tuple):
-        inner = [(f"{name}_{place}", member) for place, member in enumerate(space)]
+        inner = [(f"{name}_{index}", member) for index, member in enumerate(space)]
     elif isinstance(space, _ARRAY_SPACES):
         return [(name, space)]
     else:

@@ -207,7 +207,7 @@ def test_a_source_that_holds_no_transitions_is_refused(tmp_path):
         estimate(tmp_path)
     with pytest.raises(FileError, match="no file or folder"):
         estimate(tmp_path / "missing.csv")
-    with pytest.raises(ConfigError, match="no source"):
+    with pytest.raises(ConfigError, match="not a source"):
         estimate(3)
     with pytest.raises(MismatchError, match="is a table"):
         estimate([(HEADER, cart(1)), {"state": [0, 1]}])

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 
 import robomdp
-from robomdp.errors import ConfigError, FileError
+from robomdp.errors import ConfigError, FileError, MismatchError
 from robomdp.estimation.outcome_file import read_outcomes
 from tests.estimation.logs import HEADER, MEANING, cart, transitions, write
 
@@ -48,7 +48,7 @@ def test_an_exported_log_estimates_back_to_the_same_model(tmp_path, to):
 
 
 @pytest.mark.parametrize("to", LOG_FORMATS)
-def test_continuous_actions_go_out_too(tmp_path, to):
+def test_continuous_actions_are_exported(tmp_path, to):
     rows = cart()
     meaning = MEANING.model_copy(update={"finite_actions": False, "action_names": ("f", "g")})
     pushes = np.column_stack([rows.action - 0.5, rows.step + 0.5])
@@ -82,7 +82,7 @@ def test_an_export_of_a_learned_folder_leaves_out_what_its_log_does_and_says_so(
     )
 
 
-def test_a_name_that_belies_the_format_is_refused(tmp_path):
+def test_a_suffix_that_contradicts_the_format_is_refused(tmp_path):
     write(tmp_path / "log", cart())
     with pytest.raises(ConfigError, match=r"End it in \.csv"):
         robomdp.export(tmp_path / "log", "csv", tmp_path / "out.parquet")
@@ -118,7 +118,7 @@ def test_minari_lists_and_loads_the_data_set_by_its_id(tmp_path, monkeypatch):
     write(tmp_path / "log", rows := cart(episodes=12)[:-3])
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "sets"))
     robomdp.export(tmp_path / "log", "minari", tmp_path / "sets/lab/cart-v0")
-    with pytest.raises(ConfigError, match="'cart' is no Minari id"):
+    with pytest.raises(ConfigError, match="'cart' is not a Minari id"):
         robomdp.export(tmp_path / "log", "minari", tmp_path / "sets/cart")
     assert list(minari.list_local_datasets()) == ["lab/cart-v0"]
     data = minari.load_dataset("lab/cart-v0")
@@ -186,3 +186,13 @@ def test_a_damaged_log_leaves_no_export(tmp_path, to):
 def test_a_format_of_the_other_kind_is_refused(tmp_path, model):
     with pytest.raises(ConfigError, match="Choose from: csv, npz"):
         robomdp.export(tmp_path / "model.npz", "minari", tmp_path / "out")
+
+
+def test_minari_exports_of_different_robots_are_pooled_only_on_request(tmp_path):
+    for robot in ("cart", "sledge"):
+        write(tmp_path / robot, cart(episodes=2), HEADER.model_copy(update={"robot": robot}))
+        robomdp.export(tmp_path / robot, "minari", tmp_path / f"{robot}-v0")
+    exports = [tmp_path / "cart-v0", tmp_path / "sledge-v0"]
+    with pytest.raises(MismatchError, match="2 robots"):
+        robomdp.estimate(exports)
+    assert robomdp.estimate(exports, pool=True).n_transitions == 40

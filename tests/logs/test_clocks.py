@@ -25,21 +25,21 @@ NAMES = """t; %time; __time; Time (s); time_ms; Time [µs]; timestamp_ns; TimeSt
 
 
 @pytest.mark.parametrize("name", [name.strip() for name in NAMES.split(";")])
-def test_a_clock_is_known_by_its_name(name):
+def test_a_clock_is_recognized_by_its_name(name):
     assert_split_at_the_gap(estimate({"state": STATES, name: WITH_A_GAP}))
     with pytest.raises(DataError, match=f"runs backward in its column '{re.escape(name)}'"):
         estimate({"state": STATES, name: WITH_A_GAP[::-1]})
     assert estimate({"state": STATES, name: WITH_A_GAP}, time="").n_transitions == 39
 
 
-def test_a_clock_is_known_by_its_dates():
+def test_a_clock_is_recognized_by_its_dates():
     dates = pd.Timestamp("2024-05-17 09:30") + pd.to_timedelta(WITH_A_GAP, "s")
     for column in (dates, dates.time, dates.astype(str), dates.strftime("%d.%m.%Y %H:%M:%S")):
         assert_split_at_the_gap(estimate({"state": STATES, "when": list(column)}))
     assert_split_at_the_gap(estimate(pd.DataFrame({"state": STATES}, index=dates)))
 
 
-def test_a_dropout_splits_what_rostopic_wrote(tmp_path):
+def test_a_gap_splits_a_csv_file_from_rostopic(tmp_path):
     rows = [f"{17 * 10**17 + tick * 10_037_000},{row},hip" for row, tick in enumerate(WITH_A_GAP)]
     (tmp_path / "log.csv").write_text("\n".join(["%time,field.position0,field.name0", *rows]))
     assert_split_at_the_gap(estimate(tmp_path / "log.csv", state="field.position0"))
@@ -55,7 +55,7 @@ def test_seconds_and_nanoseconds_make_one_clock():
 
 @pytest.mark.parametrize("beside", [{}, {"step": STATES}])
 @pytest.mark.parametrize("seed", range(5))
-def test_a_long_gap_splits_an_uneven_clock_and_its_other_waits_do_not(seed, beside):
+def test_with_an_uneven_clock_only_a_long_gap_splits_the_series(seed, beside):
     waits = np.random.default_rng(seed).exponential(0.5, 40)
     waits[20] = 86_400
     assert_split_at_the_gap(estimate({"time": waits.cumsum(), "state": STATES} | beside))
@@ -74,7 +74,7 @@ def test_dates_with_the_newest_first_are_refused():
         estimate(table)
 
 
-def test_a_date_beside_the_time_of_day_leaves_the_pace_to_that():
+def test_the_time_of_day_is_the_main_clock_if_a_date_stands_beside_it():
     times = [f"09:{tick // 60:02}:{tick % 60:02}" for tick in WITH_A_GAP]
     assert_split_at_the_gap(estimate({"Date": ["5/6/2024"] * 40, "Time": times, "state": STATES}))
 
@@ -83,7 +83,7 @@ def test_a_date_beside_the_time_of_day_leaves_the_pace_to_that():
     "spelling",
     ["27.10.2024 {} +0{}00", "2024/10/27 {}+0{}:00", "Sun Oct 27 2024 {} GMT+0{}00"],
 )
-def test_offsets_carry_dates_across_a_clock_change(spelling):
+def test_utc_offsets_keep_dates_continuous_across_daylight_saving(spelling):
     moments = [("02:59:58", 2), ("02:59:59", 2), ("02:00:00", 1), ("02:00:01", 1)]
     model = estimate({"time": [spelling.format(*at) for at in moments], "state": range(4)})
     assert (model.n_transitions, model.meaning.period_s) == (3, 1)
@@ -128,7 +128,7 @@ def test_history_does_not_reach_across_a_gap_between_whole_transitions():
 
 
 @pytest.mark.parametrize("spacings_ms", [(2, 3), (3, 4), (5, 7, 11), (10, 25), (1, 100)])
-def test_the_period_that_is_advised_is_accepted(spacings_ms):
+def test_the_period_that_an_error_suggests_is_accepted(spacings_ms):
     tables = [{"time": np.arange(600) * ms / 1000, "state": [0, 1] * 300} for ms in spacings_ms]
     for period in (None, min(spacings_ms) / 1000, 1.3 * max(spacings_ms) / 1000):
         with pytest.raises((MismatchError, ConfigError)) as refusal:

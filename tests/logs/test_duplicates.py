@@ -96,7 +96,7 @@ def test_an_update_is_refused_once_an_episode_of_the_model_is_discarded(tmp_path
     write(tmp_path, rows := cart())
     model = estimate(tmp_path)
     (tmp_path / f"{rows.episode[0]}.discarded").touch()
-    with pytest.raises(MismatchError, match=f"episode {rows.episode[0]}.*estimate anew"):
+    with pytest.raises(MismatchError, match=f"episode {rows.episode[0]}.*estimate a new model"):
         model.updated(tmp_path)
     assert estimate(tmp_path).updated(tmp_path).left_out["steps of discarded episodes"] == 10
 
@@ -131,7 +131,7 @@ RUNS = st.lists(st.tuples(st.integers(0, 1), st.lists(st.integers(0, 1), min_siz
 
 @settings(max_examples=40)
 @given(RUNS.filter(len), RUNS)
-def test_what_counts_is_each_episode_that_no_other_one_extends(first, later):
+def test_an_episode_counts_unless_another_one_extends_it(first, later):
     runs = {(seed, *actions) for seed, actions in first + later}
     longest = [a for a in runs if not any(a != b and a == b[: len(a)] for b in runs)]
     expected = estimate([(REAL, episode(seed, actions)) for seed, *actions in longest])
@@ -140,7 +140,7 @@ def test_what_counts_is_each_episode_that_no_other_one_extends(first, later):
     assert_same(estimate(logs[: len(first)]).updated(logs), expected)
 
 
-def test_an_update_keeps_a_shorter_episode_that_begins_otherwise_or_terminates():
+def test_an_update_keeps_a_shorter_episode_that_begins_differently_or_terminates():
     model = estimate((SIMULATED, episode(1, [0, 1, 1, 0, 0, 1])))
     assert model.updated((SIMULATED, episode(1, [0, 1, 1, 0]))).n_transitions == 6
     assert model.updated((SIMULATED, episode(1, [0, 0, 1]))).n_transitions == 9
@@ -157,7 +157,7 @@ def test_an_update_never_guesses_whether_a_shorter_episode_is_a_repeat(last_acti
     assert estimate(long).updated([short, long]).n_transitions == n_transitions
 
 
-def test_a_gymnasium_run_that_is_seeded_once_is_known_again_in_all_its_episodes(tmp_path):
+def test_all_episodes_of_a_gymnasium_run_with_one_seed_are_recognized_as_repeats(tmp_path):
     def lake(name, steps, seed, **keywords):
         return play(tmp_path / name, gymnasium.make("FrozenLake-v1"), steps, seed, **keywords)
 
@@ -190,7 +190,7 @@ def test_an_environment_that_ignores_its_seed_loses_no_episode(tmp_path):
     assert "the seed does not fix an episode" in model.notes[0]
 
 
-def test_a_stored_model_without_ids_says_that_it_cannot_tell(tmp_path, command):
+def test_a_stored_model_without_ids_says_that_it_cannot_detect_duplicates(tmp_path, command):
     with pytest.warns(UserWarning, match="cannot tell"):
         model = load_model(STORED / "model.npz").updated(STORED / "log")
     model.save(tmp_path / "model.npz")
@@ -213,7 +213,7 @@ def test_a_model_lists_its_episodes_where_older_releases_do_not_look(tmp_path):
     assert facts[0]["origin"]["layout"].keys() <= facts[1]["origin"]["layout"].keys()
 
 
-def test_a_table_is_known_by_its_file_and_never_by_its_content_alone(tmp_path):
+def test_a_table_is_recognized_by_its_file_and_never_by_its_content_alone(tmp_path):
     (table := tmp_path / "a.csv").write_text("state,next_state\na,b\nb,a\n")
     estimate([table, tmp_path]).save(tmp_path / "model.npz")
     model = load_model(tmp_path / "model.npz").updated(table)

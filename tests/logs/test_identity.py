@@ -100,7 +100,7 @@ def test_a_server_estimates_from_its_own_robot_alone(mixed, tmp_path, serve):
         assert client.estimate().n_transitions == 30
 
 
-def test_a_simulated_robot_is_its_physics_and_the_contents_of_its_body(tmp_path):
+def test_a_simulated_robot_is_identified_by_its_physics_and_its_urdf(tmp_path):
     plain = header()
     assert "body" in difference(plain, header(body=heavy(tmp_path)))
     assert "servo.lag_s (0.03 against 0.05)" in difference(plain, header(servo={"lag_s": 0.05}))
@@ -125,7 +125,7 @@ def test_a_collision_mesh_belongs_to_the_body(tmp_path):
     assert "meshes" in difference(*headers)
 
 
-def test_a_real_robot_is_its_device_and_kinematics_whatever_is_guessed_about_it(tmp_path):
+def test_a_real_robot_is_identified_by_its_device_and_kinematics_alone(tmp_path):
     plain = header(BOARD)
     improved = header(
         RobotInfo("COM3", 1, is_hardware=True, device=BOARD.device),

@@ -77,7 +77,7 @@ def test_a_second_run_adds_to_the_log(tmp_path):
         ({"reward": "speed"}, "reward"),
     ],
 )
-def test_a_run_with_another_meaning_is_kept_out(tmp_path, change, cause):
+def test_a_log_folder_refuses_a_run_with_another_meaning(tmp_path, change, cause):
     write(tmp_path, rows(0, 1))
     with pytest.raises(MismatchError, match=cause):
         Recorder(tmp_path, HEADER.model_copy(update=change))
@@ -119,7 +119,7 @@ def test_a_file_that_vanishes_under_its_writer_is_not_made_again_without_a_heade
     assert not list(tmp_path.iterdir())
 
 
-def test_a_batch_whose_length_swallows_the_last_one_is_damage(tmp_path):
+def test_a_length_field_that_reaches_into_the_last_batch_is_reported_as_damage(tmp_path):
     path = write(tmp_path, rows(0, 3), rows(3, 3))
     messages = list(pa.ipc.MessageReader.open_stream(data := path.read_bytes()))
     body, last = messages[1].body.size, messages[2].serialize().size
@@ -144,24 +144,25 @@ def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path):
 
 
 WRITER = """
-import sys, time
+import sys, threading
 from tests.logs.test_recorder import HEADER, Recorder, rows
 recorder = Recorder(sys.argv[1], HEADER)
 recorder.record(rows(0, 4))
 print(flush=True)
-time.sleep(60)
+threading.Event().wait(60)
 """
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
-def test_rows_outlive_their_writer(tmp_path, signal_number):
+def test_rows_survive_when_their_writer_is_interrupted_or_killed(tmp_path, signal_number):
     """Ctrl-C loses nothing, even with no `close`. A kill loses nothing that the timer wrote."""
     with subprocess.Popen(
         [sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE
     ) as child:
         child.stdout.readline()
         while signal_number == signal.SIGKILL and not list(tmp_path.glob("[!.]*")):
-            time.sleep(0.05)
+            assert child.poll() is None
+            time.sleep(0.01)
         child.send_signal(signal_number)
     assert read(tmp_path).step.tolist() == [0, 1, 2, 3]
 
@@ -172,7 +173,7 @@ from tests.logs.test_recorder import HEADER, Recorder, rows
 def slow_disk(_):
     os.kill(os.getpid(), signal.SIGINT)
     os.fsync = lambda _: None
-    time.sleep(1)
+    time.sleep(1)  # the disk stays slow until well after the interrupt
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = slow_disk
 with Recorder(sys.argv[1], HEADER) as recorder:

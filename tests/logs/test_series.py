@@ -144,7 +144,7 @@ def test_a_clock_that_cannot_be_read_does_not_hide_its_gaps(spelling):
     assert estimate(table, time="").n_transitions == 3
 
 
-def test_a_time_column_of_words_is_no_clock():
+def test_a_time_column_of_words_is_not_a_clock():
     assert estimate({"time": ["dawn", "noon", "dusk"], "state": range(3)}).n_transitions == 2
 
 
@@ -179,7 +179,7 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
     whole = estimate(table, **keywords)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
-        patch.setattr("robomdp.logs.tables.series.MOST_INTERLEAVED", chunk)
+        patch.setattr("robomdp.logs.tables.series.MAX_ROWS_TO_FINAL_STATE", chunk)
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out
@@ -247,7 +247,7 @@ def test_a_clock_that_ticks_unevenly_still_tells_where_a_run_begins():
     assert moves(model) == [(0, 1), (1, 2), (3, 4), (4, 5)]
 
 
-def test_flags_spelled_as_questions_end_episodes():
+def test_flags_whose_names_begin_with_is_end_episodes():
     model = estimate({"state": [0, 1, 7, 8], "is_terminal": [0, 1, 0, 0]})
     assert moves(model) == [(0, 1), (1, "<end>"), (7, 8)]
 

@@ -116,12 +116,12 @@ def test_a_lone_done_column_must_be_explained(saved):
     assert estimate(path, done="truncated").ending.sum() == 0
 
 
-def test_done_beside_one_flag_tells_the_other():
+def test_done_and_one_flag_imply_the_other_flag():
     table = {"state": [0, 1], "next_state": [1, 0], "done": [1, 1], "truncated": [0, 1]}
     assert estimate(table).ending.toarray().tolist() == [[0, 1], [0, 0]]
 
 
-def test_an_ending_needs_no_next_state_but_a_cut_off_does():
+def test_a_terminated_step_needs_no_next_state_but_a_truncated_one_does():
     table = {"state": [0, 1], "next_state": [None, None], "terminated": [1, 0], "truncated": [0, 1]}
     model = estimate(table)
     assert outcomes(model) == {(0, 0, "<end>"): 1}
@@ -140,10 +140,10 @@ def test_columns_are_chosen_by_name_and_odd_names_stay_text(saved):
         estimate(path, state="u [n")
 
 
-def test_a_next_state_is_never_silently_passed_over():
+def test_a_next_state_column_is_never_silently_ignored():
     with pytest.raises(ConfigError, match="none for 'v'"):
         estimate({"x": [0], "v": [0], "next_x": [1]}, state=["x", "v"])
-    with pytest.raises(ConfigError, match="'next_state', which matches no column"):
+    with pytest.raises(ConfigError, match="'next_state' that matches no state column"):
         estimate({"s": [0, 1], "next_state": [1, 0]}, state="s")
 
 
@@ -180,7 +180,7 @@ broken,fix,broken,70,-1
 """
 
 
-def test_a_count_weighs_its_row(saved, monkeypatch):
+def test_a_row_counts_as_often_as_its_count_says(saved, monkeypatch):
     monkeypatch.setattr("robomdp.logs.tables.counts.batch_rows", lambda columns: 7)
     model = estimate(saved(COUNTS))
     assert model.successors("ok", "run") == {"ok": 0.9, "broken": 0.1}
@@ -206,7 +206,7 @@ def test_a_column_that_may_hold_counts_is_asked_about(name, beside):
     assert estimate(table, count=name).successors(0) == {0: 0.75, 1: 0.25}
 
 
-def test_counts_have_no_order_to_check(saved):
+def test_a_table_of_counts_cannot_be_checked(saved):
     with pytest.raises(DataError, match="holds counts"):
         check(saved(COUNTS))
     with pytest.raises(ConfigError, match="is a time series"):
@@ -231,5 +231,5 @@ def test_the_done_of_the_next_row_is_a_done_column(beside):
         ("hip_angle,status\n0,ok\n1,timeout\n0,ok\n", "*_angle"),
     ],
 )
-def test_a_cell_that_holds_a_usual_name_makes_no_header(saved, text, state):
+def test_a_data_row_with_a_usual_column_name_is_not_taken_for_the_header(saved, text, state):
     assert estimate(saved(text), state=state).n_transitions == 2

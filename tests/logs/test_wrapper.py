@@ -45,7 +45,7 @@ class Counter(gymnasium.Env):
         return self.count, float(action), ended, False, info
 
 
-def test_a_logged_lake_gives_its_true_table(tmp_path):
+def test_a_log_of_frozen_lake_gives_its_true_table(tmp_path):
     lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
     wander(LogTransitions(lake, tmp_path), 2000)
     model = estimate(tmp_path)

@@ -1,10 +1,9 @@
-"""Some rows of a table, and the reading of their cells as numbers, flags and labels."""
+"""Some rows of a table, and the parsing of their cells as numbers, flags, times and labels."""
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -12,51 +11,55 @@ import pyarrow as pa
 
 from robomdp.errors import DataError
 from robomdp.logs.arrow import from_arrow
+from robomdp.logs.importers.cell_parsing import parse_number, parse_seconds
 
-_YES, _NO = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+_TRUE_WORDS = ("true", "yes", "t", "y")
+_FALSE_WORDS = ("false", "no", "f", "n")
 _BLANKS = ("", "nan", "NaN", "<NA>")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_DATE_OR_TIME = re.compile(r"\d[:/.-]\d|\d{4}")
 _DATE = r"\d{4}([/.-]\d\d?){2}|(\d\d?[/.-]){2}\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
 _WHOLE_DATE_OR_TIME = re.compile(rf"{_DATE}|(.*\d,?[ T])?\d\d?:\d\d:\d\d([.,]\d+)?([ Z+-].*)?")
-_MINUTES_AND_SECONDS = re.compile(r"\d\d:\d\d[.,]\d+")  # as Excel saves a time with a fraction
 _TIME_TYPES = pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")
-_EPOCH = datetime(1970, 1, 1)
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 class Values(NamedTuple):
+    """One parsed column of a chunk."""
+
     array: np.ndarray  # numbers, or indices into `texts`; 0 where missing
-    missing: np.ndarray | None = None  # empty or NaN; None if no row is
+    missing: np.ndarray | None = None  # marks cells that are empty or NaN; None if there are none
     texts: list[str] | None = None
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Consecutive rows of a table. Each parsing method takes a column's name."""
+
     source: str
     columns: Mapping[str, pa.Array]
-    places: Sequence[int] | np.ndarray  # each row's number in its source, from 1
-    from_text: bool = False  # so its numbers are spelled out, and a place is a line
-    decimal_commas: bool = False  # 1,234 is known not to be a thousand and more
+    row_numbers: Sequence[int] | np.ndarray  # in the source, from 1
+    from_text: bool = False  # from a text file: numbers are stored as text, and a row is a line
+    decimal_commas: bool = False  # the comma in 1,234 is known to be a decimal comma
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.row_numbers)
 
     def where(self, row: int, name: str) -> str:
-        return place_name(self.source, self.places[row], name)
+        return cell_location(self.source, self.row_numbers[row], name)
 
     def holds_text(self, name: str) -> bool | None:
         """Whether most of a column is labels and not numbers. None if it is empty."""
         if not is_text_type(self.columns[name].type):
             return False
         codes, missing, texts = self.labels(name)
-        numbers = [_number(text.replace(",", ".")) for text in texts or ()]
+        numbers = [parse_number(text.replace(",", ".")) for text in texts or ()]
         codes = codes if missing is None else codes[~missing]
         if not len(codes):
             return None
+        # In a typed format, "1" and "2" are strings because the author meant them as labels.
         if not self.from_text and not any(isinstance(number, float) for number in numbers):
-            return True  # its maker chose strings for "1" and "2"
+            return True
         return bool(np.array([number is None for number in numbers])[codes].mean() > 0.5)
 
     def holds_dates(self, name: str) -> bool:
@@ -68,26 +71,30 @@ class Chunk:
         return any(is_kind(column.type) for is_kind in kinds)
 
     def labels(self, name: str) -> Values:
+        """Each cell as an index into the column's distinct texts."""
         column = self.columns[name].dictionary_encode()
         entries = column.dictionary.to_pylist()
         codes, nulls = from_arrow(column.indices)
         missing = np.zeros(len(codes), bool) if nulls is None else nulls
         texts = ["" if entry is None else str(entry).strip() for entry in entries] or [""]
-        if any(is_blank := [text in _BLANKS for text in texts]):
+        is_blank = [text in _BLANKS for text in texts]
+        if any(is_blank):
             missing = missing | np.array(is_blank)[codes]
         return Values(codes, missing if missing.any() else None, texts)
 
-    def numbers(self, name: str, remedy: str = "Mend or remove that row.") -> Values:
+    def numbers(self, name: str, remedy: str = "Fix or remove that row.") -> Values:
+        """`remedy` ends the error message for a cell that is not a finite number."""
         if is_text_type(self.columns[name].type):
-            array, missing, _ = self._parsed(name, remedy)
+            array, missing, _ = self._numbers_from_text(name, remedy)
         else:
-            array, missing = self._typed(name)
+            array, missing = self._numbers_from_typed(name)
         if array.dtype == np.uint64:
             array = array.astype(np.int64 if array.max(initial=0) < 1 << 63 else np.float64)
         elif array.dtype == np.float16:
             array = array.astype(np.float32)
         if array.dtype.kind == "f" and not np.isfinite(array).all():
-            if len(infinite := np.flatnonzero(np.isinf(array))):
+            infinite = np.flatnonzero(np.isinf(array))
+            if len(infinite):
                 raise DataError(f"{self.where(infinite[0], name)} is infinite. {remedy}")
             missing = np.isnan(array) if missing is None else missing | np.isnan(array)
             array = np.nan_to_num(array)
@@ -98,15 +105,21 @@ class Chunk:
         remedy = "Write true or false, or 1 or 0."
         if is_text_type(self.columns[name].type):
             codes, missing, texts = self.labels(name)
-            words = {**dict.fromkeys(_YES, 1), **dict.fromkeys(("", *_NO), 0)}
-            spelled = [words.get(t.lower(), _number(t.replace(",", "."))) for t in texts or ()]
-            array = np.array(spelled, np.float64)[codes]
+            words = {**dict.fromkeys(_TRUE_WORDS, 1), **dict.fromkeys(("", *_FALSE_WORDS), 0)}
+            numbers = [
+                words.get(text.lower(), parse_number(text.replace(",", ".")))
+                for text in texts or ()
+            ]
+            array = np.array(numbers, np.float64)[codes]
             if missing is not None:
                 array[missing & ~np.isnan(array)] = 0
         else:
             array = self.numbers(name, remedy).array
-        if array.dtype != bool and len(odd := np.flatnonzero((array != 0) & (array != 1))):
-            raise DataError(f"{self.where(odd[0], name)} is {self._shown(odd[0], name)}. {remedy}")
+        if array.dtype != bool:
+            bad = np.flatnonzero((array != 0) & (array != 1))
+            if len(bad):
+                cell = self._cell_text(bad[0], name)
+                raise DataError(f"{self.where(bad[0], name)} is {cell}. {remedy}")
         return Values(array.astype(bool, copy=False))
 
     def times(self, name: str) -> Values:
@@ -116,34 +129,38 @@ class Chunk:
             "2024-05-17 09:30:00.25, or time='' to use no clock."
         )
         column = self.columns[name]
-        if is_text_type(column.type) and (typed := _cast(column, _TIME_TYPES)) is not None:
+        typed = _cast(column, _TIME_TYPES) if is_text_type(column.type) else None
+        if typed is not None:
             values = replace(self, columns={name: typed}).numbers(name, remedy)
         elif self.holds_text(name):
             labels = self.labels(name)
-            values = self._decoded(name, labels, [*map(_seconds, labels.texts or ())], remedy)
+            values = self._numbers_of_labels(
+                name, labels, [*map(parse_seconds, labels.texts or ())], remedy
+            )
         else:
             values = self.numbers(name, remedy)
         return Values(values.array.astype(np.float64, copy=False), values.missing)
 
     def ids(self, name: str) -> Values:
+        """Episode ids: integers where the format stores them so, and otherwise labels."""
         # One chunk of a text file may have been parsed as numbers, and the next as text.
         is_numbered = pa.types.is_signed_integer(self.columns[name].type) and not self.from_text
         return self.numbers(name) if is_numbered else self.labels(name)
 
-    def whatever(self, name: str) -> Values:
-        """Read a column on which no count depends. What is no number becomes NaN."""
+    def numbers_or_nan(self, name: str) -> Values:
+        """For a column on which no count depends: a cell that is not a number becomes NaN."""
         try:
             array, missing, _ = self.numbers(name)
         except DataError:
             codes, missing, texts = self.labels(name)
-            array = np.array([_number(text) for text in texts or ()], np.float64)[codes]
+            array = np.array([parse_number(text) for text in texts or ()], np.float64)[codes]
         return Values(array if missing is None else np.where(missing, np.nan, array))
 
     def require_filled(self, name: str, missing: np.ndarray | None) -> None:
         if missing is not None and missing.any():
             raise missing_value(self.where(int(missing.argmax()), name))
 
-    def _typed(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+    def _numbers_from_typed(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         column = self.columns[name]
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
@@ -154,7 +171,7 @@ class Chunk:
         kind = column.type
         if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
             ticks, missing = from_arrow(column.view(pa.int64()))
-            return ticks * _SECONDS[kind.unit], missing
+            return ticks * _SECONDS_PER_UNIT[kind.unit], missing
         if pa.types.is_decimal(kind) or pa.types.is_null(kind):
             return from_arrow(column.cast(pa.float64()))
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
@@ -163,37 +180,39 @@ class Chunk:
             f"{self.source}: column '{name}' is of type {kind}. Give numbers, flags or text."
         )
 
-    def _parsed(self, name: str, remedy: str) -> Values:
-        if (column := _cast(self.columns[name], (pa.int64(), pa.float64()))) is not None:
+    def _numbers_from_text(self, name: str, remedy: str) -> Values:
+        column = _cast(self.columns[name], (pa.int64(), pa.float64()))
+        if column is not None:
             return Values(*from_arrow(column))
         labels = self.labels(name)
         texts = labels.texts or []
         commas = [text for text in texts if _DECIMAL_COMMA.fullmatch(text.replace("−", "-"))]
-        is_clear = self.decimal_commas or not all(map(_THOUSANDS.fullmatch, commas))
-        if commas and is_clear and not any("." in text for text in texts):
+        is_unambiguous = self.decimal_commas or not all(map(_THOUSANDS.fullmatch, commas))
+        if commas and is_unambiguous and not any("." in text for text in texts):
             texts = [text.replace(",", ".") for text in texts]
         elif commas:
             remedy = "Write numbers with a decimal point and no thousands separator."
-        numbers = [0 if text in _BLANKS else _number(text) for text in texts]
-        return self._decoded(name, labels, numbers, remedy)
+        numbers = [0 if text in _BLANKS else parse_number(text) for text in texts]
+        return self._numbers_of_labels(name, labels, numbers, remedy)
 
-    def _decoded(
+    def _numbers_of_labels(
         self, name: str, labels: Values, numbers: Sequence[float | None], remedy: str
     ) -> Values:
         """Give each row the number of its text. A text whose number is None is refused."""
         codes, missing, _ = labels
-        is_odd = np.array([number is None for number in numbers])[codes]
-        if len(odd := np.flatnonzero(is_odd if missing is None else is_odd & ~missing)):
-            shown = self._shown(odd[0], name)
-            raise DataError(f"{self.where(odd[0], name)} is {shown}, not a number. {remedy}")
+        is_bad = np.array([number is None for number in numbers])[codes]
+        bad = np.flatnonzero(is_bad if missing is None else is_bad & ~missing)
+        if len(bad):
+            cell = self._cell_text(bad[0], name)
+            raise DataError(f"{self.where(bad[0], name)} is {cell}, not a number. {remedy}")
         return Values(np.array([number or 0 for number in numbers])[codes], missing)
 
-    def _shown(self, row: int, name: str) -> str:
+    def _cell_text(self, row: int, name: str) -> str:
         return repr(self.columns[name][int(row)].as_py())[:80]
 
 
-def place_name(source: str, place: int, column: str) -> str:
-    return f"{source}, row {place}, column '{column}'"
+def cell_location(source: str, row_number: int, column: str) -> str:
+    return f"{source}, row {row_number}, column '{column}'"
 
 
 def missing_value(where: str) -> DataError:
@@ -201,53 +220,12 @@ def missing_value(where: str) -> DataError:
 
 
 def _cast(texts: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array | None:
-    """As the first kind that fits every cell. That is far quicker than reading each in Python."""
+    """Cast to the first type that fits every cell, which is far quicker than parsing in Python."""
     for kind in kinds:
         with suppress(pa.ArrowException):
             texts[:64].cast(kind)  # a cast that fails is slow, so fail early
             return texts.cast(kind)
     return None
-
-
-def _number(text: str) -> int | float | None:
-    if (word := text.lower()) in ("true", "false"):
-        return int(word == "true")
-    try:
-        number = float(text := text.replace("−", "-").replace("_", "?"))
-    except ValueError:
-        return None
-    return int(text) if text.lstrip("+-").isdecimal() and abs(number) < 2.0**63 else number
-
-
-def _seconds(text: str) -> float | None:
-    """Read a number, a date or a time of day."""
-    if (number := _number(text)) is not None:
-        return number
-    text = f"00:{text}" if _MINUTES_AND_SECONDS.fullmatch(text) else text
-    moment: datetime | None
-    try:
-        moment = datetime.fromisoformat(f"1970-01-01 {text}" if text[2:3] == ":" else text)
-    except ValueError:
-        moment = _spelled_moment(text) if _DATE_OR_TIME.search(text) else None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
-
-
-def _spelled_moment(text: str) -> datetime | None:
-    """None where day and month could be swapped. With dots, the day always comes first."""
-    from dateutil.parser import parse
-
-    orders = [False] if text[:4].isdigit() else [True] if "." in text[:3] else [False, True]
-    text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would take GMT+2 to lie west
-    try:
-        moments = {parse(text, default=_EPOCH, tzinfos=_zone, dayfirst=first) for first in orders}
-    except (ValueError, OverflowError):
-        return None
-    return moments.pop() if len(moments) == 1 else None
-
-
-def _zone(name: str | None, offset_s: int | None) -> int | None:
-    """Only an offset counts. A name such as CST stands for several zones."""
-    return offset_s
 
 
 def is_text_type(kind: pa.DataType) -> bool:

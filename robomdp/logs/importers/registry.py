@@ -1,37 +1,101 @@
-"""Opening a table's file by its suffix."""
+"""The file formats that can be read as tables.
 
+A new format is one module with a function `open(path, expected) -> Table`, and one line in
+`IMPORTERS`. `expected` holds likely column names, for a format whose header must be searched for.
+A format that fits in memory can return an `ArrowTable` of its columns.
+
+The command line's help imports this module, so it imports no library.
+"""
+
+import pkgutil
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from robomdp.errors import FileError
-from robomdp.logs.importers.binary import ParquetTable
-from robomdp.logs.importers.rl_datasets import MinariTable, open_npz
-from robomdp.logs.importers.table import Table
+from robomdp.errors import FileError, RobomdpError, or_list
 
-_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson", ".json")
-_IN_A_FOLDER = (".csv", ".tsv", ".jsonl", ".ndjson", *_PARQUET)
-_NOT_READ = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".npy", ".pkl", ".mat", ".zip", ".feather")
+if TYPE_CHECKING:
+    from robomdp.logs.importers.table import Table
 
 
-def open_table(path: Path, expected: Collection[str]) -> Table:
-    """`expected` holds column names by which to know the header of a text file."""
-    suffix = _suffix(path)
-    if path.is_dir():
-        return MinariTable(path)
-    if suffix in _PARQUET:
-        return ParquetTable(path)
-    if suffix == ".npz":
-        return open_npz(path)
-    if suffix in _NOT_READ:
-        raise FileError(f"{path} is a {suffix} file. Save it as CSV, Parquet or npz.")
-    from robomdp.logs.importers.text import CsvTable, JsonLinesTable  # these load Arrow's functions
+@dataclass(frozen=True)
+class Importer:
+    """A format, and how to recognize it."""
 
-    return JsonLinesTable(path) if suffix in _JSON_LINES else CsvTable(path, expected)
+    name: str  # for help and error messages
+    opener: str  # "module:function", imported on first use. A leading dot means this package
+    suffixes: tuple[str, ...] = ()  # of its files, which are also read when their folder is given
+    # Other kinds of file have these suffixes too, so such a file is read only if it is named.
+    shared_suffixes: tuple[str, ...] = ()
+    folder_markers: tuple[str, ...] = ()  # a folder has this format if it matches one such glob
+
+
+_CSV = Importer("CSV", ".text:CsvTable", (".csv",))  # also reads files of any unknown suffix
+IMPORTERS = [
+    _CSV,
+    Importer("TSV", ".text:CsvTable", (".tsv",)),
+    Importer("JSON Lines", ".text:JsonLinesTable", (".jsonl", ".ndjson"), (".json",)),
+    Importer("Parquet", ".parquet:ParquetTable", (".parquet", ".pq")),
+    Importer("D4RL npz", ".d4rl:open_npz", shared_suffixes=(".npz",)),
+    Importer(
+        "Minari", ".minari:open_minari", folder_markers=("data/metadata.json", "metadata.json")
+    ),
+]
+# Unless an importer claims one of these, it is refused instead of being read as text.
+_BINARY_SUFFIXES = (
+    *(".xlsx", ".xls", ".ods", ".h5", ".hdf5"),
+    *(".npy", ".pkl", ".mat", ".zip", ".feather"),
+)
+
+
+def format_names() -> str:
+    """Such as "CSV, Parquet or Minari"."""
+    return or_list([importer.name for importer in IMPORTERS])
+
+
+def open_table(path: Path, expected: Collection[str]) -> "Table":
+    """Open a file by its suffix, or a folder by its contents."""
+    importer = _find_importer(path)
+    name = importer.opener
+    opener = pkgutil.resolve_name(f"{__package__}{name}" if name.startswith(".") else name)
+    try:
+        return opener(path, expected)
+    except RobomdpError:
+        raise
+    except (OSError, ValueError) as error:
+        raise FileError(
+            f"{path} cannot be read as {importer.name} ({error}). Check the file."
+        ) from error
 
 
 def is_table_file(path: Path) -> bool:
-    """Whether a file is read when its folder is named."""
-    return _suffix(path) in _IN_A_FOLDER
+    """Whether a file is read when its folder is given."""
+    return any(_suffix(path) in importer.suffixes for importer in IMPORTERS)
+
+
+def folder_marker(folder: Path) -> tuple[Importer, Path] | None:
+    """If the whole folder is one data set: its importer, and the file that shows the format."""
+    for importer in IMPORTERS:
+        for pattern in importer.folder_markers:
+            for marker in sorted(folder.glob(pattern)):
+                return importer, marker
+    return None
+
+
+def _find_importer(path: Path) -> Importer:
+    if path.is_dir():
+        found = folder_marker(path)
+        if found is None:
+            raise FileError(f"{path} is a folder of no known format. Give {format_names()}.")
+        return found[0]
+    suffix = _suffix(path)
+    for importer in IMPORTERS:
+        if suffix in importer.suffixes + importer.shared_suffixes:
+            return importer
+    if suffix in _BINARY_SUFFIXES:
+        raise FileError(f"{path} is a {suffix} file. Save it as {format_names()}.")
+    return _CSV
 
 
 def _suffix(path: Path) -> str:

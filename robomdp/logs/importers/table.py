@@ -10,45 +10,49 @@ from robomdp.errors import ConfigError, DataError, unknown
 from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.chunk import Chunk
 
-HEAD_ROWS = 10_000
-ChunkReader = Callable[[], Chunk]
+HEAD_ROWS = 10_000  # how many rows are inspected to find column types and the period
+ChunkReader = Callable[[], Chunk]  # reads one chunk when called
 
 
 class Table(ABC):
-    source: str  # what errors call it
-    names: Sequence[str]
+    """What an importer returns."""
+
+    source: str  # its name in error messages
+    names: Sequence[str]  # of its columns
     unusable: Mapping[str, DataError] = {}  # nested columns that cannot be flattened, and why
 
     @abstractmethod
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[ChunkReader]:
-        """Cut some columns into chunks of about `rows`, which any thread may then read."""
+        """Split the named columns into chunks of about `rows` rows. Any thread may read one."""
 
     @cached_property
     def head(self) -> Chunk:
-        """The first rows, from which the kinds of the columns and the period are told."""
-        readers = self.chunks(self.names, HEAD_ROWS)
-        if chunk := next(filter(len, (read() for read in readers)), None):
-            return chunk
+        """The first rows, from which the column types and the period are inferred."""
+        for read in self.chunks(self.names, HEAD_ROWS):
+            chunk = read()
+            if len(chunk):
+                return chunk
         raise no_rows(self.source)
 
     def holds_text(self, name: str) -> bool | None:
         return self.head.holds_text(name)
 
     def find(self, name: str) -> str | None:
-        """The column of this name, in whatever case and spacing."""
-        alike = self._by_plain.get(normalized_name(name), [])
-        found = [own for own in alike if own == name] or alike
+        """The column of this name, ignoring case and spacing."""
+        alike = self._by_normalized_name.get(normalized_name(name), [])
+        found = [column for column in alike if column == name] or alike
         if len(found) > 1:
             raise DataError(f"{self.source} has {len(found)} columns '{name}'. Rename the others.")
         return found[0] if found else None
 
     def require(self, name: str) -> str:
-        if column := self.find(name):
+        column = self.find(name)
+        if column:
             return column
         raise ConfigError(f"{self.source}: {unknown('column', name, self.names)}")
 
     def expand(self, name: str) -> list[str]:
-        """A name as it was given, or the plain names of a vector's entries or a pattern's matches.
+        """The column `name`, or else the normalized names of a vector or a pattern's matches.
 
         "obs" stands for obs_0, obs_1 and so on. So does "obs_*".
         """
@@ -56,18 +60,18 @@ class Table(ABC):
             return [name.strip()]
         if name in self.unusable:
             raise self.unusable[name]
-        entry = re.compile(re.escape(normalized_name(name)) + r"[_.\[]?\d+\]?")
-        names = list(self._by_plain)
-        return [own for own in names if entry.fullmatch(own)] or fnmatch.filter(
-            names, normalized_name(name)
-        )
+        pattern = normalized_name(name)
+        entry = re.compile(re.escape(pattern) + r"[_.\[]?\d+\]?")
+        columns = list(self._by_normalized_name)
+        entries = [column for column in columns if entry.fullmatch(column)]
+        return entries or fnmatch.filter(columns, pattern)
 
     @cached_property
-    def _by_plain(self) -> dict[str, list[str]]:
-        by_plain: dict[str, list[str]] = {}
+    def _by_normalized_name(self) -> dict[str, list[str]]:
+        by_normalized_name: dict[str, list[str]] = {}
         for name in self.names:
-            by_plain.setdefault(normalized_name(name), []).append(name)
-        return by_plain
+            by_normalized_name.setdefault(normalized_name(name), []).append(name)
+        return by_normalized_name
 
 
 def no_rows(source: str) -> DataError:

@@ -23,17 +23,19 @@ import pyarrow.json
 from robomdp.errors import DataError, FileError
 from robomdp.logs.arrow import to_numpy
 from robomdp.logs.flatten import normalized_name
-from robomdp.logs.importers.binary import flat_columns
 from robomdp.logs.importers.chunk import Chunk
+from robomdp.logs.importers.frames import flat_columns
 from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.importers.table import ChunkReader, Table, no_rows
 
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 200
-_PADDING = ' \t\xa0"'  # a quote after a space is not one to the parser, and stays in the cell
+# Trimmed from cells. The parser does not treat a quote after a space as a quote, and leaves it in.
+_PADDING = ' \t\xa0"'
 _ENTRY_NUMBER = re.compile(r"[_.\[]?\d+\]?$")
 _OPTIONAL_NAMES = {name for role, names in USUAL_NAMES.items() if role != "state" for name in names}
-_CHARACTERS_PER_ROW = 16  # turns a number of rows into a block size; no more than a guess
+_CHARACTERS_PER_ROW = 16  # a rough figure, which turns a number of rows into a block size
+_MAX_LINES_IN_CELL = 100
 
 
 @contextmanager
@@ -54,8 +56,8 @@ def _blocks(path: Path, skip: int, rows: int) -> Iterator[tuple[str, int]]:
         line = 1 + len(list(islice(file, skip)))
         while block := file.read(rows * _CHARACTERS_PER_ROW):
             block += file.readline()
-            if block.count('"') % 2:  # a quoted cell goes on over the line's end
-                for rest in islice(file, 100):
+            if block.count('"') % 2:  # a quoted cell continues on the next line
+                for rest in islice(file, _MAX_LINES_IN_CELL):
                     block += rest
                     if rest.count('"') % 2:
                         break
@@ -70,14 +72,16 @@ class CsvTable(Table):
     """
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
-        self._path, self.source = path, str(path)
+        self._path = path
+        self.source = str(path)
         wanted = {normalized_name(name) for name in expected} - {"*"}
 
-        def likeness(cells: list[str]) -> tuple[int, int]:
+        def header_score(cells: list[str]) -> tuple[int, int]:
+            """How many expected names the line has, and then how many words."""
             words = {normalized_name(cell) for cell in cells if cell.lstrip("%_/")[:1].isalpha()}
             found = wanted & (words | {_ENTRY_NUMBER.sub("", word) for word in words})
             found |= {name for name in wanted if "*" in name and fnmatch.filter(words, name)}
-            # Words such as "done" and "late" turn up in cells too, so alone they show no header.
+            # Words such as "done" and "late" turn up in cells too, so alone they prove nothing.
             return (0 if found <= _OPTIONAL_NAMES else len(found)), len(words)
 
         with _opened(path) as file:
@@ -89,41 +93,47 @@ class CsvTable(Table):
             ]
         if not any(line.strip() for line in lines):
             raise no_rows(self.source)
-        cells, self._separator, self._header_line = max(candidates, key=lambda c: likeness(c[0]))
-        if not likeness(cells)[1]:
+        best = max(candidates, key=lambda candidate: header_score(candidate[0]))
+        cells, self._separator, self._header_line = best
+        _, n_words = header_score(cells)
+        if not n_words:
             raise DataError(
                 f"{path} has no header. Put the names of the columns on its first line."
             )
         self._header = "\n" + lines[self._header_line - 1]
-        self.names = [cell or f"column {place}" for place, cell in enumerate(cells, 1)]
+        self.names = [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[ChunkReader]:
         for block, line in _blocks(self._path, self._header_line, rows):
             yield partial(self._read, names, block, line)
 
     def _read(self, names: Sequence[str], block: str, line: int) -> Chunk:
-        if (again := f"\n{block}".find(self._header)) >= 0:
-            line += block.count("\n", 0, again)
+        second_header = f"\n{block}".find(self._header)
+        if second_header >= 0:
+            line += block.count("\n", 0, second_header)
             raise DataError(
                 f"{self.source}, row {line} repeats the header. Give each run as a file of its own."
             )
         try:
-            columns = self._parse_even(block)
-            places = np.arange(line, line + len(columns[0]))
+            columns = self._parse_regular(block)
+            row_numbers = np.arange(line, line + len(columns[0]))
         except pa.ArrowInvalid:
-            columns, places = self._parse_ragged(block, line)
+            columns, row_numbers = self._parse_ragged(block, line)
         columns = [pc.utf8_trim(column, _PADDING) for column in columns]
-        if not pc.all(is_filled := _is_filled(columns[0])).as_py():
+        is_filled = _is_filled(columns[0])
+        if not pc.all(is_filled).as_py():  # drop the rows in which every cell is empty
             for column in columns[1:]:
                 is_filled = pc.or_(is_filled, _is_filled(column))
             columns = [column.filter(is_filled) for column in columns]
-            places = places[to_numpy(is_filled)]
+            row_numbers = row_numbers[to_numpy(is_filled)]
         by_name = dict(zip(self.names, columns, strict=True))
         chosen = {name: by_name[name] for name in names}
-        return Chunk(self.source, chosen, places, True, self._separator == ";")
+        return Chunk(
+            self.source, chosen, row_numbers, from_text=True, decimal_commas=self._separator == ";"
+        )
 
-    def _parse_even(self, block: str) -> list[pa.Array]:
-        keys = [str(place) for place in range(len(self.names))]
+    def _parse_regular(self, block: str) -> list[pa.Array]:
+        keys = [str(index) for index in range(len(self.names))]
         data = block.encode()
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -136,7 +146,9 @@ class CsvTable(Table):
     def _parse_ragged(self, block: str, line: int) -> tuple[list[pa.Array], np.ndarray]:
         """The slow way, for comments and for rows with too few or too many separators."""
         reader = csv.reader(io.StringIO(block), delimiter=self._separator, skipinitialspace=True)
-        width, rows, places = len(self.names), [], []
+        width = len(self.names)
+        rows = []
+        row_numbers = []
         try:
             for cells in reader:
                 if len(cells) != width and cells and cells[0].startswith("#"):
@@ -144,12 +156,12 @@ class CsvTable(Table):
                 if any(cell.strip() for cell in cells[width:]):
                     raise csv.Error(f"it has {len(cells)} cells, and the header {width}")
                 rows.append(cells[:width] + [""] * (width - len(cells)))
-                places.append(line + reader.line_num - 1)
+                row_numbers.append(line + reader.line_num - 1)
         except csv.Error as error:
-            place = line + reader.line_num - 1
-            raise DataError(f"{self.source}, row {place}: {error}. Mend that row.") from None
-        columns = [pa.array([row[place] for row in rows], pa.string()) for place in range(width)]
-        return columns, np.array(places, np.int64)
+            number = line + reader.line_num - 1
+            raise DataError(f"{self.source}, row {number}: {error}. Fix that row.") from None
+        columns = [pa.array([row[index] for row in rows], pa.string()) for index in range(width)]
+        return columns, np.array(row_numbers, np.int64)
 
 
 def _header_cells(line: str, separator: str) -> list[str]:
@@ -162,12 +174,13 @@ def _is_filled(column: pa.Array) -> pa.Array:
 
 
 class JsonLinesTable(Table):
-    """One object a line. Lists become numbered columns, and a key that is left out is empty."""
+    """One object on each line. Lists become numbered columns, and a missing key is empty."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self.source = path, str(path)
+    def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
+        self._path = path
+        self.source = str(path)
         # A flag that is written only where it is true may first appear far down the file.
-        found = (self._read(None, *block).columns for block in _blocks(path, 0, 1 << 19))
+        found = (self._read(None, *block).columns for block in _blocks(path, skip=0, rows=1 << 19))
         self.names = list(dict.fromkeys(name for columns in found for name in columns))
         if not self.names:
             raise no_rows(self.source)
@@ -177,7 +190,9 @@ class JsonLinesTable(Table):
             yield partial(self._read, names, block, line)
 
     def _read(self, names: Sequence[str] | None, block: str, line: int) -> Chunk:
-        lines = {place: text for place, text in enumerate(block.split("\n"), line) if text.strip()}
+        lines = {
+            number: text for number, text in enumerate(block.split("\n"), line) if text.strip()
+        }
         data = block.encode()
         options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         try:
@@ -194,25 +209,27 @@ class JsonLinesTable(Table):
     def _parse_mixed(self, lines: Mapping[int, str]) -> dict[str, pa.Array]:
         """The slow way, for NaN and for columns of mixed types. Every cell becomes text."""
         records = []
-        for place, text in lines.items():
+        for number, text in lines.items():
             try:
-                if not isinstance(record := json.loads(text), dict):
-                    raise ValueError("it is no object")
+                record = json.loads(text)
+                if not isinstance(record, dict):
+                    raise ValueError("it is not an object")
                 records.append(dict(_cells(record, "")))
             except (ValueError, RecursionError) as error:
                 raise DataError(
-                    f"{self.source}, row {place}: {error}. Write one JSON object on each line."
+                    f"{self.source}, row {number}: {error}. Write one JSON object on each line."
                 ) from None
         names = dict.fromkeys(name for record in records for name in record)
         return {name: pa.array([record.get(name, "") for record in records]) for name in names}
 
 
 def _cells(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    """Flatten a JSON value into pairs of column name and text."""
     if isinstance(value, dict):
         for key, member in value.items():
             yield from _cells(member, f"{name}.{key}" if name else key)
     elif isinstance(value, list):
-        for place, member in enumerate(value):
-            yield from _cells(member, f"{name}_{place}")
+        for index, member in enumerate(value):
+            yield from _cells(member, f"{name}_{index}")
     elif value is not None:
         yield name, str(value)

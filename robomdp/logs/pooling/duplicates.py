@@ -1,11 +1,14 @@
 """Reading logs so that each episode counts once.
 
-Two episodes are one if they share an id, or a simulator's seed and all the actions of the shorter.
-The longer one is kept. Equal content proves nothing, since independent episodes may be identical.
+An episode is a *copy* of another if they have the same id. It is a *repeat* if they have the same
+simulator and seed, and the longer one begins with all the actions of the shorter. Of each such
+group, the longest is kept. Equal content alone proves nothing, since independent episodes may
+be identical.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +19,7 @@ from robomdp.logs.pooling.episode_index import (
     EPISODE,
     EpisodeIndex,
     index_episodes,
-    mixed,
+    splitmix64,
 )
 from robomdp.logs.reader import Log
 from robomdp.logs.transitions import Transitions, rebatch
@@ -30,145 +33,200 @@ SEED_IGNORED = (
 
 
 class DistinctEpisodes:
-    """The episodes of some logs, less the duplicates, and less those that a model holds.
+    """The episodes of some logs, without duplicates and without those that a model already holds.
 
-    Arrays have an entry for each of the model's episodes, and then for each of every log's.
+    The arrays have an entry for each of the model's episodes, and then for each of every log's.
+    Below, an episode is named by its index into them.
     """
 
-    def __init__(self, logs: Sequence[Log], in_model: np.ndarray | None = None) -> None:
-        in_model = np.zeros(0, EPISODE) if in_model is None else in_model
+    def __init__(
+        self, logs: Sequence[Log], in_model: np.ndarray | None = None, keep_repeats: bool = False
+    ) -> None:
+        """`in_model` holds the `EPISODE` records of a model that is being updated."""
+        if in_model is None:
+            in_model = np.zeros(0, EPISODE)
         _require_none_discarded(logs, in_model)
         indexes = [in_model, *map(index_episodes, logs)]
-        self._logs, self._all = logs, np.concatenate(indexes)
-        self._offsets = np.cumsum([len(index) for index in indexes])
-        self._places = np.arange(len(self._all))
-        self._is_new = self._places >= len(in_model)
-        self._kept = self._places.copy()  # the episode that stands for each
+        self._logs = logs
+        self._records = np.concatenate(indexes)
+        self._log_starts = np.cumsum([len(index) for index in indexes])  # and the end of the last
+        self._indices = np.arange(len(self._records))
+        self._is_new = self._indices >= len(in_model)
+        self._representative = self._indices.copy()  # the episode that is kept in place of each
         self.notes: tuple[str, ...] = ()
 
-        ids = mixed(self._all["id"]) + self._all["start"].astype(np.uint64)
-        self._merge(self._places, self._longest(self._places, ids, ids))
-        n_by_id = self._count_duplicates()
+        ids = splitmix64(self._records["id"]) + self._records["start"].astype(np.uint64)
+        self._merge(self._indices, self._longest(self._indices, ids, ids))
+        n_copies = self._count_duplicates()
+        # Whether the logs hold every episode of the model.
         self.covers_model = bool(self._is_in_logs()[~self._is_new].all())
-        self._merge_repeats()
-        self.left_out = +Counter({_COPIES: n_by_id, _REPEATS: self._count_duplicates() - n_by_id})
-        self.episodes = self._all[self._kept == self._places]  # all that the new model holds
+        if not keep_repeats:
+            self._merge_repeats()
+        n_repeats = self._count_duplicates() - n_copies
+        self.left_out = +Counter({_COPIES: n_copies, _REPEATS: n_repeats})  # + drops zero counts
+        self.episodes = self._records[self._is_kept()]  # all that the new model holds
 
-    def batches(self, place: int, size: int) -> Iterator[tuple[Transitions, np.ndarray | None]]:
-        """One log's rows, and which of them the model holds, where an episode has grown since."""
-        own = slice(*self._offsets[place : place + 2])
-        is_kept, steps_in_model = self._kept[own] == self._places[own], self._steps_in_model[own]
-        is_whole = is_kept.all() and not steps_in_model.any()
+    def batches(
+        self, log_number: int, size: int, channels: Collection[str] | None = None
+    ) -> Iterator[tuple[Transitions, np.ndarray | None]]:
+        """One log's distinct episodes, in batches of up to `size` rows.
+
+        Each batch comes with a mask of the rows that the model already holds, or with None. It
+        holds some where an episode has grown since. Only the named `channels` are kept, or all.
+        """
+        of_log = slice(self._log_starts[log_number], self._log_starts[log_number + 1])
+        is_kept = self._representative[of_log] == self._indices[of_log]
+        steps_in_model = self._steps_in_model[of_log]
+        keeps_every_row = is_kept.all() and not steps_in_model.any()
         counter = EpisodeCounter()
-        for batch in rebatch(self._logs[place], size):
-            if is_whole:
+        stored = (_with_channels(batch, channels) for batch in self._logs[log_number])
+        for batch in rebatch(stored, size):
+            if keeps_every_row:
                 yield batch, None
                 continue
-            number, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
-            if (wanted := is_kept[number]).any():
-                yield batch[wanted], (batch.step < steps_in_model[number])[wanted]
+            episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
+            is_wanted = is_kept[episode]
+            if is_wanted.any():
+                is_in_model = batch.step < steps_in_model[episode]
+                yield batch[is_wanted], is_in_model[is_wanted]
 
     def _merge(self, duplicates: np.ndarray, kept: np.ndarray) -> None:
-        self._kept[duplicates] = kept
-        while (self._kept[self._kept] != self._kept).any():
-            self._kept = self._kept[self._kept]
-        self._steps_in_model = np.zeros(len(self._all), np.int32)
-        old = ~self._is_new
-        np.maximum.at(self._steps_in_model, self._kept[old], self._all["stop"][old])
+        """Let each episode of `kept` stand for the corresponding one of `duplicates`."""
+        representative = self._representative
+        representative[duplicates] = kept
+        while (representative[representative] != representative).any():  # follow chains to the end
+            representative = representative[representative]
+        self._representative = representative
+        self._steps_in_model = np.zeros(len(self._records), np.int32)
+        is_old = ~self._is_new
+        np.maximum.at(self._steps_in_model, representative[is_old], self._records["stop"][is_old])
+
+    def _is_kept(self) -> np.ndarray:
+        return self._representative == self._indices
 
     def _count_duplicates(self) -> int:
-        return int((self._is_new & (self._kept != self._places)).sum())
+        return int((self._is_new & ~self._is_kept()).sum())
 
     def _is_in_logs(self) -> np.ndarray:
-        return np.isin(self._kept, self._kept[self._is_new])
+        """Which episodes are in the logs, themselves or as a duplicate."""
+        return np.isin(self._representative, self._representative[self._is_new])
 
-    def _longest(self, places: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        return _Lookup(places, keys, self._all["stop"][places]).find(wanted)
+    def _longest(self, episodes: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """For each `wanted` key, the longest of the `episodes` that has it among `keys`, or -1."""
+        return _EpisodeLookup(episodes, keys, self._records["stop"][episodes]).find(wanted)
 
     def _merge_repeats(self) -> None:
-        seed, outcomes = self._all["seed"], self._all["outcomes"]
-        seeded = np.flatnonzero((self._kept == self._places) & (seed != 0))
-        _, group, sizes = np.unique(seed[seeded], return_inverse=True, return_counts=True)
-        if not len(shared := seeded[sizes[group] > 1]):
+        seed = self._records["seed"]
+        outcomes = self._records["outcomes"]
+        seeded = np.flatnonzero(self._is_kept() & (seed != 0))
+        _, group, group_sizes = np.unique(seed[seeded], return_inverse=True, return_counts=True)
+        candidates = seeded[group_sizes[group] > 1]  # those that share their seed with another
+        if not len(candidates):
             return
-        keys = seed[shared] + self._all["actions"][shared]
-        ends = _Lookup(shared, keys, self._all["stop"][shared])
-        equal = ends.find(keys)
-        longer = self._find_longer(shared, ends)
-        if longer is None or (outcomes[equal] != outcomes[shared]).any():
+        keys = seed[candidates] + self._records["actions"][candidates]
+        by_actions = _EpisodeLookup(candidates, keys, self._records["stop"][candidates])
+        equal = by_actions.find(keys)
+        longer = self._find_longer(candidates, by_actions)
+        if longer is None or (outcomes[equal] != outcomes[candidates]).any():
             self.notes = (SEED_IGNORED,)
-            seed[outcomes != 0] = 0  # those of Gymnasium environments
+            seed[outcomes != 0] = 0  # only Gymnasium environments have an outcome hash
             return
-        self._merge(shared, equal)
-        only_in_model = shared[~self._is_in_logs()[shared]]
+        self._merge(candidates, equal)
+        only_in_model = candidates[~self._is_in_logs()[candidates]]
         shorter = np.flatnonzero(longer >= 0)
         self._merge(shorter, longer[shorter])
-        self._merge_into_model(shared, only_in_model)
+        self._merge_into_model(candidates, only_in_model)
 
-    def _find_longer(self, shared: np.ndarray, ends: "_Lookup") -> np.ndarray | None:
-        """For each episode, a longer one that begins as it does, or -1.
+    def _find_longer(
+        self, candidates: np.ndarray, by_actions: "_EpisodeLookup"
+    ) -> np.ndarray | None:
+        """For each episode, a longer one that begins with the same seed and actions, or -1.
 
         None if the same seed and actions have led to different outcomes.
         """
-        seed, stop = self._all["seed"], self._all["stop"]
-        longest = self._longest(shared, seed[shared], seed[shared])
-        uneven_seeds = seed[shared[stop[shared] < stop[longest]]]
-        is_wanted = np.isin(seed, uneven_seeds)
-        longer = np.full(len(self._all), -1)
-        for log, first, end in zip(self._logs, self._offsets, self._offsets[1:], strict=False):
-            for prefixes in EpisodeIndex(log) if is_wanted[first:end].any() else ():
-                episode = self._kept[first + prefixes.number]
-                found = ends.find(seed[episode] + prefixes.actions)
+        seed = self._records["seed"]
+        stop = self._records["stop"]
+        longest = self._longest(candidates, seed[candidates], seed[candidates])
+        seeds_of_unequal_lengths = seed[candidates[stop[candidates] < stop[longest]]]
+        is_wanted = np.isin(seed, seeds_of_unequal_lengths)
+        longer = np.full(len(self._records), -1)
+        for log, first, end in zip(
+            self._logs, self._log_starts, self._log_starts[1:], strict=False
+        ):
+            if not is_wanted[first:end].any():
+                continue
+            for prefixes in EpisodeIndex(log):
+                episode = self._representative[first + prefixes.episode]
+                found = by_actions.find(seed[episode] + prefixes.actions)
                 rows = np.flatnonzero((found >= 0) & (prefixes.steps < stop[episode]))
-                if (self._all["outcomes"][found[rows]] != prefixes.outcomes[rows]).any():
+                if (self._records["outcomes"][found[rows]] != prefixes.outcomes[rows]).any():
                     return None
                 longer[found[rows]] = episode[rows]
         return longer
 
-    def _merge_into_model(self, shared: np.ndarray, old: np.ndarray) -> None:
+    def _merge_into_model(self, candidates: np.ndarray, old: np.ndarray) -> None:
         """Find new episodes that were cut short, and begin as a longer, `old` one does.
 
-        That one's log is not at hand, so the two can be compared only at a checkpoint. One that
-        agrees so far and ends between two checkpoints may or may not be a repeat, and is refused.
+        The old one's log is not available, so the two can be compared only at a checkpoint. An
+        episode that agrees at its last checkpoint and then goes on may or may not be a repeat,
+        and is refused.
         """
-        episodes, shared = self._all, shared[self._kept[shared] == shared]
-        is_fresh = self._steps_in_model[shared] == 0
-        new = shared[is_fresh & ~episodes["terminated"][shared]]
-        last = np.searchsorted(CHECKPOINT_STEPS, episodes["stop"][new], "right") - 1
-        for checkpoint in np.unique(last):
-            keys = episodes["seed"] + episodes["checkpoints"][:, checkpoint]
-            short = new[last == checkpoint]
+        records = self._records
+        stop = records["stop"]
+        candidates = candidates[self._is_kept()[candidates]]
+        is_uncounted = self._steps_in_model[candidates] == 0
+        new = candidates[is_uncounted & ~records["terminated"][candidates]]
+        last_checkpoint = np.searchsorted(CHECKPOINT_STEPS, stop[new], "right") - 1
+        for checkpoint in np.unique(last_checkpoint):
+            keys = records["seed"] + records["checkpoints"][:, checkpoint]
+            short = new[last_checkpoint == checkpoint]
             found = self._longest(old, keys[old], keys[short])
-            fits = (found >= 0) & (episodes["stop"][found] > episodes["stop"][short])
+            agrees = (found >= 0) & (stop[found] > stop[short])
             steps = CHECKPOINT_STEPS[checkpoint]
-            if len(unsure := short[fits & (episodes["stop"][short] > steps)]):
-                log = self._logs[np.searchsorted(self._offsets, unsure[0], "right") - 1]
+            undecided = short[agrees & (stop[short] > steps)]
+            if len(undecided):
+                log = self._logs[np.searchsorted(self._log_starts, undecided[0], "right") - 1]
                 raise MismatchError(
                     f"An episode in {log.path} has the seed and the first {steps} actions of a "
                     "longer one in the model, which cannot tell whether the rest repeats too. Give "
                     "the model's own logs as well, and each episode will count once."
                 )
-            self._merge(short[fits], found[fits])
+            self._merge(short[agrees], found[agrees])
 
 
-class _Lookup:
+class _EpisodeLookup:
     """Finds episodes by a hash. Of several it gives the longest, and among equals the first."""
 
-    def __init__(self, places: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> None:
-        order = np.lexsort((places, -lengths, keys))
+    def __init__(self, episodes: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> None:
+        order = np.lexsort((episodes, -lengths, keys))
+        # The extra entry is found for a key that is greater than all the others.
         self._keys = np.append(keys[order], np.zeros(1, np.uint64))
-        self._places = np.append(places[order], -1)
+        self._episodes = np.append(episodes[order], -1)
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """-1 for a key that no episode has."""
         found = np.searchsorted(self._keys[:-1], keys)
-        return np.where(self._keys[found] == keys, self._places[found], -1)
+        return np.where(self._keys[found] == keys, self._episodes[found], -1)
+
+
+def _with_channels(batch: Transitions, names: Collection[str] | None) -> Transitions:
+    """Drop the channels that are not among `names`. None keeps them all."""
+    if names is None:
+        return batch
+    dropped_bytes = sum(array.nbytes for name, array in batch.channels.items() if name not in names)
+    kept = {name: array for name, array in batch.channels.items() if name in names}
+    batch = replace(batch, channels=kept)
+    if dropped_bytes <= batch.state.nbytes:
+        return batch
+    # A stored batch's columns share one buffer, which is freed only if the rest are copied out.
+    return Transitions.from_columns({name: array.copy() for name, array in batch.columns().items()})
 
 
 def _require_none_discarded(logs: Sequence[Log], in_model: np.ndarray) -> None:
     discarded = list({episode for log in logs for episode in log.discarded})
-    if len(struck := in_model["id"][np.isin(in_model["id"], discarded)]):
+    discarded_in_model = in_model["id"][np.isin(in_model["id"], discarded)]
+    if len(discarded_in_model):
         raise MismatchError(
-            f"The model holds episode {struck[0]}, which has since been discarded from its log. "
-            "An update cannot take steps out, so estimate anew."
+            f"The model holds episode {discarded_in_model[0]}, which has since been discarded from "
+            "its log. An update cannot take steps out, so estimate a new model."
         )

@@ -8,20 +8,22 @@ from robomdp.files import PathLike
 from robomdp.logs.identity import Identity, group_by_robot
 from robomdp.logs.reader import Log, LogFile, log_paths
 
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 
 
 def robots_of(logs: Sequence[Log], in_model: Sequence[Identity] = ()) -> tuple[Identity, ...]:
+    """The distinct identities of a model and of some logs."""
     identities = [*in_model, *(log.header.robot_identity for log in logs)]
     return tuple({identity.name: identity for identity in identities}.values())
 
 
 def choose_robots(logs: Sequence[Log], names: Sequence[str]) -> tuple[list[Log], Counter[str]]:
-    """The logs of the robots whose names begin as one of `names`, and a count of the others."""
+    """The logs of the robots whose names begin with one of `names`, and a count of the others."""
     if not names:
         return list(logs), Counter()
     groups = group_by_robot(robots_of(logs))
-    named = [group for group in groups if any(one.name.startswith(tuple(names)) for one in group)]
+    prefixes = tuple(names)
+    named = [group for group in groups if any(robot.name.startswith(prefixes) for robot in group)]
     if not named:
         raise ConfigError(
             f"No robot's name begins with {' or '.join(map(repr, names))}. Choose from:\n"
@@ -51,23 +53,24 @@ def files_of_robot(folder: PathLike, robot: Identity) -> list[PathLike]:
     """The files in a log that this robot made."""
     logs = [LogFile(path) for path in log_paths(folder)]
     groups = group_by_robot(robots_of(logs, [robot]))
-    own = next(group for group in groups if robot in group)
-    return [log.path for log in logs if log.header.robot_identity in own]
+    same_robot = next(group for group in groups if robot in group)
+    return [log.path for log in logs if log.header.robot_identity in same_robot]
 
 
 def _listing(
     groups: list[list[Identity]], logs: Sequence[Log], in_model: Sequence[Identity] = ()
 ) -> str:
     """A line for each robot with its files, and another with how it differs from the first."""
-    first, lines = groups[0][0], []
-    for group in groups[:_MOST_LISTED]:
-        places = [str(log.path) for log in logs if log.header.robot_identity in group]
+    first = groups[0][0]
+    lines = []
+    for group in groups[:_MAX_LISTED]:
+        sources = [str(log.path) for log in logs if log.header.robot_identity in group]
         if any(identity in in_model for identity in group):
-            places.insert(0, "the model")
-        lines.append(f"  {group[0].name}: {short_list(places, 1)}")
+            sources.insert(0, "the model")
+        lines.append(f"  {group[0].name}: {short_list(sources, 1)}")
         if group is not groups[0]:
             difference = group[0].difference(first) or "what older logs do not record"
             lines.append(f"    differs from the first in {difference}")
-    if len(groups) > _MOST_LISTED:
-        lines.append(f"  and {len(groups) - _MOST_LISTED} more")
+    if len(groups) > _MAX_LISTED:
+        lines.append(f"  and {len(groups) - _MAX_LISTED} more")
     return "\n".join(lines)

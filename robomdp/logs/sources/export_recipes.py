@@ -1,9 +1,9 @@
-"""The recipe file that `export` leaves beside a table."""
+"""The recipe file that `export` leaves beside a table, so that it is estimated as its log is."""
 
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,45 +11,78 @@ from typing import Any
 from robomdp.errors import FileError, MismatchError
 from robomdp.logs.identity import Identity, group_by_robot
 
-RECIPE_TITLE = "# Estimates the export as robomdp estimates the log that it came from."
-RECIPE_ROBOT = "# Robot: "  # begins the line that holds its identity
-_ROBOT_LINE = re.compile(f"^{RECIPE_ROBOT}(.*)\n", re.MULTILINE)
+# The first comment marks a recipe as an export's. The second holds the robot's identity as JSON.
+_TITLE = "Estimates the export as robomdp estimates the log that it came from."
+_ROBOT_LABEL = "Robot: "
+_ROBOT_LINE = re.compile(f"^# {_ROBOT_LABEL}(.*)\n", re.MULTILINE)
 
 
 def recipe_path(export: Path) -> Path:
     return export / "recipe.toml" if export.is_dir() else export.parent / f"{export.name}.toml"
 
 
-def exported_recipe(source: Any) -> dict[str, Any]:
-    """The recipe that `export` left with these sources, if all have the same one."""
-    texts = set()
+def recipe_text(
+    robot: Identity, state: Sequence[str], action: Sequence[str], bins: Mapping[str, list[float]]
+) -> str:
+    """TOML for `estimate --recipe`. The names are those of the export's columns."""
+    import tomlkit
+
+    document = tomlkit.document()
+    document.add(tomlkit.comment(_TITLE))
+    document.add(tomlkit.comment(_ROBOT_LABEL + robot.model_dump_json(exclude_none=True)))
+    document.update(state=list(state), action=list(action), time="")
+    if bins:
+        document["bins"] = dict(bins)
+    return document.as_string()
+
+
+def is_exported_recipe(path: Path) -> bool:
+    """Whether `export` wrote this file."""
+    return path.read_bytes().startswith(f"# {_TITLE}".encode())
+
+
+def exported_recipe(source: object) -> dict[str, Any]:
+    """The recipe that `export` left with these sources, if all of them have the same one."""
+    items = source if isinstance(source, list | tuple) else [source]
+    recipes = []
+    for item in items:
+        recipe = _read_recipe(Path(item)) if isinstance(item, str | os.PathLike) else None
+        if recipe is None:
+            return {}
+        recipes.append(recipe)
+    if recipes and all(recipe == recipes[0] for recipe in recipes):
+        return recipes[0]
+    return {}
+
+
+def _read_recipe(export: Path) -> dict[str, Any] | None:
     try:
-        for item in source if isinstance(source, list | tuple) else [source]:
-            if not isinstance(item, str | os.PathLike):
-                return {}
-            path = recipe_path(Path(item))
-            texts.add(_ROBOT_LINE.sub("", path.read_text(encoding="utf-8-sig")))
+        path = recipe_path(export)
+        text = path.read_text(encoding="utf-8-sig")
     except (OSError, ValueError):
-        return {}
-    if len(texts) != 1 or not (text := texts.pop()).startswith(RECIPE_TITLE):
-        return {}
+        return None
+    if not text.startswith(f"# {_TITLE}"):
+        return None
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise FileError(f"{path} cannot be read as TOML: {error}. Mend or delete it.") from error
+        raise FileError(f"{path} cannot be read as TOML: {error}. Fix or delete it.") from error
 
 
-def require_exports_of_one_robot(items: Sequence[Any]) -> None:
-    """An export's recipe says which robot made it. Other tables cannot tell."""
-    places: dict[str, Path] = {}
+def require_exports_of_one_robot(items: Sequence[object]) -> None:
+    """An export's recipe says which robot made it. Other tables do not say, so they pass."""
+    paths_by_robot: dict[str, Path] = {}
     identities = []
     for path in (item for item in items if isinstance(item, Path)):
         with suppress(OSError, ValueError):
-            if line := _ROBOT_LINE.search(recipe_path(path).read_text(encoding="utf-8-sig")):
-                identities.append(identity := Identity.model_validate_json(line[1]))
-                places[identity.name] = path
-    if len(groups := group_by_robot(identities)) > 1:
-        listing = "".join(f"  {robot.name}: {places[robot.name]}\n" for robot, *_ in groups)
+            line = _ROBOT_LINE.search(recipe_path(path).read_text(encoding="utf-8-sig"))
+            if line:
+                identity = Identity.model_validate_json(line[1])
+                identities.append(identity)
+                paths_by_robot[identity.name] = path
+    groups = group_by_robot(identities)
+    if len(groups) > 1:
+        listing = "".join(f"  {robot.name}: {paths_by_robot[robot.name]}\n" for robot, *_ in groups)
         raise MismatchError(
             f"The exports come from {len(groups)} robots:\n{listing}"
             "Name one robot's files, or count them together with --pool (pool=True)."

@@ -1,4 +1,4 @@
-"""Reading robomdp's own logs as a data set."""
+"""Reading robomdp's own logs as a `Dataset`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -29,15 +29,19 @@ class LogDataset(Dataset):
         robots: Sequence[str] = (),
         episodes_in_model: np.ndarray | None = None,
     ) -> None:
+        """With `any_settings`, a Gymnasium environment's arguments may differ between the logs."""
         super().__init__()
         logs, self._of_other_robots = choose_robots(logs, robots)
-        self.logs, self._features, self._reward = logs, features, reward
+        self.logs = logs
+        self._features = features
+        self._reward = reward
         self._episodes_in_model = episodes_in_model
         override = {"reward": reward.signature} if reward else {}
         headers = [log.header.model_copy(update=override) for log in logs]
         if any_settings:
             headers = [
-                h.model_copy(update={"meaning": h.meaning.without_settings()}) for h in headers
+                header.model_copy(update={"meaning": header.meaning.without_settings()})
+                for header in headers
             ]
         first, *rest = headers
         for log, header in zip(logs[1:], rest, strict=True):
@@ -52,21 +56,23 @@ class LogDataset(Dataset):
         self.left_out += self._of_other_robots + self.distinct.left_out
         counter = EpisodeCounter()
         size = batch_rows(4 * len(self.header.meaning.state_names))
-        for place, log in enumerate(self.logs):
-            for batch, in_model in self.distinct.batches(place, size):
-                spare = {"action_probability": batch.action_probability} if others else {}
-                yield replace(self._rows(log, batch, counter), others=spare, in_model=in_model)
+        for number, log in enumerate(self.logs):
+            for batch, in_model in self.distinct.batches(number, size, channels=["command"]):
+                extra = {"action_probability": batch.action_probability} if others else {}
+                yield replace(self._rows(log, batch, counter), others=extra, in_model=in_model)
             self.left_out += log.left_out
 
     def _rows(self, log: Log, batch: Transitions, counter: EpisodeCounter) -> Rows:
         for name in ("state", "action", "reward", "next_state"):
-            if not np.isfinite(column := getattr(batch, name)).all():
+            column = getattr(batch, name)
+            if not np.isfinite(column).all():
                 row = np.argwhere(~np.isfinite(column))[0, 0]
                 raise DataError(
                     f"{log.path}: the {name} of episode {batch.episode[row]}, step "
-                    f"{batch.step[row]} is not finite. Mend the environment and record it again."
+                    f"{batch.step[row]} is not finite. Fix the environment and record it again."
                 )
-        names, logged_names = self.header.meaning.state_names, log.header.meaning.state_names
+        names = self.header.meaning.state_names
+        logged_names = log.header.meaning.state_names
         state = append_features(logged_names, batch.state, self._features)
         next_state = append_features(logged_names, batch.next_state, self._features)
         reward = batch.reward
@@ -98,11 +104,12 @@ class LogDataset(Dataset):
 
 
 def _require_configured_command(log: Log, batch: Transitions) -> None:
-    """A mean over rewards that were paid for different commands would be the reward of none."""
+    """Rewards for different commands must not be averaged: the mean would fit no command."""
     if "command" not in batch.channels:
         return
     configured = log.header.default_command
-    others = batch.channels["command"][(batch.channels["command"] != configured).any(axis=1)]
+    commands = batch.channels["command"]
+    others = commands[(commands != configured).any(axis=1)]
     if len(others):
         raise DataError(
             f"{log.path} has steps that were rewarded for the command {others[0].tolist()}, and "

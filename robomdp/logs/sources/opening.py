@@ -11,10 +11,10 @@ import pyarrow as pa
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
 from robomdp.logs.dataset import Dataset
 from robomdp.logs.header import Header
-from robomdp.logs.importers.binary import ArrowTable
+from robomdp.logs.importers.frames import ArrowTable
 from robomdp.logs.importers.layout import Layout
-from robomdp.logs.importers.registry import is_table_file, open_table
-from robomdp.logs.importers.rl_datasets import MinariTable, minari_folder
+from robomdp.logs.importers.minari import MinariTable
+from robomdp.logs.importers.registry import folder_marker, format_names, is_table_file, open_table
 from robomdp.logs.importers.table import Table
 from robomdp.logs.reader import Log, LogFile, LogInMemory, find_log
 from robomdp.logs.sources.log_dataset import LogDataset
@@ -25,7 +25,7 @@ from robomdp.user_code import UserFunction
 
 def list_sources(source: Any) -> list[Any]:
     """The files and objects in one source or a list of them. What is named twice is listed once."""
-    items = list({_identity(item): item for item in _items(source)}.values())
+    items = list({_unique_key(item): item for item in _unpack(source)}.values())
     if not items:
         raise ConfigError("The list of sources is empty. Give a log, a file or a table.")
     return items
@@ -46,8 +46,8 @@ def open_sources(
     """Open what `list_sources` has found."""
     expected = [*layout.expected_names(), *binned]
     opened = [
-        _open(item, expected, f"table {place}" if len(items) > 1 else "the table")
-        for place, item in enumerate(items, 1)
+        _open(item, expected, f"table {number}" if len(items) > 1 else "the table")
+        for number, item in enumerate(items, 1)
     ]
     tables = [item for item in opened if isinstance(item, Table)]
     logs = [item for item in opened if not isinstance(item, Table)]
@@ -62,26 +62,29 @@ def open_sources(
         )
     given = layout.given().keys() - {"state"}
     if given:
-        raise ConfigError(
+        message = (
             f"`{min(given)}` describes a table, and a robomdp log describes itself. Leave it out."
-            + (" A reward function is written as file.py:function." if "reward" in given else "")
         )
+        if "reward" in given:
+            message += " A reward function is written as file.py:function."
+        raise ConfigError(message)
     return LogDataset(logs, features, reward, any_settings, robots, episodes_in_model)
 
 
-def _items(source: Any) -> Iterator[Any]:
+def _unpack(source: Any) -> Iterator[Any]:
     """Unpack lists and folders."""
     first = source[0] if isinstance(source, list | tuple) and source else None
-    if isinstance(first, Mapping) and any(map(np.isscalar, first.values())):  # one dict a row
+    is_list_of_rows = isinstance(first, Mapping) and any(map(np.isscalar, first.values()))
+    if is_list_of_rows:
         names = dict.fromkeys(name for row in source for name in row)
         yield {name: [row.get(name) for row in source] for name in names}
     elif isinstance(source, list | tuple) and not isinstance(first, Header):
         for item in source:
-            yield from _items(item)
+            yield from _unpack(item)
     elif isinstance(source, str | os.PathLike):
         yield from _paths(Path(source))
     elif isinstance(source, Iterator) and not hasattr(source, "__arrow_c_stream__"):
-        yield from _items(list(source))
+        yield from _unpack(list(source))
     else:
         yield source
 
@@ -92,25 +95,30 @@ def _paths(path: Path) -> list[Path]:
             return [path]
         if not path.is_dir():
             raise FileError(f"There is no file or folder {path}. Check the path.")
-        if logs := find_log(path):
+        logs = find_log(path)
+        if logs:
             return logs
-        if folder := minari_folder(path):
-            return [folder]
+        if folder_marker(path):
+            return [path]
         files = [file for file in sorted(path.glob("[!.]*")) if is_table_file(file)]
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if not files:
         raise FileError(
-            f"There is no log and no table in {path}. Name the files, or record a log with "
-            f"`robomdp run --log {path}`."
+            f"There is no log and no table in {path}. Name the files ({format_names()}), or "
+            f"record a log with `robomdp run --log {path}`."
         )
     return files
 
 
-def _identity(item: Any) -> object:
-    if isinstance(item, Path):
-        return (status := item.stat()).st_dev, status.st_ino or item.resolve()
-    return id(item[1] if isinstance(item, tuple) else item)
+def _unique_key(item: Any) -> object:
+    """The same for two names of one file or data set, and for one object that is given twice."""
+    if not isinstance(item, Path):
+        return id(item[1] if isinstance(item, tuple) else item)
+    found = folder_marker(item) if item.is_dir() else None
+    file = found[1] if found else item
+    status = file.stat()
+    return status.st_dev, status.st_ino or file.resolve()  # some file systems have no inodes
 
 
 def _open(item: Any, expected: Collection[str], name: str) -> Table | Log:
@@ -120,10 +128,11 @@ def _open(item: Any, expected: Collection[str], name: str) -> Table | Log:
         return LogInMemory(*item)
     if hasattr(item, "iterate_episodes"):
         return MinariTable(item)
-    kinds = ("iloc", "collect", "__arrow_c_stream__", "__arrow_c_array__")
-    if not isinstance(item, Mapping) and not any(hasattr(item, kind) for kind in kinds):
+    frame_attributes = ("iloc", "collect", "__arrow_c_stream__", "__arrow_c_array__")
+    is_frame = any(hasattr(item, attribute) for attribute in frame_attributes)
+    if not (is_frame or isinstance(item, Mapping)):
         raise ConfigError(
-            f"An object of type {type(item).__name__} is no source of transitions. Give a path, "
+            f"An object of type {type(item).__name__} is not a source of transitions. Give a path, "
             "a data frame, a dict of columns, or a list of these."
         )
     try:

@@ -1,4 +1,7 @@
-"""Knowing a table's file again. Its episodes have no ids that are unique across files."""
+"""Recognizing a table file that was counted before.
+
+Unlike a log's, a table's episode ids are not unique across files, so whole files are compared.
+"""
 
 import hashlib
 import os
@@ -17,13 +20,16 @@ _END_BYTES = 1 << 16
 
 
 class FileRecord(BaseModel, frozen=True):
-    place: str  # a digest of the path, which is nobody else's business
+    place: str  # a digest of the path, so that a shared model does not reveal it
     size: int
-    contents: str  # a digest of both ends
+    contents: str  # a digest of the size, the file's beginning and its end
 
 
 class TableFiles:
-    """Sorts out files with the contents of an earlier one, and its path or its episode ids."""
+    """Leaves out the files that were counted already. `new_items` holds the other sources.
+
+    A file is left out if it has an earlier file's contents, and either its path or episode ids.
+    """
 
     def __init__(
         self, items: Sequence[Any], in_model: Sequence[FileRecord], layout: Layout
@@ -34,7 +40,7 @@ class TableFiles:
         self.left_out: Counter[str] = Counter()
         self.notes: tuple[str, ...] = ()
         self._in_model = set(in_model)
-        self._latest_at = {record.place: record for record in in_model}
+        self._latest_by_path = {record.place: record for record in in_model}
         self._contents = {record.contents for record in in_model}
         for item in items:
             if isinstance(item, Path) and item.is_file() and item.suffix != SUFFIX:
@@ -48,11 +54,11 @@ class TableFiles:
         if record in self._in_model or (looks_the_same and self._has_episode_ids(path)):
             self.left_out["files that were counted already"] += 1
             return
-        earlier = self._latest_at.get(record.place)
+        earlier = self._latest_by_path.get(record.place)
         if earlier and earlier.size < record.size and _record(path, earlier.size) == earlier:
             raise MismatchError(
                 f"{path} has grown since the model read it, and its first rows would count twice. "
-                "Estimate anew; --discretizer keeps the model's bins."
+                "Estimate a new model; --discretizer keeps this model's bins."
             )
         if looks_the_same and not self.notes:
             self.notes = (
@@ -73,7 +79,7 @@ class TableFiles:
 
 
 def _record(path: Path, size: int) -> FileRecord:
-    """Of the file's first `size` bytes."""
+    """The record of the file's first `size` bytes."""
     try:
         with path.open("rb") as file:
             head = file.read(min(size, _END_BYTES))
@@ -81,7 +87,8 @@ def _record(path: Path, size: int) -> FileRecord:
             tail = file.read(len(head))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-    place, contents = os.fsencode(path.resolve()), b"%d" % size + head + tail
+    place = os.fsencode(path.resolve())
+    contents = b"%d" % size + head + tail
     return FileRecord(place=_digest(place), size=size, contents=_digest(contents))
 
 

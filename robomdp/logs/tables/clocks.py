@@ -1,4 +1,4 @@
-"""Which columns of a table are clocks, and how they tick."""
+"""Finding the columns of a table that tell the time, and the interval between their rows."""
 
 import re
 from collections.abc import Iterator
@@ -14,27 +14,32 @@ from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.roles import Roles
 
-# As a multiple of the median wait. Of waits between random events, one in a million is longer.
+# An interval of this many times the median is a gap. Between random (Poisson) events, only one
+# interval in a million is so long.
 LONG_GAP = 20
+_EVEN_SHARE = 0.75  # a clock is evenly spaced if this share of its intervals is near the median
 
 _TIME_WORD = (
     r"(date|wall|sim|up|unix)?time(stamp|step)?s?|stamp|date|clock|elapsed|t|ts|utc"
     r"|(milli|micro)?sec(ond)?s?|millis|micros|ms|us|ns|zeit|datum|temps|tiempo|fecha"
 )
 _QUALIFIER = r"s|μs|[mu]sec|in|of|day|sim|wall|ros|unix|epoch|local|log|host|field|header"
-_WHOLE_STEP = r"time step|(frame|step) index|frame|tick"
+_STEP_WORDS = r"time step|(frame|step) index|frame|tick"
 
-Kind = Literal["time", "step", "suspected"]
+ClockKind = Literal["time", "step", "suspected"]
 
 
 @dataclass(frozen=True)
 class Clock:
-    """A suspected clock never splits a series. Where it would, the user is asked."""
+    """A column that tells the time, counts the steps, or is only suspected of being a clock.
+
+    A suspected clock never splits a time series. Where it would, an error asks the user.
+    """
 
     column: str
-    kind: Kind
-    spacing: float | None = None  # the usual wait between rows; None if it ticks unevenly
-    longest_wait: float = np.inf  # any longer one is a gap
+    kind: ClockKind
+    spacing: float | None = None  # the usual interval between rows; None if they are uneven
+    longest_interval: float = np.inf  # any longer one is a gap
     nanoseconds: str | None = None  # the column that holds the rest of a ROS stamp
 
     @property
@@ -48,45 +53,51 @@ class Clock:
             times = times + 1e-9 * chunk.numbers(self.nanoseconds).array
         return Values(times if missing is None else np.where(missing, np.nan, times), missing)
 
-    def jumps(self, waits: np.ndarray) -> np.ndarray:
-        return (waits < 0) | (waits > self.longest_wait)
+    def jumps(self, intervals: np.ndarray) -> np.ndarray:
+        """Which intervals go backward or are gaps."""
+        return (intervals < 0) | (intervals > self.longest_interval)
 
 
-def is_about(wait: np.ndarray, spacing: float) -> np.ndarray:
-    """Nearer to one spacing than to none or two."""
-    return np.abs(wait - spacing) <= spacing / 2
+def is_about(interval: np.ndarray, spacing: float) -> np.ndarray:
+    """Whether an interval is nearer to one spacing than to zero or two."""
+    return np.abs(interval - spacing) <= spacing / 2
 
 
 def find_clocks(table: Table, roles: Roles, layout: Layout) -> list[Clock]:
-    """The time, the step count and any suspected clocks. The first of them sets the pace."""
-    head = _Head(table, roles)
+    """The time, the step count and any suspected clocks. The first of them is the main clock."""
+    head = _FirstRows(table, roles)
     time = _find_time(head, layout)
     clocks = [time] if time else []
     if not head.is_series:
         return clocks
-    if column := roles.single.get("step"):
-        has_pace = bool(time and time.spacing)
+    column = roles.single.get("step")
+    if column:
+        has_even_time = bool(time and time.spacing)
         step = Clock(column, "step")
         if table.holds_text(column) is False:
-            step = head.measured(step, must_be_sorted=not has_pace)
-        clocks.insert(0 if step.spacing and not has_pace else len(clocks), step)
+            step = head.measure(step, must_be_sorted=not has_even_time)
+        if step.spacing and not has_even_time:
+            clocks.insert(0, step)
+        else:
+            clocks.append(step)
     if layout.time is None:
         known = {column for clock in clocks for column in clock.columns}
         clocks += _suspected_clocks(head, known, has_time=bool(time))
     return clocks
 
 
-class _Head:
+class _FirstRows:
     """The first rows of a table, episode by episode."""
 
     def __init__(self, table: Table, roles: Roles) -> None:
-        self.table, self.roles = table, roles
+        self.table = table
+        self.roles = roles
         self.is_series = not roles.next_state
         taken = set(roles.columns())
         self.unused = [name for name in table.names if name not in taken]
 
-    def waits(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
-        """The differences between rows, and whether each leads to the earliest time of all."""
+    def intervals(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+        """The intervals within episodes, and whether each ends at the earliest time of all."""
         chunk = self.table.head
         times = clock.read(chunk).array
         ids = np.zeros(len(times))
@@ -95,55 +106,67 @@ class _Head:
         filled = np.flatnonzero(~np.isnan(times))
         order = filled[np.argsort(ids[filled], kind="stable")]
         times = times[order]
-        is_same = np.diff(ids[order]) == 0
-        return np.diff(times)[is_same], times[1:][is_same] == times.min(initial=np.inf)
+        is_same_episode = np.diff(ids[order]) == 0
+        return np.diff(times)[is_same_episode], times[1:][is_same_episode] == times.min(
+            initial=np.inf
+        )
 
-    def measured(self, clock: Clock, must_be_sorted: bool, even_share: float = 0.75) -> Clock:
-        """The clock with its longest wait, and its spacing if that share of waits keep to it."""
-        waits, restarts = self.waits(clock)
-        forward = waits[waits > 0]
-        # Going back to the beginning is a new run. Going back to all sorts of times is disorder.
-        disorder = np.count_nonzero((waits < 0) & ~restarts)
-        is_reversed = np.count_nonzero(waits < 0) > len(forward)
-        if must_be_sorted and (is_reversed or disorder > len(waits) / 5):
+    def measure(self, clock: Clock, must_be_sorted: bool, even_share: float = _EVEN_SHARE) -> Clock:
+        """Fill in the clock's `longest_interval` and `spacing`.
+
+        It gets a spacing only if `even_share` of its intervals are close to their median.
+        """
+        intervals, restarts = self.intervals(clock)
+        forward = intervals[intervals > 0]
+        # A jump back to the earliest time starts a new run. Other jumps back mean unsorted rows.
+        n_unsorted = np.count_nonzero((intervals < 0) & ~restarts)
+        is_reversed = np.count_nonzero(intervals < 0) > len(forward)
+        if must_be_sorted and (is_reversed or n_unsorted > len(intervals) / 5):
             order = "runs backward in" if is_reversed else "is not in the order of"
-            raise DataError(
+            message = (
                 f"{self.table.source} {order} its column '{clock.column}'. Sort it by that "
                 "column, earliest first, or name the column that tells its episodes apart."
-                + " If that is no clock, say time='' (--time '')."
-                * (clock.kind == "time")
             )
+            if clock.kind == "time":
+                message += " If that is not a clock, say time='' (--time '')."
+            raise DataError(message)
         if not len(forward):
             return clock
         usual = float(np.quantile(forward, 0.5, method="lower"))
-        waits = waits[waits >= 0]
-        is_even = is_about(waits, usual)
-        spacing = float(waits[is_even].mean()) if is_even.mean() >= even_share else None
-        # Where most rows share a tick with the next, a skipped tick is already a long gap.
-        is_coarse = len(forward) < len(waits) / 5
+        intervals = intervals[intervals >= 0]
+        is_even = is_about(intervals, usual)
+        spacing = float(intervals[is_even].mean()) if is_even.mean() >= even_share else None
+        # If most rows show the same time as the next, one skipped clock tick is already a gap.
+        is_coarse = len(forward) < len(intervals) / 5
         return replace(
-            clock, spacing=spacing, longest_wait=usual * (1.5 if is_coarse else LONG_GAP)
+            clock, spacing=spacing, longest_interval=usual * (1.5 if is_coarse else LONG_GAP)
         )
 
 
-def _find_time(head: _Head, layout: Layout) -> Clock | None:
+def _find_time(head: _FirstRows, layout: Layout) -> Clock | None:
     """The first column of times that advances or, failing that, one that stands still."""
-    still = None
+    stopped = None
     for column in _time_columns(head, layout):
         table = head.table
         was_named = bool(layout.time or layout.period)
-        kind: Kind = "step" if _counts_steps(column) and not was_named else "time"
+        kind: ClockKind = "step" if _counts_steps(column) and not was_named else "time"
         clock = Clock(column, kind, nanoseconds=_nanoseconds_beside(table, column))
         try:
             clock.read(table.head)
         except DataError:
-            if was_named or not _can_do_without(head, column):
+            if was_named or not _can_ignore(head, column):
                 raise
             continue
-        even_share = 0 if layout.period else 0.5 if layout.time else 0.75
-        clock = head.measured(clock, head.is_series, even_share)
-        if np.isinf(clock.longest_wait):
-            still = still or clock
+        # The more the user has said about the time, the less evidence is needed.
+        if layout.period:
+            even_share = 0.0
+        elif layout.time:
+            even_share = 0.5
+        else:
+            even_share = _EVEN_SHARE
+        clock = head.measure(clock, head.is_series, even_share)
+        if np.isinf(clock.longest_interval):
+            stopped = stopped or clock
             continue
         if layout.time and not clock.spacing:
             raise DataError(
@@ -151,22 +174,26 @@ def _find_time(head: _Head, layout: Layout) -> Clock | None:
                 "(--period), or give time='' to take every row as one step."
             )
         return clock
-    return still
+    return stopped
 
 
-def _time_columns(head: _Head, layout: Layout) -> Iterator[str]:
-    """Columns whose names or dates say that they hold the time, the surest first."""
-    if column := head.roles.single.get("time"):
+def _time_columns(head: _FirstRows, layout: Layout) -> Iterator[str]:
+    """Columns whose names or dates say that they hold the time, the most certain first."""
+    column = head.roles.single.get("time")
+    if column:
         yield column
     if layout.time is None:
-        named = [name for name in head.unused if _names_time(name)]
-        # A date may have the time of day beside it, and a count of steps the time itself.
+        named = [name for name in head.unused if _is_time_name(name)]
+        # Dates and step counts come last, since a finer time column may stand beside them.
         yield from sorted(named, key=lambda name: _counts_steps(name) or _words(name) == ["date"])
         yield from (name for name in head.unused if head.table.head.holds_dates(name))
 
 
-def _can_do_without(head: _Head, column: str) -> bool:
-    """Words such as "morning" are no clock. Times that cannot be read are one, and hide gaps."""
+def _can_ignore(head: _FirstRows, column: str) -> bool:
+    """Whether a time column that cannot be parsed may be ignored.
+
+    Words such as "morning" may be. Unreadable times in a time series may not: they could hide gaps.
+    """
     if not head.is_series and column != head.roles.single.get("time"):
         return True
     texts = head.table.head.labels(column).texts or ()
@@ -174,8 +201,8 @@ def _can_do_without(head: _Head, column: str) -> bool:
     return bool(head.table.holds_text(column)) and not (head.is_series and has_digits)
 
 
-def _suspected_clocks(head: _Head, known: set[str], has_time: bool) -> Iterator[Clock]:
-    """Columns that hint at time and mostly run one way, or that only move as a clock does."""
+def _suspected_clocks(head: _FirstRows, known: set[str], has_time: bool) -> Iterator[Clock]:
+    """Columns with a time-like name that mostly run one way, and others that move like a clock."""
     for column in [*head.unused, *head.roles.state.values()]:
         words = _words(column)
         if re.search("time left|remaining", " ".join(words)):  # a countdown runs backward
@@ -186,24 +213,24 @@ def _suspected_clocks(head: _Head, known: set[str], has_time: bool) -> Iterator[
         clock = Clock(column, "suspected")
         with suppress(DataError):
             if not has_hint:
-                head.table.head.numbers(column)  # words fail here, far sooner than as dates
-            waits = head.waits(clock)[0]
+                head.table.head.numbers(column)  # words fail here, far quicker than as dates
+            intervals, _ = head.intervals(clock)
             if has_hint:
-                is_clock = abs(np.sign(waits).sum()) > np.count_nonzero(waits) / 3
+                is_clock = abs(np.sign(intervals).sum()) > np.count_nonzero(intervals) / 3
             else:
-                is_clock = _moves_like_a_clock(waits, is_first=column == head.table.names[0])
+                is_clock = _moves_like_a_clock(intervals, is_first=column == head.table.names[0])
             if is_clock:
-                yield head.measured(clock, must_be_sorted=False)
+                yield head.measure(clock, must_be_sorted=False)
 
 
-def _moves_like_a_clock(waits: np.ndarray, is_first: bool) -> bool:
-    """Loggers write their clock first. In any other place it takes even steps to look like one."""
-    if len(waits) < 4:
+def _moves_like_a_clock(intervals: np.ndarray, is_first: bool) -> bool:
+    """Loggers write their clock in the first column. Any other must advance evenly to count."""
+    if len(intervals) < 4:
         return False
     if is_first:
-        return bool((waits > 0).mean() >= 0.9 or (waits < 0).all())
-    usual = np.median(waits)
-    return bool((np.abs(waits - usual) < usual / 10).mean() >= 0.9)
+        return bool((intervals > 0).mean() >= 0.9 or (intervals < 0).all())
+    usual = np.median(intervals)
+    return bool((np.abs(intervals - usual) < usual / 10).mean() >= 0.9)
 
 
 def _words(name: str) -> list[str]:
@@ -212,7 +239,7 @@ def _words(name: str) -> list[str]:
     return [word if word == "T" else word.casefold() for word in re.findall(r"[^\W_]+", spaced)]
 
 
-def _names_time(name: str) -> bool:
+def _is_time_name(name: str) -> bool:
     words = _words(name)
     if "header" in words:  # a ROS topic's name may come before it
         words = words[words.index("header") :]
@@ -221,7 +248,7 @@ def _names_time(name: str) -> bool:
 
 
 def _counts_steps(name: str) -> bool:
-    return bool(re.fullmatch(f"timesteps?|{_WHOLE_STEP}", " ".join(_words(name))))
+    return bool(re.fullmatch(f"timesteps?|{_STEP_WORDS}", " ".join(_words(name))))
 
 
 def _nanoseconds_beside(table: Table, column: str) -> str | None:

@@ -10,7 +10,7 @@ from robomdp.errors import DataError
 from robomdp.logs.dataset import Rows, batch_rows
 from robomdp.logs.importers.chunk import Chunk, Values
 
-LARGEST_COUNT = 10**9
+MAX_COUNT = 10**9
 
 
 def read_counts(chunk: Chunk, column: str) -> Values:
@@ -19,10 +19,11 @@ def read_counts(chunk: Chunk, column: str) -> Values:
     if chunk.from_text:
         _require_no_thousands(chunk, column)
     counts = counts.astype(np.float64)
-    if len(odd := np.flatnonzero((counts % 1 != 0) | (counts < 0) | (counts > LARGEST_COUNT))):
+    bad = np.flatnonzero((counts % 1 != 0) | (counts < 0) | (counts > MAX_COUNT))
+    if len(bad):
         raise DataError(
-            f"{chunk.where(odd[0], column)} is {counts[odd[0]]:g}. A count is a whole number from "
-            f"0 to {LARGEST_COUNT:,}. For other weights, give probabilities to `robomdp solve`."
+            f"{chunk.where(bad[0], column)} is {counts[bad[0]]:g}. A count is a whole number from "
+            f"0 to {MAX_COUNT:,}. For other weights, give probabilities to `robomdp solve`."
         )
     return Values(counts.astype(np.int64))
 
@@ -38,11 +39,12 @@ def _require_no_thousands(chunk: Chunk, column: str) -> None:
             )
 
 
-def repeated(rows: Rows, counts: np.ndarray) -> Iterator[Rows]:
-    """Each row as often as it was counted. None starts an episode or follows another."""
+def repeat_rows(rows: Rows, counts: np.ndarray) -> Iterator[Rows]:
+    """Each row as often as its count says. No row starts an episode or follows another row."""
     rows = replace(rows, episode=np.zeros_like(rows.episode), step=np.ones_like(rows.step))
     ends = np.cumsum(counts)
     total = int(counts.sum())
     size = batch_rows(2 * len(rows.state) + len(rows.action))
     for start in range(0, total, size):
-        yield rows[ends.searchsorted(np.arange(start, min(start + size, total)), "right")]
+        transitions = np.arange(start, min(start + size, total))
+        yield rows[ends.searchsorted(transitions, "right")]

@@ -1,4 +1,4 @@
-"""Reading other people's tables as a data set."""
+"""Reading imported tables as a `Dataset`."""
 
 import unicodedata
 from collections import Counter
@@ -15,7 +15,7 @@ from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.clocks import find_clocks
 from robomdp.logs.tables.period import common_period
-from robomdp.logs.tables.reader import Pass, TableReader, Vocabulary
+from robomdp.logs.tables.reader import ReadContext, TableReader, Vocabulary
 from robomdp.logs.tables.roles import find_roles
 from robomdp.user_code import NamedArrays, UserFunction, user_reward
 
@@ -38,22 +38,35 @@ class TableDataset(Dataset):
         """`binned` names columns that hold numbers. `labels` are those of an earlier model."""
         super().__init__()
         layout = replace(layout, reward="") if reward else layout
-        self._tables, self._layout, self._features, self._reward = tables, layout, features, reward
+        self._tables = tables
+        self._layout = layout
+        self._features = features
+        self._reward = reward
         binned = [name for name in binned if name not in features]
         self._roles = [find_roles(table, layout, binned) for table in tables]
-        self._clocks = [find_clocks(t, r, layout) for t, r in zip(tables, self._roles, strict=True)]
+        self._clocks = [
+            find_clocks(table, roles, layout)
+            for table, roles in zip(tables, self._roles, strict=True)
+        ]
         self._require_same_columns()
         roles = self._roles[0]
         self._binned = self._entries([name for name in binned if name != "*"])
         self._angles = self._entries(angles)
         names = [*roles.state, *roles.action]
-        if strange := [name for name in layout.labels if not self._entries([name])]:
-            raise ConfigError(unknown("column of labels", strange[0], names))
+        not_found = [name for name in layout.labels if not self._entries([name])]
+        if not_found:
+            raise ConfigError(unknown("column of labels", not_found[0], names))
         if labels is None:
             texts = self._entries(layout.labels)
             labels = {name: [] for name in names if name in texts or self._holds_text(name)}
         self.labels = {name: list(texts) for name, texts in labels.items()}
         self.has_reward = bool(reward) or "reward" in roles.single
+        if reward:
+            reward_source = reward.signature
+        elif self.has_reward:
+            reward_source = "logged"
+        else:
+            reward_source = "none"
         meaning = Meaning(
             state_names=tuple(roles.state),
             state_units=("",) * len(roles.state),
@@ -64,7 +77,7 @@ class TableDataset(Dataset):
         self.header = Header(
             meaning=meaning.with_features(features),
             robot="unknown",
-            reward=reward.signature if reward else "logged" if self.has_reward else "none",
+            reward=reward_source,
         )
 
     def require_poolable_with(self, other: Header, subject: str) -> None:
@@ -75,11 +88,13 @@ class TableDataset(Dataset):
         labels = {name: Vocabulary(texts) for name, texts in self.labels.items()}
         if others:
             self._require_steps()
-        spare = self._spare_columns() if others else []
-        shared = Pass(self._layout, self._binned, self._angles, labels, spare, self.left_out)
+        other_columns = self._other_columns() if others else []
+        context = ReadContext(
+            self._layout, self._binned, self._angles, labels, other_columns, self.left_out
+        )
         for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
-            for rows in filter(len, TableReader(table, roles, clocks, shared)):
-                yield self._rewarded(self._featured(rows))
+            for rows in filter(len, TableReader(table, roles, clocks, context)):
+                yield self._with_user_reward(self._with_features(rows))
         for name in sorted(self.labels.keys() - self._entries(self._layout.labels)):
             _require_one_spelling(name, self.labels[name])
 
@@ -92,7 +107,10 @@ class TableDataset(Dataset):
                 )
 
     def _require_same_columns(self) -> None:
-        first, *rest = ({*r.state, *r.action, *r.single.keys() & {"reward"}} for r in self._roles)
+        first, *rest = (
+            {*roles.state, *roles.action, *roles.single.keys() & {"reward"}}
+            for roles in self._roles
+        )
         for table, names in zip(self._tables[1:], rest, strict=True):
             if names != first:
                 raise MismatchError(
@@ -103,7 +121,7 @@ class TableDataset(Dataset):
     def _entries(self, patterns: Sequence[str]) -> set[str]:
         """The state's and the action's entries that names, vectors or patterns stand for."""
         columns = {
-            normalized_name(own) for name in patterns for own in self._tables[0].expand(name)
+            normalized_name(column) for name in patterns for column in self._tables[0].expand(name)
         }
         roles = self._roles[0]
         return {name for name in (*roles.state, *roles.action) if normalized_name(name) in columns}
@@ -116,44 +134,51 @@ class TableDataset(Dataset):
             if name in group
         )
 
-    def _spare_columns(self) -> list[str]:
-        """Columns that all tables have, and that neither play a role nor tell the future."""
-        spare = []
+    def _other_columns(self) -> list[str]:
+        """The columns that all tables have, that have no role, and that hold no next value."""
+        per_table = []
         for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
             names = Counter(map(normalized_name, table.names))
-            used = {normalized_name(name) for name in roles.columns()}
-            used |= {
-                normalized_name(n) for own in clocks if own.kind != "suspected" for n in own.columns
-            }
+            used = set(map(normalized_name, roles.columns()))
+            for clock in clocks:
+                if clock.kind != "suspected":
+                    used.update(map(normalized_name, clock.columns))
             used |= {form for name in names for form in (f"next_{name}", f"{name}_next")}
-            spare.append([name for name in names if name not in used and names[name] == 1])
-        return [name for name in spare[0] if all(name in names for names in spare)]
+            per_table.append([name for name in names if name not in used and names[name] == 1])
+        return [name for name in per_table[0] if all(name in names for names in per_table)]
 
-    def _featured(self, rows: Rows) -> Rows:
-        def featured(state: Columns) -> Columns:
+    def _with_features(self, rows: Rows) -> Rows:
+        def extended(state: Columns) -> Columns:
             names = list(self._roles[0].state)
             named = NamedArrays(names, self._matrix(state, names))
-            return {**state, **{n: f.per_row(len(rows), named) for n, f in self._features.items()}}
+            features = {
+                name: feature.per_row(len(rows), named) for name, feature in self._features.items()
+            }
+            return {**state, **features}
 
         if not self._features:
             return rows
-        return replace(rows, state=featured(rows.state), next_state=featured(rows.next_state))
+        return replace(rows, state=extended(rows.state), next_state=extended(rows.next_state))
 
-    def _rewarded(self, rows: Rows) -> Rows:
+    def _with_user_reward(self, rows: Rows) -> Rows:
         if not self._reward:
             return rows
         names = self.header.meaning.state_names
-        state, next_state = self._matrix(rows.state, names), self._matrix(rows.next_state, names)
+        state = self._matrix(rows.state, names)
+        next_state = self._matrix(rows.next_state, names)
         action = np.zeros((len(rows), 1), int)
         if rows.action:
             action = self._matrix(rows.action, self.action_columns)
         action = action[:, 0] if action.shape[1] == 1 else action
         reward = user_reward(self._reward, names, (), state, action, next_state, None)
-        if (ended := rows.next_missing).any():
-            state, action, reward = state[ended], action[ended], reward.copy()
-            nowhere = np.full(state.shape, np.nan)
+        ended = rows.next_missing
+        if ended.any():  # call it again for these, with NaN as the state that was not logged
+            reward = reward.copy()
+            unlogged = np.full(state[ended].shape, np.nan)
             try:
-                reward[ended] = user_reward(self._reward, names, (), state, action, nowhere, None)
+                reward[ended] = user_reward(
+                    self._reward, names, (), state[ended], action[ended], unlogged, None
+                )
             except UserCodeError as error:
                 raise DataError(
                     "The reward function needs the next state, and the table does not say where "
@@ -163,13 +188,15 @@ class TableDataset(Dataset):
         return replace(rows, reward=reward)
 
     def _matrix(self, columns: Columns, names: Sequence[str]) -> np.ndarray:
-        """What the user's functions see: `[row, entry]`, with texts as texts."""
+        """What the user's functions see: `[row, entry]`, with labels as strings."""
         texts = {name: np.array(texts, object) for name, texts in self.labels.items()}
-        return np.column_stack([texts[n][columns[n]] if n in texts else columns[n] for n in names])
+        return np.column_stack(
+            [texts[name][columns[name]] if name in texts else columns[name] for name in names]
+        )
 
 
 def _require_one_spelling(column: str, labels: Sequence[str]) -> None:
-    """A label that is typed in two ways would split its counts."""
+    """A label that is spelled in two ways would split its counts."""
     spellings: dict[str, str] = {}
     for label in labels:
         other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)

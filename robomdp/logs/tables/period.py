@@ -1,4 +1,4 @@
-"""The one period that pooled tables must share."""
+"""The step length that tables must share if they are counted together."""
 
 import itertools
 import math
@@ -9,16 +9,22 @@ from robomdp.logs.header import same_period
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.clocks import Clock
 
-_FEW_ROWS = 4  # in a step of fewer, one row more or less makes it another kind of step
+# With at least this many rows in a step, one row more or less hardly changes the step.
+_ENOUGH_ROWS = 4
 
 
 def common_period(
     tables: Sequence[Table], clocks: Sequence[Sequence[Clock]], period: float | None
 ) -> float | None:
+    """The given `period` if it suits every table, or else their common time between rows.
+
+    None if no table has an evenly spaced time column.
+    """
     timed = []
-    for table, own in zip(tables, clocks, strict=True):
-        if own and own[0].spacing and own[0].kind == "time":
-            timed.append((own[0].spacing, table.source))
+    for table, table_clocks in zip(tables, clocks, strict=True):
+        main = table_clocks[0] if table_clocks else None
+        if main and main.spacing and main.kind == "time":
+            timed.append((main.spacing, table.source))
         elif period:
             raise ConfigError(
                 f"A period needs a time column that advances, and {table.source} has none. "
@@ -26,38 +32,44 @@ def common_period(
             )
     if not timed:
         return None
-    (shortest, fastest), (longest, slowest) = min(timed), max(timed)
+    shortest, fastest = min(timed)
+    longest, slowest = max(timed)
     spacings = [spacing for spacing, _ in timed]
     if period is None:
         if not same_period(shortest, longest):
             raise MismatchError(
                 f"{fastest} has a row every {shortest:.3g} and {slowest} every {longest:.3g}, so "
                 "their steps differ. Resample both to one period, such as "
-                f"period={_fitting_period(spacings, longest):g} (--period)."
+                f"period={_suitable_period(spacings, longest):g} (--period)."
             )
         return float(f"{shortest:.3g}")
     if period < longest and not same_period(period, longest):
         raise ConfigError(
             f"{slowest} has a row every {longest:.3g}, which is longer than the period of "
-            f"{period:g}. Give a longer one, such as {_fitting_period(spacings, longest):g}."
+            f"{period:g}. Give a longer one, such as {_suitable_period(spacings, longest):g}."
         )
     for spacing, source in timed:
-        if not _fits(period, spacing):
+        if not _gives_equal_steps(period, spacing):
             raise ConfigError(
                 f"{source} has a row every {spacing:.3g}, so a period of {period:g} would make "
                 "steps of unequal length. Give a multiple, such as "
-                f"{_fitting_period(spacings, period):g}."
+                f"{_suitable_period(spacings, period):g}."
             )
     return period
 
 
-def _fits(period: float, spacing: float) -> bool:
+def _gives_equal_steps(period: float, spacing: float) -> bool:
     rows = period / spacing
-    return rows >= _FEW_ROWS or same_period(rows, round(rows))
+    return rows >= _ENOUGH_ROWS or same_period(rows, round(rows))
 
 
-def _fitting_period(spacings: Sequence[float], least: float) -> float:
+def _suitable_period(spacings: Sequence[float], least: float) -> float:
     """The first multiple of the longest spacing, from `least` on, that suits every table."""
     longest = max(spacings)
-    multiples = (float(f"{n * longest:.3g}") for n in itertools.count(math.ceil(least / longest)))
-    return next(period for period in multiples if all(_fits(period, own) for own in spacings))
+    factors = itertools.count(math.ceil(least / longest))
+    multiples = (float(f"{factor * longest:.3g}") for factor in factors)
+    return next(
+        period
+        for period in multiples
+        if all(_gives_equal_steps(period, spacing) for spacing in spacings)
+    )

@@ -1,4 +1,4 @@
-"""From one table's chunks to transitions."""
+"""Turning the chunks of one table into transitions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,16 +15,16 @@ from robomdp.logs.importers.chunk import Chunk, Values
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import ChunkReader, Table
 from robomdp.logs.tables.clocks import Clock
-from robomdp.logs.tables.counts import read_counts, repeated
+from robomdp.logs.tables.counts import read_counts, repeat_rows
 from robomdp.logs.tables.roles import Roles
-from robomdp.logs.tables.series import NO_SUCCESSOR, Readings, Series
+from robomdp.logs.tables.series import NO_SUCCESSOR, SeriesRows, TimeSeries
 from robomdp.logs.threads import threaded_map
 
 _FLAGS = ("terminated", "truncated", "done", "late")
 
 
 class Vocabulary:
-    """Swaps each chunk's own numbering of its texts for one that all chunks share."""
+    """Gives each text one code in all chunks. Each chunk has numbered its texts separately."""
 
     def __init__(self, texts: list[str] | None = None) -> None:
         self._texts = [] if texts is None else texts  # grows in place
@@ -34,32 +34,33 @@ class Vocabulary:
         array, missing, texts = values
         if texts is None:
             return array
-        shared = np.zeros(len(texts), np.int32)
+        common = np.zeros(len(texts), np.int32)
         uses = np.bincount(array if missing is None else array[~missing])
-        for place in np.flatnonzero(uses).tolist():
-            if (text := texts[place]) not in self._codes:
+        for local_code in np.flatnonzero(uses).tolist():
+            text = texts[local_code]
+            if text not in self._codes:
                 self._codes[text] = len(self._texts)
                 self._texts.append(text)
-            shared[place] = self._codes[text]
-        return shared[array]
+            common[local_code] = self._codes[text]
+        return common[array]
 
 
 @dataclass(frozen=True)
-class Pass:
-    """What all tables share while they are read once."""
+class ReadContext:
+    """What the readers of all tables share during one pass over the data."""
 
     layout: Layout
     binned: Collection[str]  # columns that must hold numbers
     angles: Collection[str]
     labels: Mapping[str, Vocabulary]  # columns of the state and action that hold text
-    spare: Collection[str]  # columns outside the state that are wanted too
+    other_columns: Collection[str]  # columns outside the state that are wanted too
     left_out: Counter[str]
     episodes: EpisodeCounter = field(default_factory=EpisodeCounter)
-    spare_labels: Mapping[str, Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
+    other_labels: Mapping[str, Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
 
 
 @dataclass(frozen=True)
-class _Decoded:
+class _ParsedChunk:
     """A chunk's columns, by their names in the model or by role."""
 
     chunk: Chunk
@@ -72,52 +73,65 @@ class _Decoded:
 
 
 class TableReader:
-    def __init__(self, table: Table, roles: Roles, clocks: Sequence[Clock], shared: Pass) -> None:
-        self._table, self._roles, self._shared = table, roles, shared
-        timed = ("time",) if roles.next_state else ("time", "step")  # these are read as clocks
-        self._single = {role: name for role, name in roles.single.items() if role not in timed}
+    """Iterating gives one table's transitions."""
+
+    def __init__(
+        self, table: Table, roles: Roles, clocks: Sequence[Clock], context: ReadContext
+    ) -> None:
+        self._table = table
+        self._roles = roles
+        self._context = context
+        clock_roles = ("time",) if roles.next_state else ("time", "step")
+        self._single = {
+            role: name for role, name in roles.single.items() if role not in clock_roles
+        }
         self._clocks = clocks
-        self._spare = {name: table.require(name) for name in shared.spare}
-        self._spare_texts = {name for name, own in self._spare.items() if table.holds_text(own)}
+        self._other_columns = {name: table.require(name) for name in context.other_columns}
+        self._other_text_columns = {
+            name for name, column in self._other_columns.items() if table.holds_text(column)
+        }
         self._episode_ids = Vocabulary()
-        period = shared.layout.period
-        self._pace = clocks[0] if clocks and clocks[0].kind != "suspected" else None
-        self._spacing = self._pace.spacing if self._pace else None
-        self._period = None if not period or same_period(period, self._spacing or 0) else period
+        self._main_clock = clocks[0] if clocks and clocks[0].kind != "suspected" else None
+        self._spacing = self._main_clock.spacing if self._main_clock else None
+        period = context.layout.period
+        needs_resampling = period and not same_period(period, self._spacing or 0)
+        self._period = period if needs_resampling else None
 
     def __iter__(self) -> Iterator[Rows]:
-        roles, shared = self._roles, self._shared
-        groups = (roles.state, roles.action, roles.next_state, self._single, self._spare)
+        roles = self._roles
+        context = self._context
+        groups = (roles.state, roles.action, roles.next_state, self._single, self._other_columns)
         names = [name for group in groups for name in group.values()]
         names += [name for clock in self._clocks for name in clock.columns]
         names = list(dict.fromkeys(names))
         readers = self._table.chunks(names, batch_rows(len(names)))
-        parts = (part for part in threaded_map(self._decode, readers) if len(part.chunk))
-        shared.episodes.forget()
+        parts = (part for part in threaded_map(self._parse, readers) if len(part.chunk))
+        context.episodes.close_episodes()
         if roles.next_state:
             return self._whole_transitions(parts)
-        series = Series(
+        series = TimeSeries(
             source=self._table.source,
             clocks=self._clocks,
             spacing=self._spacing,
             period=self._period,
-            continuous=shared.binned,
-            angles=shared.angles,
+            continuous=context.binned,
+            angles=context.angles,
             reward_column=roles.single.get("reward"),
-            reward_is_next=shared.layout.reward_row == "next",
-            left_out=shared.left_out,
+            reward_is_next=context.layout.reward_row == "next",
+            left_out=context.left_out,
         )
-        return series.transitions(map(self._readings, parts), shared.episodes)
+        return series.transitions(map(self._series_rows, parts), context.episodes)
 
-    def _decode(self, read: ChunkReader) -> _Decoded:
-        """Everything that needs no other chunk, and so can run on any thread."""
-        chunk, roles = read(), self._roles
+    def _parse(self, read: ChunkReader) -> _ParsedChunk:
+        """Read and parse a chunk. This needs no other chunk, so it can run on any thread."""
+        chunk = read()
+        roles = self._roles
         readers: dict[str, Callable[[str], Values]] = {
             **dict.fromkeys(_FLAGS, chunk.flags),
             "reward": chunk.numbers,
             "episode": chunk.ids,
             "count": partial(read_counts, chunk),
-            "step": chunk.whatever,
+            "step": chunk.numbers_or_nan,
         }
         state, action, next_state = (
             {name: self._entry(chunk, name, column) for name, column in group.items()}
@@ -129,66 +143,78 @@ class TableReader:
         if "episode" in single:
             chunk.require_filled(self._single["episode"], single["episode"].missing)
         others = {
-            name: chunk.labels(column) if name in self._spare_texts else chunk.whatever(column)
-            for name, column in self._spare.items()
+            name: chunk.labels(column)
+            if name in self._other_text_columns
+            else chunk.numbers_or_nan(column)
+            for name, column in self._other_columns.items()
         }
         clocks = {clock.column: self._times(chunk, clock) for clock in self._clocks}
-        return _Decoded(chunk, state, action, next_state, single, others, clocks)
+        return _ParsedChunk(chunk, state, action, next_state, single, others, clocks)
 
     def _times(self, chunk: Chunk, clock: Clock) -> np.ndarray:
-        """A series needs every cell of a clock that shows its gaps. Other clocks may have holes."""
-        shows_gaps = clock.kind == "time" or (clock is self._pace and clock.spacing)
+        """In a time series, a clock that reveals gaps must have every cell. Others need not."""
+        shows_gaps = clock.kind == "time" or (clock is self._main_clock and clock.spacing)
         is_needed = shows_gaps and not self._roles.next_state
         try:
             times, missing, _ = clock.read(chunk)
         except DataError:
             if is_needed:
                 raise
-            return chunk.whatever(clock.column).array.astype(np.float64)
-        if is_needed and np.isfinite(clock.longest_wait):
+            return chunk.numbers_or_nan(clock.column).array.astype(np.float64)
+        if is_needed and np.isfinite(clock.longest_interval):
             chunk.require_filled(clock.column, missing)
         return times
 
     def _entry(self, chunk: Chunk, name: str, column: str) -> Values:
-        if name in self._shared.labels:
+        if name in self._context.labels:
             return chunk.labels(column)
-        if name in self._shared.binned:
+        if name in self._context.binned:
             return chunk.numbers(column)
-        remedy = f"Mend that row or, if it is a label, say labels=['{name}'] (--labels {name})."
+        remedy = f"Fix that row or, if it is a label, say labels=['{name}'] (--labels {name})."
         return chunk.numbers(column, remedy)
 
-    def _whole_transitions(self, parts: Iterator[_Decoded]) -> Iterator[Rows]:
+    def _whole_transitions(self, parts: Iterator[_ParsedChunk]) -> Iterator[Rows]:
         if self._period:
             raise ConfigError(
                 f"{self._table.source} holds whole transitions, and only a time series can be "
                 "resampled. Give next_state='' to read it as one, or leave out the period."
             )
-        if self._shared.layout.reward_row == "next":
+        if self._context.layout.reward_row == "next":
             raise ConfigError(
                 f"{self._table.source} holds whole transitions, each with its own reward. Leave "
                 "out reward_row, or give next_state='' to read it as a time series."
             )
         has_steps = False
-        runs = _Runs(self._pace) if self._pace and "episode" not in self._single else None
+        runs = (
+            _RunCounter(self._main_clock)
+            if self._main_clock and "episode" not in self._single
+            else None
+        )
         for number, part in enumerate(parts):
-            for column, missing in self._missing_choices(part).items():
+            for column, missing in self._missing_actions_and_rewards(part).items():
                 part.chunk.require_filled(column, missing)
             terminated, truncated, late = _flags(part)
-            ends, next_missing = terminated | truncated, np.zeros(len(part.chunk), bool)
+            ends = terminated | truncated
+            next_missing = np.zeros(len(part.chunk), bool)
             for name, values in part.next_state.items():
                 if values.missing is not None:
                     part.chunk.require_filled(self._roles.next_state[name], values.missing & ~ends)
                     next_missing |= values.missing
             ids = runs.number(part.clocks) if runs else self._ids(part)
-            episode, step = self._shared.episodes.number(ids, ends)
-            if logged := part.single.get("step"):
-                # Steps that begin at 0 again and again tell the starts even of shuffled rows.
+            episode, step = self._context.episodes.number(ids, ends)
+            logged = part.single.get("step")
+            if logged:
+                # A step column with several zeros shows where episodes start, even if shuffled.
                 has_steps |= number == 0 and bool(np.count_nonzero(logged.array == 0) > 1)
                 if has_steps and logged.array.dtype.kind in "iu":
                     step = logged.array.astype(np.int32)
-            state, next_state = self._arrays(part.state), self._arrays(part.next_state)
-            if is_incomplete := next_missing.any():
-                next_state = {n: np.where(next_missing, state[n], next_state[n]) for n in state}
+            state = self._arrays(part.state)
+            next_state = self._arrays(part.next_state)
+            is_incomplete = next_missing.any()
+            if is_incomplete:
+                next_state = {
+                    name: np.where(next_missing, state[name], next_state[name]) for name in state
+                }
             rows = Rows(
                 episode=episode,
                 step=step,
@@ -203,19 +229,30 @@ class TableReader:
                 others=self._others(part),
             )
             counts = part.single.get("count")
-            for batch in repeated(rows, counts.array) if counts else [rows]:
-                if is_incomplete and (is_cut := batch.next_missing & ~batch.terminated).any():
-                    self._shared.left_out[NO_SUCCESSOR] += int(is_cut.sum())
-                    batch = batch[~is_cut]
-                yield batch
+            for batch in repeat_rows(rows, counts.array) if counts else [rows]:
+                yield self._without_unknown_successors(batch) if is_incomplete else batch
 
-    def _readings(self, part: _Decoded) -> Readings:
+    def _without_unknown_successors(self, rows: Rows) -> Rows:
+        """A terminated step needs no next state. A truncated one is of no use without it."""
+        is_unusable = rows.next_missing & ~rows.terminated
+        if not is_unusable.any():
+            return rows
+        self._context.left_out[NO_SUCCESSOR] += int(is_unusable.sum())
+        return rows[~is_unusable]
+
+    def _series_rows(self, part: _ParsedChunk) -> SeriesRows:
         rows = len(part.chunk)
-        nowhere = np.zeros(rows, bool)
-        missing = {n: nowhere if m is None else m for n, m in self._missing_choices(part).items()}
-        signs = [missing[column] for column in self._roles.action.values()] or [*missing.values()]
+        no_rows = np.zeros(rows, bool)
+        missing = {
+            column: no_rows if mask is None else mask
+            for column, mask in self._missing_actions_and_rewards(part).items()
+        }
+        # A row with no action holds only a final state. Without action columns, the reward tells.
+        masks = [missing[column] for column in self._roles.action.values()] or [*missing.values()]
+        is_arrival = np.all(masks or [no_rows], axis=0)
+        is_arrival |= self._context.layout.reward_row == "next"
         terminated, truncated, late = _flags(part)
-        return Readings(
+        return SeriesRows(
             episode=self._ids(part),
             step=np.zeros(rows, np.int32),
             state=self._arrays(part.state),
@@ -226,35 +263,41 @@ class TableReader:
             late=late,
             others=self._others(part),
             missing=missing,
-            is_arrival=np.all(signs or [nowhere], 0) | (self._shared.layout.reward_row == "next"),
-            clock=part.clocks[self._pace.column] if self._pace else None,
+            is_arrival=is_arrival,
+            main_clock=part.clocks[self._main_clock.column] if self._main_clock else None,
             clocks=part.clocks,
-            origin=np.full(rows, np.nan),
-            place=np.asarray(part.chunk.places),
+            segment_start=np.full(rows, np.nan),
+            row_number=np.asarray(part.chunk.row_numbers),
         )
 
-    def _missing_choices(self, part: _Decoded) -> dict[str, np.ndarray | None]:
+    def _missing_actions_and_rewards(self, part: _ParsedChunk) -> dict[str, np.ndarray | None]:
         """Where the action and the reward are missing, by their columns in the table."""
         missing = {self._roles.action[name]: values.missing for name, values in part.action.items()}
-        if reward := part.single.get("reward"):
+        reward = part.single.get("reward")
+        if reward:
             missing[self._single["reward"]] = reward.missing
         return missing
 
-    def _ids(self, part: _Decoded) -> np.ndarray:
-        if ids := part.single.get("episode"):
+    def _ids(self, part: _ParsedChunk) -> np.ndarray:
+        ids = part.single.get("episode")
+        if ids:
             return self._episode_ids.codes(ids)
         return np.zeros(len(part.chunk), np.int8)
 
     def _arrays(self, group: Mapping[str, Values]) -> Columns:
-        labels = self._shared.labels
-        return {n: labels[n].codes(v) if n in labels else v.array for n, v in group.items()}
+        labels = self._context.labels
+        return {
+            name: labels[name].codes(values) if name in labels else values.array
+            for name, values in group.items()
+        }
 
-    def _others(self, part: _Decoded) -> Columns:
-        return {name: self._shared.spare_labels[name].codes(v) for name, v in part.others.items()}
+    def _others(self, part: _ParsedChunk) -> Columns:
+        labels = self._context.other_labels
+        return {name: labels[name].codes(values) for name, values in part.others.items()}
 
 
-class _Runs:
-    """Numbers the runs of whole transitions between the jumps of their clock."""
+class _RunCounter:
+    """Numbers the runs in a table without episode ids. A jump of the clock starts a new run."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -270,13 +313,13 @@ class _Runs:
         return runs
 
 
-def _reward(part: _Decoded) -> np.ndarray | None:
+def _reward(part: _ParsedChunk) -> np.ndarray | None:
     reward = part.single.get("reward")
     return reward.array.astype(np.float64, copy=False) if reward else None
 
 
-def _flags(part: _Decoded) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Terminated, truncated and late. Beside one of the first two, `done` tells the other."""
+def _flags(part: _ParsedChunk) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Terminated, truncated and late. Given one of the first two, `done` implies the other."""
     never = Values(np.zeros(len(part.chunk), bool))
     terminated, truncated, done, late = (part.single.get(role, never).array for role in _FLAGS)
     if "done" in part.single:

@@ -1,4 +1,4 @@
-"""From the rows of a time series to transitions, resampled if asked."""
+"""Pairing the rows of a time series into transitions, and resampling them if asked."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -9,15 +9,15 @@ import numpy as np
 from robomdp.errors import DataError
 from robomdp.logs.dataset import Columns, Rows, RowWise
 from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.importers.chunk import missing_value, place_name
+from robomdp.logs.importers.chunk import cell_location, missing_value
 from robomdp.logs.tables.clocks import Clock, is_about
 
 NO_SUCCESSOR = "rows without a successor"
-MOST_INTERLEAVED = 10_000  # how many rows later a final state is still waited for
+MAX_ROWS_TO_FINAL_STATE = 10_000  # how far below an episode's last step its final state may come
 
 
 @dataclass(frozen=True)
-class Readings(RowWise):
+class SeriesRows(RowWise):
     """Rows of a time series. Until they are numbered, `episode` holds the source's ids."""
 
     state: Columns
@@ -27,16 +27,17 @@ class Readings(RowWise):
     truncated: np.ndarray
     late: np.ndarray
     others: Columns
-    missing: Columns  # for the action's columns and the reward's, by name in the source
-    is_arrival: np.ndarray  # it only shows where the step before led, and how that ended
-    clock: np.ndarray | None  # the one that sets the pace
+    missing: Columns  # masks of the empty action and reward cells, by column name in the source
+    # The row's state and flags are the result of the step before it, and not of its own action.
+    is_arrival: np.ndarray
+    main_clock: np.ndarray | None
     clocks: Columns  # all of them, by column
-    origin: np.ndarray  # where the clock stood when this unbroken stretch began; NaN if unknown
-    place: np.ndarray
+    segment_start: np.ndarray  # the main clock's value just after the last gap; NaN if unknown
+    row_number: np.ndarray
 
 
 @dataclass(frozen=True)
-class Series:
+class TimeSeries:
     """How to read one file as a time series."""
 
     source: str
@@ -49,23 +50,18 @@ class Series:
     reward_is_next: bool
     left_out: Counter[str]
 
-    def transitions(self, parts: Iterable[Readings], counter: EpisodeCounter) -> Iterator[Rows]:
-        pending: list[Readings] = []
+    def transitions(self, parts: Iterable[SeriesRows], counter: EpisodeCounter) -> Iterator[Rows]:
+        pending: list[SeriesRows] = []
         first_steps = np.zeros(0, np.int64)  # by episode; -1 until it has a transition
-        turns = _Turns()
-        for readings, ends in _with_endings(parts, self.clocks):
-            episode, step = counter.number(readings.episode, ends)
-            if self.spacing is None and len(overdue := turns.overdue(episode, step)):
-                raise DataError(
-                    f"{self.source}, row {readings.place[overdue[0]]}: an episode id comes back "
-                    "after later episodes, and nothing tells whether it goes on or is reused. If "
-                    "runs were joined that each count their episodes anew, give each as a file or "
-                    "frame of its own. If episodes interleave, sort the rows by episode, stably."
-                )
-            readings = Readings.join([*pending, replace(readings, episode=episode, step=step)])
-            if (np.diff(readings.episode) < 0).any():
-                readings = readings[np.argsort(readings.episode, kind="stable")]
-            rows, rest = self._pair(readings)
+        reused_ids = _ReusedIdDetector()
+        for series, ends in _with_endings(parts, self.clocks):
+            episode, step = counter.number(series.episode, ends)
+            if self.spacing is None:
+                self._require_no_reused_id(series, reused_ids.suspect_rows(episode, step))
+            series = SeriesRows.join([*pending, replace(series, episode=episode, step=step)])
+            if (np.diff(series.episode) < 0).any():
+                series = series[np.argsort(series.episode, kind="stable")]
+            rows, rest = self._pair(series)
             pending = [rest]
             # An episode starts with its first transition, even if a gap came before that.
             first_steps = np.append(first_steps, np.full(counter.n_episodes - len(first_steps), -1))
@@ -76,59 +72,73 @@ class Series:
             yield replace(rows, step=(rows.step - first_steps[rows.episode]).astype(np.int32))
         self._leave_out(NO_SUCCESSOR, sum(map(len, pending)))
 
-    def _pair(self, readings: Readings) -> tuple[Rows, Readings]:
-        """Give the transitions, and the rows that later ones of their episodes may yet follow."""
-        is_last = np.append(readings.episode[1:] != readings.episode[:-1], True)
-        goes_on = self._without_long_gaps(readings, ~is_last & self._is_steady(readings))
-        readings, step, is_first = self._steps(readings, goes_on)
+    def _require_no_reused_id(self, series: SeriesRows, suspects: np.ndarray) -> None:
+        if len(suspects):
+            raise DataError(
+                f"{self.source}, row {series.row_number[suspects[0]]}: an episode id comes back "
+                "after later episodes, and nothing tells whether it goes on or is reused. If runs "
+                "were joined that each number their episodes from the start, give each as a file "
+                "or frame of its own. If episodes interleave, sort the rows by episode with a "
+                "stable sort."
+            )
+
+    def _pair(self, series: SeriesRows) -> tuple[Rows, SeriesRows]:
+        """Give the transitions, and the rows whose successors may be in a later chunk."""
+        is_last = np.append(series.episode[1:] != series.episode[:-1], True)
+        has_next = self._without_long_gaps(series, ~is_last & self._next_is_on_time(series))
+        series, step, is_first = self._steps(series, has_next)
 
         # Each step covers the rows from its first to its last, and leads to the row after that.
         first = np.flatnonzero(is_first)
-        last = np.append(first[1:], len(readings)) - 1
-        is_open = is_last[last] & ~(readings.terminated | readings.truncated)[last]
-        falls_off = readings.terminated[last] & ~readings.is_arrival[last]
-        is_whole = goes_on[last] | falls_off
+        last = np.append(first[1:], len(series)) - 1
+        is_pending = is_last[last] & ~(series.terminated | series.truncated)[last]
+        terminates_without_next = series.terminated[last] & ~series.is_arrival[last]
+        is_complete = has_next[last] | terminates_without_next
         sizes = last - first + 1
-        self._leave_out(NO_SUCCESSOR, sizes[is_last[last] & ~is_whole & ~is_open].sum())
-        self._leave_out("rows before a gap in time", sizes[~is_last[last] & ~is_whole].sum())
-        self._require_values(readings, np.repeat(is_whole, sizes), goes_on)
+        self._leave_out(NO_SUCCESSOR, sizes[is_last[last] & ~is_complete & ~is_pending].sum())
+        self._leave_out("rows before a gap in time", sizes[~is_last[last] & ~is_complete].sum())
+        self._require_values(series, np.repeat(is_complete, sizes), has_next)
 
-        action, is_held = self._actions(readings, first, sizes, goes_on)
-        self._leave_out("steps within which the action changed", (is_whole & ~is_held).sum())
-        reward = readings.reward
+        action, is_action_valid = self._actions(series, first, sizes, has_next)
+        self._leave_out(
+            "steps within which the action changed", (is_complete & ~is_action_valid).sum()
+        )
+        reward = series.reward
         if reward is not None:
             reward = np.add.reduceat(np.roll(reward, -1) if self.reward_is_next else reward, first)
-        after = last + goes_on[last]
+        after = last + has_next[last]
         rows = Rows(
-            episode=readings.episode[first],
+            episode=series.episode[first],
             step=step[first],
-            state={name: column[first] for name, column in readings.state.items()},
+            state={name: column[first] for name, column in series.state.items()},
             action=action,
             reward=reward,
-            next_state={name: column[after] for name, column in readings.state.items()},
-            terminated=falls_off | (readings.terminated & readings.is_arrival)[after],
-            truncated=(readings.truncated & ~readings.terminated)[after],
-            late=np.logical_or.reduceat(readings.late, first),
-            next_missing=falls_off,
-            others={name: column[first] for name, column in readings.others.items()},
+            next_state={name: column[after] for name, column in series.state.items()},
+            terminated=terminates_without_next | (series.terminated & series.is_arrival)[after],
+            truncated=(series.truncated & ~series.terminated)[after],
+            late=np.logical_or.reduceat(series.late, first),
+            next_missing=terminates_without_next,
+            others={name: column[first] for name, column in series.others.items()},
         )
-        return rows[is_whole & is_held], readings[np.repeat(is_open, sizes)]
+        return rows[is_complete & is_action_valid], series[np.repeat(is_pending, sizes)]
 
-    def _is_steady(self, readings: Readings) -> np.ndarray | np.bool_:
+    def _next_is_on_time(self, series: SeriesRows) -> np.ndarray | np.bool_:
         """Whether the row after each one comes on time."""
-        if readings.clock is None or self.spacing is None:
+        if series.main_clock is None or self.spacing is None:
             return np.True_
-        wait = np.diff(readings.clock, append=np.inf)
+        interval = np.diff(series.main_clock, append=np.inf)
         if self.period is None:
-            return is_about(wait, self.spacing)
-        return (wait >= 0) & (wait <= max(1.5 * self.spacing, self.period / 4))
+            return is_about(interval, self.spacing)
+        return (interval >= 0) & (interval <= max(1.5 * self.spacing, self.period / 4))
 
-    def _without_long_gaps(self, readings: Readings, goes_on: np.ndarray) -> np.ndarray:
-        """Ask the clocks that do not set the pace. The suspected ones come last."""
+    def _without_long_gaps(self, series: SeriesRows, has_next: np.ndarray) -> np.ndarray:
+        """Clear `has_next` wherever one of the other clocks jumps. Suspected ones come last."""
         for clock in self.clocks[1:] if self.spacing else self.clocks:
-            jumps = goes_on & clock.jumps(np.diff(readings.clocks[clock.column], append=np.nan))
+            jumps = has_next & clock.jumps(np.diff(series.clocks[clock.column], append=np.nan))
             if clock.kind == "suspected" and jumps.any():
-                where = place_name(self.source, readings.place[jumps.argmax() + 1], clock.column)
+                where = cell_location(
+                    self.source, series.row_number[jumps.argmax() + 1], clock.column
+                )
                 remedy = "sort the rows by it, and split the table at its gaps"
                 if clock.spacing:
                     remedy = f"say time='{clock.column}' (--time)"
@@ -136,54 +146,66 @@ class Series:
                     f"{where} goes backward or skips far ahead. If it is the clock, {remedy}. "
                     "If not, name the clock, or say time='' (--time '') to use none."
                 )
-            goes_on = goes_on & ~jumps
-        return goes_on
+            has_next = has_next & ~jumps
+        return has_next
 
     def _steps(
-        self, readings: Readings, goes_on: np.ndarray
-    ) -> tuple[Readings, np.ndarray, np.ndarray]:
+        self, series: SeriesRows, has_next: np.ndarray
+    ) -> tuple[SeriesRows, np.ndarray, np.ndarray]:
         """Give each row's step, and whether it is the first row of that step.
 
         Resampled steps begin at the rows nearest to whole periods since the last gap.
         """
-        if self.period is None or readings.clock is None or self.spacing is None:
-            return readings, readings.step, np.ones(len(readings), bool)
-        begins = np.append(True, ~goes_on[:-1])
-        head = np.flatnonzero(begins)[np.cumsum(begins) - 1]
-        origin = np.where(np.isnan(readings.origin), readings.clock, readings.origin)[head]
-        periods = (readings.clock - origin + 0.499 * self.spacing) // self.period
+        if self.period is None or series.main_clock is None or self.spacing is None:
+            return series, series.step, np.ones(len(series), bool)
+        begins = np.append(True, ~has_next[:-1])
+        head = np.flatnonzero(begins)[np.cumsum(begins) - 1]  # the first row of each row's segment
+        start_time = np.where(
+            np.isnan(series.segment_start), series.main_clock, series.segment_start
+        )[head]
+        # Just under half a spacing is added, which rounds to the nearest row.
+        periods = (series.main_clock - start_time + 0.499 * self.spacing) // self.period
         is_first = begins | (np.diff(periods, prepend=0) > 0)
-        is_first |= readings.terminated & readings.is_arrival  # a fall cuts its step short
-        readings = replace(readings, origin=origin, step=readings.step[head])
-        return readings, (readings.step + periods).astype(np.int32), is_first
+        is_first |= series.terminated & series.is_arrival  # a termination ends a step early
+        series = replace(series, segment_start=start_time, step=series.step[head])
+        return series, (series.step + periods).astype(np.int32), is_first
 
     def _actions(
-        self, readings: Readings, first: np.ndarray, sizes: np.ndarray, goes_on: np.ndarray
+        self, series: SeriesRows, first: np.ndarray, sizes: np.ndarray, has_next: np.ndarray
     ) -> tuple[Columns, np.ndarray]:
-        """Average continuous actions over time. Labels cannot be averaged, and must hold still."""
-        actions = {name: column[first] for name, column in readings.action.items()}
-        is_held = np.ones(len(first), bool)
-        if self.period is None or readings.clock is None:
-            return actions, is_held
-        held_for = np.where(goes_on, np.diff(readings.clock, append=0), self.spacing or 1)
-        for name, column in readings.action.items():
+        """Give each step's action, and whether it is valid.
+
+        Continuous actions are averaged over time. Labels cannot be averaged, so a step within
+        which one changes is not valid.
+        """
+        actions = {name: column[first] for name, column in series.action.items()}
+        is_action_valid = np.ones(len(first), bool)
+        if self.period is None or series.main_clock is None:
+            return actions, is_action_valid
+        durations = np.where(has_next, np.diff(series.main_clock, append=0), self.spacing or 1)
+        for name, column in series.action.items():
             change = column.astype(np.float64) - np.repeat(actions[name], sizes)
             if name in self.angles:  # the short way round
                 change = (change + np.pi) % (2 * np.pi) - np.pi
             if name in self.continuous or (column % 1).any():
-                mean = np.add.reduceat(change * held_for, first) / np.add.reduceat(held_for, first)
+                mean = np.add.reduceat(change * durations, first) / np.add.reduceat(
+                    durations, first
+                )
                 actions[name] = actions[name] + mean
             else:
-                is_held &= ~np.logical_or.reduceat(change != 0, first)
-        return actions, is_held
+                is_action_valid &= ~np.logical_or.reduceat(change != 0, first)
+        return actions, is_action_valid
 
-    def _require_values(self, readings: Readings, is_used: np.ndarray, goes_on: np.ndarray) -> None:
-        for name, missing in readings.missing.items():
+    def _require_values(
+        self, series: SeriesRows, is_used: np.ndarray, has_next: np.ndarray
+    ) -> None:
+        for name, missing in series.missing.items():
             is_next = name == self.reward_column and self.reward_is_next
-            needed = np.roll(is_used & goes_on, 1) if is_next else is_used
-            if len(rows := np.flatnonzero(missing & needed)):
-                error = missing_value(place_name(self.source, readings.place[rows[0]], name))
-                if name == self.reward_column and not is_next and readings.step[rows[0]] == 0:
+            needed = np.roll(is_used & has_next, 1) if is_next else is_used
+            rows = np.flatnonzero(missing & needed)
+            if len(rows):
+                error = missing_value(cell_location(self.source, series.row_number[rows[0]], name))
+                if name == self.reward_column and not is_next and series.step[rows[0]] == 0:
                     hint = "If rewards follow their actions by a row, say reward_row='next'."
                     raise DataError(f"{error} {hint}")
                 raise error
@@ -193,62 +215,80 @@ class Series:
             self.left_out[cause] += int(count)
 
 
-class _Turns:
-    """Interleaved episodes take turns. One that sits out while another begins and goes on to a
-    second row is overdue: it looks just like an id that the next run uses again.
+class _ReusedIdDetector:
+    """Tells interleaved episodes from a later run that uses the same episode ids again.
+
+    Interleaved episodes take turns. So an id is suspect if, since its last row, another episode
+    has started and reached its second row.
     """
 
     def __init__(self) -> None:
-        self._newest = self._newest_going = -1  # episodes, which are numbered as they appear
+        # Episodes are numbered as they appear, so the newest has the highest number.
+        self._newest = -1
+        self._newest_past_first_row = -1
         self._newest_at_last_row = np.zeros(0, np.int64)  # by episode
 
-    def overdue(self, episode: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """The rows at which an overdue episode comes back. The work is done on runs of rows."""
-        last = np.flatnonzero(np.append(episode[1:] != episode[:-1], True))
-        runs = episode[last]
+    def suspect_rows(self, episode: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The rows at which a suspect id comes back.
+
+        The work is done on runs: consecutive rows of one episode.
+        """
+        last_rows = np.flatnonzero(np.append(episode[1:] != episode[:-1], True))
+        first_rows = np.append(0, last_rows[:-1] + 1)
+        runs = episode[last_rows]
         newest = np.maximum.accumulate(np.maximum(runs, self._newest))
-        going = np.where(step[last] > 0, runs, -1)
-        going = np.maximum.accumulate(np.maximum(going, self._newest_going))
-        self._newest, self._newest_going = newest[-1], going[-1]
-        unseen = np.full(newest[-1] + 1 - len(self._newest_at_last_row), np.iinfo(np.int64).max)
-        table = self._newest_at_last_row = np.append(self._newest_at_last_row, unseen)
-        then, after = table[runs], _next_of_same_id(runs)
-        comes_back = after > np.arange(len(runs))
-        then[after[comes_back]] = newest[comes_back]
-        table[runs[~comes_back]] = newest[~comes_back]
-        return np.append(0, last[:-1] + 1)[going > then]
+        past_first_row = np.where(step[last_rows] > 0, runs, -1)
+        newest_past_first_row = np.maximum.accumulate(
+            np.maximum(past_first_row, self._newest_past_first_row)
+        )
+        self._newest = newest[-1]
+        self._newest_past_first_row = newest_past_first_row[-1]
+
+        n_unseen = newest[-1] + 1 - len(self._newest_at_last_row)
+        never_suspect = np.full(n_unseen, np.iinfo(np.int64).max)
+        self._newest_at_last_row = np.append(self._newest_at_last_row, never_suspect)
+        newest_at_previous_run = self._newest_at_last_row[runs]
+        next_run = _next_of_same_id(runs)
+        comes_back = next_run > np.arange(len(runs))
+        newest_at_previous_run[next_run[comes_back]] = newest[comes_back]
+        self._newest_at_last_row[runs[~comes_back]] = newest[~comes_back]
+        return first_rows[newest_past_first_row > newest_at_previous_run]
 
 
 def _with_endings(
-    parts: Iterable[Readings], clocks: Sequence[Clock]
-) -> Iterator[tuple[Readings, np.ndarray]]:
-    """Mark the last row of each episode. That takes a look ahead, so some rows are held back."""
-    held: list[Readings] = []
+    parts: Iterable[SeriesRows], clocks: Sequence[Clock]
+) -> Iterator[tuple[SeriesRows, np.ndarray]]:
+    """Mark the last row of each episode. This looks ahead, so some rows are held back."""
+    held: list[SeriesRows] = []
     ends = np.zeros(0, bool)
     for part in parts:
-        readings = Readings.join([*held, part])
-        after = _next_of_same_id(readings.episode)
+        series = SeriesRows.join([*held, part])
+        after = _next_of_same_id(series.episode)
         # A final state in a row of its own takes over the flags of the step that led to it.
-        is_flagged_step = (readings.terminated | readings.truncated) & ~readings.is_arrival
-        givers = np.flatnonzero(is_flagged_step & readings.is_arrival[after])
-        terminated, truncated = readings.terminated.copy(), readings.truncated.copy()
+        is_flagged_step = (series.terminated | series.truncated) & ~series.is_arrival
+        before_final = np.flatnonzero(is_flagged_step & series.is_arrival[after])
+        terminated = series.terminated.copy()
+        truncated = series.truncated.copy()
         for flag in (terminated, truncated):
-            flag[after[givers]] |= flag[givers]
-            flag[givers] = False
-        readings = replace(readings, terminated=terminated, truncated=truncated)
+            flag[after[before_final]] |= flag[before_final]
+            flag[before_final] = False
+        series = replace(series, terminated=terminated, truncated=truncated)
         ends = terminated | truncated
         for clock in clocks:
-            if clock.kind != "suspected":  # one that goes back belongs to another run
-                times = readings.clocks[clock.column]
+            if clock.kind != "suspected":  # a clock that goes back starts another run
+                times = series.clocks[clock.column]
                 ends |= times[after] < times
-        waiting = np.flatnonzero(is_flagged_step)
-        waiting = waiting[(after[waiting] == waiting) & (waiting >= len(ends) - MOST_INTERLEAVED)]
+        # Hold back from the first flagged step whose final state may be in the next chunk.
+        flagged = np.flatnonzero(is_flagged_step)
+        is_recent = flagged >= len(ends) - MAX_ROWS_TO_FINAL_STATE
+        waiting = flagged[(after[flagged] == flagged) & is_recent]
         cut = waiting.min(initial=len(ends) - 1)
         if cut:
-            yield readings[:cut], ends[:cut]
-        held, ends = [readings[cut:]], ends[cut:]
-    for readings in held:
-        yield readings, np.append(ends[:-1], True)
+            yield series[:cut], ends[:cut]
+        held = [series[cut:]]
+        ends = ends[cut:]
+    for series in held:
+        yield series, np.append(ends[:-1], True)
 
 
 def _next_of_same_id(ids: np.ndarray) -> np.ndarray:
