@@ -11,6 +11,7 @@ import typer
 
 from robomdp.errors import ConfigError, unknown
 from robomdp.estimation.options import OPTIONS, OptionDefinition
+from robomdp.logs.importers.registry import format_names
 
 
 def option(metavar: str, help: str) -> Any:
@@ -52,7 +53,7 @@ Sources = Annotated[
     list[Path],
     typer.Argument(
         metavar="SOURCE",
-        help="Log folders; CSV, TSV, JSON Lines, Parquet or D4RL npz files; Minari data sets.",
+        help=f"Log folders, or tables as {format_names()}.",
     ),
 ]
 ROBOT_HELP = OPTIONS["robot"].option.help

@@ -36,7 +36,7 @@ def test_both_versions_are_estimated_and_checked_as_one_robot(both_versions):
     assert model.n_transitions == 48
     assert robomdp.check(both_versions).model.n_transitions == 48
     assert robomdp.estimate([VERSION_1 / "log", VERSION_2 / "log"]).n_transitions == 12
-    assert_same(robomdp.estimate(VERSION_1 / "log").update(both_versions), model)
+    assert_same(robomdp.estimate(VERSION_1 / "log").updated(both_versions), model)
 
 
 def test_both_versions_are_exported_together(both_versions, tmp_path):

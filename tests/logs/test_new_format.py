@@ -9,7 +9,7 @@ from robomdp.errors import ConfigError, FileError
 from robomdp.exporting.log_tables import LogTable
 from robomdp.exporting.registry import EXPORTERS, Exporter
 from robomdp.logs.importers.frames import ArrowTable
-from robomdp.logs.importers.registry import IMPORTERS, Importer
+from robomdp.logs.importers.registry import IMPORTERS, Importer, format_names
 from tests.estimation.logs import cart, write
 
 STEPS = {"state": ["a", "b", "a"], "action": [0, 1, 0], "next_state": ["b", "a", "b"]}
@@ -80,5 +80,5 @@ def test_a_log_goes_out_and_comes_back_through_a_new_format(register, tmp_path):
 def test_the_help_lists_every_format(command):
     importing = " ".join(command("estimate", "--help").stdout.split())
     exporting = command("export", "--help").stdout
-    assert all(importer.name in importing for importer in IMPORTERS)
+    assert format_names() in importing
     assert all(exporter.name in exporting for exporter in EXPORTERS)
