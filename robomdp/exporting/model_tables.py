@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from robomdp.analysis.naming import state_text
-from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.model import EstimatedModel
 from robomdp.exporting.csv_files import write_csv
 
@@ -27,25 +25,21 @@ def _outcome_table(model: EstimatedModel) -> Iterator[pa.RecordBatch]:
     A state that was never left gets one row, with a count of 0, that leads back to it with the
     lowest reward. That gives it the same value as the solvers do.
     """
-    outcomes = model.outcomes
-    pair = outcomes.pairs
-    next_state = outcomes.successors
-    n_terminated = _terminations(model)[pair, next_state]
-    counts = np.where(outcomes.terminated, n_terminated, model.N[pair, next_state] - n_terminated)
     unknown = np.flatnonzero(model.unknown)
-    zeros = np.zeros_like(unknown)
-    columns = {
-        "state": np.concatenate([pair // model.n_actions, unknown]),
-        "action": np.concatenate([pair % model.n_actions, zeros]),
-        "next_state": np.concatenate([next_state, unknown]),
-        "probability": np.concatenate([outcomes.probabilities, np.ones(len(unknown))]),
-        "count": np.concatenate([counts, zeros]),
-        "terminated": np.concatenate([outcomes.terminated, zeros.astype(bool)]),
+    self_loops: dict[str, Any] = {
+        "state": unknown,
+        "action": 0,
+        "next_state": unknown,
+        "probability": 1.0,
+        "count": 0,
+        "terminated": False,
     }
     if model.R is not None:
-        # With a prior, some successors were never seen, and only the pair's mean covers those.
-        reward = model.R.flat[pair] if model.provenance.prior else model.R_next[pair, next_state]
-        columns["reward"] = np.concatenate([reward, np.full(len(unknown), model.lowest_reward)])
+        self_loops["reward"] = model.lowest_reward
+    columns = {
+        name: np.concatenate([column, np.full(len(unknown), self_loops[name])])
+        for name, column in model.outcome_columns().items()
+    }
     states = _labels(model.states)
     labels = {"state": states, "action": _labels(model.actions), "next_state": states}
     is_binned = any(isinstance(state, tuple) for state in model.states[:1])
@@ -95,15 +89,3 @@ def _labels(labels: Sequence[Hashable]) -> pa.Array:
 
 def _meanings(model: EstimatedModel) -> list[str]:
     return [state_text(model, state) for state in range(model.n_states)]
-
-
-def _terminations(model: EstimatedModel) -> sparse.csr_array:
-    """The part of N that terminated."""
-    counts = model.transition_counts
-    ended = counts.terminated
-    state = model.states.find(counts.cells)
-    action = CellIndex(model.action_cells).find(counts.action_cells)
-    pair = state[counts.state[ended]] * model.n_actions + action[counts.action[ended]]
-    return sparse.csr_array(
-        (counts.count[ended], (pair, state[counts.next_state[ended]])), model.P.shape
-    )
