@@ -90,7 +90,8 @@ def require_same_robot(folder: LearnFolder, header: Header) -> None:
     subject = f"The log in {folder.path} and this run"
     for earlier in [*logged, *saved]:
         require_poolable(earlier, header, subject, "Learn in another folder.")
-        if difference := earlier.robot_identity.difference(header.robot_identity):
+        difference = earlier.robot_identity.difference(header.robot_identity)
+        if difference:
             raise MismatchError(
                 f"{subject} are of different robots, which differ in {difference}. "
                 f"Learn in another folder, with {folder.path / 'model.npz'} as the prior."

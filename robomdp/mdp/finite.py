@@ -284,7 +284,7 @@ class FiniteMDP(Displayable, Tabular):
         if self._R is not None and self.available.any():
             offered = self._R[self.available]
             rewards = f"{offered.min():.4g} to {offered.max():.4g}"
-        return {
+        rows: dict[str, object] = {
             "States": self.state_labels.overview(),
             "Actions": self.action_labels.overview(),
             "Terminal": self._list_states(self.terminal),
@@ -293,6 +293,7 @@ class FiniteMDP(Displayable, Tabular):
             "Rewards": rewards,
             "Discount": self.discount,
         }
+        return {label: value for label, value in rows.items() if value is not None}
 
     def to_arrow(self) -> pa.Table:
         """One row for each possible outcome of each available action.
