@@ -81,6 +81,8 @@ def full_disk(code):
 
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.MonkeyPatch.context() as patch:
+        # Or a module that is first imported under the limit would leave a cut .pyc file behind.
+        patch.setattr("sys.dont_write_bytecode", True)
         try:
             if code == errno.EFBIG:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))

@@ -1,4 +1,4 @@
-"""Opening whatever `estimate` is given."""
+"""Listing the files and objects that were given, and opening them as one `Dataset`."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -14,8 +14,9 @@ from robomdp.logs.header import Header, Meaning, require_poolable
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.clocks import find_clocks
+from robomdp.logs.tables.context import ReadContext, Vocabulary
 from robomdp.logs.tables.period import common_period
-from robomdp.logs.tables.reader import ReadContext, TableReader, Vocabulary
+from robomdp.logs.tables.reader import TableReader
 from robomdp.logs.tables.roles import find_roles
 from robomdp.user_code import NamedArrays, UserFunction, user_reward
 

@@ -1,62 +1,25 @@
 """Turning the chunks of one table into transitions."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError
 from robomdp.logs.dataset import Columns, Rows, batch_rows
-from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.header import same_period
 from robomdp.logs.importers.chunk import Chunk, Values
-from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import ChunkReader, Table
 from robomdp.logs.tables.clocks import Clock
+from robomdp.logs.tables.context import ReadContext, Vocabulary
 from robomdp.logs.tables.counts import read_counts, repeat_rows
 from robomdp.logs.tables.roles import Roles
-from robomdp.logs.tables.series import NO_SUCCESSOR, SeriesRows, TimeSeries
+from robomdp.logs.tables.series import NO_SUCCESSOR, TimeSeries
+from robomdp.logs.tables.series_rows import SeriesRows
 from robomdp.logs.threads import threaded_map
 
 _FLAGS = ("terminated", "truncated", "done", "late")
-
-
-class Vocabulary:
-    """Gives each text one code in all chunks. Each chunk has numbered its texts separately."""
-
-    def __init__(self, texts: list[str] | None = None) -> None:
-        self._texts = [] if texts is None else texts  # grows in place
-        self._codes = {text: code for code, text in enumerate(self._texts)}
-
-    def codes(self, values: Values) -> np.ndarray:
-        array, missing, texts = values
-        if texts is None:
-            return array
-        common = np.zeros(len(texts), np.int32)
-        uses = np.bincount(array if missing is None else array[~missing])
-        for local_code in np.flatnonzero(uses).tolist():
-            text = texts[local_code]
-            if text not in self._codes:
-                self._codes[text] = len(self._texts)
-                self._texts.append(text)
-            common[local_code] = self._codes[text]
-        return common[array]
-
-
-@dataclass(frozen=True)
-class ReadContext:
-    """What the readers of all tables share during one pass over the data."""
-
-    layout: Layout
-    binned: Collection[str]  # columns that must hold numbers
-    angles: Collection[str]
-    labels: Mapping[str, Vocabulary]  # columns of the state and action that hold text
-    other_columns: Collection[str]  # columns outside the state that are wanted too
-    left_out: Counter[str]
-    episodes: EpisodeCounter = field(default_factory=EpisodeCounter)
-    other_labels: Mapping[str, Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
 
 
 @dataclass(frozen=True)

@@ -7,33 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.logs.dataset import Columns, Rows, RowWise
+from robomdp.logs.dataset import Columns, Rows
 from robomdp.logs.episodes import EpisodeCounter
 from robomdp.logs.importers.chunk import cell_location, missing_value
 from robomdp.logs.tables.clocks import Clock, is_about
+from robomdp.logs.tables.series_rows import ReusedIdDetector, SeriesRows, with_episode_ends
 
 NO_SUCCESSOR = "rows without a successor"
-MAX_ROWS_TO_FINAL_STATE = 10_000  # how far below an episode's last step its final state may come
-
-
-@dataclass(frozen=True)
-class SeriesRows(RowWise):
-    """Rows of a time series. Until they are numbered, `episode` holds the source's ids."""
-
-    state: Columns
-    action: Columns
-    reward: np.ndarray | None
-    terminated: np.ndarray
-    truncated: np.ndarray
-    late: np.ndarray
-    others: Columns
-    missing: Columns  # masks of the empty action and reward cells, by column name in the source
-    # The row's state and flags are the result of the step before it, and not of its own action.
-    is_arrival: np.ndarray
-    main_clock: np.ndarray | None
-    clocks: Columns  # all of them, by column
-    segment_start: np.ndarray  # the main clock's value just after the last gap; NaN if unknown
-    row_number: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,8 +33,8 @@ class TimeSeries:
     def transitions(self, parts: Iterable[SeriesRows], counter: EpisodeCounter) -> Iterator[Rows]:
         pending: list[SeriesRows] = []
         first_steps = np.zeros(0, np.int64)  # by episode; -1 until it has a transition
-        reused_ids = _ReusedIdDetector()
-        for series, ends in _with_endings(parts, self.clocks):
+        reused_ids = ReusedIdDetector()
+        for series, ends in with_episode_ends(parts, self.clocks):
             episode, step = counter.number(series.episode, ends)
             if self.spacing is None:
                 self._require_no_reused_id(series, reused_ids.suspect_rows(episode, step))
@@ -159,15 +139,15 @@ class TimeSeries:
         if self.period is None or series.main_clock is None or self.spacing is None:
             return series, series.step, np.ones(len(series), bool)
         begins = np.append(True, ~has_next[:-1])
-        head = np.flatnonzero(begins)[np.cumsum(begins) - 1]  # the first row of each row's segment
-        start_time = np.where(
-            np.isnan(series.segment_start), series.main_clock, series.segment_start
-        )[head]
+        segment_first_row = np.flatnonzero(begins)[np.cumsum(begins) - 1]
+        is_unknown = np.isnan(series.segment_start)
+        start_time = np.where(is_unknown, series.main_clock, series.segment_start)
+        start_time = start_time[segment_first_row]
         # Just under half a spacing is added, which rounds to the nearest row.
         periods = (series.main_clock - start_time + 0.499 * self.spacing) // self.period
         is_first = begins | (np.diff(periods, prepend=0) > 0)
         is_first |= series.terminated & series.is_arrival  # a termination ends a step early
-        series = replace(series, segment_start=start_time, step=series.step[head])
+        series = replace(series, segment_start=start_time, step=series.step[segment_first_row])
         return series, (series.step + periods).astype(np.int32), is_first
 
     def _actions(
@@ -188,10 +168,8 @@ class TimeSeries:
             if name in self.angles:  # the short way round
                 change = (change + np.pi) % (2 * np.pi) - np.pi
             if name in self.continuous or (column % 1).any():
-                mean = np.add.reduceat(change * durations, first) / np.add.reduceat(
-                    durations, first
-                )
-                actions[name] = actions[name] + mean
+                weighted_change = np.add.reduceat(change * durations, first)
+                actions[name] = actions[name] + weighted_change / np.add.reduceat(durations, first)
             else:
                 is_action_valid &= ~np.logical_or.reduceat(change != 0, first)
         return actions, is_action_valid
@@ -213,91 +191,3 @@ class TimeSeries:
     def _leave_out(self, cause: str, count: int) -> None:
         if count:
             self.left_out[cause] += int(count)
-
-
-class _ReusedIdDetector:
-    """Tells interleaved episodes from a later run that uses the same episode ids again.
-
-    Interleaved episodes take turns. So an id is suspect if, since its last row, another episode
-    has started and reached its second row.
-    """
-
-    def __init__(self) -> None:
-        # Episodes are numbered as they appear, so the newest has the highest number.
-        self._newest = -1
-        self._newest_past_first_row = -1
-        self._newest_at_last_row = np.zeros(0, np.int64)  # by episode
-
-    def suspect_rows(self, episode: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """The rows at which a suspect id comes back.
-
-        The work is done on runs: consecutive rows of one episode.
-        """
-        last_rows = np.flatnonzero(np.append(episode[1:] != episode[:-1], True))
-        first_rows = np.append(0, last_rows[:-1] + 1)
-        runs = episode[last_rows]
-        newest = np.maximum.accumulate(np.maximum(runs, self._newest))
-        past_first_row = np.where(step[last_rows] > 0, runs, -1)
-        newest_past_first_row = np.maximum.accumulate(
-            np.maximum(past_first_row, self._newest_past_first_row)
-        )
-        self._newest = newest[-1]
-        self._newest_past_first_row = newest_past_first_row[-1]
-
-        n_unseen = newest[-1] + 1 - len(self._newest_at_last_row)
-        never_suspect = np.full(n_unseen, np.iinfo(np.int64).max)
-        self._newest_at_last_row = np.append(self._newest_at_last_row, never_suspect)
-        newest_at_previous_run = self._newest_at_last_row[runs]
-        next_run = _next_of_same_id(runs)
-        comes_back = next_run > np.arange(len(runs))
-        newest_at_previous_run[next_run[comes_back]] = newest[comes_back]
-        self._newest_at_last_row[runs[~comes_back]] = newest[~comes_back]
-        return first_rows[newest_past_first_row > newest_at_previous_run]
-
-
-def _with_endings(
-    parts: Iterable[SeriesRows], clocks: Sequence[Clock]
-) -> Iterator[tuple[SeriesRows, np.ndarray]]:
-    """Mark the last row of each episode. This looks ahead, so some rows are held back."""
-    held: list[SeriesRows] = []
-    ends = np.zeros(0, bool)
-    for part in parts:
-        series = SeriesRows.join([*held, part])
-        after = _next_of_same_id(series.episode)
-        # A final state in a row of its own takes over the flags of the step that led to it.
-        is_flagged_step = (series.terminated | series.truncated) & ~series.is_arrival
-        before_final = np.flatnonzero(is_flagged_step & series.is_arrival[after])
-        terminated = series.terminated.copy()
-        truncated = series.truncated.copy()
-        for flag in (terminated, truncated):
-            flag[after[before_final]] |= flag[before_final]
-            flag[before_final] = False
-        series = replace(series, terminated=terminated, truncated=truncated)
-        ends = terminated | truncated
-        for clock in clocks:
-            if clock.kind != "suspected":  # a clock that goes back starts another run
-                times = series.clocks[clock.column]
-                ends |= times[after] < times
-        # Hold back from the first flagged step whose final state may be in the next chunk.
-        flagged = np.flatnonzero(is_flagged_step)
-        is_recent = flagged >= len(ends) - MAX_ROWS_TO_FINAL_STATE
-        waiting = flagged[(after[flagged] == flagged) & is_recent]
-        cut = waiting.min(initial=len(ends) - 1)
-        if cut:
-            yield series[:cut], ends[:cut]
-        held = [series[cut:]]
-        ends = ends[cut:]
-    for series in held:
-        yield series, np.append(ends[:-1], True)
-
-
-def _next_of_same_id(ids: np.ndarray) -> np.ndarray:
-    """The index of the next row that has each row's id, or its own if there is none."""
-    after = np.arange(len(ids))
-    if (ids[1:] >= ids[:-1]).all():
-        after[:-1] += ids[1:] == ids[:-1]
-    else:
-        order = np.argsort(ids, kind="stable")
-        is_same = ids[order[1:]] == ids[order[:-1]]
-        after[order[:-1][is_same]] = order[1:][is_same]
-    return after
