@@ -18,8 +18,10 @@ import pytest
 from cryptography import x509
 
 import robomdp
+from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, FileError, ServiceError
 from robomdp.service import credentials
+from robomdp.service.client.control_calls import DirectCall, ThreadedCall
 from robomdp.service.credentials import VARIABLE, load_credentials, server_credentials
 from robomdp.service.server.interceptor import AdmissionInterceptor
 from robomdp.service.server.server import SERVICE_NAME, Server
@@ -111,6 +113,11 @@ for _ in range(12):
 @pytest.mark.usefixtures("file")
 def test_a_client_may_fork_as_soon_as_it_has_closed_as_async_vector_envs_do(url):
     assert subprocess.run([sys.executable, "-c", FORKER, url], timeout=120).returncode == 0
+
+
+def test_a_client_of_a_server_without_tls_may_fork_too(serve):
+    line = [sys.executable, "-c", FORKER, serve("mujoco").url]
+    assert subprocess.run(line, timeout=120).returncode == 0
 
 
 def test_every_call_needs_the_token(url, keys):
@@ -209,6 +216,12 @@ def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_p
         describe(urls[0])
     monkeypatch.setenv(VARIABLE, str(folder / "client.toml"))
     assert describe(urls[0]).is_hardware
+
+
+def test_only_a_simulator_without_tls_is_stepped_on_the_callers_thread(serve_hardware, serve):
+    with open_world(serve_hardware()) as real, open_world(serve("mujoco").url) as simulated:
+        assert isinstance(real._call, ThreadedCall)
+        assert isinstance(simulated._call, DirectCall)
 
 
 def test_another_robots_credentials_stay_and_still_work(serve_hardware, url, tmp_path):

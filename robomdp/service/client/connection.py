@@ -3,7 +3,8 @@
 import os
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import grpc
 
 from robomdp.errors import ConfigError, RobomdpError, ServiceError
 from robomdp.service import credentials, limits, status
+from robomdp.service.client.control_calls import ControlCall, DirectCall, ThreadedCall
 from robomdp.service.client.deadlines import DEADLINE_S
 from robomdp.service.credentials import CLIENT_FILE, HOME_FILE, OWN_KEYS, SERVER_NAME, VARIABLE
 from robomdp.service.v1 import robomdp_pb2 as pb
@@ -54,12 +56,15 @@ class Connection:
 
     def call(self, method: str, request: object, deadline_s: float | None = None) -> Any:
         """Make any call of the proto file, with the token if this connection has one."""
-        if self._is_closed:
-            raise ServiceError(f"This client of {self.url} is closed. Make a new one.")
-        if self._needs_other_credentials():
-            self._channel.close()
-            self._open_channel()
+        self._prepare_call()
         return getattr(self._stub, method)(request, deadline_s, self._metadata)
+
+    def start_control(self) -> ControlCall:
+        self._prepare_call()
+        if self._file is None:  # a server without TLS is on loopback, and has no real robot
+            with suppress(AttributeError, ImportError, TypeError):  # another version of gRPC
+                return DirectCall(self._channel)
+        return ThreadedCall(partial(self._stub.Control, metadata=self._metadata))
 
     def stop(self, reason: str, world_id: int) -> int:
         request = pb.StopRequest(world=world_id, reason=reason)
@@ -105,6 +110,13 @@ class Connection:
             f"No server answers at {url}. Check the address, or start one with "
             f"`robomdp serve`. ({details})"
         )
+
+    def _prepare_call(self) -> None:
+        if self._is_closed:
+            raise ServiceError(f"This client of {self.url} is closed. Make a new one.")
+        if self._needs_other_credentials():
+            self._channel.close()
+            self._open_channel()
 
     def _open_channel(self) -> None:
         self._file = self._credentials_file()

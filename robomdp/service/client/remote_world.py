@@ -1,7 +1,6 @@
 """The world whose robots are behind a server."""
 
 import math
-import queue
 import weakref
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -97,17 +96,21 @@ class RemoteWorld(World):
 
     def _release(self) -> None:
         with closing(self._connection):
-            self._requests.put(None)
-            if not self._has_stream_ended:  # let the server park the robot and close its log
+            if self._has_stream_ended:
+                return
+            self._call.send(None)
+            try:  # wait until the server has lowered the robot and closed its log
                 with suppress(ServiceError), self._connection.translating_errors():
                     self._replies.next()
+            finally:
+                self._end_stream()
 
     def _open_stream(self, action_set: str, count: int) -> Description:
-        self._requests: queue.SimpleQueue[pb.ControlRequest | None] = queue.SimpleQueue()
-        call = self._connection.call("Control", iter(self._requests.get, None))
-        self._replies = ReplyStream(call, self._connection.url)
-        # If this world is dropped unclosed, gRPC's thread must not wait for requests for ever.
-        weakref.finalize(self._replies, self._requests.put, None).atexit = False
+        self._call = self._connection.start_control()
+        self._replies = ReplyStream(self._call, self._connection.url)
+        # The call also ends if this world is dropped without being closed.
+        self._close_call = weakref.finalize(self._replies, self._call.close)
+        self._close_call.atexit = False
         wanted = pb.Open(action_set=action_set, robots=count, packed=True)
         opened = self._exchange(count * _OPENING_S, open=wanted).opened
         if opened.description.real_time and not opened.HasField("at_distance_limit"):
@@ -132,8 +135,7 @@ class RemoteWorld(World):
 
     def _end_stream(self) -> None:
         self._has_stream_ended = True
-        self._replies.cancel()
-        self._requests.put(None)
+        self._close_call()
 
     def _move(self, **request: Any) -> pb.ControlReply:
         self._retrace_s += self._step_s
@@ -152,7 +154,7 @@ class RemoteWorld(World):
             raise
 
     def _exchange(self, motion_s: float, **request: Any) -> pb.ControlReply:
-        self._requests.put(pb.ControlRequest(**request))
+        self._call.send(pb.ControlRequest(**request))
         try:
             reply = self._replies.next(motion_s)
             if reply is None:
