@@ -2,7 +2,7 @@
 site_name: robomdp
 strict: true
 use_directory_urls: false # so that the pages also open as files
-hooks: [scripts/site_links.py]
+hooks: [scripts/site_hook.py]
 
 validation:
   omitted_files: warn

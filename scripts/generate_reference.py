@@ -329,8 +329,6 @@ def parameter_usage(parameter: Any) -> str:
 
 
 def parameter_row(parameter: Any) -> list[str]:
-    # Repository browsers and the site disagree on how to write a bar in code within a table.
-    usage = " or ".join(f"`{part}`" for part in parameter_usage(parameter).split("|"))
     if parameter.required:
         default = "required"
     elif isinstance(parameter.show_default, str):
@@ -341,7 +339,7 @@ def parameter_row(parameter: Any) -> list[str]:
         value = parameter.default
         default = f"`{value.as_posix() if isinstance(value, Path) else value}`"
     meaning = re.sub(r"(?<![`\w])--[a-z-]+", r"`\g<0>`", parameter.help or "")
-    return [usage, escaped(meaning), default]
+    return [f"`{parameter_usage(parameter)}`", escaped(meaning), default]
 
 
 # The config keys

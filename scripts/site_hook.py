@@ -1,19 +1,22 @@
-"""An MkDocs hook that makes links to files outside docs/ work on the site.
+"""An MkDocs hook that makes pages written for the repository work on the site too.
 
 Pages link to examples, configs and the like by relative paths, which is right in the repository.
 The site gets a page under repository/ for each such file or folder, and the links lead there.
+Lists and tables are adapted where MkDocs reads them differently from a repository browser.
 """
 
 import os
 import re
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
 from pygments.lexers import find_lexer_class_for_filename
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
+CODE = re.compile("`[^`]*`")
 LINK_TARGET = re.compile(r"(?<=\]\()[^)#\s]+")
 
 
@@ -33,6 +36,22 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         pending.extend(sorted(outside - seen))
         seen |= outside
     return files
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    lines = markdown.split("\n")
+    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
+        first, stop = token.map or (0, 0)
+        if token.type == "list_item_open":
+            # MkDocs needs an item's further lines indented by four, however wide its marker is.
+            marker = f"{token.info}{token.markup} "
+            for number in range(first + 1, stop):
+                if lines[number]:
+                    lines[number] = " " * (4 - len(marker)) + lines[number]
+        elif token.type == "tr_open":
+            # Within code in a table, MkDocs would show the backslash that protects a bar.
+            lines[first] = CODE.sub(lambda code: code[0].replace(r"\|", "|"), lines[first])
+    return "\n".join(lines)
 
 
 def _with_site_links(path: Path) -> tuple[str, list[Path]]:
