@@ -66,9 +66,9 @@ def test_the_code_runs_in_an_empty_folder(path, tmp_path, monkeypatch):
         runpy.run_path("page.py", run_name="__main__")
 
 
-def first_words(output):
-    """The word that begins each line. Numbers, unlike labels, differ between machines."""
-    return set(re.findall(r"^[A-Za-z]+", output, re.M))
+def labels_in(output):
+    """The word that begins each line. Unlike the numbers, these are the same on every machine."""
+    return re.findall(r"^[A-Za-z]+", output, re.M)
 
 
 @pytest.mark.parametrize("page", TUTORIALS, ids=name_of)
@@ -78,7 +78,7 @@ def test_a_tutorial_runs_from_top_to_bottom_and_prints_what_it_shows(page, tmp_p
     output = ""
     for language, text in blocks_in(page):
         if language == "text":
-            assert first_words(text) <= first_words(output), output
+            assert [label for label in labels_in(text) if label not in output] == [], output
         elif "/dev/" not in text:  # those commands need a physical robot
             line = [*interpreters[language], text]
             done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
