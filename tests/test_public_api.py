@@ -85,7 +85,10 @@ def test_the_docstrings_describe_every_argument_and_field(member):
         described = set(re.findall(r"\w+", docstring)) if is_method else described_in(docstring)
         missing += [f"{name}({each})" for each in undescribed_arguments(function, described)]
     if inspect.isclass(member) and "__init__" not in functions_of(member):
-        missing += sorted(set(class_fields(member)) - described_in(member.__doc__ or ""))
+        # An inherited field may be described in the public class that declares it.
+        classes = [base for base in member.__mro__ if base in NAMES.values()]
+        described = described_in("\n".join(base.__doc__ or "" for base in classes))
+        missing += sorted(set(class_fields(member)) - described)
     assert not missing, f"Not described: {', '.join(missing)}"
 
 
