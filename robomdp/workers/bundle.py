@@ -38,7 +38,8 @@ class JobBundle:
                 link.remove(visual)
         names: dict[Path, str] = {}
         for mesh in robot.iter("mesh"):
-            if path := urdf.mesh_path(mesh.get("filename", "")):
+            path = urdf.mesh_path(mesh.get("filename", ""))
+            if path:
                 mesh.set("filename", names.setdefault(path, f"{len(names)}-{path.name}"))
         return JobBundle(
             pickled(settings),

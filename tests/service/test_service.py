@@ -21,7 +21,7 @@ from robomdp.robots.hardware.link import NoReplyError
 from robomdp.robots.sim.simulator import Simulator
 from robomdp.service import limits, model_messages
 from robomdp.service.server.server import SERVICE_NAME, Server
-from robomdp.service.server.servicer import RobotServicer
+from robomdp.service.server.servicer import RobotService
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
@@ -289,8 +289,8 @@ def test_a_client_that_left_while_it_waited_moves_nothing(server, channel, monke
         contexts.append(context)
         return open_for_call(servicer, lease, context)
 
-    contexts, open_for_call = [], RobotServicer._open_world
-    monkeypatch.setattr(RobotServicer, "_open_world", remember_context)
+    contexts, open_for_call = [], RobotService._open_world
+    monkeypatch.setattr(RobotService, "_open_world", remember_context)
     monkeypatch.setattr(ServedWorlds, "open", open_late)
     monkeypatch.setattr(Simulator, "reset", lambda *arguments: resets.append(arguments))
     monkeypatch.setattr(Simulator, "close", lambda _: done.set())

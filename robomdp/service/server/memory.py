@@ -43,7 +43,7 @@ def channel_bytes(description: Description, count: int) -> int:
 
 
 def rollout_bytes(description: Description, count: int, policy_file_bytes: int) -> int:
-    """What a rollout needs in addition: the policy, and the rows of episodes played ahead."""
+    """What a rollout needs in addition: the policy, and the rows of episodes run ahead."""
     waiting_rows = (count - 1) * (description.max_steps or 0)
     row_bytes = _ROW_BYTES + _channel_row_bytes(description)
     return waiting_rows * row_bytes + policy_file_bytes * _BYTES_PER_POLICY_BYTE
@@ -51,8 +51,10 @@ def rollout_bytes(description: Description, count: int, policy_file_bytes: int) 
 
 def return_free_memory() -> None:
     """glibc keeps what a thread has freed for that thread, so closed worlds would add up."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):  # not musl
-        libc.malloc_trim(0)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "malloc_trim"):  # musl does not have it
+            libc.malloc_trim(0)
 
 
 def _channel_row_bytes(description: Description) -> int:

@@ -27,7 +27,7 @@ from robomdp.service.limits import (
 )
 from robomdp.service.server.interceptor import AdmissionInterceptor
 from robomdp.service.server.leases import Leases
-from robomdp.service.server.servicer import RobotServicer
+from robomdp.service.server.servicer import RobotService
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.service.v1 import robomdp_pb2_grpc as rpc
@@ -71,7 +71,7 @@ class Server:
         self._server = grpc.server(
             self._threads, interceptors=[admission], options=keepalive_options() + _OPTIONS
         )
-        rpc.add_RobotServicer_to_server(RobotServicer(self._leases), self._server)
+        rpc.add_RobotServicer_to_server(RobotService(self._leases), self._server)
         self._health = health.HealthServicer()
         self._health.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)

@@ -38,7 +38,7 @@ Context = grpc.ServicerContext
 _logger = logging.getLogger(__name__)  # for whoever runs the server
 
 
-class RobotServicer:
+class RobotService:
     def __init__(self, leases: Leases) -> None:
         self._leases = leases
         self._estimating = threading.Lock()  # one estimate at a time, to limit memory

@@ -1,6 +1,6 @@
 """Opens the worlds that a server gives to its clients."""
 
-from functools import cache
+from functools import cache, cached_property
 
 from robomdp.config import ConfigLike, load_config
 from robomdp.errors import ConfigError
@@ -28,10 +28,13 @@ class ServedWorlds:
         # Opened now to fail early, and kept so that nobody else takes a real robot's port.
         self._robot = open_robot(self.name, self._task(FEET), 1)
         self._limit = distance_limit(self._task(FEET), self._robot)  # shared by all clients
-        self._description = self.describe(FEET)
 
     def describe(self, action_set: str) -> Description:
         return self._task(action_set).describe(self._robot.info)
+
+    @cached_property
+    def _description(self) -> Description:
+        return self.describe(FEET)
 
     def memory_bytes(self, count: int) -> int:
         """The memory that a world of `count` robots takes. Refuses a count that is too large."""
