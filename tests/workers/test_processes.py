@@ -59,7 +59,8 @@ def test_workers_run_the_default_engine_and_a_solved_policy(tmp_path):
 def test_workers_may_be_clients_of_a_served_simulator(tmp_path, serve):
     url = serve("mujoco", UNEVEN, tmp_path / "server").url
     alone = assert_same_as_alone(tmp_path, workers=2, robot=url, steps=20)
-    assert len(read_log(tmp_path / "server")) == 2 * alone.steps
+    # The server finishes each log once it notices that its worker has gone.
+    eventually(lambda: len(read_log(tmp_path / "server")) == 2 * alone.steps)
 
 
 def test_workers_run_a_lambda(tmp_path):
