@@ -1,4 +1,4 @@
-"""The Gymnasium environments."""
+"""The Gymnasium environment of one robot."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -104,14 +104,21 @@ class HexapodEnv(gymnasium.Env):
         """
         super().reset(seed=None if seed is None else checked_seed(seed))
         seeds = [int(self.np_random.integers(SEED_LIMIT)) if seed is None else seed]
-        self.world.set_commands((options or {}).get("command"))
+        command = (options or {}).get("command")
+        self.world.checked_commands(command)  # a bad one is refused before anything moves
         states = self.world.reset(seeds, brought_back=bring_back(self.world, options))
+        self.world.set_commands(command)
         return states[0], {"cell": self._cell(states)}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         row = self.world.step([action])
-        ended = row.terminated.item(), row.truncated.item()
-        return row.next_state[0].copy(), row.reward.item(), *ended, self._info(row)
+        return (
+            row.next_state[0].copy(),
+            row.reward.item(),
+            row.terminated.item(),
+            row.truncated.item(),
+            self._info(row),
+        )
 
     def set_command(self, command: Sequence[float]) -> None:
         """Ask for a velocity from the next step on, if the reward has a term that follows one.

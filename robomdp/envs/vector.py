@@ -82,7 +82,11 @@ class HexapodVectorEnv(VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
-        """Reset every robot, or those in `options["reset_mask"]`."""
+        """Reset every robot, or those in `options["reset_mask"]`.
+
+        The option `command` is that of `set_command`, and without it the config's applies.
+        Automatic resets keep each robot's command.
+        """
         seeds: Sequence[int | None] = [None] * self.num_envs
         if isinstance(seed, Sequence | np.ndarray):
             seeds = [None if own is None else checked_seed(own) for own in seed]
@@ -95,8 +99,10 @@ class HexapodVectorEnv(VectorEnv):
             raise ConfigError(f"Give one seed or {self.num_envs}, and a reset_mask as long.")
         if not (mask | (self.world.episodes != 0)).all():
             raise EpisodeError("Some robots have not started. Reset all of them first.")
-        self.world.set_commands((options or {}).get("command"), mask)
+        command = (options or {}).get("command")
+        self.world.checked_commands(command)  # a bad one is refused before anything moves
         states = self._restart(mask, seeds, brought_back=bring_back(self.world, options))
+        self.world.set_commands(command, mask)
         return states, _with_masks({"cell": self.description.grid.cells(states)}, mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
@@ -107,7 +113,7 @@ class HexapodVectorEnv(VectorEnv):
         ended = row.terminated | row.truncated
         if self.metadata["autoreset_mode"] is AutoresetMode.DISABLED or not ended.any():
             return row.next_state.copy(), *results, self._info(row, np.ones(self.num_envs, bool))
-        if self.world.at_distance_limit:  # a refused reset would cost the caller this step
+        if self.world.at_distance_limit:  # a reset would raise, and the caller lose this step
             states = row.next_state.copy()
         else:
             states = self._restart(ended, [None] * self.num_envs, unless_stopped=True)

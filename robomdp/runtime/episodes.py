@@ -112,15 +112,15 @@ class EpisodeLoop:
     ) -> Iterator[Episode]:
         """Run an episode for each seed, until `steps` are spent.
 
-        Ctrl-C or a fault first yields the episode as far as it went, and then goes on up.
+        Ctrl-C or a fault first yields the episode as far as it went, and is then raised.
         """
         steps_left = steps or float("inf")
         batcher = EpisodeBatcher(self._world, actor, seeds)
         for seed in batcher:
             totals = EpisodeTotals(self._world.description, seed)
             try:
-                self._start(batcher)
                 with self._world.observed_by(totals, self._observer):
+                    self._start(batcher)
                     is_kept = self._play(batcher, steps_left, totals)
             except (KeyboardInterrupt, RobomdpError):
                 if totals.steps:

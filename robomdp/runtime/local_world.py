@@ -1,11 +1,13 @@
 """The world whose robots are in this process."""
 
 from collections import deque
+from collections.abc import Collection
+from contextlib import closing
 
 import numpy as np
 
 from robomdp.channels import Readings
-from robomdp.errors import RobotError
+from robomdp.errors import ConfigError, RobotError
 from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.interface import Robot
 from robomdp.robots.sensors.suite import SensorSuite
@@ -28,7 +30,7 @@ class LocalWorld(World):
     def __init__(
         self, task: Task, robot: Robot, borrowed: bool = False, limit: DistanceLimit | None = None
     ) -> None:
-        """A borrowed robot is only stopped at the end, and comes with its owner's `limit`."""
+        """Closing stops a `borrowed` robot but leaves it open. Its owner keeps its `limit`."""
         super().__init__(task.describe(robot.info), robot.info.count)
         self.task = task
         self.robot = robot
@@ -38,10 +40,17 @@ class LocalWorld(World):
         self._velocity_channel = best_velocity(self._channels)
         self._previous_actions = np.stack([task.actions.standing] * self.count)
         self._nominal_duration_s = np.full(self.count, task.config.timing.step_s)
-        self._latest_s = LATE_FACTOR * task.config.timing.step_s
+        self._late_after_s = LATE_FACTOR * task.config.timing.step_s
+        self._last_step = (self.description.max_steps or np.inf) - 1
         self._limit = limit or distance_limit(task, robot)
-        self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)  # targets, for `retrace`
+        # The targets of each step since the robot was at `_trail_start`, for `retrace`.
+        self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)
         self._trail_start = PoseEstimates()
+        self._sensors.open(robot.info)
+
+    @property
+    def available_channels(self) -> Collection[str]:
+        return self._channels.keys()
 
     @property
     def at_distance_limit(self) -> bool:
@@ -57,7 +66,11 @@ class LocalWorld(World):
             self.robot.stop()  # so that it can be carried. The trail stays, so it can also retrace
             raise RobotError(REFUSAL if self._trail else NO_WAY_BACK)
         readings = self._stand(seeds, mask, unless_stopped)
-        self._sensors.reset(readings, mask)
+        try:
+            self._sensors.reset(readings, mask)
+        except (ConfigError, RobotError):  # the robot is standing by now
+            self._lower_hardware()
+            raise
         self._previous_actions = self._previous_actions.copy()
         self._previous_actions[mask] = self.task.actions.standing
         states = self.task.layout.first(readings, self._previous_actions[mask])
@@ -75,20 +88,21 @@ class LocalWorld(World):
         else:
             readings = self._sense(self.robot.move(targets_rad), targets_rad)
         readings["command"] = self._commands
-        readings["terminated"] = fell = task.terminated(readings)
+        fell = task.terminated(readings)
+        readings["terminated"] = fell
         if self._trail and fell[0]:  # a fallen robot cannot walk back
             self._trail.clear()
         next_states = task.layout.after(self._states, actions, readings)
         terms = task.reward.terms(readings)
         duration_s = readings.get("duration_s", self._nominal_duration_s)
-        last_step = 0 if last else (self.description.max_steps or np.inf) - 1
+        last_step = 0 if last else self._last_step
         return {
             "reward": task.reward(self._states, actions, next_states, terms),
             "next_state": next_states,
             "terminated": fell,
             "truncated": (self._steps >= last_step) & ~fell,
             "duration_s": duration_s,
-            "late": duration_s > self._latest_s,
+            "late": duration_s > self._late_after_s,
             "speed_m_s": readings[self._velocity_channel][:, 0],
             "reward_terms": terms,
             **{
@@ -99,7 +113,11 @@ class LocalWorld(World):
 
     def _sense(self, readings: Readings, targets_rad: np.ndarray) -> Readings:
         readings.setdefault("targets", targets_rad)  # hardware tells what it really sent
-        self._sensors.read(readings)
+        try:
+            self._sensors.read(readings)
+        except RobotError:  # the robot does not know that another device has failed
+            self._lower_hardware()
+            raise
         return readings
 
     def _walk_within(self, limit: DistanceLimit, targets_rad: np.ndarray) -> Readings:
@@ -107,11 +125,11 @@ class LocalWorld(World):
             self._trail_start = limit.poses
         try:
             readings = self._move(targets_rad)
-        except BaseException:  # it may have gone nearly all the way
+            self._trail.append(targets_rad)
+            self._sense(readings, targets_rad)
+        except BaseException:  # count the whole step, since the robot may have taken it
             limit.add_step(targets_rad)
             raise
-        self._trail.append(targets_rad)
-        self._sense(readings, targets_rad)
         limit.add_step(targets_rad, readings["velocity"][0] * self.description.step_s)
         return readings
 
@@ -156,7 +174,8 @@ class LocalWorld(World):
         self.robot.stop()
 
     def _release(self) -> None:
-        if self._borrowed:
-            self.robot.stop()
-        else:
-            self.robot.close()
+        with closing(self._sensors):
+            if self._borrowed:
+                self.robot.stop()
+            else:
+                self.robot.close()

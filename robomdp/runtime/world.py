@@ -1,7 +1,7 @@
-"""A task on a batch of robots, here or behind a server. Everything above steps one of these."""
+"""A task on a batch of robots, here or behind a server. All environments and runs use one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from robomdp.channels import Readings
-from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError
+from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError, unknown
 from robomdp.files import PathLike
 from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
 from robomdp.logs.transitions import Transitions
@@ -18,7 +18,7 @@ from robomdp.task.command import COMMAND, checked_commands
 from robomdp.task.description import Description
 
 SEED_LIMIT = 2**63
-_HARDWARE_FLUSH_PERIOD_S = 0.02  # its steps are few, and no seed can repeat them
+_HARDWARE_FLUSH_PERIOD_S = 0.02  # short, since a lost step cannot be repeated from a seed
 
 
 def checked_seed(seed: object) -> int:
@@ -28,7 +28,7 @@ def checked_seed(seed: object) -> int:
 
 
 class World(ABC):
-    """Checks requests, counts steps and tells observers, the same way wherever the robots are."""
+    """Checks requests, counts steps and notifies observers, the same way wherever the robots are."""
 
     def __init__(self, description: Description, count: int) -> None:
         self.description = description
@@ -61,7 +61,7 @@ class World(ABC):
         log = LogObserver(kind(folder, header, period_s), self.description)
         earlier = self._log
         self._log = log
-        # First, so that a step is in the log whatever the others make of it.
+        # First, so that a step is in the log even if another observer fails.
         self._set_observers([log, *(other for other in self.observers if other is not earlier)])
         if earlier:
             earlier.close()
@@ -88,11 +88,23 @@ class World(ABC):
 
     @contextmanager
     def observed_by(self, *observers: Observer) -> Iterator[None]:
+        """Add observers for a while, without closing them afterwards.
+
+        They come directly after the log. A window waits for the clock, so Ctrl-C mostly arrives
+        there, and the step must be counted by then.
+        """
+        position = 1 if self._log else 0
+        earlier = self.observers
         with ExitStack() as stack:
             for observer in observers:
-                self.add_observer(observer)
                 stack.callback(self.remove_observer, observer)
+            self._set_observers([*earlier[:position], *observers, *earlier[position:]])
             yield
+
+    @property
+    def available_channels(self) -> Collection[str]:
+        """The channels that an observer may ask for. A server sends only those that it logs."""
+        return [channel.name for channel in self.description.channels]
 
     def publish(self, rows: Transitions) -> None:
         """Hand steps to the observers. This is the only way by which a row reaches the log."""
@@ -105,7 +117,14 @@ class World(ABC):
         return self._commands
 
     def set_commands(self, commands: object, mask: np.ndarray | None = None) -> None:
-        """From the next step on: one command for all, one for each, or None for the config's."""
+        """Set the commands of all robots, or of those in `mask`, from the next step on."""
+        checked = self.checked_commands(commands)
+        if mask is not None:
+            checked = np.where(mask[:, None], checked, self._commands)
+        self._commands = checked
+
+    def checked_commands(self, commands: object) -> np.ndarray:
+        """`[robot, 3]`, from one command for all, one for each, or None for the config's."""
         if commands is None:
             commands = self.description.header.default_command
         elif COMMAND not in self.description.channels:
@@ -113,10 +132,7 @@ class World(ABC):
                 "This task's reward takes no command. Give reward.velocity_error or "
                 "reward.turn_error a weight in its config."
             )
-        checked = checked_commands(commands, self.count)
-        if mask is not None:
-            checked = np.where(mask[:, None], checked, self._commands)
-        self._commands = checked
+        return checked_commands(commands, self.count)
 
     @property
     def episodes(self) -> np.ndarray:
@@ -160,11 +176,12 @@ class World(ABC):
         try:
             if self.recorder:  # a robot whose steps could not be logged does not get up
                 self.recorder.require_room()
-            begun = self._begin(self._seeds, mask, unless_stopped, brought_back)
+            states, episodes = self._begin(self._seeds, mask, unless_stopped, brought_back)
         except (UserCodeError, FileError):
             self._lower_hardware()
             raise
-        self._states[mask], self._episodes[mask] = begun
+        self._states[mask] = states
+        self._episodes[mask] = episodes
         self._require_no_late_stop()
         self._steps = self._steps * ~mask
         self._running = self._running | mask
@@ -211,7 +228,7 @@ class World(ABC):
         return row
 
     def discard(self) -> None:
-        """End the latest episodes, and strike them from the log."""
+        """End the latest episodes, and mark them as discarded in the log."""
         self._running = self._none_running
         if self.recorder:
             self.recorder.discard(self._episodes.tolist())
@@ -234,7 +251,9 @@ class World(ABC):
             return
         self._closed = True
         self._running = self._none_running
-        with ExitStack() as stack:  # each is closed whichever fails: the robot first, then the log
+        with (
+            ExitStack() as stack
+        ):  # close the robot, then the log, then the rest, even if one fails
             for observer in reversed(self.observers):
                 stack.callback(observer.close)
             self._release()
@@ -246,17 +265,21 @@ class World(ABC):
         self.close()
 
     def _set_observers(self, observers: Sequence[Observer]) -> None:
+        needed = [name for observer in observers for name in observer.needs]
+        for name in needed:
+            if name not in self.available_channels:
+                problem = unknown("channel", name, self.available_channels)
+                raise ConfigError(f"An observer needs a channel that is not there. {problem}")
         self.observers = tuple(observers)
-        names = [channel.name for channel in self.description.channels]
-        names += [name for observer in observers for name in observer.needs]
+        names = [channel.name for channel in self.description.channels] + needed
         self._wanted_channels = list(dict.fromkeys(names))
 
     def _lower_hardware(self) -> None:
-        if self.description.is_hardware:  # the caller may live on, as a notebook does
+        if self.description.is_hardware:  # the program may keep running, as a notebook does
             self._halt("a step or a reset failed")
 
     def _require_no_late_stop(self) -> None:
-        """A stop that came just before the robot got up has found nothing to halt yet."""
+        """Halt again after a stop that came too early to halt a robot that was getting up."""
         if self._stop_message:
             self._halt("it was asked to stop")
             self._require_not_stopped()
@@ -285,7 +308,7 @@ class World(ABC):
 
     @abstractmethod
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
-        """Move, and return the columns of `Transitions` that only the robot's answer can fill."""
+        """Move, and return the columns of `Transitions` that depend on the robot's readings."""
 
     @abstractmethod
     def _halt(self, reason: str) -> None: ...

@@ -1,4 +1,4 @@
-"""What a step pays: the weighted sum of its terms, or the user's function."""
+"""The reward of a step: the weighted sum of its terms, or the user's function."""
 
 from collections.abc import Collection
 
@@ -12,17 +12,26 @@ from robomdp.user_code import UserFunction, user_reward
 
 
 class Reward:
-    """Terms whose `channels` are missing are left out, unless the sum needs them."""
+    """The terms that the config names, and their weighted sum.
+
+    Every robot with this config has `channels`, and only some have `optional_channels`, such as
+    the servos' load. A term with a weight of zero is left out unless every robot can compute it.
+    """
 
     def __init__(
-        self, config: Config, state_names: tuple[str, ...], channels: Collection[str]
+        self,
+        config: Config,
+        state_names: tuple[str, ...],
+        channels: Collection[str],
+        optional_channels: Collection[str] = (),
     ) -> None:
         self._state_names = state_names
         self._function = UserFunction(config.reward.function) if config.reward.function else None
         weights = config.reward.weights
         self._terms = []
         for term in REWARD_TERMS:
-            missing = [name for name in term.needs if name not in channels]
+            usable = {*channels, *optional_channels} if weights.get(term.name) else channels
+            missing = [name for name in term.needs if name not in usable]
             if term.name in weights and not missing:
                 self._terms.append(term)
             elif weights.get(term.name) and not self._function:
@@ -32,6 +41,15 @@ class Reward:
         self._weights = np.array([weights[name] for name in self.term_names])
         self.formula = self._formula(config)
 
+    def require_channels(self, robot: str, channels: Collection[str]) -> None:
+        """Refuse a robot that lacks an optional channel which a term needs."""
+        for term in self._terms:
+            for name in term.needs:
+                if name not in channels:
+                    raise ConfigError(
+                        f"The robot {robot} has no channel '{name}', so set reward.{term.name} = 0."
+                    )
+
     def terms(self, readings: Readings) -> np.ndarray:
         """The unweighted `[robot, term]`."""
         return np.array([term.value(readings) for term in self._terms], float).T.copy()
@@ -40,8 +58,15 @@ class Reward:
         self, states: np.ndarray, actions: np.ndarray, next_states: np.ndarray, terms: np.ndarray
     ) -> np.ndarray:
         if self._function:
-            names = self._state_names, self.term_names
-            return user_reward(self._function, *names, states, actions, next_states, terms)
+            return user_reward(
+                self._function,
+                self._state_names,
+                self.term_names,
+                states,
+                actions,
+                next_states,
+                terms,
+            )
         # Not a matrix product, whose rounding depends on the size of the batch.
         return np.add.reduce(terms * self._weights, axis=1)
 

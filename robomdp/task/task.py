@@ -10,6 +10,7 @@ from robomdp.config import Config
 from robomdp.errors import ConfigError, unknown
 from robomdp.logs.header import Header, Meaning
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import RobotInfo
 from robomdp.robots.sensors.suite import SensorSuite
 from robomdp.task.actions import FEET, FootActions, build_actions
@@ -33,7 +34,11 @@ class Task:
         channels = SensorSuite(config, self.body).channels
         self.layout = StateLayout(config, self.body, self.actions, channels)
         self.meaning = self._meaning().with_features(self.layout.features)
-        self.reward = Reward(config, self.meaning.state_names, [*channels, COMMAND.name])
+        standard = standard_channels(self.body).values()
+        self._possible_channels = SensorSuite(config, self.body, offered=standard).channels
+        self.reward = Reward(
+            config, self.meaning.state_names, [*channels, COMMAND.name], self._possible_channels
+        )
         self._endings = [
             term
             for term in ending_terms(config.episode.fall_tilt_rad)
@@ -60,6 +65,7 @@ class Task:
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
         poses_m = self.actions.poses_m if isinstance(self.actions, FootActions) else np.empty(0)
         channels = self.channels(robot)
+        self.reward.require_channels(robot.name, channels)
         return Description(
             header=Header(
                 meaning=self.meaning,
@@ -92,15 +98,24 @@ class Task:
     def _logged_channels(
         self, channels: Mapping[str, Channel], robot: RobotInfo
     ) -> tuple[Channel, ...]:
-        """By default, all that hardware offers: a seed cannot repeat its steps."""
+        """By default hardware logs all that is measured, since a seed cannot repeat its steps."""
         wanted = self.config.log.channels
-        if wanted is None:
-            offered = [channel.name for channel in robot.channels]
-            wanted = ("targets", "angles", *offered) if robot.is_hardware else ()
-        for name in self.config.log.channels or ():
-            if name not in channels:
+        for name in wanted or ():
+            if name in channels:
+                continue
+            if name not in self._possible_channels:
                 raise ConfigError(f"log.channels: {unknown('channel', name, channels)}")
-        names = {*_ALWAYS_LOGGED, *wanted}
+            # A real robot's config also runs in a simulator, which has no voltage to log.
+            if robot.is_hardware or not self.config.hardware:
+                raise ConfigError(
+                    f"log.channels: the robot {robot.name} has no channel '{name}'. "
+                    f"Choose from {', '.join(channels)}."
+                )
+        if wanted is None and robot.is_hardware:
+            offered = [channel.name for channel in robot.channels]
+            measured = [name for name, channel in channels.items() if channel.source == "measured"]
+            wanted = ("targets", "angles", *offered, *measured)
+        names = {*_ALWAYS_LOGGED, *(wanted or ())}
         return tuple(channel for channel in channels.values() if channel.name in names)
 
     def _meaning(self) -> Meaning:
@@ -122,7 +137,7 @@ class Task:
 
 
 def best_velocity(channels: Mapping[str, Channel]) -> str:
-    """The channel from which speeds are reported. The reward may have to do with an estimate."""
+    """The channel from which speeds are reported. The reward may use an estimate instead."""
     return "true_velocity" if "true_velocity" in channels else "velocity"
 
 

@@ -144,3 +144,28 @@ def test_a_seed_gives_the_steps_that_the_first_release_logged():
         again = Transitions.join([world.step([action]) for action in stored.action])
     np.testing.assert_allclose(again.next_state, stored.next_state, atol=1e-4)
     np.testing.assert_allclose(again.reward_terms, stored.reward_terms, atol=1e-4)
+
+
+@pytest.fixture
+def voltage_term():
+    term = RewardTerm("voltage", "V", ("voltage",), lambda readings: readings["voltage"][:, -1, 0])
+    yield from appended(rewards.REWARD_TERMS, term)
+
+
+def test_a_reward_term_may_need_a_channel_that_only_some_robots_have(voltage_term):
+    config = {"extends": "servo2040", "reward": {"voltage": 1}}
+    with open_world("virtual", config) as world:
+        world.reset([0])
+        assert world.step([6]).reward[0] > 3
+    with pytest.raises(ConfigError, match="mujoco has no channel 'voltage'.*reward.voltage = 0"):
+        open_world("mujoco", config)
+    with open_world("mujoco", config | {"reward": {"voltage": 0}}) as world:
+        assert "voltage" not in world.description.header.term_names
+
+
+def test_a_real_robots_config_runs_in_a_simulator_without_the_channels_that_it_lacks(tmp_path):
+    log = {"channels": ["voltage", "targets"]}
+    robomdp.run(robot="mujoco", config={"extends": "servo2040", "log": log}, steps=1, log=tmp_path)
+    assert read_log(tmp_path).channels.keys() == {"targets", "contacts", "pose"}
+    with pytest.raises(ConfigError, match="mujoco has no channel 'voltage'"):
+        open_world("mujoco", {"log": log})

@@ -80,3 +80,24 @@ def test_configs_with_different_commands_do_not_share_a_log(tmp_path):
     backward = TRACKING | {"episode": {"command": [-0.1, 0, 0]}}
     with pytest.raises(MismatchError, match="command"):
         robomdp.run(robot="mujoco", config=backward, steps=2, log=tmp_path)
+
+
+def test_a_refused_reset_leaves_the_command_of_the_running_episode(tmp_path):
+    with make(log=tmp_path) as env:
+        env.reset(seed=0, options={"command": (0, 0, 1)})
+        with pytest.raises(ConfigError, match="retrace"):
+            env.reset(options={"command": (0.2, 0, 0), "retrace": "yes"})
+        with pytest.raises(ConfigError, match="three numbers"):
+            env.reset(options={"command": "fast"})
+        env.step(6)
+    np.testing.assert_array_equal(read_log(tmp_path).channels["command"], [(0, 0, 1)])
+
+
+def test_a_partial_reset_changes_the_commands_of_its_robots_only():
+    envs = gymnasium.make_vec("robomdp/Hexapod-v0", 2, robot="mujoco", config=TRACKING)
+    envs.reset(seed=0, options={"command": (0, 0, 1)})
+    with pytest.raises(ConfigError, match="retrace"):
+        envs.reset(options={"command": (0.2, 0, 0), "retrace": "yes"})
+    envs.reset(options={"reset_mask": [False, True]})
+    np.testing.assert_array_equal(envs.unwrapped.world.commands, [(0, 0, 1), (0.1, 0, 0)])
+    envs.close()

@@ -55,13 +55,12 @@ class Support(Sensor):
     def __init__(
         self, config: Config, body: Body, count: int, offered: Mapping[str, Channel]
     ) -> None:
-        source = offered["contacts"].source
-        self.channels = (Channel("supported", "flag", ("supported",), source, dtype="bool"),)
+        self.channels = (Channel("supported", "flag", ("supported",), "estimated", dtype="bool"),)
         self._min_feet_down = config.reward.min_feet_down
         self._ones = np.ones((len(body.leg_names), 1))
 
     def read(self, readings: Readings) -> None:
-        feet_down = readings["contacts"] @ self._ones
+        feet_down = readings["contacts"] @ self._ones  # a sum, but quicker
         readings["supported"] = feet_down >= self._min_feet_down
 
 
@@ -73,7 +72,7 @@ class Inclination(Sensor):
     def __init__(
         self, config: Config, body: Body, count: int, offered: Mapping[str, Channel]
     ) -> None:
-        self.channels = (Channel("inclination", "rad", ("inclination",), offered["tilt"].source),)
+        self.channels = (Channel("inclination", "rad", ("inclination",), "estimated"),)
 
     def read(self, readings: Readings) -> None:
         cosines = np.cos(readings["tilt"])

@@ -9,6 +9,7 @@ import numpy as np
 from robomdp.channels import Channel, Readings
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.interface import RobotInfo
 
 
 class Sensor(ABC):
@@ -16,6 +17,9 @@ class Sensor(ABC):
 
     It is attached if the config wants it, and the robot and earlier sensors offer what it needs.
     A channel that it gives under an earlier channel's name replaces that one.
+
+    Sensors are also made just to learn their channels, so `__init__` must not touch a device.
+    `open` does that, and a fault of the device raises `RobotError`.
     """
 
     needs: ClassVar[tuple[str, ...]] = ()
@@ -30,6 +34,12 @@ class Sensor(ABC):
     @staticmethod
     def is_wanted(config: Config) -> bool:
         return True
+
+    def open(self, robot: RobotInfo) -> None:  # noqa: B027
+        """Connect to its device, if it has one. This comes before the first reset."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what `open` has taken. The robot is at rest by now."""
 
     def reset(self, readings: Readings, mask: np.ndarray) -> None:  # noqa: B027
         """Start an episode on the robots in `mask`, given one tick of their readings.

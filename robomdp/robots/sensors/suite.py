@@ -1,6 +1,7 @@
 """All the sensors of a robot: from its own readings to what the config says is known."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from robomdp.config import Config
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
+from robomdp.robots.interface import RobotInfo
 from robomdp.robots.sensors import joints, odometry, posture
 from robomdp.robots.sensors.sensor import Sensor
 
@@ -37,7 +39,7 @@ _SENSING_KEYS = {
 class SensorSuite:
     """Keeps what the config calls measured, models the rest, and drops what it calls absent.
 
-    `channels` describes all that is known once its sensors have added to a robot's `offered`.
+    `channels` has the channels that the robot `offered`, and those that the sensors add.
     """
 
     def __init__(
@@ -45,10 +47,10 @@ class SensorSuite:
     ) -> None:
         standard = standard_channels(body)
         self.channels = {channel.name: channel for channel in (standard["targets"], *offered)}
-        self._measured_keys = []
+        self._needed_from_robot = {}  # for each such channel, its key of [sensing]
         for key, (name, _) in _SENSING_KEYS.items():
             if getattr(config.sensing, key) == "measured":
-                self._measured_keys.append(key)
+                self._needed_from_robot[name] = key
                 self.channels.setdefault(name, standard[name])  # `reset` checks that it is there
             elif standard[name].source != "true":  # the truth stays, to judge estimates by
                 self.channels.pop(name, None)
@@ -57,13 +59,28 @@ class SensorSuite:
             if kind.is_wanted(config) and self.channels.keys() >= set(kind.needs):
                 sensor = kind(config, body, count, self.channels)
                 self._sensors.append(sensor)
-                self.channels |= {channel.name: channel for channel in sensor.channels}
+                for channel in sensor.channels:
+                    self.channels[channel.name] = channel
+                    if channel.name not in kind.needs:  # as an IMU gives the tilt
+                        self._needed_from_robot.pop(channel.name, None)
+        self._opened = ExitStack()
+
+    def open(self, robot: RobotInfo) -> None:
+        """Open the sensors' devices. If one fails, the earlier ones are closed again."""
+        with ExitStack() as stack:
+            for sensor in self._sensors:
+                sensor.open(robot)
+                stack.callback(sensor.close)
+            self._opened = stack.pop_all()
+
+    def close(self) -> None:
+        self._opened.close()
 
     def reset(self, readings: Readings, mask: np.ndarray) -> None:
         """Complete the first readings of the robots in `mask`."""
-        for key in self._measured_keys:
-            name, remedy = _SENSING_KEYS[key]
+        for name, key in self._needed_from_robot.items():
             if name not in readings:
+                _, remedy = _SENSING_KEYS[key]
                 raise ConfigError(
                     f'This robot cannot measure {key}. Set sensing.{key} = "{remedy}".'
                 )
