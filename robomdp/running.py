@@ -75,23 +75,23 @@ def run(
     observer = observer or RunObserver()
     config = None if config is None else load_config(config)
     is_watched = view or video is not None
-    is_spread = workers != 1 or ray is not None
-    if is_spread:
+    is_parallel = workers != 1 or ray is not None
+    if is_parallel:
         check_parallel_run(robot, workers, ray, is_watched)
 
-    def at_once(players: int) -> int:
+    def episodes_at_once(processes: int) -> int:
         is_single = is_watched or isinstance(behaviour, UserFunction)
-        return 1 if is_single else batch_size(robot, config, episodes, steps, players)
+        return 1 if is_single else batch_size(robot, config, episodes, steps, processes)
 
     action_set = actions or action_set_for(behaviour)
-    robots = 1 if is_spread else at_once(1)
+    robots = 1 if is_parallel else episodes_at_once(1)
     with ExitStack() as stack:
         world = stack.enter_context(open_world(robot, config, action_set, robots))
         description = world.description
         actor = Actor(behaviour, description, epsilon)
         count = episode_count(episodes, steps, description.max_steps)
         most_steps = steps or (count or 0) * (description.max_steps or 0)
-        if is_spread:  # before the log and the progress bar start their threads
+        if is_parallel:  # before the log and the progress bar start their threads
             workers = min(workers, math.ceil(most_steps / (description.max_steps or 1)))
             is_logged = log not in (None, False)
             pool = start_pool(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
@@ -104,9 +104,10 @@ def run(
         done: list[Episode] = []
         observer.on_begin(actor.name, description, most_steps)
         seeds = episode_seeds(seed, count)
-        try:
-            if is_spread:
-                done += Scheduler(pool, world, seeds, steps, at_once(pool.size)).run(observer)
+        try:  # `+=` keeps the episodes that were yielded before an error
+            if is_parallel:
+                scheduler = Scheduler(pool, world, seeds, steps, episodes_at_once(pool.size))
+                done += scheduler.run(observer)
             else:
                 done += EpisodeLoop(world, observer, retrace, brought_back).run(actor, seeds, steps)
         finally:

@@ -17,7 +17,8 @@ class Terminal(Operator):
         self.summary: Summary | None = None
         self._bar = ExitStack()
         self._keys = ExitStack()
-        self._has_begun = self._has_keys = False
+        self._has_begun = False
+        self._has_keys = False
 
     def on_begin(self, title: str, description: Description, steps: int) -> None:
         self._bar.close()
@@ -44,7 +45,7 @@ class Terminal(Operator):
         return self._has_keys and "d" in keyboard.pressed().lower()
 
     def wait_until_carried_back(self, reason: str) -> bool:
-        if not self._has_keys:  # a line in a pipe is no sign that anyone has carried the robot
+        if not self._has_keys:  # piped input does not show that a person has carried the robot
             return False
         keyboard.pressed()  # an Enter from before the request must not start the robot
         remark(f"{reason}. Carry it back to its start, let go, and press Enter.")

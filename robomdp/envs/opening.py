@@ -17,7 +17,7 @@ MAX_ROBOTS = 16_384
 def open_world(
     robot: str | None = None, config: ConfigLike = None, action_set: str = FEET, count: int = 1
 ) -> World:
-    """Open `count` robots. A server's own config rules: one that differs from it is refused."""
+    """Open `count` robots. A server uses its own config, and refuses a different one."""
     if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_ROBOTS:
         raise ConfigError(f"The number of robots is {count!r}. Give 1 to {MAX_ROBOTS:,}.")
     robot = str(robot or default_engine())  # a port may come as a Path

@@ -30,7 +30,7 @@ FLUSH_PERIOD_S = 0.5
 
 
 def new_episode_id() -> int:
-    """Random, so that writers need not agree on anything."""
+    """Random, so that ids are unique across processes and machines."""
     return secrets.randbits(63)
 
 
@@ -51,11 +51,11 @@ def prepare_folder(folder: PathLike, header: Header) -> None:
 class Recorder:
     """Adds one new file to a log folder. Any thread may record; no row is ever overwritten.
 
-    Rows that the disk refuses are kept and offered again. Meanwhile, new ones are refused.
+    If a write fails, its rows are kept and written again later. Meanwhile, new rows are refused.
     """
 
-    _refusal: OSError | FileError | None = None  # of the latest write
-    _loss: str | None = None  # why rows could not even be encoded
+    _write_error: OSError | FileError | None = None  # of the latest write
+    _encoding_error: str | None = None  # rows that cannot be encoded are lost
 
     def __init__(
         self, folder: PathLike, header: Header, flush_period_s: float = FLUSH_PERIOD_S
@@ -72,7 +72,8 @@ class Recorder:
         self._pending: deque[Transitions] = deque()
         self._encoded = io.BytesIO()
         self._stream: pa.RecordBatchStreamWriter | None = None
-        self._batches = self._bytes_on_disk = 0
+        self._batches = 0
+        self._bytes_on_disk = 0
         self._writing = threading.Lock()
         self._closing = threading.Event()
         self._finished = threading.Event()
@@ -92,7 +93,7 @@ class Recorder:
         self._raise_failure()
 
     def discard(self, episodes: list[int]) -> None:
-        """Make readers pass over these episodes. Their rows stay, so this can be undone."""
+        """Make readers skip these episodes. Their rows stay, so this can be undone."""
         for episode in episodes:
             with atomic_write(self.path.with_name(f"{episode}{DISCARDED_SUFFIX}")) as draft:
                 draft.touch()
@@ -105,7 +106,7 @@ class Recorder:
     def close(self) -> None:
         was_open = not self._closing.is_set()
         self._closing.set()
-        # The thread writes the tail. If Ctrl-C cuts this wait short, it is taken up again at exit.
+        # The thread writes the last rows. If Ctrl-C interrupts this wait, it is repeated at exit.
         if self._thread.is_alive():
             self._finished.wait()
         atexit.unregister(self.close)
@@ -119,11 +120,11 @@ class Recorder:
         self.close()
 
     def _raise_failure(self) -> None:
-        refusal = self._refusal  # read once, since the writing thread may clear it
-        if isinstance(refusal, OSError):
-            raise write_failure(self.path, refusal)
-        if refusal or self._loss:
-            raise FileError(str(refusal or self._loss))
+        write_error = self._write_error  # read once, since the writing thread may clear it
+        if isinstance(write_error, OSError):
+            raise write_failure(self.path, write_error)
+        if write_error or self._encoding_error:
+            raise FileError(str(write_error or self._encoding_error))
 
     def _flush_on_timer(self) -> None:
         try:
@@ -142,13 +143,13 @@ class Recorder:
                 if last and self._stream:
                     self._stream.close()
             except Exception as error:  # or the thread would die, and the run go on unlogged
-                self._loss = f"Writing {self.path} failed with {error!r}."
+                self._encoding_error = f"Writing {self.path} failed with {error!r}."
             try:
                 if self._encoded.tell():
                     self._move_to_disk()
-                self._refusal = None
+                self._write_error = None
             except (OSError, FileError) as error:
-                self._refusal = error
+                self._write_error = error
 
     def _encode(self, transitions: Transitions) -> None:
         columns = transitions.columns()
@@ -166,7 +167,7 @@ class Recorder:
             with atomic_write(self.path) as draft:  # so that no reader sees half a header
                 draft.write_bytes(self._encoded.getvalue())
         else:
-            with self.path.open("r+b") as file:  # were it gone, "a" would make one with no header
+            with self.path.open("r+b") as file:  # "a" would recreate a deleted file, headerless
                 file.seek(self._bytes_on_disk)  # over whatever a failed write has left
                 file.write(self._encoded.getvalue())
                 file.flush()

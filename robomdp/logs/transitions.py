@@ -8,7 +8,7 @@ import numpy as np
 
 FORMAT_VERSION = 2  # version 1 had no channels but contacts and pose, and reads the same way
 SUFFIX = ".arrows"
-DISCARDED_SUFFIX = ".discarded"  # an empty file named after an episode strikes it from the log
+DISCARDED_SUFFIX = ".discarded"  # an empty file named after an episode marks it as discarded
 UNKNOWN_SEED = -1
 
 

@@ -35,7 +35,7 @@ class Robot(Protocol):
     def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:
         """Bring the robots in `mask` to standing, and return one tick of readings for those.
 
-        With `unless_stopped`, a fault that came since the last move is raised instead.
+        With `unless_stopped`, raise any fault since the last move instead of recovering.
         """
 
     def move(self, targets_rad: np.ndarray) -> Readings:
@@ -45,4 +45,4 @@ class Robot(Protocol):
         """Come to a safe rest. Any thread may call this, also during a move."""
 
     def close(self) -> None:
-        """Stop and let go of everything. Closing twice is harmless."""
+        """Stop, and release the port or the engine. Closing twice is harmless."""

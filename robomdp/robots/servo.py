@@ -21,8 +21,8 @@ class ServoModel:
         # These have the shape of the angles, since broadcasting is slow on small arrays.
         self._gain = np.empty_like(self.angles_rad)
         self.set_lag(slice(None), servo.lag_s)
-        self._highest_rad = np.full_like(self.angles_rad, servo.max_speed_rad_s * tick_s)  # a tick
-        self._lowest_rad = -self._highest_rad
+        self._max_move_rad = np.full_like(self.angles_rad, servo.max_speed_rad_s * tick_s)
+        self._min_move_rad = -self._max_move_rad
         self._last_move_rad = np.zeros_like(self.angles_rad)
 
     def set_lag(self, index: Any, lag_s: float | np.ndarray) -> None:
@@ -41,12 +41,12 @@ class ServoModel:
         for target_rad, next_rad in zip(targets_rad.swapaxes(0, 1), path_rad, strict=False):
             error_rad = target_rad - angles_rad
             move_rad = np.minimum(
-                np.maximum(self._gain * error_rad, self._lowest_rad), self._highest_rad
+                np.maximum(self._gain * error_rad, self._min_move_rad), self._max_move_rad
             )
             if self.max_acceleration_rad_s2 is not None:
                 max_change_rad = self.max_acceleration_rad_s2 * self._tick_s**2
                 move_rad = self._ramped(move_rad, error_rad, max_change_rad)
-            angles_rad = np.add(angles_rad, move_rad, next_rad)
+            angles_rad = np.add(angles_rad, move_rad, out=next_rad)
         self.angles_rad[:] = angles_rad
         return path_rad.swapaxes(0, 1)
 
@@ -63,7 +63,7 @@ class ServoModel:
 
 
 class Delay:
-    """Holds each robot's targets back by a latency of its own, which may fall between ticks."""
+    """Delays each robot's targets by its own latency, which need not be whole ticks."""
 
     def __init__(self, longest_s: float, tick_s: float, angles_rad: np.ndarray) -> None:
         self.latency_s = np.zeros(len(angles_rad))
@@ -74,9 +74,10 @@ class Delay:
         if not np.count_nonzero(self.latency_s):
             return targets_rad
         kept = self.earlier_rad.shape[1]
-        line = np.concatenate([self.earlier_rad, targets_rad], axis=1)
-        self.earlier_rad = line[:, -kept:]
-        whole, part = np.divmod(self.latency_s[:, None, None] / self._tick_s, 1)
-        ticks = np.arange(kept, line.shape[1])[:, None] - whole.astype(int)
-        newer, older = (np.take_along_axis(line, ticks - back, axis=1) for back in (0, 1))
-        return newer + part * (older - newer)
+        history_rad = np.concatenate([self.earlier_rad, targets_rad], axis=1)
+        self.earlier_rad = history_rad[:, -kept:]
+        whole, fraction = np.divmod(self.latency_s[:, None, None] / self._tick_s, 1)
+        ticks = np.arange(kept, history_rad.shape[1])[:, None] - whole.astype(int)
+        newer = np.take_along_axis(history_rad, ticks, axis=1)
+        older = np.take_along_axis(history_rad, ticks - 1, axis=1)
+        return newer + fraction * (older - newer)

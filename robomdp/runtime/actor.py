@@ -89,7 +89,7 @@ class Actor:
         return policy.predicted_return if same_objective else None
 
     def clone(self) -> Self:
-        """The same behaviour for another robot, with a memory of its own."""
+        """The same behaviour for another robot, with its own history of the episode."""
         clone = copy.copy(self)
         policy = self._behaviour
         if isinstance(policy, Policy) and policy.discretizer and policy.discretizer.history:

@@ -76,7 +76,7 @@ class EpisodeBatcher:
             seed = next(self._seeds, None)
             self._episodes[robot] = _RunningEpisode(robot, seed or 0)
             self._unstarted[robot] = True
-            if seed is not None:  # otherwise its steps are dropped: a batch can only move as one
+            if seed is not None:  # otherwise it still moves with the batch, but unrecorded
                 self._queue.append(self._episodes[robot])
         return bool(self._queue)
 

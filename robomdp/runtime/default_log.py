@@ -1,4 +1,4 @@
-"""Where a run logs. A real robot's steps cannot be had again from a seed, so they are kept."""
+"""Where a run logs. A real robot's steps cannot be repeated from a seed, so they are logged."""
 
 import logging
 import secrets

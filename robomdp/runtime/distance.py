@@ -11,12 +11,12 @@ from robomdp.robots.sensors.odometry import Footsteps
 from robomdp.robots.sensors.posture import clearances_m
 
 AT_LIMIT = "The robot has walked as far as hardware.max_distance_m allows"
-_SAY_SO = (
+_CARRY_IT = (
     'Carry it back to its start, and say so with reset(options={"brought_back": True}), or with '
     "brought_back in a gRPC request."
 )
-REFUSAL = f'{AT_LIMIT}. {_SAY_SO} Or let it walk back, with reset(options={{"retrace": True}}).'
-NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop or a fall. {_SAY_SO}"
+REFUSAL = f'{AT_LIMIT}. {_CARRY_IT} Or let it walk back, with reset(options={{"retrace": True}}).'
+NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop or a fall. {_CARRY_IT}"
 _GROUND_BAND_M = 1e-3  # a foot that is commanded this close to the lowest one is on the ground
 
 
@@ -37,7 +37,7 @@ class PlanarPose:
 
 @dataclass(frozen=True)
 class PoseEstimates:
-    """Two, since a foot switch that is stuck closed hides travel, and targets may misjudge it."""
+    """Two estimates, since a stuck foot switch hides travel, and the targets may be wrong too."""
 
     sensed: PlanarPose = PlanarPose()
     commanded: PlanarPose = PlanarPose()

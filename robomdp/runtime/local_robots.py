@@ -15,7 +15,7 @@ VIRTUAL = "virtual"
 MAX_ON_PYBULLET = 256  # each robot takes about 30 MB there
 _PORT = re.compile(r"COM\d+|.*[/\\].*", re.IGNORECASE)
 _WIDEST_BATCH = 64
-_MOST_STEPS_AHEAD = 32_000  # a batch's rows wait in memory until their episode's turn comes
+_MAX_WAITING_STEPS = 32_000  # a batch's rows wait in memory until their episode's turn comes
 
 
 def open_robot(robot: str, task: Task, count: int) -> Robot:
@@ -49,7 +49,7 @@ def batch_size(
 ) -> int:
     """How many episodes of a run each worker should play at once.
 
-    Only MuJoCo gains by it. Users' functions get one at a time, as they may keep a memory.
+    Only MuJoCo is faster in batches. A user's function gets one at a time, as it may keep state.
     """
     if (robot or default_engine()) != "mujoco":
         return 1
@@ -59,6 +59,6 @@ def batch_size(
         return 1
     total = episode_count(episodes, steps, max_steps) or math.ceil((steps or 0) / max_steps)
     per_worker = total / workers
-    widest = max(1, min(_WIDEST_BATCH, _MOST_STEPS_AHEAD // max_steps))
+    widest = max(1, min(_WIDEST_BATCH, _MAX_WAITING_STEPS // max_steps))
     rounds = math.ceil(per_worker / widest)
-    return math.ceil(per_worker / rounds)  # even rounds leave no robot idle in the last
+    return math.ceil(per_worker / rounds)  # rounds of equal size leave few robots idle

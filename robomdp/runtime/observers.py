@@ -1,4 +1,4 @@
-"""Whoever follows a world's steps: the log, a viewer, a progress bar, a person beside the robot."""
+"""Observers of a world's steps: the log, a viewer, a progress bar, the robot's operator."""
 
 from dataclasses import replace
 
@@ -46,7 +46,10 @@ class LogObserver(Observer):
 
 
 class RunObserver(Observer):
-    """Also follows `run` or `learn` as a whole. The command line shows a progress bar with one."""
+    """Also follows `run` or `learn` as a whole. The command line shows a progress bar with one.
+
+    With workers, it gets `on_progress` in place of `on_reset` and `on_step`.
+    """
 
     def on_begin(self, title: str, description: Description, steps: int) -> None:
         """A stage of at most `steps` steps starts."""
@@ -55,7 +58,7 @@ class RunObserver(Observer):
         self.on_progress(len(rows))
 
     def on_progress(self, steps: int) -> None:
-        """So many more steps are done. The number is negative if an episode was discarded."""
+        """This many more steps are done. The number is negative if an episode was discarded."""
 
     def on_status(self, text: str) -> None:
         """How things stand, in a few words that replace the status before."""

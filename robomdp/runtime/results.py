@@ -108,7 +108,7 @@ def summarize(
     def total(name: str) -> Any:
         return sum(getattr(episode, name) for episode in episodes)
 
-    whole = [episode for episode in episodes if not episode.cut_short] or episodes
+    complete = [episode for episode in episodes if not episode.cut_short] or episodes
     senses_feet = "few_feet" in description.header.term_names
     knows_turning = all(episode.turned_rad is not None for episode in episodes)
     return Summary(
@@ -124,7 +124,7 @@ def summarize(
         turning_source=description.turning_source,
         supported=total("supported_steps") / total("steps") if senses_feet else None,
         discount=description.header.discount,
-        discounted_return=fmean(episode.discounted_return for episode in whole),
+        discounted_return=fmean(episode.discounted_return for episode in complete),
         predicted_return=predicted_return,
         late_steps=total("late_steps"),
         unknown_steps=total("unknown_steps"),

@@ -35,7 +35,7 @@ def render_modes(world: World) -> list[str]:
 
 
 class Viewer(Observer, ABC):
-    """Draws the first robot of a world. It only looks, so the physics is the same without it."""
+    """Draws the first robot of a world. It does not affect the physics."""
 
     needs = ("true_pose", "true_angles")
 
@@ -69,7 +69,7 @@ class Viewer(Observer, ABC):
 
 
 class Window(Viewer):
-    """Shows every tick in real time. Closing it lets the run go on unseen."""
+    """Shows every tick in real time. If it is closed, the run continues without it."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world, in_window=True)
@@ -81,14 +81,14 @@ class Window(Viewer):
                 return
             time.sleep(max(0, self._due_s - time.monotonic()))
             self._due_s = time.monotonic() + self._tick_s
-            self._renderer.pose(pose, angles)
+            self._renderer.set_pose(pose, angles)
 
 
 class Camera(Viewer):
     """Draws the latest tick when asked."""
 
     def picture(self) -> np.ndarray:
-        self._renderer.pose(*self._latest)
+        self._renderer.set_pose(*self._latest)
         return self._renderer.picture()
 
     def _show(self, poses: np.ndarray, angles_rad: np.ndarray) -> None:
@@ -111,7 +111,7 @@ class Video(Viewer):
         frames = []
         with contextlib.closing(self._renderer):
             for tick in self._ticks[::ticks_per_frame]:
-                self._renderer.pose(*tick)
+                self._renderer.set_pose(*tick)
                 frames.append(Image.fromarray(self._renderer.picture()))
         if frames:
             frame_ms = round(1000 * ticks_per_frame * self._tick_s)
@@ -126,9 +126,11 @@ class Video(Viewer):
 
 
 def _require_writable(path: Path) -> None:
-    """The video is written last, and a bad path must not cost the run."""
+    """Check the path before the run, since the video is written only after it."""
     if path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise ConfigError(f"Cannot film to {path}. End the name in {', '.join(VIDEO_SUFFIXES)}.")
+        raise ConfigError(
+            f"Cannot write a video to {path}. End the name in {', '.join(VIDEO_SUFFIXES)}."
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()

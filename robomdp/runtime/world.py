@@ -28,7 +28,7 @@ def checked_seed(seed: object) -> int:
 
 
 class World(ABC):
-    """Checks requests, counts steps and notifies observers, the same way wherever the robots are."""
+    """Checks requests, counts steps and notifies observers, for local and remote robots alike."""
 
     def __init__(self, description: Description, count: int) -> None:
         self.description = description
@@ -251,9 +251,8 @@ class World(ABC):
             return
         self._closed = True
         self._running = self._none_running
-        with (
-            ExitStack() as stack
-        ):  # close the robot, then the log, then the rest, even if one fails
+        # Close the robot, then the log, then the other observers, even if one of them fails.
+        with ExitStack() as stack:
             for observer in reversed(self.observers):
                 stack.callback(observer.close)
             self._release()

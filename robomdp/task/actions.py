@@ -62,10 +62,10 @@ class FootActions:
         cycles = {gait: self._cycle(steps.poses_m) for gait, steps in gaits.items()}
         self.gaits = {gait: cycle for gait, cycle in cycles.items() if cycle}
         # Standing is the last position and the last action, which index -1 picks.
-        ends = np.concatenate([table.positions_m, np.zeros_like(table.positions_m[:1])])
+        endpoints_m = np.concatenate([table.positions_m, np.zeros_like(table.positions_m[:1])])
         choices = np.vstack([table.choices, np.full_like(table.choices[0], -1)])
-        start = ends[:, None, None]
-        stop = ends[None, :, None]
+        start = endpoints_m[:, None, None]
+        stop = endpoints_m[None, :, None]
         lines = start + (stop - start) * _progress(ticks)[:, None, None]
         self._ramps_rad = body.reach(body.stand_feet_m + lines)  # [from, to, tick, joint]
         self._choices = choices[:, body.leg_of_joint]  # [action, joint]
@@ -128,11 +128,11 @@ def _offsets(name: str, position: PositionConfig, body: Body) -> np.ndarray:
     stand = body.stand_feet_m
     turned = stand @ rotation(0, 0, position.turn_rad).T
     feet = turned + np.array([position.forward_m, position.left_m, position.up_m])
-    counted = body.steered | bool(position.left_m)
-    misses_m = np.linalg.norm((body.feet(body.reach(feet)) - feet) * counted, axis=1)
-    if misses_m.max() > _REACH_TOLERANCE_M:
+    is_steered = body.steered | bool(position.left_m)
+    errors_m = np.linalg.norm((body.feet(body.reach(feet)) - feet) * is_steered, axis=1)
+    if errors_m.max() > _REACH_TOLERANCE_M:
         raise ConfigError(
-            f"Leg {body.leg_names[misses_m.argmax()]} falls {misses_m.max():.3f} m short of "
+            f"Leg {body.leg_names[errors_m.argmax()]} falls {errors_m.max():.3f} m short of "
             f"actions.positions.{name}. Move the position closer to standing (units are m and rad)."
         )
     return feet - stand

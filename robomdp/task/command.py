@@ -7,7 +7,13 @@ from robomdp.errors import ConfigError
 from robomdp.robots.sensors.odometry import PLANAR_MIRROR, VELOCITY_COMPONENTS
 
 COMMAND = Channel(
-    "command", "m/s, rad/s", VELOCITY_COMPONENTS, "commanded", False, "float64", PLANAR_MIRROR
+    "command",
+    "m/s, rad/s",
+    VELOCITY_COMPONENTS,
+    "commanded",
+    per_tick=False,
+    dtype="float64",
+    mirror=PLANAR_MIRROR,
 )
 _LARGEST_SPEED = 1000.0  # m/s or rad/s
 

@@ -49,8 +49,8 @@ class Description(Displayable):
         action_bounds_rad: The lowest and highest target of each joint. Empty for finite actions.
         gaits: The scripted gaits that these actions can walk, as cycles of actions.
         tick_s: Servos get a new target this often, in s.
-        ticks_per_step: The policy chooses an action after so many ticks.
-        max_steps: Episodes are truncated after so many steps, or None.
+        ticks_per_step: The policy chooses an action after this many ticks.
+        max_steps: Episodes are truncated after this many steps, or None.
         is_hardware: Whether the robot is real or virtual hardware, which runs on the wall clock.
         max_distance_m: How far hardware may walk before it must be brought back, in m.
         speed_source: Whether reported speeds are "true", "measured" or "estimated".
@@ -126,18 +126,15 @@ class Description(Displayable):
             raise ActionError(f"The action {actions!r} is not numeric. {self._remedy}") from error
         shape = () if self.meaning.finite_actions else (len(self.meaning.action_names),)
         if given.shape != (count, *shape):
-            found = (
-                given.shape[1:]
-                if given.shape[:1] == (count,)
-                else f"{given.shape} for {count} robots"
-            )
+            has_one_for_each = given.shape[:1] == (count,)
+            found = given.shape[1:] if has_one_for_each else f"{given.shape} for {count} robots"
             raise ActionError(f"The action has shape {found}. {self._remedy}")
         if self.meaning.finite_actions:
             for action in given.tolist():
                 if not (0 <= action < len(self.meaning.action_names) and action.is_integer()):
                     raise ActionError(f"There is no action {action:g}. {self._remedy}")
             return given.astype(np.int32)
-        targets = given.clip(-1e30, 1e30).astype(np.float32)
+        targets = given.clip(-1e30, 1e30).astype(np.float32)  # with no warning of overflow
         low, high = self.action_limits_rad
         valid = (low <= targets) & (targets <= high)
         if not valid.all():

@@ -40,7 +40,7 @@ def build_gait(
 
 
 def tripod_halves(stand_feet_m: np.ndarray) -> np.ndarray:
-    """0 or 1 for each leg, by turns around the body: two tripods, or with four legs a trot."""
+    """0 or 1 for each leg, alternating around the body: two tripods, or with four legs a trot."""
     rank, left = _ranks_and_sides(stand_feet_m)
     return (rank + left) % 2
 

@@ -36,7 +36,7 @@ class Mirror:
 def find_mirror(
     body: Body, observed: Iterable[Channel], state_names: Sequence[str]
 ) -> Mirror | None:
-    """Pair legs by where they stand, and joints by how they move their feet. None if lopsided."""
+    """Pair legs by where they stand, and joints by how they move feet. None if asymmetric."""
     feet_m = body.stand_feet_m
     slopes = body.jacobian(body.stand_rad)
     tolerance_m = _TOLERANCE * np.abs(feet_m).max()

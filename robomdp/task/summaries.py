@@ -22,13 +22,15 @@ def default_grid(config: Config, body: Body, state_names: tuple[str, ...]) -> De
         for name, weights in _summaries(config, body).items()
         if weights and set(weights) <= set(state_names)
     }
-    standing = {f"{j}_angle": a for j, a in zip(body.joint_names, body.stand_rad, strict=True)}
+    angle_names = [f"{joint}_angle" for joint in body.joint_names]
+    standing = dict(zip(angle_names, body.stand_rad, strict=True))
     edges = {}
     for name, values in config.grid.edges.items():
         if name not in summaries and name not in state_names:
             raise ConfigError(f"grid.edges: {unknown('feature', name, [*summaries, *state_names])}")
         # The config counts from standing, where a sum of angles need not be zero.
-        zero = sum(w * standing.get(entry, 0) for entry, w in summaries.get(name, {}).items())
+        weights = summaries.get(name, {})
+        zero = sum(weight * standing.get(entry, 0) for entry, weight in weights.items())
         edges[name] = [float(value + zero) for value in values]
     return DefaultGrid(summaries, edges)
 

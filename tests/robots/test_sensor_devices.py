@@ -27,6 +27,7 @@ def robots(monkeypatch):
         return readings
 
     monkeypatch.setattr(PretendRobot, "move", move_without_tilt)
+    monkeypatch.setattr(PretendRobot, "close", PretendRobot.stop)
     return pretend_hardware(monkeypatch)
 
 

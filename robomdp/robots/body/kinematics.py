@@ -36,7 +36,7 @@ class Body:
                     f"body.legs: stand_rad puts {joint.name} at {angle}. Keep it within its "
                     f"limits, {joint.limits_rad[0]} to {joint.limits_rad[1]}."
                 )
-        # `[leg, 3]`: two joints steer a foot forward and up, and it goes sideways as it must.
+        # `[leg, 3]`: the axes along which a foot can be steered. Two joints cannot steer it in y.
         self.steered = np.array([(True, len(chain) > 2, True) for chain, _ in legs])
         self._prepare_levels(legs)
         self.stand_feet_m = self.feet(self.stand_rad)
@@ -50,19 +50,23 @@ class Body:
         shape = (max(len(chain) for chain, _ in legs), len(legs))
         self._joint_at = np.zeros(shape, int)
         self._translations = np.zeros((*shape, 3, 1))
-        self._abc = np.tile(np.eye(9, 3), (*shape, 1, 1))
+        self._rodrigues_matrices = np.tile(np.eye(9, 3), (*shape, 1, 1))
         for leg, (chain, _) in enumerate(legs):
             for level, joint in enumerate(chain):
-                turn = joint.origin[:3, :3]
-                k = cross_matrix(joint.axis)
+                rotation = joint.origin[:3, :3]
+                cross = cross_matrix(joint.axis)
+                b = rotation @ cross
+                c = -rotation @ cross @ cross
+                a = rotation - c
                 self._joint_at[level, leg] = self.joint_names.index(joint.name)
                 self._translations[level, leg, :, 0] = joint.origin[:3, 3]
-                self._abc[level, leg] = np.vstack([turn + turn @ k @ k, turn @ k, -turn @ k @ k])
-        self._tip_terms = self._rodrigues_terms(-1, np.array([tip for _, tip in legs])[..., None])
+                self._rodrigues_matrices[level, leg] = np.vstack([a, b, c])
+        tips_m = np.array([tip for _, tip in legs])
+        self._tip_terms = self._rodrigues_terms(-1, tips_m[..., None])
 
     def _rodrigues_terms(self, level: int, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """t + A p, B p and C p, for `points[leg, 3, pose]`."""
-        abc = self._abc[level] @ points
+        abc = self._rodrigues_matrices[level] @ points
         return self._translations[level] + abc[:, :3], abc[:, 3:6], abc[:, 6:]
 
     def clamp(self, angles_rad: np.ndarray) -> np.ndarray:
@@ -91,28 +95,30 @@ class Body:
         """How each joint moves its own foot: from `[..., joint]` to `[..., joint, 3]` in m/rad."""
         joints = np.arange(len(self.joint_names))
         depth = joints - self.first_joints[self.leg_of_joint]
-        nudges = 1e-5 * (depth == np.arange(depth.max() + 1)[:, None])  # one joint of every leg
+        deltas = 1e-5 * (depth == np.arange(depth.max() + 1)[:, None])  # one joint of every leg
         angles = angles_rad[..., None, :]
-        slopes = (self.feet(angles + nudges) - self.feet(angles - nudges)) / 2e-5
+        slopes = (self.feet(angles + deltas) - self.feet(angles - deltas)) / 2e-5
         return slopes[..., depth, self.leg_of_joint, :]
 
     def reach(self, feet_m: np.ndarray, start_rad: np.ndarray | None = None) -> np.ndarray:
         """Inverse kinematics: the angles within limits that come nearest to `[..., leg, 3]`.
 
-        Newton's method starts from standing, or `start_rad`, so knees stay bent the same way.
+        Damped least squares starts from standing, or `start_rad`, so knees stay bent the same way.
         """
         start_rad = self.stand_rad if start_rad is None else start_rad
         angles = np.broadcast_to(start_rad, (*feet_m.shape[:-2], len(self.stand_rad)))
         for _ in range(_NEWTON_STEPS):
-            miss = (feet_m - self.feet(angles)) * self.steered
-            if np.abs(miss).max() < 1e-7:
+            error_m = (feet_m - self.feet(angles)) * self.steered
+            if np.abs(error_m).max() < 1e-7:
                 break
             slopes = self.jacobian(angles) * self.steered[self.leg_of_joint]
             gram = np.add.reduceat(
                 slopes[..., None] * slopes[..., None, :], self.first_joints, axis=-3
             )
-            pull = np.linalg.solve(gram + _DAMPING_M2 * np.eye(3), miss[..., None])[..., 0]
-            step = (slopes * pull[..., self.leg_of_joint, :]).sum(axis=-1)
+            multipliers = np.linalg.solve(gram + _DAMPING_M2 * np.eye(3), error_m[..., None])[
+                ..., 0
+            ]
+            step = (slopes * multipliers[..., self.leg_of_joint, :]).sum(axis=-1)
             angles = self.clamp(angles + step.clip(-0.3, 0.3))
         return angles
 

@@ -113,7 +113,12 @@ class MeanVelocities(Sensor):
     ) -> None:
         components = tuple(f"{joint}_mean_velocity" for joint in body.joint_names)
         channel = Channel(
-            "mean_velocities", "rad/s", components, "estimated", False, mirror="joint_rates"
+            "mean_velocities",
+            "rad/s",
+            components,
+            "estimated",
+            per_tick=False,
+            mirror="joint_rates",
         )
         self.channels = (channel,)
         self._step_s = config.timing.step_s

@@ -19,7 +19,7 @@ from robomdp.robots.sensors.sensor import LastTick, Sensor
 
 VELOCITY_COMPONENTS = ("forward_m_s", "left_m_s", "turn_rad_s")
 PLANAR_MIRROR = (1, -1, -1)
-_SWINGING = 1 / 8  # a foot that crosses this share of the contact band in a tick is not planted
+_MAX_LIFT = 1 / 8  # a foot that crosses this share of the contact band in a tick is not planted
 
 
 def in_plane(points: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ class Footsteps(NamedTuple):
     def travel(self) -> np.ndarray:
         """The rigid motion that best keeps planted feet still, in the least-squares sense.
 
-        With no planted foot, the torso reads still.
+        With no planted foot, the travel is zero.
         """
         middle_m = (self.before_m + self.after_m) / 2
         shifts_m = self.after_m - self.before_m
@@ -78,7 +78,9 @@ def travel_between(poses: np.ndarray) -> np.ndarray:
 
 def _velocity_channel(name: str, source: Source) -> Channel:
     """The torso's mean velocity over a step."""
-    return Channel(name, "m/s, rad/s", VELOCITY_COMPONENTS, source, False, mirror=PLANAR_MIRROR)
+    return Channel(
+        name, "m/s, rad/s", VELOCITY_COMPONENTS, source, per_tick=False, mirror=PLANAR_MIRROR
+    )
 
 
 class TrueMotion(Sensor):
@@ -91,7 +93,15 @@ class TrueMotion(Sensor):
     ) -> None:
         components = ("forward_m", "left_m", "turn_rad")
         self.channels = (
-            Channel("pose", "m, rad", POSE_COMPONENTS, "true", False, "float64", POSE_MIRROR),
+            Channel(
+                "pose",
+                "m, rad",
+                POSE_COMPONENTS,
+                "true",
+                per_tick=False,
+                dtype="float64",
+                mirror=POSE_MIRROR,
+            ),
             Channel("true_travel", "m, rad", components, "true", mirror=PLANAR_MIRROR),
             _velocity_channel("true_velocity", "true"),
         )
@@ -120,11 +130,11 @@ class Odometry(Sensor):
     def __init__(
         self, config: Config, body: Body, count: int, offered: Mapping[str, Channel]
     ) -> None:
-        self._knows_truth = config.sensing.speed == "measured"
+        self._uses_true_pose = config.sensing.speed == "measured"
         self._has_switches = config.sensing.contacts == "measured"
         slips = tuple(f"{leg}_slip" for leg in body.leg_names)
         self.channels = (
-            _velocity_channel("velocity", "true" if self._knows_truth else "estimated"),
+            _velocity_channel("velocity", "true" if self._uses_true_pose else "estimated"),
             Channel("slip", "m/s", slips, "estimated", per_tick=False, mirror="feet"),
         )
         self._body = body
@@ -140,7 +150,7 @@ class Odometry(Sensor):
 
     def read(self, readings: Readings) -> None:
         footsteps = self._footsteps(readings)
-        if self._knows_truth:
+        if self._uses_true_pose:
             travel = readings["true_travel"]
             readings["velocity"] = readings["true_velocity"]
         else:
@@ -156,5 +166,5 @@ class Odometry(Sensor):
             return Footsteps.between(feet_m, self._last_contacts.prepend_to(readings["contacts"]))
         heights_m = clearances_m(feet_m)
         footsteps = Footsteps.between(feet_m, heights_m < self._band_m)
-        is_still = np.abs(np.diff(heights_m, axis=1)) < _SWINGING * self._band_m
+        is_still = np.abs(np.diff(heights_m, axis=1)) < _MAX_LIFT * self._band_m
         return footsteps._replace(planted=footsteps.planted & is_still)

@@ -73,12 +73,14 @@ class Simulator:
         self._lag_s = config.servo.lag_s
         self._delay = Delay(self._config.latency_s[1], config.timing.tick_s, self.servos.angles_rad)
         self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
-        self._limp = np.isin(
+        self._is_disabled = np.isin(
             np.array(body.leg_names)[body.leg_of_joint], self._config.disabled_legs
         )
-        self._has_limp_joints = self._limp.any()
+        self._has_disabled_joints = self._is_disabled.any()
         self._friction_nm = GEAR_FRICTION * config.servo.max_torque_nm
-        self._torques_nm = np.where(self._limp, self._friction_nm, config.servo.max_torque_nm)
+        self._torques_nm = np.where(
+            self._is_disabled, self._friction_nm, config.servo.max_torque_nm
+        )
         joints = len(body.joint_names)
         self._noise_scales = np.array(
             [self._config.angle_noise_rad] * joints
@@ -113,8 +115,8 @@ class Simulator:
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None = None) -> GroundTruth:
         """Move every robot. `powered[joint]` says which servos have torque: by default, all."""
         targets_rad = self._body.clamp(targets_rad)
-        if self._has_limp_joints:
-            targets_rad = np.where(self._limp, self._body.stand_rad, targets_rad)
+        if self._has_disabled_joints:
+            targets_rad = np.where(self._is_disabled, self._body.stand_rad, targets_rad)
         path_rad = self.servos.follow(self._delay.apply(targets_rad))
         torques_nm = self._torques_nm
         if powered is not None:
@@ -122,8 +124,8 @@ class Simulator:
         return self.engine.track(self._all_robots, path_rad, torques_nm)
 
     def read(self, robots: np.ndarray, truth: GroundTruth) -> Readings:
-        """What these robots' sensors make of the truth."""
-        if not math.isfinite(np.vdot(truth.pose, truth.pose)):
+        """These robots' readings: the ground truth with sensor noise."""
+        if not math.isfinite(np.vdot(truth.pose, truth.pose)):  # quicker than `np.isfinite`
             raise RobotError(
                 "The physics has diverged. Look for an extreme value in the URDF, [servo] or "
                 "[simulation]."

@@ -50,6 +50,6 @@ class ServerRecorder(Recorder):
     def _flush_on_timer(self) -> None:
         """After closing, keep trying to write rows that the disk refused, while the file exists."""
         super()._flush_on_timer()
-        while self._refusal and not isinstance(self._refusal, FileNotFoundError):
+        while self._write_error and not isinstance(self._write_error, FileNotFoundError):
             time.sleep(FLUSH_PERIOD_S)
             self._write_pending()

@@ -13,8 +13,8 @@ from robomdp.robots.sim.mujoco.model import FLYWHEEL_SPEED, build_model, steps_p
 from robomdp.robots.sim.simulator import GroundTruth, InitialConditions
 
 ROBOTS_PER_THREAD = 8  # for fewer, waking a thread costs about as much as it saves
-_HIGH_M = 10.0
-# Positions are the torso's 7, the hinges and the flywheel. Velocities are the same, but for its 6.
+_HIGH_M = 10.0  # a robot is first placed this high, to measure its gap to the floor
+# `qpos` holds 7 numbers for the torso, the hinges, and the flywheel. In `qvel` the torso has 6.
 _HINGE_POSITIONS = slice(7, -1)
 _HINGE_VELOCITIES = slice(6, -1)
 _FLYWHEEL = -1
@@ -39,9 +39,9 @@ class MujocoEngine:
         self._torques_nm = self._batch.expand("tendon_frictionloss")
 
     def place(self, robot: int, start: InitialConditions) -> None:
-        """All that differs between robots is set here."""
+        """Set everything that differs between the robots of the batch."""
         self._batch.reset([robot], stage=mujoco.mjtStage.mjSTAGE_NONE)
-        # With no `set_const`, which would also change how stiff the feet are.
+        # `set_const` is not called, since it would also change how stiff the feet are.
         for field in ("body_mass", "body_subtreemass", "body_inertia"):
             self._batch.expand(field)[robot] = getattr(self._model, field) * start.mass_scale
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
@@ -75,7 +75,7 @@ class MujocoEngine:
         )
 
     def close(self) -> None:
-        """There is nothing to let go of: idle threads sleep, and end with the engine."""
+        """There is nothing to release: idle threads sleep, and end with the engine."""
 
     def _step_along(self, goals_rad: np.ndarray, robots: np.ndarray | None) -> list[np.ndarray]:
         """Step these robots, or all, through `goals_rad[tick, robot, hinge]`.
@@ -119,7 +119,7 @@ class _SpeedControl:
     def __init__(self, batch: Batch, config: Config) -> None:
         self._angles_rad = batch.qpos[:, _HINGE_POSITIONS]
         self._velocities_rad_s = batch.qvel[:, _HINGE_VELOCITIES]
-        self._gear_ratios = batch.expand("wrap_prm")[:, 1::2]
+        self._gear_ratios = batch.expand("wrap_prm")[:, 1::2]  # each clutch's flywheel side
         self._warm_start = batch.qacc_warmstart
         self._hinge_warm_start = batch.qacc_warmstart[:, _HINGE_VELOCITIES]
         shape = self._angles_rad.shape
@@ -143,7 +143,7 @@ class _SpeedControl:
 
 
 def _euler_coefficients() -> np.ndarray:
-    """Each row of the result weighs the 16 products of a quaternion's components."""
+    """Weights of the 16 products of a quaternion's components, for the Euler angles."""
     w, x, y, z = range(4)
     coefficients = np.zeros((5, 4, 4))
     coefficients[0, [w, y], [x, z]] = 1  # sin(roll) cos(pitch) / 2

@@ -17,12 +17,13 @@ from robomdp.robots.sim import ground
 from robomdp.robots.sim.mujoco.body import body_spec, compiled
 from robomdp.robots.sim.simulator import GRAVITY_M_S2
 
-# Fast and not heavy, because the solver's tolerance is relative to the total inertia.
+# The flywheel resists by its speed and not by a large mass, because
+# the solver's tolerance is relative to the total inertia.
 FLYWHEEL_SPEED = 1e4
 _RIGID = {"solref_friction": (-1, -1e5), "solimp_friction": (0.999, 0.999, 1, 0.5, 2)}
 _IMPEDANCE = 0.01  # so low that a contact is a plain spring and damper
 _FIRST_TOUCH = 0.2  # the share of that impedance with which a foot starts to press
-_NEEDLESS = (
+_DISABLED_FEATURES = (
     mujoco.mjtDisableBit.mjDSBL_ISLAND  # there is only one
     | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
     | mujoco.mjtDisableBit.mjDSBL_ACTUATION
@@ -41,9 +42,9 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.gravity = (0, 0, -GRAVITY_M_S2)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE  # stable at any step
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
-    spec.option.impratio = 2  # at less planted feet creep, and at more sliding feet skip
+    spec.option.impratio = 2  # if lower, planted feet creep; if higher, sliding feet skip
     spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
-    spec.option.disableflags = _NEEDLESS
+    spec.option.disableflags = _DISABLED_FEATURES
     if config.simulation.roughness_m:
         add_bumps(spec, config.simulation.roughness_m)
     _add_servos(spec, config)
@@ -54,7 +55,7 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
             type=mujoco.mjtSensor.mjSENS_TOUCH, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=name
         )
     model, order = compiled(spec, body)
-    _set_rubber(model, config)
+    _set_soft_contacts(model, config)
     return model, order
 
 
@@ -83,16 +84,16 @@ def _add_servos(spec: mujoco.MjSpec, config: Config) -> None:
         clutch.wrap_joint("robomdp flywheel", 1 / FLYWHEEL_SPEED)
 
 
-def _set_rubber(model: mujoco.MjModel, config: Config) -> None:
+def _set_soft_contacts(model: mujoco.MjModel, config: Config) -> None:
     """Contacts stiffen as they are pressed, and reach the config's values under the whole weight.
 
-    MuJoCo lifts a sliding foot a little. With a soft first touch, it still feels the floor.
+    MuJoCo lifts a sliding foot a little. With a soft first touch, it stays in contact.
     """
     stiffness = config.simulation.foot_stiffness_n_m
     damping = config.simulation.foot_damping_n_s_m
     depth_m = model.body_subtreemass[1] * GRAVITY_M_S2 / stiffness
     model.geom_solimp = (_FIRST_TOUCH * _IMPEDANCE, _IMPEDANCE, depth_m, 0.5, 1)
-    # MuJoCo states both per unit of the mass that it feels at the link.
+    # MuJoCo states both per kg of the link's effective mass.
     per_kg = model.body_invweight0[model.geom_bodyid, 0] * (1 - _IMPEDANCE)
     model.geom_solref = -np.outer(per_kg, (stiffness, damping))
-    model.geom_priority = model.geom_bodyid > 0  # so that the robot's shapes alone decide
+    model.geom_priority = model.geom_bodyid > 0  # contacts take the robot's values, not the floor's

@@ -10,16 +10,18 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.ground import BUMP_M, TILE_BUMPS
 from robomdp.robots.sim.mujoco.body import body_spec, compiled, free_position
 from robomdp.robots.sim.mujoco.model import add_bumps
-from robomdp.robots.sim.rendering import FRAME_SIZE, TILE_COLOURS, framing
+from robomdp.robots.sim.rendering import FRAME_SIZE, TILE_COLOURS, TO_SUN, framing, standing_pose
 
 _AZIMUTH_DEG = 115
 _ELEVATION_DEG = -28
-_FIELD_DEG = 40
+_FIELD_OF_VIEW_DEG = 40
 _TILES = np.array(TILE_COLOURS)
 _TILE_M = TILE_BUMPS * BUMP_M
-_TO_SUN = np.array([0.4, -0.6, 1]) / np.linalg.norm([0.4, -0.6, 1])
-_AMBIENT = 0.6
-_SHADOW = 0.78
+_TO_SUN = np.array(TO_SUN) / np.linalg.norm(TO_SUN)
+_AMBIENT_LIGHT = 0.6
+_SHADOW_BRIGHTNESS = 0.78
+_TORSO_POSITIONS = 7  # x, y, z and a quaternion come before the hinges in `qpos`
+_FAR_M = 1e9
 
 
 class MujocoRenderer:
@@ -29,10 +31,10 @@ class MujocoRenderer:
             add_bumps(spec, roughness_m)
         if window:
             _add_floor_and_light(spec)
-        self._model, self._order = compiled(spec, body)
+        self._model, self._hinge_of_joint = compiled(spec, body)
         self._data = mujoco.MjData(self._model)
         self._viewer: mujoco.viewer.Handle | None = None
-        self.pose(np.array([0, 0, -body.stand_feet_m[:, 2].min(), 0, 0, 0]), body.stand_rad)
+        self.set_pose(standing_pose(body.stand_feet_m), body.stand_rad)
         aim_m, self._distance_m = framing(body.stand_feet_m, self._top_m())
         forward, self._rays = _camera_rays()
         self._eye = np.array([0, 0, aim_m]) - self._distance_m * forward
@@ -43,52 +45,72 @@ class MujocoRenderer:
     def is_open(self) -> bool:
         return self._viewer is None or self._viewer.is_running()
 
-    def pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
-        self._data.qpos[:7] = free_position(pose)
-        self._data.qpos[7 + self._order] = angles_rad
+    def set_pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
+        self._data.qpos[:_TORSO_POSITIONS] = free_position(pose)
+        self._data.qpos[_TORSO_POSITIONS + self._hinge_of_joint] = angles_rad
         mujoco.mj_kinematics(self._model, self._data)
         if self._viewer:
-            mujoco.mj_comPos(self._model, self._data)  # which the camera follows
+            mujoco.mj_comPos(self._model, self._data)  # the camera follows the centre of mass
             mujoco.mj_camlight(self._model, self._data)
             self._viewer.sync()
 
     def picture(self) -> np.ndarray:
         below_torso = self._data.qpos[:3] * (1, 1, 0)
         eye = below_torso + self._eye
-        ground = eye - self._rays * (eye[2] / self._rays[:, 2:])  # every ray points downward
-        colours = _TILES[np.floor(ground[:, :2] / _TILE_M).astype(int).sum(axis=1) % 2]
-        near = np.flatnonzero(np.linalg.norm(ground - below_torso, axis=1) < 0.7 * self._distance_m)
+        floor_points = eye - self._rays * (eye[2] / self._rays[:, 2:])  # every ray points downward
+        tiles = np.floor(floor_points[:, :2] / _TILE_M).astype(int)
+        colours = _TILES[tiles.sum(axis=1) % 2]
+        # By geom. The last entry is for the geom -1, which a ray gives if it meets nothing.
+        is_robot = np.append(self._model.geom_bodyid > 0, False)
+
+        # The robot's shadow, which can only fall near it.
+        distances_m = np.linalg.norm(floor_points - below_torso, axis=1)
+        near = np.flatnonzero(distances_m < 0.7 * self._distance_m)
         sun = below_torso + 8 * self._distance_m * _TO_SUN
-        blockers, _ = self._cast(sun, ground[near] - sun)
-        on_robot = np.append(self._model.geom_bodyid > 0, False)  # by geom, and -1 is none
-        colours[near[on_robot[blockers]]] *= _SHADOW
+        blockers, _ = self._cast(sun, floor_points[near] - sun)
+        colours[near[is_robot[blockers]]] *= _SHADOW_BRIGHTNESS
+
         geoms, normals = self._cast(eye, self._rays)
-        colours[on_robot[geoms]] = self._model.geom_rgba[geoms[on_robot[geoms]], :3]
-        colours *= _AMBIENT + (1 - _AMBIENT) * np.maximum(normals @ _TO_SUN, 0)[:, None]
-        return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(*FRAME_SIZE[::-1], 3)
+        shows_robot = is_robot[geoms]
+        colours[shows_robot] = self._model.geom_rgba[geoms[shows_robot], :3]
+        sunlight = np.maximum(normals @ _TO_SUN, 0)[:, None]
+        colours *= _AMBIENT_LIGHT + (1 - _AMBIENT_LIGHT) * sunlight
+        width, height = FRAME_SIZE
+        return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(height, width, 3)
 
     def close(self) -> None:
         if self._viewer:
             self._viewer.close()
-            for thread in self._viewer_threads:  # or Python's exit crashes them in mid-frame
+            for thread in self._viewer_threads:  # they crash if Python exits while they draw
                 thread.join()
 
     def _top_m(self) -> float:
         """The highest corner of the boxes around the body's shapes."""
-        centres = self._model.geom_aabb[:, :3]
-        halves = self._model.geom_aabb[:, 3:]
-        ups = self._data.geom_xmat[:, 6:]
-        tops_m = self._data.geom_xpos[:, 2] + (ups * centres + abs(ups) * halves).sum(axis=1)
+        centres_m, half_sizes_m = np.hsplit(self._model.geom_aabb, 2)
+        up_in_geom = self._data.geom_xmat.reshape(-1, 3, 3)[:, 2]
+        heights_m = (up_in_geom * centres_m + abs(up_in_geom) * half_sizes_m).sum(axis=1)
+        tops_m = self._data.geom_xpos[:, 2] + heights_m
         return float(tops_m[self._model.geom_bodyid > 0].max())
 
     def _cast(self, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The geom that each ray meets first, or -1, and its normal there."""
         count = len(rays)
-        scene = (self._model, self._data)
         geoms = np.empty(count, np.int32)
         normals = np.empty((count, 3))
-        hits = geoms, np.empty(count), normals.ravel()
-        mujoco.mj_multiRay(*scene, origin, rays.ravel(), None, True, -1, *hits, count, 1e9)
+        mujoco.mj_multiRay(
+            self._model,
+            self._data,
+            pnt=origin,
+            vec=rays.ravel(),
+            geomgroup=None,
+            flg_static=True,
+            bodyexclude=-1,
+            geomid=geoms,
+            dist=np.empty(count),
+            normal=normals.ravel(),
+            nray=count,
+            cutoff=_FAR_M,
+        )
         return geoms, normals
 
     def _open_viewer(self) -> None:
@@ -96,7 +118,7 @@ class MujocoRenderer:
         import mujoco.viewer
 
         remedy = "Use --video FILE.gif instead."
-        if not glfw.init():  # on which the viewer would wait for ever
+        if not glfw.init():  # the viewer would hang instead of failing
             raise ConfigError(f"MuJoCo's viewer cannot reach the screen. {remedy}")
         others = set(threading.enumerate())
         try:
@@ -117,19 +139,20 @@ class MujocoRenderer:
 
 def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     """Where the camera looks, and the direction of each pixel as `[pixel, 3]`, row by row."""
-    (width, height) = FRAME_SIZE
+    width, height = FRAME_SIZE
     azimuth = np.radians(_AZIMUTH_DEG)
     forward = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(np.radians(_ELEVATION_DEG))])
     forward /= np.linalg.norm(forward)
     right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
-    pixel = 2 * np.tan(np.radians(_FIELD_DEG / 2)) / height
+    down = np.cross(forward, right)
+    pixel_size = 2 * np.tan(np.radians(_FIELD_OF_VIEW_DEG / 2)) / height
     rows, columns = np.indices((height, width)).reshape(2, -1, 1)
-    offsets = (columns - width / 2) * right + (rows - height / 2) * np.cross(forward, right)
-    return forward, forward + pixel * offsets
+    offsets = (columns - width / 2) * right + (rows - height / 2) * down
+    return forward, forward + pixel_size * offsets
 
 
 def _add_floor_and_light(spec: mujoco.MjSpec) -> None:
-    """Give the viewer the pictures' tiles and sun."""
+    """Give the viewer the same floor tiles and sun as the pictures have."""
     spec.add_texture(
         name="tiles",
         type=mujoco.mjtTexture.mjTEXTURE_2D,

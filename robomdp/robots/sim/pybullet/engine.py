@@ -11,7 +11,8 @@ from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
 from robomdp.robots.sim.simulator import GRAVITY_M_S2, GroundTruth, InitialConditions
 
 _LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
-_LINK, _NORMAL_FORCE = 3, 9  # fields of a contact point
+_LINK = 3  # fields of a contact point
+_NORMAL_FORCE = 9
 
 
 class BulletEngine:
@@ -49,7 +50,7 @@ class BulletScene:
     def place(self, start: InitialConditions) -> None:
         client = self.client
         simulation = self._config.simulation
-        # Only a reload wipes the solver's caches, through which one episode would touch the next.
+        # Only a reload clears the solver's caches, which would carry over from the last episode.
         pybullet.resetSimulation(physicsClientId=client)
         pybullet.setGravity(0, 0, -GRAVITY_M_S2, client)
         pybullet.setPhysicsEngineParameter(
@@ -69,10 +70,12 @@ class BulletScene:
                 numHeightfieldRows=len(heights_m),
                 numHeightfieldColumns=len(heights_m),
             )
-        self._robot = robot = BulletBody(self._body, client, _LOAD_FLAGS)
+        robot = BulletBody(self._body, client, _LOAD_FLAGS)
+        self._robot = robot
         self._set_dynamics(start.friction, start.mass_scale)
         robot.put(np.zeros(6), start.angles_rad)
-        lowest_m = min(pybullet.getAABB(robot.id, link, client)[0][2] for link in robot.leg_of_link)
+        boxes = [pybullet.getAABB(robot.id, link, client) for link in robot.leg_of_link]
+        lowest_m = min(low_corner[2] for low_corner, _ in boxes)
         height_m = simulation.roughness_m - lowest_m
         robot.put(
             np.array([*start.position_m, height_m, 0, 0, start.heading_rad]), start.angles_rad
@@ -105,7 +108,7 @@ class BulletScene:
             )
         for link in range(-1, pybullet.getNumJoints(robot.id, self.client)):
             mass, _, inertia, *_ = pybullet.getDynamicsInfo(robot.id, link, self.client)
-            # pybullet has no rotors, so a driven link carries the inertia of its own.
+            # pybullet has no rotors, so a rotor's inertia is added to the link that it drives.
             rotor = self._config.servo.rotor_inertia_kg_m2 * (link in robot.joints)
             inertia = [moment * mass_scale + rotor for moment in inertia]
             change(link, mass=mass * mass_scale, localInertiaDiagonal=inertia)
@@ -116,7 +119,7 @@ class BulletScene:
         robot = self._robot
         limit = self._config.servo.max_speed_rad_s
         # Position control closes a share of the gap in each physics step, so its lag would depend
-        # on that step. The speed that arrives at the end of the tick does not.
+        # on that step. Velocity control, at the speed that reaches the goal in one tick, does not.
         speeds = (goal_rad - self._angles_rad) / self._config.timing.tick_s
         pybullet.setJointMotorControlArray(
             robot.id,
