@@ -14,6 +14,7 @@ from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.reader import LogFile, log_paths
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
+from robomdp.task.command import COMMAND
 
 _BATCH_ROWS = 10_000
 _FEWEST_EVALUATION_STEPS = 5  # fewer show how a policy starts, and not how it walks
@@ -71,8 +72,11 @@ class TrainingRun:
         logs = [LogFile(path) for path in log_paths(self._folder.path / "log")]
         distinct = DistinctEpisodes(logs)
         self.duplicates = dict(distinct.left_out)
-        places = range(len(logs))
-        return [batch for place in places for batch, _ in distinct.batches(place, _BATCH_ROWS)]
+        return [
+            batch
+            for log_number in range(len(logs))
+            for batch, _ in distinct.batches(log_number, _BATCH_ROWS, channels=[COMMAND.name])
+        ]
 
     def _record_evaluation(self, rewards: np.ndarray) -> None:
         """Record the rewards that the latest policy earned at the start of a round."""
