@@ -14,7 +14,6 @@ from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.reader import LogFile, log_paths
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
-from robomdp.task.command import COMMAND
 
 _BATCH_ROWS = 10_000
 _FEWEST_EVALUATION_STEPS = 5  # fewer show how a policy starts, and not how it walks
@@ -75,7 +74,7 @@ class TrainingRun:
         return [
             batch
             for log_number in range(len(logs))
-            for batch, _ in distinct.batches(log_number, _BATCH_ROWS, channels=[COMMAND.name])
+            for batch, _ in distinct.batches(log_number, _BATCH_ROWS, channels=())
         ]
 
     def _record_evaluation(self, rewards: np.ndarray) -> None:
