@@ -18,10 +18,8 @@ import pytest
 from cryptography import x509
 
 import robomdp
-from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, FileError, ServiceError
 from robomdp.service import credentials
-from robomdp.service.client.control_calls import DirectCall, ThreadedCall
 from robomdp.service.credentials import VARIABLE, load_credentials, server_credentials
 from robomdp.service.server.interceptor import AdmissionInterceptor
 from robomdp.service.server.server import SERVICE_NAME, Server
@@ -216,12 +214,6 @@ def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_p
         describe(urls[0])
     monkeypatch.setenv(VARIABLE, str(folder / "client.toml"))
     assert describe(urls[0]).is_hardware
-
-
-def test_only_a_simulator_without_tls_is_stepped_on_the_callers_thread(serve_hardware, serve):
-    with open_world(serve_hardware()) as real, open_world(serve("mujoco").url) as simulated:
-        assert isinstance(real._call, ThreadedCall)
-        assert isinstance(simulated._call, DirectCall)
 
 
 def test_another_robots_credentials_stay_and_still_work(serve_hardware, url, tmp_path):

@@ -110,7 +110,6 @@ def test_steps_that_the_disk_refuses_are_logged_once_it_recovers(serve, tmp_path
     assert read_log(tmp_path).action.tolist() == [0, 1, 2]
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_refused_steps_are_written_after_their_client_has_closed(serve, tmp_path):
     world = open_world(serve("mujoco", log=tmp_path).url)
     world.reset([0])
@@ -122,7 +121,6 @@ def test_refused_steps_are_written_after_their_client_has_closed(serve, tmp_path
     assert read_log(tmp_path).action.tolist() == [7]
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_a_step_past_its_deadline_stops_the_robot_and_is_not_sent_again(serve, monkeypatch):
     stopped, moves, move = threading.Event(), [], Simulator.move
 
@@ -179,7 +177,6 @@ def test_the_deadline_of_a_rollout_applies_to_each_episode(serve, monkeypatch):
         assert silent.wait(30)
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_after_a_restart_a_reset_reconnects_and_a_stop_spares_other_clients(serve):
     server = serve("mujoco")
     with open_world(server.url) as world, closing(ServedWorlds("mujoco")) as worlds:
@@ -194,7 +191,6 @@ def test_after_a_restart_a_reset_reconnects_and_a_stop_spares_other_clients(serv
             assert (world.reset([0]) == first).all()
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_a_world_that_is_dropped_unclosed_leaves_no_thread_and_frees_its_place(serve):
     url, before = serve("mujoco").url, set(threading.enumerate())
     open_world(url).reset([0])
@@ -204,7 +200,6 @@ def test_a_world_that_is_dropped_unclosed_leaves_no_thread_and_frees_its_place(s
         eventually(lambda: client.stop() == 0)
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_an_idle_client_answers_the_servers_pings(serve, monkeypatch):
     monkeypatch.setattr(limits, "PING_PERIOD_S", 0.1)
     monkeypatch.setattr(limits, "PING_TIMEOUT_S", 1.5)

@@ -209,7 +209,6 @@ def test_a_world_is_never_taken_in_the_middle_of_a_request(room_for, monkeypatch
     assert len(refusals) == 1
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_the_longest_idle_call_is_cancelled_when_every_thread_is_taken(serve, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CALLS", 2)
     admission = AdmissionInterceptor(token=None)

@@ -219,7 +219,6 @@ def test_without_credentials_only_loopback_is_served(listen, monkeypatch):
         Server(worlds, listen, None)
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_the_error_names_a_server_that_has_gone(server, tmp_path):
     with open_world(server.url) as world:
         world.reset([0])
@@ -232,7 +231,6 @@ def test_the_error_names_a_server_that_has_gone(server, tmp_path):
         open_world(server.url)
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_ctrl_c_during_a_step_stops_the_robot_and_a_reset_goes_on(server, monkeypatch):
     stopped, move = threading.Event(), Simulator.move
 
@@ -264,7 +262,6 @@ def test_ctrl_c_during_a_step_stops_the_robot_and_a_reset_goes_on(server, monkey
         assert_same_trajectory(world.step([6]), before)
 
 
-@pytest.mark.usefixtures("each_kind_of_call")
 def test_a_drivers_own_error_arrives_as_a_robot_error(server, client, monkeypatch):
     def no_reply(*_):
         raise NoReplyError("No answer.")

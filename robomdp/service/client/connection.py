@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import grpc
 
 from robomdp.errors import ConfigError, RobomdpError, ServiceError
 from robomdp.service import credentials, limits, status
-from robomdp.service.client.control_calls import ControlCall, DirectCall, ThreadedCall
+from robomdp.service.client.control_call import ControlCall
 from robomdp.service.client.deadlines import DEADLINE_S
 from robomdp.service.credentials import CLIENT_FILE, HOME_FILE, OWN_KEYS, SERVER_NAME, VARIABLE
 from robomdp.service.v1 import robomdp_pb2 as pb
@@ -61,10 +61,7 @@ class Connection:
 
     def start_control(self) -> ControlCall:
         self._prepare_call()
-        if self._file is None:  # a server without TLS is on loopback, and has no real robot
-            with suppress(AttributeError, ImportError, TypeError):  # another version of gRPC
-                return DirectCall(self._channel)
-        return ThreadedCall(partial(self._stub.Control, metadata=self._metadata))
+        return ControlCall(partial(self._stub.Control, metadata=self._metadata))
 
     def stop(self, reason: str, world_id: int) -> int:
         request = pb.StopRequest(world=world_id, reason=reason)
