@@ -17,7 +17,11 @@ from robomdp.estimation.validation import KnownRow, check_options, named_bin_rul
 from robomdp.logs.dataset import Dataset
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.pooling.robots import require_one_robot, robots_of
-from robomdp.logs.sources.export_recipes import exported_recipe, require_exports_of_one_robot
+from robomdp.logs.sources.export_recipes import (
+    exported_recipe,
+    require_exports_of_one_command,
+    require_exports_of_one_robot,
+)
 from robomdp.logs.sources.log_dataset import LogDataset
 from robomdp.logs.sources.opening import list_sources, open_sources
 from robomdp.logs.sources.table_files import TableFiles
@@ -106,6 +110,8 @@ def prepare_data(
         if options.discretizer and name in keywords:
             raise ConfigError(f"The discretizer is fixed already, so leave out `{name}`.")
     items = list_sources(source)
+    if options.reward is None:
+        require_exports_of_one_command(items)
     files = TableFiles(items, earlier.files if earlier else (), _layout(options))
     dataset = open_dataset(files.new_items or items, options, any_settings, earlier)
     if options.discretizer:

@@ -39,19 +39,24 @@ class ExportedLog:
         summaries = [name for name in self.header.grid if name in self.header.summaries]
         self._summaries = Features(entries, summaries, self.header.summaries)
         self.state_names = list(dict.fromkeys([*entries, *summaries]))
-        self.n_rows = 0  # known after reading
+        # These are known after reading.
+        self.n_rows = 0
+        self._has_other_commands = False
 
     def batches(self, channels: Sequence[str] = ()) -> Iterator[Transitions]:
         """Large batches, with episodes numbered from 0 in order of appearance.
 
-        A batch has those of the named `channels` that its file has.
+        A batch has those of the named `channels` that its file has, and the command if any.
         """
         counter = EpisodeCounter()
         size = batch_rows(4 * len(self.state_names))
         self.n_rows = 0
         # File by file, since files may differ in their optional columns.
-        for number in range(len(self._files)):
-            for batch, _ in self._distinct.batches(number, size, channels):
+        for number, file in enumerate(self._files):
+            for batch, _ in self._distinct.batches(number, size, [*channels, "command"]):
+                commands = batch.channels.get("command")
+                if commands is not None and (commands != file.header.default_command).any():
+                    self._has_other_commands = True
                 episode, _ = counter.number(batch.episode, batch.terminated | batch.truncated)
                 self.n_rows += len(batch)
                 yield replace(batch, episode=episode)
@@ -73,4 +78,6 @@ class ExportedLog:
         column_of = dict(zip(self.state_names, state_columns, strict=True))
         bins = {column_of[name]: edges for name, edges in self.header.grid.items()}
         state = list(bins or state_columns)
-        return recipe_text(self.header.robot_identity, state, action_columns, bins)
+        return recipe_text(
+            self.header.robot_identity, state, action_columns, bins, self._has_other_commands
+        )

@@ -14,6 +14,7 @@ from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
 
 _POSE = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")
+_COMMAND = ("forward_m_s", "left_m_s", "turn_rad_s")
 _EXTRA_COLUMNS = ("action_name", "action_probability", "duration_s", "seed")
 
 
@@ -80,6 +81,8 @@ class LogTable:
         if header.foot_names:
             add_optional("next.", ["speed_m_s"], batch.speed_m_s)
             add_optional("next.pose.", _POSE, batch.channels.get("pose"))
+        if any(channel.name == "command" for channel in header.channels):
+            add_optional("next.command.", _COMMAND, batch.channels.get("command"))
         return columns
 
 

@@ -97,6 +97,9 @@ def _best_cycle(
 
     def rewards(feet_m: np.ndarray) -> np.ndarray:
         terms = kinematics.reward_terms(feet_m, description.step_s)
+        forward, left, turn = description.header.default_command
+        terms["velocity_error"] = np.hypot(terms["forward"] - forward, terms["sideways"] - left)
+        terms["turn_error"] = np.abs(terms["turn"] - turn)
         return np.sum([weights.get(name, 0) * term for name, term in terms.items()], axis=0)
 
     poses_m = kinematics.offsets_m

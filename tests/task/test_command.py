@@ -6,6 +6,7 @@ import pytest
 
 import robomdp
 from robomdp.errors import ConfigError, DataError, MismatchError
+from robomdp.learning.baselines import find_baselines
 from tests.reading import read_log
 
 WEIGHTS = dict.fromkeys(["forward", "veer", "drift", "tilt", "slip", "few_feet"], 0)
@@ -101,3 +102,32 @@ def test_a_partial_reset_changes_the_commands_of_its_robots_only():
     envs.reset(options={"reset_mask": [False, True]})
     np.testing.assert_array_equal(envs.unwrapped.world.commands, [(0, 0, 1), (0.1, 0, 0)])
     envs.close()
+
+
+@pytest.mark.parametrize("name", ["export.csv", "export.parquet"])
+def test_an_export_keeps_the_commands_and_is_refused_as_its_log_is(tmp_path, name):
+    with make(log=tmp_path / "log") as env:
+        env.reset(seed=0)
+        env.step(6)
+        env.unwrapped.set_command((0, 0, 1))
+        env.step(9)
+    export = tmp_path / name
+    robomdp.export(tmp_path / "log", export.suffix[1:], export)
+    with pytest.raises(DataError, match="another command.*--reward"):
+        robomdp.estimate(export)
+    model = robomdp.estimate(export, reward="next.command.turn_rad_s")
+    assert model.n_transitions == 2
+
+
+def test_an_export_with_only_the_configs_command_needs_no_reward(tmp_path):
+    robomdp.run(robot="mujoco", config=TRACKING, steps=2, log=tmp_path / "log")
+    robomdp.export(tmp_path / "log", "csv", tmp_path / "export.csv")
+    assert robomdp.estimate(tmp_path / "export.csv").n_transitions == 2
+
+
+@pytest.mark.parametrize("speed_m_s", [0.15, -0.15])
+def test_the_baseline_from_geometry_follows_the_command(speed_m_s):
+    with make(TRACKING | {"episode": {"command": [speed_m_s, 0, 0]}}) as env:
+        geometry, _ = find_baselines(env.unwrapped.description)
+    # Each step is judged alone, so its mean speed may stay below the command.
+    assert 0.25 < geometry.ideal["forward"] / speed_m_s < 1.25

@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from robomdp.errors import FileError, MismatchError
+from robomdp.errors import DataError, FileError, MismatchError
 from robomdp.logs.identity import Identity, group_by_robot
 
 # The first comment marks a recipe as an export's. The second holds the robot's identity as JSON.
 _TITLE = "Estimates the export as robomdp estimates the log that it came from."
 _ROBOT_LABEL = "Robot: "
 _ROBOT_LINE = re.compile(f"^# {_ROBOT_LABEL}(.*)\n", re.MULTILINE)
+_OTHER_COMMANDS = "Some steps were rewarded for another command than their config's."
 
 
 def recipe_path(export: Path) -> Path:
@@ -22,7 +23,11 @@ def recipe_path(export: Path) -> Path:
 
 
 def recipe_text(
-    robot: Identity, state: Sequence[str], action: Sequence[str], bins: Mapping[str, list[float]]
+    robot: Identity,
+    state: Sequence[str],
+    action: Sequence[str],
+    bins: Mapping[str, list[float]],
+    has_other_commands: bool = False,
 ) -> str:
     """TOML for `estimate --recipe`. The names are those of the export's columns."""
     import tomlkit
@@ -30,6 +35,8 @@ def recipe_text(
     document = tomlkit.document()
     document.add(tomlkit.comment(_TITLE))
     document.add(tomlkit.comment(_ROBOT_LABEL + robot.model_dump_json(exclude_none=True)))
+    if has_other_commands:
+        document.add(tomlkit.comment(_OTHER_COMMANDS))
     document.update(state=list(state), action=list(action), time="")
     if bins:
         document["bins"] = dict(bins)
@@ -67,6 +74,17 @@ def _read_recipe(export: Path) -> dict[str, Any] | None:
         return tomllib.loads(text)
     except ValueError as error:
         raise FileError(f"{path} cannot be read as TOML: {error}. Fix or delete it.") from error
+
+
+def require_exports_of_one_command(items: Sequence[object]) -> None:
+    """Rewards for different commands must not be averaged, in an export as in its log."""
+    for path in (item for item in items if isinstance(item, Path)):
+        with suppress(OSError, UnicodeError):
+            if f"# {_OTHER_COMMANDS}" in recipe_path(path).read_text(encoding="utf-8-sig"):
+                raise DataError(
+                    f"{path} has steps that were rewarded for another command than their "
+                    "config's. Give one reward for all of them, with reward= (--reward)."
+                )
 
 
 def require_exports_of_one_robot(items: Sequence[object]) -> None:
