@@ -97,10 +97,15 @@ class HexapodEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Start an episode.
+        """Start an episode. On hardware this makes the robot stand up.
 
-        Hardware at its distance limit needs the option `brought_back` or `retrace`. The option
-        `command` is that of `set_command`, and without it the config's applies.
+        Args:
+            seed: Decides all that is random in a simulated episode.
+            options: `command` is that of `set_command`, and without it the config's applies.
+                Hardware at its distance limit needs `brought_back` or `retrace` set to True.
+
+        Returns:
+            The first observation, and a dict with its `cell`.
         """
         super().reset(seed=None if seed is None else checked_seed(seed))
         seeds = [int(self.np_random.integers(SEED_LIMIT)) if seed is None else seed]
@@ -111,6 +116,14 @@ class HexapodEnv(gymnasium.Env):
         return states[0], {"cell": self._cell(states)}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Take one step.
+
+        Args:
+            action: The number of a finite action, or a target for each joint, in rad.
+
+        Returns:
+            Gymnasium's observation, reward, terminated, truncated and info.
+        """
         row = self.world.step([action])
         return (
             row.next_state[0].copy(),
@@ -129,11 +142,13 @@ class HexapodEnv(gymnasium.Env):
         self.world.set_commands(command)
 
     def render(self) -> Any:
+        """With `render_mode="rgb_array"`, the present picture as `[height, width, RGB]` bytes."""
         if self._camera and not self.world.episodes.any():
             raise EpisodeError("There is nothing to draw yet. Call reset before render.")
         return self._camera.picture() if self._camera else None
 
     def close(self) -> None:
+        """Lower and release a real robot, and finish the log."""
         self.world.close()
 
     def _cell(self, states: np.ndarray) -> tuple[int, ...]:
@@ -175,4 +190,5 @@ class CellObservation(gymnasium.ObservationWrapper):
         self.observation_space = spaces.Tuple(bins)
 
     def observation(self, observation: np.ndarray) -> tuple[int, ...]:
+        """The cell of `observation`."""
         return tuple(self._grid.cells(observation[None])[0].tolist())

@@ -82,10 +82,14 @@ class HexapodVectorEnv(VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
-        """Reset every robot, or those in `options["reset_mask"]`.
+        """Reset every robot, or some.
 
-        The option `command` is that of `set_command`, and without it the config's applies.
-        Automatic resets keep each robot's command.
+        Args:
+            seed: One seed for each robot, or one number s, which gives robot i the seed s + i.
+            options: Those of `HexapodEnv.reset`, and `reset_mask`, which selects the robots.
+
+        Returns:
+            Every robot's observation, and a dict with each one's `cell`.
         """
         seeds: Sequence[int | None] = [None] * self.num_envs
         if isinstance(seed, Sequence | np.ndarray):
@@ -106,6 +110,14 @@ class HexapodVectorEnv(VectorEnv):
         return states, _with_masks({"cell": self.description.grid.cells(states)}, mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Take one step with every robot.
+
+        Args:
+            actions: For each robot, the number of a finite action or its joint targets in rad.
+
+        Returns:
+            Gymnasium's observations, rewards, terminations, truncations and infos.
+        """
         if self.world.at_distance_limit:
             raise RobotError(REFUSAL)
         row = self.world.step(actions)
@@ -128,10 +140,15 @@ class HexapodVectorEnv(VectorEnv):
         return states, *results, info
 
     def set_command(self, command: ArrayLike) -> None:
-        """Ask for a velocity from the next step on: three numbers, or three for each robot."""
+        """Ask for a velocity from the next step on.
+
+        Args:
+            command: m/s forward, m/s left and rad/s left, for all robots or for each.
+        """
         self.world.set_commands(command)
 
-    def close_extras(self, **_: Any) -> None:
+    def close_extras(self, **ignored: object) -> None:
+        """Close the robots and the log. Gymnasium calls this, and its keywords are `ignored`."""
         self.world.close()
 
     def _restart(

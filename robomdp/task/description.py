@@ -119,7 +119,7 @@ class Description(Displayable):
         }
 
     def checked(self, actions: object, count: int) -> np.ndarray:
-        """A private copy of one action for each of `count` robots, or an `ActionError`."""
+        """A copy of `actions`, which must hold a valid action for each of `count` robots."""
         try:
             given = np.array(actions, np.float64)
         except (TypeError, ValueError, OverflowError) as error:

@@ -16,7 +16,7 @@ from robomdp.robots.sensors.sensor import Sensor
 from robomdp.runtime.observers import Observer
 from robomdp.terms import observations, rewards
 from robomdp.terms.observations import ObservationTerm
-from robomdp.terms.rewards import RewardTerm
+from robomdp.terms.reward_term import RewardTerm
 from tests.reading import read_log
 
 STORED = Path(__file__).parent.parent / "stored" / "version_1"
