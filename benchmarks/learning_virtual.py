@@ -19,7 +19,7 @@ from robomdp.runtime.observers import RunObserver
 CONFIG = "servo2040"
 
 
-class Timekeeper(RunObserver):
+class TimeLimit(RunObserver):
     """Keeps the latest policy that was ready in time, and then stops the run."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
@@ -64,12 +64,12 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for seed in range(seeds):
         with tempfile.TemporaryDirectory() as out:
-            keeper = Timekeeper(Path(out), seconds)
+            limit = TimeLimit(Path(out), seconds)
             with suppress(KeyboardInterrupt):
-                robomdp.learn(out, 1000, robot="virtual", config=CONFIG, seed=seed, observer=keeper)
+                robomdp.learn(out, 1000, robot="virtual", config=CONFIG, seed=seed, observer=limit)
             late = sum(batch.late.sum() for file in open_log(Path(out, "log")) for batch in file)
-        learned = f"{speed(keeper.policy):.3f}" if keeper.policy else "no policy yet"
-        cells = seed, keeper.steps, f"{keeper.at_s:.1f}", keeper.carries, late, learned
+        learned = f"{speed(limit.policy):.3f}" if limit.policy else "no policy yet"
+        cells = seed, limit.steps, f"{limit.at_s:.1f}", limit.carries, late, learned
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 

@@ -32,6 +32,7 @@ class ConfigSection(BaseModel, frozen=True, defer_build=True):
 
     @classmethod
     def known_keys(cls) -> list[str]:
+        """The keys that this table may have."""
         return list(cls.model_fields)
 
     @model_validator(mode="before")

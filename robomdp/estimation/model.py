@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from robomdp.estimation.data import PreparedData
 
 FORMAT_VERSION = 1
-_GUESS_PREFIX = "guess_"  # of the names of the pseudo-counts' arrays in a file
+_PSEUDO_COUNT_PREFIX = "guess_"  # of their arrays' names in a file
 _MAX_LISTED_NAMES = 8
 
 
@@ -40,6 +40,14 @@ class EstimatedModel(FiniteMDP):
     `estimate` and `load_model` return one. A pair that was never tried is unavailable. A state
     that was never left is terminal if every step into it terminated, and otherwise unknown.
     Methods take labels. Sparse matrices have the row `s * n_actions + a` and the column `s'`.
+
+    Args:
+        transition_counts: The counts and reward sums of the data.
+        discretizer: The bins that the data was counted in.
+        provenance: Where the data came from, and the options that it was read with.
+        user_functions: The options `reward` and `features`, if they were functions.
+        min_count: As for `cautious`.
+        guesses: See the attribute.
 
     Attributes:
         states: The labels of the states that were visited, in ascending order.
@@ -124,7 +132,7 @@ class EstimatedModel(FiniteMDP):
 
     @classmethod
     def from_data(cls, data: PreparedData) -> Self:
-        """Count a source that `prepare_data` has opened."""
+        """Count `data`, a source that is open already. `estimate` opens one and calls this."""
         counts, discretizer = data.count()
         return cls(counts, discretizer, data.provenance(), data.user_functions)
 
@@ -192,17 +200,20 @@ class EstimatedModel(FiniteMDP):
         return super().action_index(action)
 
     def count(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> int:
-        """N(s, a) or, with `next_state`, N(s, a, s'). A Markov chain's one action is 0."""
+        """How often `action` was tried in `state` or, with `next_state`, how often it led there.
+
+        These are N(s, a) and N(s, a, s'). A Markov chain's one action is 0.
+        """
         if next_state is None:
             return int(self.visits.flat[self._pair(state, action)])
         return int(self.N[self._pair(state, action), self.state_index(next_state)])
 
     def successors(self, state: Hashable, action: Hashable = 0) -> dict[Hashable, float]:
-        """P̂(s' | s, a) by next state. It is empty for a pair that was never tried."""
+        """P̂(s' | s, a) by next state. It is empty if `action` was never tried in `state`."""
         return super().successors(state, action)
 
     def reward(self, state: Hashable, action: Hashable = 0, next_state: Hashable = None) -> float:
-        """The mean reward R̂(s, a) or, with `next_state`, R̂(s, a, s')."""
+        """The mean reward of `action` in `state`: R̂(s, a) or, with `next_state`, R̂(s, a, s')."""
         R = self._require_rewards()
         pair = self._tried_pair(state, action)
         if next_state is None:
@@ -214,7 +225,7 @@ class EstimatedModel(FiniteMDP):
         return float(mean[0])
 
     def reward_variance(self, state: Hashable, action: Hashable = 0) -> float:
-        """The sample variance of a pair's reward; NaN if it was tried only once."""
+        """The sample variance of the reward of `action` in `state`; NaN if it was tried once."""
         return float(self.R_variance.flat[self._tried_pair(state, action)])
 
     def interval(
@@ -223,6 +234,9 @@ class EstimatedModel(FiniteMDP):
         """The Clopper-Pearson interval of P(s' | s, a), even if that transition was never seen.
 
         Args:
+            state: The label of s.
+            action: The label of a.
+            next_state: The label of s'.
             level: The confidence level, between 0 and 1.
         """
         pair = self._pair(state, action)
@@ -233,7 +247,11 @@ class EstimatedModel(FiniteMDP):
     def intervals(
         self, level: float = 0.95
     ) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
-        """The lower and upper limits of `interval` for every transition seen, laid out like `P`."""
+        """The lower and upper limits of `interval` for every transition seen, laid out like `P`.
+
+        Args:
+            level: The confidence level, between 0 and 1.
+        """
         low = self._proportions.copy()
         high = self._proportions.copy()
         pairs = np.repeat(np.arange(self._n_pairs), np.diff(low.indptr))
@@ -301,12 +319,14 @@ class EstimatedModel(FiniteMDP):
         left_out = "; ".join(f"{cause}: {count:,}" for cause, count in self.left_out.items())
         action_names = self.discretizer.actions.describe()
         actions = _number_from(self.n_actions, action_names, "action")
+        history = self.discretizer.history
         return {
             "Transitions": transitions,
             "Robot": short_list(self.provenance.robot_names, _MAX_LISTED_NAMES) or None,
             "Left out": left_out or None,
             "Period": self.meaning.period_s,
             "States": _number_from(self.n_states, self.discretizer.states.describe(), "state"),
+            "History": f"{history} {'step' if history == 1 else 'steps'}" if history else None,
             "Never left": int(self.unknown.sum()) or None,
             "Actions": actions if action_names else "none, so this is a Markov chain",
             "Pairs tried": f"{np.count_nonzero(self.visits):,} of {self.visits.size:,}",
@@ -352,7 +372,7 @@ class EstimatedModel(FiniteMDP):
         return pa.table(columns)
 
     def save(self, path: PathLike) -> None:
-        """Write the model to an npz file, for `load_model`."""
+        """Write the model to the npz file `path`, for `load_model`."""
         save_archive(path, "model", FORMAT_VERSION, *self.to_record())
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -366,17 +386,18 @@ class EstimatedModel(FiniteMDP):
         }
         arrays = dict(vars(self.transition_counts))
         if self.guesses:
-            arrays |= {_GUESS_PREFIX + name: array for name, array in vars(self.guesses).items()}
+            for name, array in vars(self.guesses).items():
+                arrays[_PSEUDO_COUNT_PREFIX + name] = array
         return metadata, arrays | optional
 
     @classmethod
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        """Invert `to_record`."""
+        """Rebuild a model from the `metadata` and `arrays` that `to_record` returned."""
         names = [field.name for field in fields(TransitionCounts)]
         guesses = {
-            name.removeprefix(_GUESS_PREFIX): array
+            name.removeprefix(_PSEUDO_COUNT_PREFIX): array
             for name, array in arrays.items()
-            if name.startswith(_GUESS_PREFIX)
+            if name.startswith(_PSEUDO_COUNT_PREFIX)
         }
         return cls(
             TransitionCounts(**{name: arrays[name] for name in names}),

@@ -2,9 +2,9 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping, Sized
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
@@ -36,6 +36,9 @@ FORMAT_VERSION = 1
 _MAX_CACHED_CELLS = 100_000
 _MAX_LISTED_NAMES = 8
 
+StateLike: TypeAlias = Hashable | Collection[Any]  # a label, an array, or a mapping by name
+StatesLike: TypeAlias = Sized  # an array, a list, or a data frame
+
 
 class PolicyMetadata(BaseModel, frozen=True):
     """What a policy file holds besides its arrays."""
@@ -58,7 +61,15 @@ class Policy(Displayable, Tabular):
     column of labels, and the mean of the logged values in its bin for a continuous column.
 
     A policy with history or a finite horizon remembers its episode. Call `reset()` before each
-    one, or pass `steps`, where 0 start_states an episode. Use a `copy()` for each robot or batch.
+    one, or pass `steps`, where 0 starts an episode. Use a `copy()` for each robot or batch.
+
+    `from_solution` and `load_policy` return one, so you need not call the constructor.
+
+    Args:
+        metadata: The action labels, the discretizer, and what the policy was solved for.
+        cells: `[known state, integer]`: the cell of each state that has an action.
+        table: `[step, known state]`: action indices. It has one row if there is no horizon.
+        action_cells: `[action, integer]`: the cell of each action.
 
     Attributes:
         actions: The model's action labels.
@@ -82,8 +93,8 @@ class Policy(Displayable, Tabular):
         table: np.ndarray,
         action_cells: np.ndarray,
     ) -> None:
-        self.cells = cells  # [known state, integer]
-        self.table = table  # [step, known state]: action indices; one row without a horizon
+        self.cells = cells
+        self.table = table
         self.meaning = metadata.meaning
         self.reward = metadata.reward
         self.discount = metadata.discount
@@ -142,7 +153,7 @@ class Policy(Displayable, Tabular):
             metadata |= {"commands": metadata["actions"], "states": [*map(as_json, model.states)]}
         return cls(PolicyMetadata(**metadata), cells, table[:, known], action_cells)
 
-    def __call__(self, observation: Any, step: int | None = None) -> Any:
+    def __call__(self, observation: StateLike, step: int | None = None) -> Any:
         """Choose the action for one state.
 
         Args:
@@ -156,7 +167,7 @@ class Policy(Displayable, Tabular):
         return action.item() if isinstance(action, np.generic) else action
 
     def act(
-        self, states: Any, steps: np.ndarray | None = None, taken: np.ndarray | None = None
+        self, states: StatesLike, steps: np.ndarray | None = None, taken: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Choose the actions for a batch of states.
 
@@ -236,7 +247,7 @@ class Policy(Displayable, Tabular):
         return pa.table(columns if self.horizon is None else {"step": step, **columns})
 
     def save(self, path: PathLike) -> None:
-        """Write the policy to an npz file, for `load_policy` and `robomdp run --policy`."""
+        """Write the policy to the npz file `path`, for `load_policy` and `robomdp run --policy`."""
         save_archive(path, "policy", FORMAT_VERSION, *self._record())
 
     def to_bytes(self) -> bytes:
@@ -247,7 +258,7 @@ class Policy(Displayable, Tabular):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Policy":
-        """Invert `to_bytes`."""
+        """Read a policy from `data`, which `to_bytes` returned."""
         record = read_archive(data, "The policy", "policy", FORMAT_VERSION)
         return _from_record("The policy", *record)
 
@@ -353,7 +364,7 @@ def _is_another_format(path: Path) -> bool:
     """Whether it is a file such as a network's weights, and not a damaged one of ours."""
     try:
         with path.open("rb") as file:
-            start = file.read(64)  # a zip file start_states with its first member's name
+            start = file.read(64)  # a zip file starts with its first member's name
     except OSError:  # for the loader to explain
         return False
     if b"robomdp.npy" in start or not start:

@@ -74,11 +74,12 @@ class EstimateKeywords(TypedDict, total=False):
 def lists_options(function: AnyFunction) -> AnyFunction:
     """Make `inspect.signature` and `help` show each option in place of `**keywords`."""
     signature = inspect.signature(function)
-    parameters = [
-        parameter
-        for parameter in signature.parameters.values()
-        if parameter.kind is not parameter.VAR_KEYWORD
-    ]
+    parameters = []
+    for parameter in signature.parameters.values():
+        if parameter.annotation == TransitionSource:  # written out, it fills five lines
+            parameters.append(parameter.replace(annotation="TransitionSource"))
+        elif parameter.kind is not parameter.VAR_KEYWORD:
+            parameters.append(parameter)
     parameters += [
         inspect.Parameter(
             name,

@@ -68,7 +68,7 @@ class LearningResult(Displayable):
         }
 
     def motion_text(self, summary: Summary) -> str:
-        """A run's speed in m/s or, if the task is to turn, its turning rate in rad/s, as text."""
+        """The speed in `summary` as text, in m/s. For a turning task, the rate in rad/s."""
         return self._motion_text(summary.speed, summary.turning_rate or 0)
 
     def comparison(self) -> dict[str, str]:

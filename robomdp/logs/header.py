@@ -132,9 +132,11 @@ class Header(BaseModel, frozen=True):
 
 def require_poolable(first: Header, second: Header, subject: str, remedy: str = "") -> None:
     """Refuse rows of different meanings or rewards. `subject` names both sides, as in "A and B"."""
-    first.meaning.require_same(second.meaning, subject, remedy or "Estimate them apart.")
+    first.meaning.require_same(
+        second.meaning, subject, remedy or "Record both in the same way, or use each by itself."
+    )
     if first.reward != second.reward:
         raise MismatchError(
             f"{subject} differ in reward ({first.reward} against {second.reward}). "
-            + (remedy or "Estimate them apart, or give one reward function for both.")
+            + (remedy or "Give one reward function for both, or use each by itself.")
         )

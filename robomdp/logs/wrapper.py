@@ -74,7 +74,7 @@ class LogTransitions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Reset the environment, and start a new episode in the log, which records `seed`."""
+        """Reset the environment with `seed` and `options`, and start a new episode in the log."""
         self._state = None
         observation, info = self.env.reset(seed=seed, options=options)
         self._start_episode(observation, seed)

@@ -12,7 +12,7 @@ import scipy
 from robomdp.display import Displayable, Tabular
 from robomdp.errors import ConfigError, ModelError
 from robomdp.mdp import inputs, trajectories
-from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.finite import FiniteMDP, solver_arrays
 from robomdp.mdp.inputs import MatrixLike, PerState, Seed, StateSet
 from robomdp.mdp.policies import PolicyLike, action_probabilities, with_policy_fixed
 from robomdp.mdp.solution import Criterion, Evaluation
@@ -193,7 +193,7 @@ class MarkovChain(Displayable, Tabular):
         transitions into s' may continue.
         """
         sparse = scipy.sparse
-        arrays = self.mdp.table(with_rewards=False)
+        arrays = solver_arrays(self.mdp, with_rewards=False)
         matrix = arrays.matrix + sparse.diags_array((~arrays.has_action).astype(float))
         if arrays.ending is not None:
             ending = sparse.diags_array(arrays.has_action.astype(float)) @ self.mdp.ending
@@ -262,7 +262,7 @@ class MarkovRewardProcess(MarkovChain):
     @property
     def R(self) -> np.ndarray:
         """R[s], the expected reward of the next step."""
-        return np.where(self.mdp.available, self.mdp.table().rewards, 0.0)[:, 0]
+        return np.where(self.mdp.available, solver_arrays(self.mdp).rewards, 0.0)[:, 0]
 
     def evaluate(
         self,
@@ -274,7 +274,16 @@ class MarkovRewardProcess(MarkovChain):
         final_values: PerState | None = None,
         unknown_value: float | None = None,
     ) -> Evaluation:
-        """The values of the states. The arguments are those of `robomdp.solve`."""
+        """The values of the states. `robomdp.solve` describes the arguments in full.
+
+        Args:
+            discount: The discount per step, from 0 to 1.
+            tolerance: The largest error allowed in any value, in units of reward.
+            horizon: The number of steps, if it is finite.
+            criterion: How rewards add up over time.
+            final_values: With a horizon, each state's value after the last step.
+            unknown_value: The value of a state whose future is not known.
+        """
         return evaluate(
             self.mdp,
             "uniform",

@@ -17,7 +17,7 @@ from robomdp.mdp.inputs import MatrixLike, PerState, StateSet
 from robomdp.mdp.labels import Labels, preview
 from robomdp.mdp.outcomes import Outcomes, index_outcomes
 from robomdp.mdp.solvers.problem import ModelArrays
-from robomdp.mdp.solvers.rows import SparseRows, as_matrix, entries_at
+from robomdp.mdp.solvers.rows import SparseRows, as_matrix, entries_at, listed_rows
 
 if TYPE_CHECKING:
     import gymnasium
@@ -156,15 +156,19 @@ class FiniteMDP(Displayable, Tabular):
         is_terminal = np.isin(np.arange(S), only_reached_by_ending) & ~available.any(axis=1)
         if terminal is not None:
             is_terminal |= inputs.state_set("terminal", terminal, Labels("state", states, S))
+
+        def summed(probabilities: np.ndarray) -> SparseRows:
+            return listed_rows(listed.pairs, listed.successors, probabilities, (S * A, S))
+
         mdp = FiniteMDP(
-            P=listed.rows(listed.probabilities, (S * A, S)),
+            P=summed(listed.probabilities),
             R=(weighted_rewards / np.where(totals > 0, totals, 1)).reshape(S, A),
             states=states,
             actions=actions,
             terminal=is_terminal,
             available=available,
             start=start,
-            ending=listed.rows(listed.probabilities * ends, (S * A, S)) if ends.any() else None,
+            ending=summed(listed.probabilities * ends) if ends.any() else None,
         )
         mdp.outcomes = listed  # which keeps each outcome's own reward
         return mdp
@@ -204,7 +208,7 @@ class FiniteMDP(Displayable, Tabular):
     @cached_property
     def lowest_reward(self) -> float:
         """The lowest expected reward of an available pair, or 0 if that is lower."""
-        return float(self.table().rewards.min(initial=0.0, where=self.available))
+        return float(solver_arrays(self).rewards.min(initial=0.0, where=self.available))
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -263,20 +267,7 @@ class FiniteMDP(Displayable, Tabular):
                 f"State {state!r} does not offer action {action!r}. "
                 f"It offers {self.available_actions(state)}."
             )
-        return float(self.table().rewards[s, a])
-
-    def table(self, with_rewards: bool = True) -> ModelArrays:
-        """The solvers' own form of the model, for use inside robomdp.
-
-        Args:
-            with_rewards: Raise an error if the model has no rewards.
-        """
-        if with_rewards and self._R is None:
-            raise ModelError(
-                "This model has transition probabilities but no rewards. Give it R, or estimate "
-                "it from data with a reward column or a reward function."
-            )
-        return self._arrays
+        return float(solver_arrays(self).rewards[s, a])
 
     def overview(self) -> dict[str, object]:
         """The states, actions and rewards in brief, as they are printed."""
@@ -385,3 +376,13 @@ class FiniteMDP(Displayable, Tabular):
         self._R = R.reshape(self.available.shape)
         self._arrays.rewards = self._R
         validation.require_finite_rewards(self._R, self.available, self._name_pair)
+
+
+def solver_arrays(mdp: FiniteMDP, with_rewards: bool = True) -> ModelArrays:
+    """A model in the form that the solvers use. `with_rewards` refuses one that has no rewards."""
+    if with_rewards and mdp.R is None:
+        raise ModelError(
+            "This model has transition probabilities but no rewards. Give it R, or estimate "
+            "it from data with a reward column or a reward function."
+        )
+    return mdp._arrays

@@ -9,7 +9,6 @@ import numpy as np
 from robomdp.errors import ModelError
 from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import Labels
-from robomdp.mdp.solvers.rows import SparseRows, listed_rows
 
 
 class Outcome(NamedTuple):
@@ -62,19 +61,23 @@ class Outcomes:
 
     @classmethod
     def sorted(cls, pairs: np.ndarray, *columns: np.ndarray) -> "Outcomes":
-        """Build it from the five arrays in any order of outcomes."""
+        """Build it from unsorted outcomes: `pairs`, and then the other four arrays as `columns`."""
         order = np.argsort(pairs, kind="stable")
         return cls(pairs[order].astype(np.int64), *(column[order] for column in columns))
 
     def draw(self, pair: int, random: np.random.Generator) -> tuple[int, float, bool]:
-        """Sample the next state, the reward, and whether the transition itself terminates."""
+        """Sample one outcome.
+
+        Args:
+            pair: s * A + a, for the state index s and the action index a.
+            random: The generator to draw with.
+
+        Returns:
+            The next state's index, the reward, and whether the transition itself terminates.
+        """
         start, end = self.pairs.searchsorted((pair, pair + 1))
         k = start + draw_index(self.probabilities[start:end], random)
         return int(self.successors[k]), float(self.rewards[k]), bool(self.terminated[k])
-
-    def rows(self, weights: np.ndarray, shape: tuple[int, int]) -> SparseRows:
-        """Sum a weight for each outcome into a table of this shape, laid out like P."""
-        return listed_rows(self.pairs, self.successors, weights, shape)
 
 
 def draw_index(probabilities: np.ndarray, random: np.random.Generator) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from robomdp.errors import ModelError
 from robomdp.mdp import inputs
-from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.finite import FiniteMDP, solver_arrays
 from robomdp.mdp.labels import Labels
 from robomdp.mdp.solvers.problem import EPSILON
 
@@ -137,8 +137,8 @@ def with_policy_fixed(mdp: FiniteMDP, probabilities: np.ndarray) -> FiniteMDP:
         fixed.discount = mdp.discount
         fixed.lowest_reward = mdp.lowest_reward
         # Averaging adds rounding errors, which the solvers' bounds must include.
-        arrays = fixed.table()
-        arrays.rounding += mdp.table().rounding + A * EPSILON
+        arrays = solver_arrays(fixed)
+        arrays.rounding += solver_arrays(mdp).rounding + A * EPSILON
         n_terms = np.diff(averaging.indptr)
         sizes = (n_terms > 1) * n_terms * (averaging @ np.abs(mdp.R.ravel()))
         arrays.reward_error = EPSILON * float(sizes.max())

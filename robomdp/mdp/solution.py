@@ -10,7 +10,7 @@ import numpy as np
 
 from robomdp.display import Displayable, Tabular
 from robomdp.errors import ConfigError, ModelError
-from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.finite import FiniteMDP, solver_arrays
 from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import preview
 from robomdp.mdp.policies import action_probabilities, with_policy_fixed
@@ -58,7 +58,7 @@ class Evaluation(Displayable, Tabular):
     @cached_property
     def q(self) -> np.ndarray:
         """Q[s, a], or Q[t, s, a] with a horizon. It is -inf where an action is unavailable."""
-        model = self.mdp.table()
+        model = solver_arrays(self.mdp)
         if self.horizon is not None:
             next_values = self.values[1:]
             return np.stack([model.action_values(v, self.discount) for v in next_values])
@@ -98,7 +98,7 @@ class Evaluation(Displayable, Tabular):
                 "distributions of MarkovChain.under(mdp, policy)."
             )
         probabilities = action_probabilities(self.mdp, self.policy)
-        chain = with_policy_fixed(self.mdp, probabilities).table().matrix
+        chain = solver_arrays(with_policy_fixed(self.mdp, probabilities)).matrix
         visits = sum_over_time(self.discount * chain.T, self._start()).clip(0)
         return visits[:, None] * probabilities
 

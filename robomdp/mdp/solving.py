@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.errors import ConfigError, ModelError, unknown
 from robomdp.mdp import inputs
-from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.finite import FiniteMDP, solver_arrays
 from robomdp.mdp.inputs import PerState
 from robomdp.mdp.policies import PolicyLike, action_probabilities, unwrap_policy, with_policy_fixed
 from robomdp.mdp.solution import Criterion, Evaluation, Solution
@@ -126,7 +126,9 @@ def evaluate(
         return Evaluation(mdp, criterion, discount, horizon, *result)
 
     probabilities = action_probabilities(mdp, policy)
-    chain = replace(with_policy_fixed(mdp, probabilities).table(), fixed_values=model.fixed_values)
+    chain = replace(
+        solver_arrays(with_policy_fixed(mdp, probabilities)), fixed_values=model.fixed_values
+    )
     result = _run_solver(mdp, chain, criterion, options)
     is_deterministic = np.isin(probabilities, (0, 1)).all()
     if is_deterministic:
@@ -146,7 +148,7 @@ def _choose_criterion(
             f"Expected a FiniteMDP, not a {type(mdp).__name__}. Build one with FiniteMDP(P, R) or "
             "estimate(...). A reward process has its own .evaluate()."
         )
-    mdp.table()  # reports missing rewards first, since no criterion would help then
+    solver_arrays(mdp)  # reports missing rewards first, since no criterion would help then
     if criterion is not None and criterion not in CRITERIA:
         raise ConfigError(unknown("criterion", criterion, CRITERIA))
     if discount is None:
@@ -205,7 +207,7 @@ def _with_unknown_values(
     mdp: FiniteMDP, discount: float, unknown_value: float | None
 ) -> ModelArrays:
     """The model's arrays, with a fixed value for each unknown state."""
-    model = mdp.table()
+    model = solver_arrays(mdp)
     if unknown_value is not None and not (
         isinstance(unknown_value, inputs.NUMBERS) and abs(unknown_value) <= inputs.LARGEST_REWARD
     ):

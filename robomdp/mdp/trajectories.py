@@ -8,7 +8,7 @@ import numpy as np
 from robomdp.display import Displayable
 from robomdp.errors import ConfigError
 from robomdp.mdp import inputs
-from robomdp.mdp.finite import FiniteMDP
+from robomdp.mdp.finite import FiniteMDP, solver_arrays
 from robomdp.mdp.inputs import Seed
 from robomdp.mdp.labels import preview
 from robomdp.mdp.outcomes import draw_index
@@ -136,7 +136,7 @@ def probability(
             "ends with a state, so give one state more than actions."
         )
     probabilities = action_probabilities(mdp, policy)
-    arrays = mdp.table(with_rewards=False)
+    arrays = solver_arrays(mdp, with_rewards=False)
     path = [mdp.state_index(state) for state in states]
     product = 1.0
     for t, a in enumerate(map(mdp.action_index, actions)):

@@ -55,6 +55,7 @@ class CheckResult(Displayable):
         notes: What was left out or not checked, and why.
         seed: The seed that reproduces this result.
         model: The model that was checked.
+        figure_data: The numbers that the report's figures show.
 
     Example:
         >>> result = robomdp.check({"state": [0, 0, 1, 1] * 50})
@@ -76,7 +77,7 @@ class CheckResult(Displayable):
     notes: tuple[str, ...]
     seed: int
     model: EstimatedModel = field(compare=False)
-    figure_data: FigureData = field(compare=False)  # for the report
+    figure_data: FigureData = field(compare=False)
 
     def __str__(self) -> str:
         return self.summary

@@ -10,6 +10,7 @@ from robomdp.analysis.steps import Steps
 from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation
+from robomdp.mdp.finite import solver_arrays
 
 THIN_BELOW_VISITS = 10
 _MAX_SUGGESTIONS = 5
@@ -160,9 +161,9 @@ def _weights_under_policy(
     )
     variance = variance.reshape(model.visits.shape)
     standard_error = np.sqrt(variance / np.maximum(model.visits, 1))
-    upper_bound = model.table().action_values(values, discount) + Z_95 * standard_error
+    upper_bound = solver_arrays(model).action_values(values, discount) + Z_95 * standard_error
     may_be_optimal = (upper_bound >= values[:, None] - evaluation.error_bound) | ~model.available
     # The policy takes no step from an unknown state, so its arrivals there are used instead.
-    arrivals = model.table().matrix.T @ evaluation.occupancy.ravel()
+    arrivals = solver_arrays(model).matrix.T @ evaluation.occupancy.ravel()
     occupancy = np.where(model.unknown, discount * arrivals, occupancy)
     return occupancy[:, None] ** 2 * variance * may_be_optimal

@@ -16,6 +16,7 @@ from robomdp.estimation.counting.group_statistics import GroupStatistics
 from robomdp.estimation.counting.transition_counts import TransitionCounts
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, Solution, solve
+from robomdp.mdp.finite import solver_arrays
 from robomdp.mdp.solvers.linear import sum_over_time
 
 Z_95 = 1.96  # the half-width of a 95% confidence interval, in standard errors
@@ -231,6 +232,6 @@ def _transitions(
     n_full_states: int,
 ) -> sparse.csr_array:
     """The non-terminating transitions of some pairs, as a matrix over the full model's states."""
-    entries = model.table().matrix[states * model.n_actions + actions].tocoo()
+    entries = solver_arrays(model).matrix[states * model.n_actions + actions].tocoo()
     indices = full_states[states[entries.row]], full_states[entries.col]
     return sparse.csr_array((entries.data, indices), (n_full_states, n_full_states))

@@ -19,6 +19,7 @@ from robomdp.analysis.check.held_out import Z_95, counts_and_variances
 from robomdp.analysis.steps import Steps, centred
 from robomdp.display import Displayable
 from robomdp.mdp import Evaluation
+from robomdp.mdp.finite import solver_arrays
 
 _RUN_LENGTHS = (9, 5, 3, 2)
 _MIN_RELIABLE_RUN = 5
@@ -147,7 +148,7 @@ class _OnPolicyRuns:
         policy = self._evaluation.policy
         assert model.start is not None
         acting = np.flatnonzero(policy >= 0)
-        forward = model.table().matrix[acting * model.n_actions + policy[acting]].T
+        forward = solver_arrays(model).matrix[acting * model.n_actions + policy[acting]].T
         pooled = float(self._residual.var()) if len(self._residual) else 0.0
         estimate = variance = covered = 0.0
         n_steps = 0

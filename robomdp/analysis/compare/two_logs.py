@@ -53,8 +53,7 @@ class TwoLogs:
         try:
             model = EstimatedModel.from_data(prepare_data(both, keywords, any_settings=True))
         except MismatchError as error:
-            reason = str(error).replace("Estimate them apart", "Record both in the same way")
-            raise MismatchError(f"These logs cannot be compared. {reason}") from error
+            raise MismatchError(f"These logs cannot be compared. {error}") from error
         random = np.random.default_rng(keywords.get("seed") or 0)
         layout["discretizer"] = model.discretizer
 

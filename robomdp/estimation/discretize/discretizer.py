@@ -6,18 +6,21 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from robomdp.errors import DataError
+from robomdp.display import Displayable
+from robomdp.errors import DataError, short_list
 from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.grid import Grid
 
 # Fills the part of a history that lies before the episode, and the whole cell of END.
 ABSENT = int(np.iinfo(np.int64).max)
 END = "<end>"  # the state after a step that terminated, where the source does not name one
+_MAX_LISTED_NAMES = 8
 
 
-@dataclass(frozen=True)
-class Discretizer:
+@dataclass(frozen=True, repr=False)
+class Discretizer(Displayable):
     """Turns states and actions into cells. Give it to `estimate` to bin more data the same way.
 
     A cell is a row of integers: those of the present state and then, for each step of `history`
@@ -33,6 +36,8 @@ class Discretizer:
         >>> model = robomdp.estimate({"x": [-2.0, 0.5, 3.0]}, state="x", bins={"x": [0.0, 1.0]})
         >>> model.discretizer.cells([[0.2], [7.0]]).tolist()
         [[1], [2]]
+        >>> model.discretizer.overview()["State"]
+        'x (3 bins)'
     """
 
     states: Grid | Clusters
@@ -50,11 +55,11 @@ class Discretizer:
         """How many integers make a state's cell."""
         return self.states.width + self.history * (self.states.width + self.actions.width)
 
-    def cells(self, states: np.ndarray) -> np.ndarray:
+    def cells(self, states: ArrayLike) -> np.ndarray:
         """Turn `states[row, entry]` into cells `[row, integer]`, without their history."""
-        return self.states.cells(states)
+        return self.states.cells(np.asarray(states))
 
-    def as_numbers(self, states: Any) -> np.ndarray:
+    def as_numbers(self, states: ArrayLike) -> np.ndarray:
         """Check states from outside, and turn their texts into codes: -1 for one never seen."""
         names = self.states.state_names
         states = np.array(states, object) if self.text_indices else np.asarray(states)
@@ -98,7 +103,7 @@ class Discretizer:
         return present + (present + self.action_texts) * self.history
 
     def state_label(self, cell: Sequence[int]) -> Hashable:
-        """A state that is one text or whole number is its own label. Any other is a tuple."""
+        """The label of a state's cell: a tuple, unless the state is one text or whole number."""
         if cell[0] == ABSENT:
             return END
         parts = _decoded(cell, self.state_texts)
@@ -106,22 +111,22 @@ class Discretizer:
         return parts[0] if is_label and len(parts) == 1 else parts
 
     def action_label(self, cell: Sequence[int]) -> Hashable:
-        """The one action of a chain is 0. An action of several columns is a tuple."""
+        """The label of an action's cell: a tuple for several columns, and 0 in a Markov chain."""
         parts = _decoded(cell, self.action_texts) or (0,)
         return parts[0] if len(parts) == 1 else parts
 
-    def state_cell(self, label: Any) -> list[int]:
+    def state_cell(self, label: Hashable) -> list[int]:
         """Invert `state_label`. Raises ValueError for what cannot be a label."""
         if isinstance(label, str) and label == END and END not in (self.state_texts[0] or ()):
             return [ABSENT] * self.width
         return _encoded(label, self.state_texts)
 
-    def action_cell(self, label: Any) -> list[int]:
-        """Invert `action_label`."""
+    def action_cell(self, label: Hashable) -> list[int]:
+        """The cell of the action with this label. It inverts `action_label`."""
         return _encoded(label, self.action_texts) if self.actions.width else []
 
     def ranges(self, cell: Sequence[int]) -> dict[str, str | float | tuple[float, float]]:
-        """A state in physical terms: each feature's text, value or range."""
+        """A state's cell in physical terms: each feature's text, value or range."""
         if cell[0] == ABSENT:
             return {}
         ranges = self.states.ranges([int(index) for index in cell[: self.states.width]])
@@ -140,6 +145,14 @@ class Discretizer:
         closest = np.flatnonzero(distances == distances.min())
         return int(closest[(others[closest, present:] != cell[present:]).sum(axis=1).argmin()])
 
+    def overview(self) -> dict[str, object]:
+        """The columns and their bins in brief, as they are printed."""
+        return {
+            "State": short_list(self.states.describe(), _MAX_LISTED_NAMES),
+            "Action": short_list(self.actions.describe(), _MAX_LISTED_NAMES) or None,
+            "History (steps)": self.history or None,
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """As it is stored in model and policy files."""
         return {
@@ -151,7 +164,7 @@ class Discretizer:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        """Invert `to_dict`."""
+        """Rebuild a discretizer from `stored`, which `to_dict` returned."""
         kind = Clusters if "centres" in stored["states"] else Grid
         states = kind(**stored["states"])
         return cls(states, Grid(**stored["actions"]), stored["history"], stored["labels"])

@@ -58,7 +58,7 @@ def open_sources(
     if tables:
         raise MismatchError(
             f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
-            "may mean something else. Estimate them apart, or export the log as a table first."
+            "may mean something else. Export the log as a table first, or use each by itself."
         )
     given = layout.given().keys() - {"state"}
     if given:

@@ -18,6 +18,7 @@ from robomdp.analysis.check.held_out import Z_95
 from robomdp.analysis.steps import Steps, centred
 from robomdp.estimation.grouping import group_rows
 from robomdp.mdp import Evaluation
+from robomdp.mdp.finite import solver_arrays
 from robomdp.mdp.solvers.linear import sum_over_time
 
 
@@ -66,9 +67,8 @@ def adjust_value(
     is_untried = np.bincount(source, minlength=n_strata) == 0
     untried = np.flatnonzero(is_untried & (policy[stratum_state] >= 0))
     untried_states = stratum_state[untried].astype(np.int64)
-    entries = (
-        model.table().matrix[untried_states * model.n_actions + policy[untried_states]].tocoo()
-    )
+    untried_pairs = untried_states * model.n_actions + policy[untried_states]
+    entries = solver_arrays(model).matrix[untried_pairs].tocoo()
     edges = untried[entries.row], n_strata + entries.col
     chain += sparse.csr_array((discount * entries.data, edges), shape)
 
