@@ -66,12 +66,14 @@ def _group_by_sorting(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n_rows = len(keys)
     row_bits = n_rows.bit_length()
     keys <<= row_bits
-    keys |= np.arange(n_rows)
+    rows = np.arange(n_rows)
+    keys |= rows
     keys.sort()
-    rows = keys & ((1 << row_bits) - 1)
+    np.bitwise_and(keys, (1 << row_bits) - 1, out=rows)
     keys >>= row_bits
     starts_group = np.ones(n_rows, bool)
     np.not_equal(keys[1:], keys[:-1], out=starts_group[1:])
-    groups = np.empty(n_rows, np.intp)
-    groups[rows] = np.cumsum(starts_group) - 1
-    return rows[starts_group], groups
+    starts = np.flatnonzero(starts_group)
+    groups = keys  # reuses their memory, since new memory costs as much as the sort
+    groups[rows] = np.repeat(np.arange(len(starts)), np.diff(starts, append=n_rows))
+    return rows[starts], groups

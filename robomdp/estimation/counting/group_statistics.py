@@ -25,16 +25,17 @@ class GroupStatistics:
     def of(cls, keys: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
         """Group the rows of `keys`. The groups come out in ascending order."""
         first_rows, groups = group_rows(keys)
-        values = np.zeros(len(groups)) if values is None else np.asarray(values, np.float64)
+        group_keys = [key[first_rows] for key in keys]
+        count = np.bincount(groups)
+        if values is None:
+            return cls(group_keys, count, np.zeros(len(count)), np.zeros(len(count)))
+        values = np.asarray(values, np.float64)
         shift = values[first_rows]
-        shifted = values - shift[groups]
-        return cls.from_shifted_sums(
-            [key[first_rows] for key in keys],
-            np.bincount(groups),
-            shift,
-            np.bincount(groups, shifted),
-            np.bincount(groups, shifted**2),
-        )
+        shifted = shift.take(groups)  # changed in place below, since new memory is slow
+        np.subtract(values, shifted, out=shifted)
+        shifted_sum = np.bincount(groups, shifted)
+        shifted_squares = np.bincount(groups, np.square(shifted, out=shifted))
+        return cls.from_shifted_sums(group_keys, count, shift, shifted_sum, shifted_squares)
 
     @classmethod
     def from_shifted_sums(
