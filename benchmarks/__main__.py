@@ -17,7 +17,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that all run")
     parser.add_argument("--skip", nargs="+", choices=NAMES, default=[])
-    given, failed = parser.parse_args(), []
+    given = parser.parse_args()
+    failed = []
     for name in (name for name in NAMES if name not in given.skip):
         print(f"\n## {name}\n", flush=True)
         start_s = time.perf_counter()

@@ -14,7 +14,9 @@ import numpy as np
 import robomdp
 
 Vector = tuple[float, float, float]
-X, Y, Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
+X = (1, 0, 0)
+Y = (0, 1, 0)
+Z = (0, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,9 @@ from robomdp.estimation.policy import Policy
 # A step of 60 ms, and servos that need 150 ms to get most of the way.
 FAST_MOVES = {"timing": {"ticks_per_step": 3}, "servo": {"lag_s": 0.15}}
 POSITIONS_ONLY = {"a_swing": [0.0], "b_swing": [0.0], "a_lift": [0.015], "b_lift": [0.015]}
-ACCURATE, WRONG = 0.1, 0.15  # the prediction's error, as a share of the true value
+# Both are the prediction's error, as a share of the true value.
+ACCURATE = 0.1
+WRONG = 0.15
 
 Figures = dict[str, float]
 Results = dict[str, list[Figures]]  # by family, for each log
@@ -35,7 +37,8 @@ def judge_one(family: Family, random: np.random.Generator) -> Figures:
     case = family(random)
     seed = int(random.integers(1 << 30))
     found = robomdp.check(case.log, discount=case.discount, seed=seed, **case.keywords)
-    model, value = found.model, found.value
+    model = found.model
+    value = found.value
     # The truth is the worth of the policy that a user would run: the one solved from all the data.
     truth = case.true_value(Policy.from_solution(model, robomdp.solve(model, case.discount)))
     error = abs(value.predicted - truth)
@@ -62,10 +65,13 @@ def probability_figures(
     model: EstimatedModel, P: np.ndarray, random: np.random.Generator
 ) -> Figures:
     """Of 20 transitions that can happen from pairs that were tried, whether seen or not."""
-    states, actions = np.array(model.states[:]), np.array(model.actions)
+    states = np.array(model.states[:])
+    actions = np.array(model.actions)
     possible = np.argwhere((P[np.ix_(states, actions, states)] > 0) & model.available[..., None])
     some = random.permutation(possible)[:20]
-    s, a, t = states[some[:, 0]], actions[some[:, 1]], states[some[:, 2]]
+    s = states[some[:, 0]]
+    a = actions[some[:, 1]]
+    t = states[some[:, 2]]
     low, high = np.array([*map(model.interval, s.tolist(), a.tolist(), t.tolist())]).T
     return {
         "Probability covered": np.mean((low <= P[s, a, t]) & (P[s, a, t] <= high)),
@@ -165,7 +171,8 @@ def power(logs: int, seed: int) -> None:
 
 def pendulum_log(episodes: int, random: np.random.Generator) -> dict[str, np.ndarray]:
     """A damped pendulum under random torques, logged every 0.1 s."""
-    position, velocity = random.uniform(-np.pi, np.pi, episodes), random.normal(0, 2, episodes)
+    position = random.uniform(-np.pi, np.pi, episodes)
+    velocity = random.normal(0, 2, episodes)
     rows = []
     for _ in range(100):
         torque = random.integers(-1, 2, episodes)
@@ -215,7 +222,8 @@ def main() -> None:
     parser.add_argument("--save", type=Path, metavar="FILE")
     parser.add_argument("--baseline", type=Path, metavar="FILE")
     options = parser.parse_args()
-    logs, seed = 2 if options.quick else options.logs, options.seed
+    logs = 2 if options.quick else options.logs
+    seed = options.seed
     if options.part in (None, "verdicts"):
         verdicts(logs, seed, options.save, options.baseline)
     if options.part in (None, "power"):

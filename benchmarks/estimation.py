@@ -24,16 +24,19 @@ import pyarrow.parquet as pq
 
 import robomdp
 
-STATES, ACTIONS = 1000, 4
+STATES = 1000
+ACTIONS = 4
 FEATURES = ("x", "y", "vx", "vy")
-EDGES, BINS = [-1.0, -0.5, 0.0, 0.5, 1.0], 6
+EDGES = [-1.0, -0.5, 0.0, 0.5, 1.0]
+BINS = 6
 BINNED = {"state": FEATURES, "bins": dict.fromkeys(FEATURES, EDGES)}
 GROUP_ROWS = 1_000_000
 
 
 def discrete(rows: int, random: np.random.Generator) -> dict[str, np.ndarray]:
     """1,000 states, with 10 successors to each pair."""
-    state, action = random.integers(STATES, size=rows), random.integers(ACTIONS, size=rows)
+    state = random.integers(STATES, size=rows)
+    action = random.integers(ACTIONS, size=rows)
     next_state = (31 * state + 97 * action + random.integers(10, size=rows)) % STATES
     return {"state": state, "action": action, "next_state": next_state}
 
@@ -108,7 +111,8 @@ def require_same_counts(model: Any, theirs: Any) -> None:
 
 def best_of(repeats: int, job: Callable[[], Any]) -> tuple[float, Any]:
     """The shortest time after a first run, which loads libraries and warms the file cache."""
-    result, seconds = job(), []
+    result = job()
+    seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
         job()

@@ -58,7 +58,8 @@ class RandomMDPs:
     prize: float = 0.0  # if set, the only reward is a 1, with this chance, in a fifth of the pairs
 
     def __call__(self, random: np.random.Generator) -> Case:
-        S, A = self.states, self.actions
+        S = self.states
+        A = self.actions
         P = np.zeros((S, A, S))
         landings = random.random((S, A, S)).argsort()[..., : self.successors]
         np.put_along_axis(P, landings, random.dirichlet([1] * self.successors, (S, A)), axis=2)
@@ -66,7 +67,8 @@ class RandomMDPs:
         if self.prize:
             R = self.prize * (random.permutation(S * A).reshape(S, A) < S * A / 5)
         ending = 2 * self.ending * random.random((S, A))
-        episode, steps = np.arange(self.episodes), []
+        episode = np.arange(self.episodes)
+        steps = []
         state = previous = np.zeros(self.episodes, int)
         for _ in range(self.length):
             action = random.integers(A, size=len(state))
@@ -77,7 +79,9 @@ class RandomMDPs:
                 reward = 1.0 * (luck < R[state, action])
             ended = end < ending[state, action]
             steps.append((episode, state, action, reward, next_state, ended))
-            episode, previous, state = episode[~ended], state[~ended], next_state[~ended]
+            episode = episode[~ended]
+            previous = state[~ended]
+            state = next_state[~ended]
 
         def true_value(policy: Policy) -> float:
             pairs = np.arange(S), _actions(policy, np.arange(S))
@@ -95,16 +99,21 @@ class FrozenLake:
 
     def __call__(self, random: np.random.Generator) -> Case:
         lake: Any = gymnasium.make("FrozenLake-v1").unwrapped
-        P, R = np.zeros((16, 5, 16)), np.zeros((16, 5))
+        P = np.zeros((16, 5, 16))
+        R = np.zeros((16, 5))
         for state, action in np.ndindex(16, 4):
             for chance, next_state, reward, _ in lake.P[state][action]:
                 P[state, action, next_state] += chance
                 R[state, action] += chance * reward
-        P[:, 4], R[:, 4] = np.eye(16), -self.cost
+        P[:, 4] = np.eye(16)
+        R[:, 4] = -self.cost
         is_end = np.isin(lake.desc.ravel(), [b"H", b"G"])
         is_costly = random.random(self.steps) < (0.05 if self.cost else 0)
         actions = np.where(is_costly, 4, random.integers(4, size=self.steps))
-        cumulative, rows, episode, state = P.cumsum(axis=2), [], 0, 0
+        cumulative = P.cumsum(axis=2)
+        rows = []
+        episode = 0
+        state = 0
         for action, luck in zip(actions, random.random(self.steps), strict=True):
             next_state = cumulative[state, action].searchsorted(luck, "right")
             reward = -self.cost if action == 4 else float(next_state == 15)
@@ -134,8 +143,10 @@ class Cued:
     results: bool = False  # the log also holds ids, clocks and results of the action
 
     def __call__(self, random: np.random.Generator) -> Case:
-        S, A = int(random.integers(3, 8)), int(random.integers(2, 4))
-        episodes, length = int(random.choice([40, 100, 200])), 40
+        S = int(random.integers(3, 8))
+        A = int(random.integers(2, 4))
+        episodes = int(random.choice([40, 100, 200]))
+        length = 40
         epsilon = random.uniform(0.1, 0.6) if self.steers else 1.0
         bonus, detour = random.uniform(0.3, 1) * np.array([self.bonus, self.detour])
         matches = np.eye(A)  # [cue, action]
@@ -147,13 +158,16 @@ class Cued:
         cue_chain = self.persistence * np.eye(A) + (1 - self.persistence) / A
         logger = (1 - epsilon) * matches + epsilon / A
 
-        state, cue, steps = np.zeros(episodes, int), random.integers(A, size=episodes), []
+        state = np.zeros(episodes, int)
+        cue = random.integers(A, size=episodes)
+        steps = []
         for _ in range(length):
             action = _drawn(logger[cue], random)
             reward = R[state, cue, action] + random.normal(0, 0.3, episodes)
             next_state = _drawn(P[state, cue, action], random)
             steps.append((np.arange(episodes), state, action, reward, next_state, cue))
-            state, cue = next_state, _drawn(cue_chain[cue], random)
+            state = next_state
+            cue = _drawn(cue_chain[cue], random)
         log = _columns((*_NAMES[:-1], "cue"), steps)
         cue = log.pop("cue")
 
@@ -164,7 +178,8 @@ class Cued:
             log["cue"] = cue + random.random(len(cue))
         elif self.held_as == "two labels":  # each shows the cue in half of the steps
             is_left = random.random(len(cue)) < 0.5
-            log["left"], log["right"] = np.where(is_left, cue, -1), np.where(is_left, -1, cue)
+            log["left"] = np.where(is_left, cue, -1)
+            log["right"] = np.where(is_left, -1, cue)
         elif self.held_as == "position":
             log["state"] = log["state"] + (cue + random.random(len(cue))) / A
             del log["next_state"]
@@ -185,8 +200,10 @@ class Cued:
 
 def many_slight_cues(random: np.random.Generator) -> Case:
     """The logger weighs 5 to 20 readings, and the reward their sum. Any blind policy earns 10."""
-    rows, count = 6000, int(random.integers(5, 21))
-    cues, state = random.normal(size=(count, rows)), random.integers(4, size=rows + 1)
+    rows = 6000
+    count = int(random.integers(5, 21))
+    cues = random.normal(size=(count, rows))
+    state = random.integers(4, size=rows + 1)
     total = cues.sum(axis=0) / np.sqrt(count)
     action = 1 * (total + random.normal(0, random.uniform(0.5, 1.5), rows) > 0)
     reward = 1 + random.uniform(0.25, 0.6) * (2 * action - 1) * total + random.normal(0, 0.3, rows)
@@ -197,7 +214,8 @@ def many_slight_cues(random: np.random.Generator) -> Case:
 
 def _results(log: Log, length: int, random: np.random.Generator) -> Log:
     """Columns that go with the action and the outcome, but cannot have caused the action."""
-    reward, rows = log["reward"], len(log["reward"])
+    reward = log["reward"]
+    rows = len(log["reward"])
     so_far = reward.reshape(-1, length).cumsum(axis=1)
     return {
         "id": random.permutation(rows),
@@ -231,14 +249,17 @@ class _Controlled:
     def case(
         self, controller: Callable, epsilon: float, bins: dict, random: np.random.Generator
     ) -> Case:
-        episode, state, steps = np.arange(self.episodes), self.start(self.episodes, random), []
+        episode = np.arange(self.episodes)
+        state = self.start(self.episodes, random)
+        steps = []
         for _ in range(self.length):
             explores = random.random(len(state)) < epsilon
             any_action = random.integers(self.actions, size=len(state))
             action = np.where(explores, any_action, controller(state))
             next_state, reward, ended = self.step(state, action, random)
             steps.append((episode, action, reward, ended, *state.T, *next_state.T))
-            episode, state = episode[~ended], next_state[~ended]
+            episode = episode[~ended]
+            state = next_state[~ended]
         nexts = [f"next_{name}" for name in self.names]
         log = _columns(("episode", "action", "reward", "terminated", *self.names, *nexts), steps)
         binned = [self.names.index(name) for name in bins]
@@ -246,7 +267,8 @@ class _Controlled:
         def true_value(policy: Policy) -> float:
             """The mean of 500 simulated returns."""
             random = np.random.default_rng(0)
-            state, total = self.start(500, random), 0.0
+            state = self.start(500, random)
+            total = 0.0
             for step in range(int(6 / (1 - self.discount))):
                 action = _actions(policy, state[:, binned])
                 state, reward, ended = self.step(state, action, random)
@@ -262,7 +284,10 @@ class CartPole(_Controlled):
     """Gymnasium's cart and pole under a linear controller, with only the pole's angle binned."""
 
     names = ("position", "velocity", "angle", "spin")
-    discount, actions, episodes, length = 0.99, 2, 20, 300
+    discount = 0.99
+    actions = 2
+    episodes = 20
+    length = 300
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         return random.uniform(-0.05, 0.05, (count, 4))
@@ -288,7 +313,10 @@ class NoisyPoint(_Controlled):
     """A point that is pushed left or right and earns most near 0. Its cells are fine enough."""
 
     names = ("position",)
-    discount, actions, episodes, length = 0.9, 2, 100, 50
+    discount = 0.9
+    actions = 2
+    episodes = 100
+    length = 50
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         return random.uniform(-1, 1, (count, 1))
@@ -299,7 +327,8 @@ class NoisyPoint(_Controlled):
         return moved, reward, np.zeros(len(state), bool)
 
     def __call__(self, random: np.random.Generator) -> Case:
-        aim, bins = random.uniform(-0.3, 0.3), {"position": int(random.integers(7, 16))}
+        aim = random.uniform(-0.3, 0.3)
+        bins = {"position": int(random.integers(7, 16))}
         return self.case(lambda state: state[:, 0] < aim, random.uniform(0.1, 0.6), bins, random)
 
 

@@ -166,7 +166,8 @@ def walk(plan: Plan) -> None:
 def rough(plan: Plan) -> None:
     run = replace(plan.run(OURS, "rough", 3000), episodes=2 if plan.quick else 20)
     cycle = plan.cycle("rough", 4)
-    fixed, earned = plan.cycle_return("rough", cycle, run.episodes), plan.final(run, "return")
+    fixed = plan.cycle_return("rough", cycle, run.episodes)
+    earned = plan.final(run, "return")
     table("Rough ground", "Return", "Predicted", "Seeds that beat the cycle")
     row(f"Best fixed cycle {cycle}", f"{fixed:.3f}", "", "")
     forecast = spread(plan.final(run, "predicted"))

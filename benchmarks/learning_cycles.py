@@ -19,8 +19,10 @@ def best_cycle(robot: str, config: dict, episodes: int, breadth: int = 12) -> li
     A candidate runs for `episodes` episodes, and the finalists for four times as many.
     """
     with open_world(robot, config) as world:
-        description, random = world.description, np.random.default_rng(0)
-        count, discount = len(description.meaning.action_names), description.header.discount
+        description = world.description
+        random = np.random.default_rng(0)
+        count = len(description.meaning.action_names)
+        discount = description.header.discount
 
         def earned(cycle: tuple, seed: int) -> float:
             world.reset([seed])
@@ -57,7 +59,8 @@ def cycle_return(cycle: list[int], robot: str, config: dict, episodes: int, seed
 
 
 def _pair_rewards(world, count: int, repeats: int) -> np.ndarray:
-    table, seeds = np.zeros((count, count)), episode_seeds(0)
+    table = np.zeros((count, count))
+    seeds = episode_seeds(0)
     for _, first in itertools.product(range(repeats), range(count)):
         row = None
         for second in range(count):
@@ -71,11 +74,14 @@ def _pair_rewards(world, count: int, repeats: int) -> np.ndarray:
 
 def _promising(table: np.ndarray, breadth: int) -> list[tuple]:
     """The best few cycles of each length according to the table, by beam search."""
-    paths, sums, found = np.arange(len(table))[:, None], np.zeros(len(table)), []
+    paths = np.arange(len(table))[:, None]
+    sums = np.zeros(len(table))
+    found = []
     for _ in range(LONGEST - 1):
         longer = (sums[:, None] + table[paths[:, -1]]).ravel()
         kept = np.argsort(-longer)[:20_000]
-        paths, sums = np.c_[paths[kept // len(table)], kept % len(table)], longer[kept]
+        paths = np.c_[paths[kept // len(table)], kept % len(table)]
+        sums = longer[kept]
         ranked = paths[np.argsort(-sums - table[paths[:, -1], paths[:, 0]])[:500]].tolist()
         distinct = dict.fromkeys(min(tuple(p[i:] + p[:i]) for i in range(len(p))) for p in ranked)
         found += itertools.islice(distinct, breadth)

@@ -78,14 +78,17 @@ def train(
 def _normalized(robot: str, config: dict) -> tuple[gymnasium.Env, Callable]:
     """Scale states and rewards by a random walk, whose steps are not charged either."""
     env = gymnasium.make(f"{robomdp.__name__}/Hexapod-v0", robot=robot, config=config)
-    random, states, rewards = np.random.default_rng(0), [env.reset(seed=0)[0]], []
+    random = np.random.default_rng(0)
+    states = [env.reset(seed=0)[0]]
+    rewards = []
     for _ in range(300):
         state, reward, terminated, truncated, _ = env.step(random.integers(env.action_space.n))
         states.append(state)
         rewards.append(reward)
         if terminated or truncated:
             env.reset()
-    mean, spread = np.mean(states, axis=0), np.std(states, axis=0) + 1e-3
+    mean = np.mean(states, axis=0)
+    spread = np.std(states, axis=0) + 1e-3
     reward_spread = np.std(rewards)
 
     def normalized(state):

@@ -23,8 +23,12 @@ class TimeLimit(RunObserver):
     """Keeps the latest policy that was ready in time, and then stops the run."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
-        self._folder, self._seconds = folder, seconds
-        self.policy, self.steps, self.at_s, self.carries = None, 0, 0.0, 0
+        self._folder = folder
+        self._seconds = seconds
+        self.policy = None
+        self.steps = 0
+        self.at_s = 0.0
+        self.carries = 0
         self._steps_so_far = 0
 
     def on_begin(self, *_: object) -> None:
@@ -35,7 +39,8 @@ class TimeLimit(RunObserver):
         self._elapsed_s()
 
     def on_status(self, text: str) -> None:
-        self.at_s, self.steps = self._elapsed_s(), self._steps_so_far
+        self.at_s = self._elapsed_s()
+        self.steps = self._steps_so_far
         self.policy = robomdp.load_policy(self._folder / "policy.npz")
 
     def wait_until_carried_back(self, reason: str) -> bool:

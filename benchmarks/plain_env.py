@@ -26,7 +26,8 @@ class PlainEnv(gymnasium.Env):
         floor = pybullet.createMultiBody(0, plane, physicsClientId=client)
         pybullet.changeDynamics(floor, -1, lateralFriction=1.8, physicsClientId=client)
         self._robot = pybullet.loadURDF(str(config.body.urdf), physicsClientId=client)
-        self._joints, self._feet = list(range(18)), range(2, 18, 3)
+        self._joints = list(range(18))
+        self._feet = range(2, 18, 3)
         ends = np.linspace(0, PHYSICS_HZ * config.timing.step_s, config.timing.ticks_per_step + 1)
         self._physics_steps = np.diff(ends.round()).astype(int)  # 4.8 to a tick
 
@@ -38,11 +39,15 @@ class PlainEnv(gymnasium.Env):
         for joint in self._joints:
             angle = self.np_random.uniform(-0.03, 0.03)
             pybullet.resetJointState(self._robot, joint, angle, physicsClientId=self._client)
-        self._previous, self._steps, self._pose = -1, 0, np.zeros(6)
+        self._previous = -1
+        self._steps = 0
+        self._pose = np.zeros(6)
         return self._observe([1] * 6), {}
 
     def step(self, action):
-        client, weights, ticks_with_few_feet = self._client, self._config.reward, 0
+        client = self._client
+        weights = self._config.reward
+        ticks_with_few_feet = 0
         (targets,) = self._task.actions.targets(np.array([self._previous]), np.array([action]))
         for target, physics_steps in zip(targets.tolist(), self._physics_steps, strict=True):
             pybullet.setJointMotorControlArray(
@@ -60,9 +65,12 @@ class PlainEnv(gymnasium.Env):
             ticks_with_few_feet += len(down) < 3
         position, turn = pybullet.getBasePositionAndOrientation(self._robot, client)
         pose = np.array(position + pybullet.getEulerFromQuaternion(turn))
-        change, heading = (pose - self._pose) / self._config.timing.step_s, self._pose[5]
+        change = (pose - self._pose) / self._config.timing.step_s
+        heading = self._pose[5]
         velocity = complex(*change[:2]) * np.exp(-1j * heading)
-        self._previous, self._steps, self._pose = action, self._steps + 1, pose
+        self._previous = action
+        self._steps = self._steps + 1
+        self._pose = pose
         tilt = np.hypot(*pose[3:5])
         fell = bool(tilt > self._config.episode.fall_tilt_rad)
         reward = (

@@ -32,29 +32,39 @@ class PlainMujocoEnv(gymnasium.Env):
             spec.option.timestep = step_s
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
         for name in task.body.joint_names:
-            joint, servo = spec.joint(name), config.servo
+            joint = spec.joint(name)
+            servo = config.servo
             joint.armature = servo.rotor_inertia_kg_m2
             joint.damping[0] = servo.max_torque_nm / servo.max_speed_rad_s
             spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_position(kp=12)
         for leg in config.body.legs.values():
             spec.body(leg.link).add_site(name=leg.link, pos=leg.foot_m, size=(0.02,) * 3)
-            touch, site = mujoco.mjtSensor.mjSENS_TOUCH, mujoco.mjtObj.mjOBJ_SITE
+            touch = mujoco.mjtSensor.mjSENS_TOUCH
+            site = mujoco.mjtObj.mjOBJ_SITE
             spec.add_sensor(type=touch, objtype=site, objname=leg.link)
         self._model = spec.compile()
         self._data = data = mujoco.MjData(self._model)
-        self._qpos, self._qvel, self._ctrl = data.qpos, data.qvel, data.ctrl
-        self._touch, self._forces = data.sensordata, np.zeros((config.timing.ticks_per_step, 6))
+        self._qpos = data.qpos
+        self._qvel = data.qvel
+        self._ctrl = data.ctrl
+        self._touch = data.sensordata
+        self._forces = np.zeros((config.timing.ticks_per_step, 6))
         self._physics_steps = round(config.timing.tick_s / self._model.opt.timestep)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         mujoco.mj_resetData(self._model, self._data)
-        self._qpos[2], self._qpos[7:] = 0.106, self.np_random.uniform(-0.03, 0.03, 18)
-        self._previous, self._steps, self._place, self._heading = -1, 0, 0j, 0.0
+        self._qpos[2] = 0.106
+        self._qpos[7:] = self.np_random.uniform(-0.03, 0.03, 18)
+        self._previous = -1
+        self._steps = 0
+        self._place = 0j
+        self._heading = 0.0
         return self._observe(np.ones(6), 0, 0), {}
 
     def step(self, action):
-        weights, step_s = self._config.reward, self._config.timing.step_s
+        weights = self._config.reward
+        step_s = self._config.timing.step_s
         for tick, target in enumerate(self._targets[self._previous + 1, action]):
             self._ctrl[:] = target
             mujoco.mj_step(self._model, self._data, self._physics_steps)
@@ -63,7 +73,8 @@ class PlainMujocoEnv(gymnasium.Env):
         along, across, _, w, x, y, z = self._qpos[:7].tolist()
         roll = math.atan2(w * x + y * z, 0.5 - x * x - y * y)
         pitch = math.asin(2 * (w * y - x * z))
-        place, heading = complex(along, across), math.atan2(w * z + x * y, 0.5 - y * y - z * z)
+        place = complex(along, across)
+        heading = math.atan2(w * z + x * y, 0.5 - y * y - z * z)
         velocity = (place - self._place) / step_s * complex(math.cos(heading), -math.sin(heading))
         tilt = math.hypot(roll, pitch)
         fell = tilt > self._config.episode.fall_tilt_rad
@@ -75,8 +86,10 @@ class PlainMujocoEnv(gymnasium.Env):
             + weights.few_feet * np.count_nonzero(down.sum(axis=1) < 3) / len(down)
             + weights.fall * fell
         )
-        self._previous, self._steps = action, self._steps + 1
-        self._place, self._heading = place, heading
+        self._previous = action
+        self._steps = self._steps + 1
+        self._place = place
+        self._heading = heading
         observation = self._observe(down[-1], roll, pitch)
         return observation, reward, fell, self._steps == 100, {"speed_m_s": velocity.real}
 

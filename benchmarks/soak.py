@@ -72,7 +72,8 @@ def live(life: Life, url: str, folder: Path) -> None:
     chance = np.random.default_rng(life.seed)
     with (folder / f"{life.seed}.told").open("wb", buffering=0) as told:
         try:
-            world, ended = open_world(url, count=life.robots), np.ones(life.robots, bool)
+            world = open_world(url, count=life.robots)
+            ended = np.ones(life.robots, bool)
         except ServiceError:  # full of frozen clients
             os._exit(2)
         for step in range(life.steps):
@@ -102,7 +103,9 @@ def is_frozen(process) -> bool:
 
 def play_round(lives: list[Life], clients: int, worlds: CountedWorlds, *place) -> Counter:
     """Frozen clients keep their sockets to the end, so only keepalive can free their worlds."""
-    context, waiting, started = multiprocessing.get_context("forkserver"), list(lives), []
+    context = multiprocessing.get_context("forkserver")
+    waiting = list(lives)
+    started = []
     try:
         while (busy := sum(p.is_alive() and not is_frozen(p) for p in started)) or waiting:
             if waiting and busy < clients:
@@ -158,7 +161,10 @@ def audit(folder: Path) -> tuple[int, int]:
 
 
 def soak(folder: Path, steps: int, rounds: int, clients: int, size: int, seed: int) -> None:
-    chance, fates, uses, rows = random.Random(seed), Counter(), [], []
+    chance = random.Random(seed)
+    fates = Counter()
+    uses = []
+    rows = []
     multiprocessing.set_forkserver_preload(
         [
             "robomdp.service.client.remote_world",
@@ -166,7 +172,8 @@ def soak(folder: Path, steps: int, rounds: int, clients: int, size: int, seed: i
             "robomdp.envs.opening",
         ]
     )
-    keys, born = server_credentials(folder / "keys"), 0
+    keys = server_credentials(folder / "keys")
+    born = 0
 
     def acknowledged() -> int:
         return sum(path.stat().st_size for path in folder.glob("*.told")) // _STEP.itemsize
@@ -178,7 +185,8 @@ def soak(folder: Path, steps: int, rounds: int, clients: int, size: int, seed: i
         while acknowledged() < steps or len(uses) < rounds:
             lives: list[Life] = []
             while len(lives) < clients or sum(x.robots * x.steps for x in lives) < steps / rounds:
-                robots, length = chance.choice([1, size // 4, size]), chance.randint(4, 3 * size)
+                robots = chance.choice([1, size // 4, size])
+                length = chance.randint(4, 3 * size)
                 lives.append(Life(FATES[born % len(FATES)], robots, length, born := born + 1))
             fates += play_round(lives, clients, worlds, server.url, folder)
             uses.append(measure())
@@ -197,7 +205,9 @@ def soak(folder: Path, steps: int, rounds: int, clients: int, size: int, seed: i
     print_table(heads, rows)
     print(f"{born} clients: {dict(fates)}. {done:,} steps acknowledged, and each logged once.")
     print(f"{logged - done:,} more were taken and logged, for clients that did not hear of them.")
-    first, middle, last = uses[0], uses[(len(uses) - 1) // 2], uses[-1]
+    first = uses[0]
+    middle = uses[(len(uses) - 1) // 2]
+    last = uses[-1]
     assert last.memory_mib <= GROWTH * middle.memory_mib, "memory grows"
     assert last.threads <= first.threads, "threads leak"
     assert last.descriptors <= first.descriptors, "descriptors leak"

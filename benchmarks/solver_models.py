@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-ACTIONS, SUCCESSORS, PHASES = 16, 10, 8
+ACTIONS = 16
+SUCCESSORS = 10
+PHASES = 8
 STATES_AT_ONCE = 10_000
 # From a generator, states [s, 1, 1], their weights [s, a, k] and the number of states.
 Wiring = Callable[[np.random.Generator, np.ndarray, np.ndarray, int], np.ndarray]
@@ -34,7 +36,8 @@ def sparse_model(wiring: Wiring, n_states: int) -> tuple[sparse.csr_array, np.nd
     """P with row s * A + a, and R[s, a]. It is filled piece by piece, to need no other memory."""
     random = np.random.default_rng(0)
     shape = (n_states, ACTIONS, SUCCESSORS)
-    weights, columns = random.random(shape), np.empty(shape, np.int32)
+    weights = random.random(shape)
+    columns = np.empty(shape, np.int32)
     for first in range(0, n_states, STATES_AT_ONCE):
         piece = slice(first, first + STATES_AT_ONCE)
         states = np.arange(n_states)[piece, None, None]

@@ -41,7 +41,8 @@ def with_quantecon(P: Any, R: np.ndarray, discount: float, **options: Any) -> np
     if isinstance(P, np.ndarray):
         problem = DiscreteDP(R, P, discount)
     else:
-        states, actions = np.arange(R.shape[0]), np.arange(R.shape[1])
+        states = np.arange(R.shape[0])
+        actions = np.arange(R.shape[1])
         pairs = states.repeat(len(actions)), np.tile(actions, len(states))
         problem = DiscreteDP(R.ravel(), P, discount, *pairs)
     return problem.solve(epsilon=TOLERANCE, max_iter=10**7, **options).v
@@ -80,7 +81,8 @@ PEERS: dict[str, Method] = {
 
 
 def _report_runs(method: Method, model: Model, discount: float, pipe: Connection) -> None:
-    is_large_sparse, is_small = sparse.issparse(model[0]), len(model[1]) <= 10
+    is_large_sparse = sparse.issparse(model[0])
+    is_small = len(model[1]) <= 10
     warm_up = sparse_model(nearby, 1_000) if is_large_sparse else dense_model(400, 4)
     for _ in range(100 if is_small else 2):
         method(*(model if is_small else warm_up), 0.99)
@@ -120,12 +122,14 @@ def compare(name: str, model: Model, discount: float, patience: float) -> str:
     assert our_result
     our_s, our_values = our_result
     limit_s = max(patience * our_s, LEAST_TIME_OUT_S)
-    finished, stopped = {}, 0
+    finished = {}
+    stopped = 0
     for peer, method in PEERS.items():
         # A first run can be slower than later ones, so leave it some room.
         time_out_s = min([limit_s, *(1.3 * best_s + 0.2 for best_s in finished.values())])
         if result := measure(method, model, discount, time_out_s):
-            finished[peer], difference = result[0], np.abs(result[1] - our_values).max()
+            finished[peer] = result[0]
+            difference = np.abs(result[1] - our_values).max()
             if difference > 2 * TOLERANCE:
                 sys.exit(f"{peer} differs from us by {difference:.3g} on {name}.")
         stopped += not result

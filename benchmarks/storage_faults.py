@@ -36,7 +36,8 @@ WRITERS = 2  # in one log at once
 
 def rows(episode: int, first: int, count: int) -> Transitions:
     """Each follows from its episode and step, so a reader can tell what it should be."""
-    step, never = np.arange(first, first + count, dtype=np.int32), np.zeros(count, bool)
+    step = np.arange(first, first + count, dtype=np.int32)
+    never = np.zeros(count, bool)
     return Transitions(
         episode=np.full(count, episode),
         step=step,
@@ -89,7 +90,8 @@ def write_until_killed(folder: Path, writer: int) -> None:
         for kind in itertools.cycle(saved):
             saved[kind].save(folder / f"{kind}.npz")
 
-    chance, count = random.Random(writer), 0
+    chance = random.Random(writer)
+    count = 0
     recorder = Recorder(folder / "log", HEADER)
     threading.Thread(target=save, daemon=True).start()
     print(0, flush=True)
@@ -104,7 +106,8 @@ def write_until_killed(folder: Path, writer: int) -> None:
 
 def kill_trial(kills: int, seed: int) -> Counter[str]:
     """Raises if a file does not open, is wrong, or lacks a row that `flush` had returned for."""
-    chance, seen = random.Random(seed), Counter[str]()
+    chance = random.Random(seed)
+    seen = Counter[str]()
     for first in range(0, kills, WRITERS):
         with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
             save_originals(folder := Path(name))
@@ -194,7 +197,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.write:
         return write_until_killed(Path(arguments.write[0]), int(arguments.write[1]))
-    every_bit, kinds = not arguments.quick, ("refused", "tail reported", "unharmed", "misread")
+    every_bit = not arguments.quick
+    kinds = ("refused", "tail reported", "unharmed", "misread")
     print(f"| Cut or flipped at every place | {' | '.join(kinds)} |\n|{'---|' * 5}")
     with tempfile.TemporaryDirectory() as name:
         save_originals(folder := Path(name))

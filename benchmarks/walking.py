@@ -51,13 +51,15 @@ def main() -> None:
         tripod = list(env.unwrapped.description.gaits["tripod"]) * (steps // 4)
     random = np.random.default_rng(0).integers(16, size=steps).tolist()
     for name, actions in {"random": random, "tripod": tripod}.items():
-        ours, plain = [], []
+        ours = []
+        plain = []
         for _ in range(repeats):
             with tempfile.TemporaryDirectory() as log:
                 env = gymnasium.make("robomdp/Hexapod-v0", robot="pybullet", log=log)
                 ours.append(steps_per_second(env, actions))
             plain.append(steps_per_second(PlainEnv(), actions))
-        rate, base = statistics.median(ours), statistics.median(plain)
+        rate = statistics.median(ours)
+        base = statistics.median(plain)
         print(f"| {name} | {rate:.0f} | {base:.0f} | {rate / base:.2f} |")
 
     print("\n| Gait | m/s | At 1 kHz, 200 iterations | Difference |\n|---|---|---|---|")
@@ -72,7 +74,8 @@ def main() -> None:
     print("|---|---|---|---|---|")
     for seed in range(2 * repeats):
         shown = json.loads(command("demo", "--seed", str(seed), "--json"))
-        ours, tripod = shown["learned"], shown["scripted"]
+        ours = shown["learned"]
+        tripod = shown["scripted"]
         kept = ours["discounted_return"] / ours["predicted_return"]
         print(
             f"| {seed} | {ours['speed']:.3f} | {tripod['speed']:.3f} | {ours['supported']:.1%} "

@@ -50,7 +50,8 @@ class BellmanOperator:
             self._second_best,
             best,
         )
-        min_value, max_value = float(best.min()), float(best.max())
+        min_value = float(best.min())
+        max_value = float(best.max())
         self.last = Sweep(best, min_value, max_value, min_value, max_value, n, 0.0)
         self.last_input = np.zeros(n)  # the v of the last sweep
         self._largest = max(-min_value, max_value)  # of |v| and |Tv| in the last sweep
@@ -87,10 +88,12 @@ class BellmanOperator:
         if values is None:
             values = last.values
             rise = last.max_change
-            min_value, max_value = last.min_value, last.max_value
+            min_value = last.min_value
+            max_value = last.max_value
         else:
             rise = float((values - self.last_input).max())
-            min_value, max_value = float(values.min()), float(values.max())
+            min_value = float(values.min())
+            max_value = float(values.max())
         largest_input = max(-min_value, max_value)
         if model.can_end:  # termination is a successor whose value stays 0
             rise = max(rise, 0.0)
@@ -120,7 +123,8 @@ class BellmanOperator:
             improved,
         )
         min_changes, max_changes, min_values, max_values, counts = zip(*parts, strict=True)
-        min_value, max_value = min(min_values), max(max_values)
+        min_value = min(min_values)
+        max_value = max(max_values)
         n_changed = int(sum(counts))
         self.last_input = values
         self._largest = max(largest_input, -min_value, max_value)

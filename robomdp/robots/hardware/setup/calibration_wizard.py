@@ -227,7 +227,9 @@ def _directions(body: Body, joint: int) -> tuple[str, str]:
     if abs(up) > 0.5 * abs(motion):
         return ("up", "down") if up > 0 else ("down", "up")
     if abs(motion.real) > abs(motion.imag):
-        away, toward = "away from the body", "toward the body"
+        away = "away from the body"
+        toward = "toward the body"
         return (away, toward) if motion.real > 0 else (toward, away)
-    front, rear = "toward the front", "toward the rear"
+    front = "toward the front"
+    rear = "toward the rear"
     return (front, rear) if x > 0 else (rear, front)
