@@ -183,7 +183,7 @@ def test_a_damaged_model_file_is_refused(tmp_path):
 
 
 def test_a_model_and_its_discretizer_print_their_bins_and_history():
-    model = robomdp.estimate({"x": [-2.0, 0.5, 3.0]}, state="x", bins={"x": [0.0]}, history=2)
+    model = estimate({"x": [-2.0, 0.5, 3.0]}, state="x", bins={"x": [0.0]}, history=2)
     assert model.overview()["History"] == "2 steps"
     assert repr(model.discretizer).splitlines() == [
         "Discretizer",
