@@ -73,6 +73,7 @@ def undescribed_arguments(function, described):
     return [] if one_by_one <= described else sorted(written - described)
 
 
+@pytest.mark.slow
 @each_public_name
 def test_the_docstrings_describe_every_argument_and_field(member):
     missing = []
@@ -92,6 +93,7 @@ def test_the_docstrings_describe_every_argument_and_field(member):
     assert not missing, f"Not described: {', '.join(missing)}"
 
 
+@pytest.mark.slow
 @each_public_name
 def test_there_is_an_example_and_it_runs_in_an_empty_folder(member, tmp_path_factory, monkeypatch):
     assert ">>>" in (member.__doc__ or ""), "The docstring has no example."
@@ -127,6 +129,7 @@ def test_every_parameter_has_a_real_type(member):
     assert not untyped, f"No real type: {', '.join(untyped)}"
 
 
+@pytest.mark.slow
 @each_public_name
 def test_the_types_that_it_returns_are_exported_at_the_top_level(member, files_by_class_name):
     hidden = []

@@ -28,16 +28,19 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_two_writers_killed_beside_a_reader_lose_nothing_that_was_flushed():
     assert storage_faults.kill_trial(2, seed=0)["kills"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("closed", [True, False])
 def test_no_cut_or_flipped_log_is_misread(tmp_path, closed):
     seen = storage_faults.log_damage(tmp_path, closed, every_bit=False)
     assert seen.keys() == {"refused", "tail reported", "unharmed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", storage_faults.LOADERS)
 def test_no_cut_or_flipped_model_or_policy_is_misread(tmp_path, kind):
     storage_faults.save_originals(tmp_path)
@@ -121,6 +124,7 @@ def device():
         yield virtual
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learning", [False, True])
 def test_a_disk_that_fills_under_a_walking_robot_parks_it(tmp_path, monkeypatch, device, learning):
     class Filler(RunObserver):
@@ -146,6 +150,7 @@ def test_a_disk_that_fills_under_a_walking_robot_parks_it(tmp_path, monkeypatch,
     assert read_log(tmp_path / "log").step[0] == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_found_before_anything_moves(tmp_path, device):
     config = quick_config(calibration=str(tmp_path / "calibration.toml"))
     (tmp_path / "calibration.toml").write_text('version = 1\nserial = "virtual"')
@@ -170,6 +175,7 @@ os.execv(sys.executable, [sys.executable, "-m", "robomdp", *sys.argv[1:]])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["run --log new", "solve model.npz --discount 0.9 --out policy.npz"]
 )

@@ -28,7 +28,7 @@ def check(
     ] = 1,
     ignore: Annotated[
         list[str] | None,
-        option("NAMES", "Columns that are results of the action, and so cannot conresult it."),
+        option("NAMES", "Columns that are results of the action, and so cannot confound it."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

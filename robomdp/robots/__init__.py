@@ -1,1 +1,1 @@
-"""Everything that has joints: the Robot seam, its engines and drivers, kinematics and sensing."""
+"""Everything that has joints: the `Robot` interface, bodies, sensors, simulators and hardware."""

@@ -60,6 +60,7 @@ def test_an_export_takes_its_format_from_the_suffix_and_names_its_recipe(printed
         printed("export", "log", "--out", "data")
 
 
+@pytest.mark.slow
 def test_confounding_is_in_the_text_the_json_and_the_page_until_it_is_ignored(printed, tmp_path):
     pyarrow.csv.write_csv(pyarrow.table(cued()), tmp_path / "log.csv")
     flags = ["log.csv", "--discount", 0.9]

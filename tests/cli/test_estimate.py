@@ -67,6 +67,7 @@ def test_bins_that_cannot_be_read_are_refused_by_name():
         run(*FLAGS, "--bins", "speed=many")
 
 
+@pytest.mark.slow
 def test_a_small_csv_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "robomdp", "estimate", "swing.csv"]
     done = subprocess.run(

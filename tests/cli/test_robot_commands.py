@@ -12,6 +12,8 @@ from robomdp.logs.reader import log_paths
 from tests.boards import PluggedBus, eventually, patient_config
 from tests.reading import read_log
 
+pytestmark = pytest.mark.slow
+
 
 def start(folder, *arguments):
     line = [sys.executable, "-m", "robomdp", *arguments]

@@ -56,6 +56,7 @@ def test_a_gain_that_depends_on_the_start_is_shown_by_state():
     assert "depends on the start" in printed("table.csv", "--criterion", "average")
 
 
+@pytest.mark.slow
 def test_a_table_is_read_as_people_type_it():
     typed = (
         "Dice\n\n Reward ;State;Next State;Probability;Terminated\n"
@@ -114,6 +115,7 @@ def test_binned_states_and_actions_are_shown_as_ranges():
     assert " ".join(lines[-2].split()) == "(0,) action ≥ 0 4 x < 1"
 
 
+@pytest.mark.slow
 def test_a_small_table_is_solved_without_loading_the_compiler():
     Path("table.csv").write_text(COMMUTE)
     line = ["-X", "importtime", "-m", "robomdp", "solve", "table.csv", "--discount=0.9", "--out=p"]

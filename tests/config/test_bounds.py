@@ -39,6 +39,7 @@ def test_every_number_has_bounds(number):
             load_config(changed(path, number))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["pybullet", "mujoco"])
 @pytest.mark.parametrize("section", ["servo", "simulation"])
 def test_the_largest_and_smallest_values_give_finite_results_or_an_error(engine, section):

@@ -45,6 +45,7 @@ def count_loaded(path, text, load):
     return loaded
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["hexapod", "servo2040"])
 def test_a_corrupted_config_loads_or_is_refused(tmp_path, name):
@@ -56,6 +57,7 @@ def test_a_corrupted_config_loads_or_is_refused(tmp_path, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_a_corrupted_calibration_is_refused_or_keeps_every_servo_in_range(tmp_path):
     body = Body(load_config().body)

@@ -37,6 +37,7 @@ def make(request, url):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [FINITE, JOINTS])
 def test_check_env_passes_with_no_warning(make, name, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
@@ -52,6 +53,7 @@ def test_rendering_needs_no_screen(monkeypatch):
         assert env.render().std() > 10
 
 
+@pytest.mark.slow
 def test_an_episode_is_logged_as_it_was_seen(make, tmp_path):
     env = make(log=tmp_path)
     first, _ = env.reset(seed=5)
@@ -129,6 +131,7 @@ def test_the_cell_wrapper_observes_the_cell(make):
     assert cell in env.observation_space
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", ["feet", "joints"])
 def test_remote_trajectories_are_the_local_ones(serve, tmp_path, actions):
     server = serve(config=SHORT, log=tmp_path / "server")

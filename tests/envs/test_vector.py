@@ -27,6 +27,7 @@ def trace(envs, steps=7):
     return results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "robot"),
     [("Hexapod", default_engine()), ("Hexapod", "mujoco"), ("HexapodJoints", "mujoco")],

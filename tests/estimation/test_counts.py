@@ -38,6 +38,7 @@ def test_merged_counts_match_a_dictionary_for_keys_of_any_size(rows):
     assert counts.spread / counts.count == pytest.approx(variances, abs=1e-9)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(st.one_of(ROWS, SMALL_ROWS), min_size=1, max_size=4))
 def test_a_hash_counter_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
@@ -58,6 +59,7 @@ def test_a_hash_counter_that_fills_up_or_meets_new_ranges_loses_no_row(batches):
     )
 
 
+@pytest.mark.slow
 def test_hash_counters_give_the_same_model(monkeypatch):
     logs = [(HEADER, cart(rows)) for rows in (300, 200, 100)]
     plain = estimate(logs, bins=9)

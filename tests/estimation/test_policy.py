@@ -167,6 +167,7 @@ none_loaded("numba", "scipy.sparse", "pandas")
 """
 
 
+@pytest.mark.slow
 def test_small_jobs_load_no_slow_library_that_they_can_do_without(tmp_path):
     write(tmp_path / "log", replace(cart(), terminated=np.arange(400) % 10 == 9))
     model = estimate(tmp_path / "log")

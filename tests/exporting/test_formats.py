@@ -38,6 +38,7 @@ def eventful():
     return rows[np.argsort(rows.step, kind="stable")][:-5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to", LOG_FORMATS)
 def test_an_exported_log_estimates_back_to_the_same_model(tmp_path, to):
     write(tmp_path / "log", eventful())
@@ -47,6 +48,7 @@ def test_an_exported_log_estimates_back_to_the_same_model(tmp_path, to):
     assert_same(robomdp.estimate(done.out), robomdp.estimate(tmp_path / "log"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to", LOG_FORMATS)
 def test_continuous_actions_are_exported(tmp_path, to):
     rows = cart()

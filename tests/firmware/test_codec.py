@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,6 +37,7 @@ def test_frames_survive_any_noise_between_them_and_any_cutting(sent, piece):
     assert found == [(codec.VERSION, *message) for _, message in sent]
 
 
+@pytest.mark.slow
 def test_no_damaged_frame_is_accepted_and_the_next_whole_one_always_is():
     assert damage_trial(20_000, seed=0) == (0, 0)
 

@@ -20,6 +20,8 @@ from robomdp.robots.hardware.driver import ServoRange, connect
 from robomdp.robots.hardware.setup.flash import flash
 from tests.boards import eventually, quick_config
 
+pytestmark = pytest.mark.slow
+
 SOURCES = sorted(Path(firmware.__file__).parent.glob("*.py"))
 STAND_INS = Path(__file__).parent / "stand_ins"
 

@@ -46,6 +46,7 @@ def simulated_walk(config):
     return ticks, np.hypot(*rows[-1].channels["pose"][0, :2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "simulation", [{}, {"lag_scale": 5}, {"mass_scale": 8}, {"friction": 0.05}], ids=str
 )

@@ -64,6 +64,7 @@ def height_m(device):
     return device.snapshot().pose[2]
 
 
+@pytest.mark.slow
 def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_agrees(world, device):
     with open_world(None, settings()) as simulated:
         simulated.reset([0])
@@ -84,6 +85,7 @@ def test_it_walks_as_far_as_in_simulation_in_the_same_states_and_odometry_agrees
     assert height_m(device) == pytest.approx(BELLY_M, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ["simulated", "virtual"])
 def test_lying_on_its_belly_is_a_fall_that_contacts_alone_show(robot, device):
     with open_world(device.port if robot == "virtual" else None, settings(), "joints") as world:
@@ -94,6 +96,7 @@ def test_lying_on_its_belly_is_a_fall_that_contacts_alone_show(robot, device):
     assert falls[-1]
 
 
+@pytest.mark.slow
 def test_an_episode_survives_a_cable_that_does_everything_wrong(device, task):
     for fault, share in {
         "lost": 0.1,
@@ -110,6 +113,7 @@ def test_an_episode_survives_a_cable_that_does_everything_wrong(device, task):
         assert robot.link_counts().retries > 0
 
 
+@pytest.mark.slow
 def test_a_link_that_turns_slow_marks_steps_late(world, device):
     world.reset([0])
     device.inject("latency", 0.04)
@@ -117,6 +121,7 @@ def test_a_link_that_turns_slow_marks_steps_late(world, device):
     device.inject("latency", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "value", "message"),
     [
@@ -151,6 +156,7 @@ def test_a_fault_is_named_logs_no_broken_step_and_holds_until_a_reset(
     assert len(done) == 1 or fault in ("battery", "stall")  # under which the servos still work
 
 
+@pytest.mark.slow
 def test_unplugging_ends_the_episode_and_a_reset_connects_again(task):
     device = VirtualDevice(task.config, pty=False)  # a pty cannot be plugged in again
     with closing(VirtualRobot(device, task.config, task.body)) as robot:
@@ -163,6 +169,7 @@ def test_unplugging_ends_the_episode_and_a_reset_connects_again(task):
         assert walk(world, 1)[0].channels["contacts"].any()
 
 
+@pytest.mark.slow
 def test_a_board_with_an_imu_and_feedback_reports_them():
     sensing = {"angles": "measured", "orientation": "measured"}
     with open_world("virtual", settings() | {"sensing": sensing}, "joints") as world:
@@ -173,6 +180,7 @@ def test_a_board_with_an_imu_and_feedback_reports_them():
     assert -0.1 < state[-2] < -0.03
 
 
+@pytest.mark.slow
 def test_after_kill_9_of_the_host_the_board_lies_down_by_itself(device):
     program = f"import robomdp; robomdp.run('tripod', robot={device.port!r}, config={settings()})"
     with subprocess.Popen([sys.executable, "-c", program]) as host:
@@ -182,6 +190,7 @@ def test_after_kill_9_of_the_host_the_board_lies_down_by_itself(device):
     assert height_m(device) == pytest.approx(BELLY_M, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_command_serves_a_port_that_needs_no_calibration_and_dies_with_it(command):
     line = [sys.executable, "-m", "robomdp", "robot", "virtual", "--json", "--fault", "battery"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:

@@ -22,6 +22,7 @@ def test_the_tripods_calculated_motion_is_a_stride_in_two_steps():
     assert turning.ideal["turn"] == pytest.approx(0.3 / 0.4, rel=0.02)
 
 
+@pytest.mark.slow
 def test_geometry_alone_matches_the_learned_walk_on_flat_ground(walked):
     geometry, tripod = (baseline.trial for baseline in walked[1].baselines)
     assert geometry.discounted_return == pytest.approx(walked[1].trial.discounted_return, rel=0.04)
@@ -39,6 +40,7 @@ def test_the_fast_tripod_goes_three_times_as_fast(robot):
     assert (fast.speed > 3 * 0.15, fast.falls) == (True, 0)
 
 
+@pytest.mark.slow
 def test_hardware_takes_no_step_for_a_baseline(tmp_path, hardware):
     operator = ScriptedOperator()
     learned = learn(tmp_path, 10, trial_steps=None, observer=operator)
@@ -70,6 +72,7 @@ def test_only_the_motion_that_the_reward_asks_for_is_a_walk(config, forward, tur
     assert makes_progress(described(config), terms) is walks
 
 
+@pytest.mark.slow
 def test_with_two_disabled_legs_the_command_says_that_it_found_no_walk(tmp_path):
     config = tmp_path / "dead.toml"
     config.write_text('[simulation]\ndisabled_legs = ["left_middle", "right_middle"]')
@@ -81,12 +84,14 @@ def test_with_two_disabled_legs_the_command_says_that_it_found_no_walk(tmp_path)
     assert "No walk was found" in (tmp_path / "dead/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_advice_for_two_disabled_legs_finds_a_walk(tmp_path):
     dead = {"simulation": {"disabled_legs": ["left_middle", "right_middle"]}}
     config = dead | {"reward": {"min_feet_down": 2}}
     assert learn(tmp_path, 150, config=config, trial_steps=100).walks
 
 
+@pytest.mark.slow
 def test_the_turning_task_is_reported_by_its_turning_rate(tmp_path):
     line = "learn --robot mujoco --config turn --steps 40 --trial-steps 50 --seed 0 --out"
     shown = as_json(*line.split(), tmp_path)
@@ -98,6 +103,7 @@ def test_the_turning_task_is_reported_by_its_turning_rate(tmp_path):
     assert "m/s forward" not in page
 
 
+@pytest.mark.slow
 def test_the_result_prints_its_trial_beside_the_baselines(walked):
     _, learned = walked
     for shown in (repr(learned), learned._repr_html_()):

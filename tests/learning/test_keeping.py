@@ -53,6 +53,7 @@ def assert_same_policy(folder, original):
     assert np.array_equal(ours.R, theirs.R)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), RobotError("The supply sagged.")])
 @pytest.mark.parametrize("step", [1, 15, 30, 80], ids=["at once", "round", "trial", "second trial"])
 def test_a_stopped_resume_leaves_the_kept_policy(tmp_path, tried, monkeypatch, failure, step):
@@ -69,6 +70,7 @@ class Killed(BaseException):
     """No handler of `learn` catches it."""
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_loses_nothing(tmp_path, tried, monkeypatch):
     spoil_fits(monkeypatch)
     rename = Path.replace
@@ -99,6 +101,7 @@ def test_a_kill_between_the_model_and_the_policy_is_repaired(tmp_path, tried, wa
     assert_same_policy(tmp_path, tried)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("age", ["today's", "version 1", "without checkpoints"])
 def test_a_worse_resume_keeps_the_policy_and_logs_its_trials_apart(
     tmp_path, tried, monkeypatch, age
@@ -122,6 +125,7 @@ def test_a_worse_resume_keeps_the_policy_and_logs_its_trials_apart(
     assert sum(len(read_log(path)) for path in tmp_path.glob("trial/**/*.arrows")) == 150
 
 
+@pytest.mark.slow
 def test_a_better_resume_replaces_the_policy_and_its_trial(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         spoil_fits(patch)
@@ -132,6 +136,7 @@ def test_a_better_resume_replaces_the_policy_and_its_trial(tmp_path, monkeypatch
     assert len(read_log(tmp_path / "trial")) == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trial_steps", [0, 10])
 def test_a_run_with_no_full_trial_leaves_the_best_for_the_next(
     tmp_path, tried, monkeypatch, trial_steps
@@ -146,6 +151,7 @@ def test_a_run_with_no_full_trial_leaves_the_best_for_the_next(
     assert_same_policy(tmp_path, tried)
 
 
+@pytest.mark.slow
 def test_a_policy_seen_to_walk_in_a_round_survives_a_stop(tmp_path, walked, monkeypatch):
     shutil.copytree(walked[0] / "log", tmp_path / "log")
     spoil_fits(monkeypatch, after_steps=250)
@@ -159,6 +165,7 @@ def test_a_policy_seen_to_walk_in_a_round_survives_a_stop(tmp_path, walked, monk
     assert robomdp.load_model(tmp_path / "model.npz").n_transitions == 250
 
 
+@pytest.mark.slow
 def test_discarding_the_kept_policys_trial_does_not_lose_it(tmp_path, hardware, monkeypatch):
     first = learn(tmp_path, 40, trial_steps=None, observer=ScriptedOperator())
     spoil_fits(monkeypatch)
@@ -197,6 +204,7 @@ def choice(path, learned, rivals, *outcomes):
         return trials.choose(latest).summary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("had_trial", "returns", "winner"),
     [(False, (2, 1, 2.1, 1), 2), (False, (2, 1, 3, 3.1), 3), (True, (2, 2.01, 2.1, 1), 2.1)],

@@ -71,11 +71,13 @@ def test_solving_the_saved_model_gives_the_saved_forecast(walked):
     assert model.start @ robomdp.solve(model).values == pytest.approx(forecast, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["backward", "turn"])
 def test_the_same_settings_learn_other_tasks(tmp_path, config):
     assert earned(learn(tmp_path, 80, config=config).policy, config) > 0.9 * TRIPOD_RETURN
 
 
+@pytest.mark.slow
 def test_it_walks_with_a_limp_leg_and_earns_its_predicted_return(tmp_path, walked):
     limping = {"simulation": {"disabled_legs": ["left_middle"], "friction": 0.9}}
     policy = learn(tmp_path, 150, config=limping, prior=walked[1].model).policy
@@ -83,6 +85,7 @@ def test_it_walks_with_a_limp_leg_and_earns_its_predicted_return(tmp_path, walke
     assert earned(policy, limping) == pytest.approx(policy.predicted_return, rel=0.25)
 
 
+@pytest.mark.slow
 def test_it_learns_on_four_legs_with_no_mirror_and_no_contacts(tmp_path):
     legs = robomdp.load_config().body.legs
     kept = ["left_front", "left_rear", "right_middle", "right_rear"]
@@ -96,6 +99,7 @@ def test_it_learns_on_four_legs_with_no_mirror_and_no_contacts(tmp_path):
     assert earned(learn(tmp_path, 80, config=config).policy, config) > earned("random", config)
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run_also_through_a_server(tmp_path, serve):
     here = learn(tmp_path / "here", 30)
     there = learn(tmp_path / "there", 30, robot=serve("mujoco").url)
@@ -103,6 +107,7 @@ def test_a_seed_repeats_a_run_also_through_a_server(tmp_path, serve):
     assert here.policy.predicted_return == there.policy.predicted_return
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), RobotError("The supply sagged.")])
 def test_a_stopped_run_leaves_all_it_learned_and_resumes(tmp_path, failure):
     with pytest.raises(type(failure)):
@@ -112,12 +117,14 @@ def test_a_stopped_run_leaves_all_it_learned_and_resumes(tmp_path, failure):
     assert [point.steps for point in learn(tmp_path, 10).curve] == [10, 14, 24]
 
 
+@pytest.mark.slow
 def test_a_discarded_episode_leaves_the_model(tmp_path, hardware):
     operator = ScriptedOperator(discard_at=14)
     assert learn(tmp_path, 20, observer=operator).model.n_transitions == 20
     assert operator.steps == 24
 
 
+@pytest.mark.slow
 def test_a_discarded_trial_leaves_the_policy_untried(tmp_path, hardware):
     assert (
         learn(tmp_path, 10, trial_steps=None, observer=ScriptedOperator(discard_at=12)).trial
@@ -125,6 +132,7 @@ def test_a_discarded_trial_leaves_the_policy_untried(tmp_path, hardware):
     )
 
 
+@pytest.mark.slow
 def test_hardware_is_never_fitted_in_mid_episode_and_its_trial_is_short(
     tmp_path, hardware, monkeypatch
 ):
@@ -145,11 +153,13 @@ def test_a_good_prior_walks_at_once(tmp_path, walked):
     assert earned(learn(tmp_path, 30, prior=walked[0] / "model.npz").policy) > TRIPOD_RETURN
 
 
+@pytest.mark.slow
 def test_counts_overrule_a_prior_that_wants_the_opposite(tmp_path, walked):
     learned = learn(tmp_path, 150, config="backward", prior=walked[1].model)
     assert earned(learned.policy, "backward") > 0.9 * TRIPOD_RETURN
 
 
+@pytest.mark.slow
 def test_a_model_on_a_grid_serves_as_a_prior(tmp_path, walked):
     """Its rows have few counts, so any one run of 30 steps is a matter of luck."""
     prior = robomdp.estimate(walked[0] / "log")
@@ -163,6 +173,7 @@ def test_a_model_that_was_made_otherwise_is_not_replaced(tmp_path, walked):
         learn(tmp_path, 10)
 
 
+@pytest.mark.slow
 def test_late_steps_alone_are_refused_and_a_later_run_goes_on(tmp_path, monkeypatch):
     with monkeypatch.context() as slow:
         slow.setattr("robomdp.runtime.local_world.LATE_FACTOR", 0)
@@ -190,6 +201,7 @@ def test_bad_requests_are_refused_before_anything_moves(tmp_path, walked):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [1, 40])
 def test_the_command_ends_with_a_trial_and_a_page(tmp_path, steps):
     line = f"learn --robot mujoco --steps {steps} --trial-steps 20 --seed 0 --out"
@@ -198,6 +210,7 @@ def test_the_command_ends_with_a_trial_and_a_page(tmp_path, steps):
     assert "Learning curve" in (tmp_path / shown["report"]).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_without_its_page_the_command_loads_no_plotting_or_compiler(command, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     line = "learn --robot mujoco --steps 10 --trial-steps 5 --out walk --seed 0 --no-report --json"

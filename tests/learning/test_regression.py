@@ -53,6 +53,7 @@ def test_a_lopsided_body_has_no_mirror():
     assert walk([0], {"body": {"legs": legs}})[0].mirror is None
 
 
+@pytest.mark.slow
 def test_the_data_decides_what_the_mirror_is_worth():
     space, rows, walking = fitted()
     one_sided = replace(rows, reward=rows.action // 4 - rows.action % 4.0)  # tripod a against b

@@ -13,6 +13,8 @@ from tests.learning.test_keeping import RELEASED
 from tests.pretend import PORT, pretend_hardware
 from tests.reading import read_log
 
+pytestmark = pytest.mark.slow
+
 
 def heavier(folder):
     """The default config, with the URDF's masses times 8."""

@@ -69,6 +69,7 @@ def test_channels_do_not_change_the_model(tmp_path):
     assert_same(robomdp.estimate(tmp_path / "full"), robomdp.estimate(tmp_path / "plain"))
 
 
+@pytest.mark.slow
 def test_estimate_does_not_hold_the_channels_in_memory(tmp_path):
     angles = np.ones((100, 100, 18), np.float32)
     with Recorder(tmp_path, HEADER) as recorder:

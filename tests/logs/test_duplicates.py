@@ -81,6 +81,12 @@ def test_the_two_parts_of_an_episode_both_count_in_either_order():
     assert_same(model, estimate((HEADER, rows)))
 
 
+def test_a_copy_that_was_split_within_an_episode_counts_once():
+    rows = cart()
+    model = estimate([(HEADER, rows[:15]), (HEADER, rows[15:]), (HEADER, rows)])
+    assert model.n_transitions == len(rows)
+
+
 def test_rows_that_arrive_while_a_log_is_read_wait_for_the_next_update(tmp_path):
     rows = cart()
     with Recorder(tmp_path, HEADER) as recorder:
@@ -101,6 +107,7 @@ def test_an_update_is_refused_once_an_episode_of_the_model_is_discarded(tmp_path
     assert estimate(tmp_path).updated(tmp_path).left_out["steps of discarded episodes"] == 10
 
 
+@pytest.mark.slow
 def test_a_seeded_run_counts_once_however_often_and_however_long_it_is_repeated(tmp_path):
     config = {"episode": {"max_steps": 8}}
     for name, steps in [("all", 13), ("all", 20), ("all", 20), ("long", 20), ("short", 13)]:
@@ -129,6 +136,7 @@ def test_identical_episodes_all_count_where_no_shared_seed_fixes_them():
 RUNS = st.lists(st.tuples(st.integers(0, 1), st.lists(st.integers(0, 1), min_size=1, max_size=5)))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(RUNS.filter(len), RUNS)
 def test_an_episode_counts_unless_another_one_extends_it(first, later):
@@ -190,6 +198,7 @@ def test_an_environment_that_ignores_its_seed_loses_no_episode(tmp_path):
     assert "the seed does not fix an episode" in model.notes[0]
 
 
+@pytest.mark.slow
 def test_a_stored_model_without_ids_says_that_it_cannot_detect_duplicates(tmp_path, command):
     with pytest.warns(UserWarning, match="cannot tell"):
         model = load_model(STORED / "model.npz").updated(STORED / "log")
@@ -239,6 +248,7 @@ def test_a_copy_of_a_table_with_episode_ids_counts_once(tmp_path, column, keywor
     assert estimate(tmp_path, **keywords).n_transitions == 4
 
 
+@pytest.mark.slow
 def test_damage_that_the_first_pass_does_not_verify_is_never_misread(tmp_path):
     path = write(tmp_path, Transitions.join([episode(1, [0, 1]), episode(1, [0, 1, 1])]), SIMULATED)
     sound, expected = path.read_bytes(), estimate(tmp_path)

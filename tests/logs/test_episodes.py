@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,7 @@ from robomdp.logs.episodes import EpisodeCounter
 BATCH = st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1, max_size=12)
 
 
+@pytest.mark.slow
 @given(st.lists(BATCH, max_size=4))
 def test_episodes_are_numbered_as_a_plain_loop_would(batches):
     counter, under_way, episodes = EpisodeCounter(), {}, 0

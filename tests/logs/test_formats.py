@@ -139,6 +139,7 @@ def test_a_d4rl_terminal_never_points_at_the_next_episode(tmp_path):
     assert list(outcomes(estimate(tmp_path / "new.npz"))) == [(s, 0, s + 10) for s in range(6)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data_format"),
     [("FrozenLake-v1", "hdf5"), ("Blackjack-v1", "arrow"), ("CartPole-v1", "parquet")],
@@ -194,6 +195,7 @@ def test_rows_as_dicts_may_hold_arrays_of_any_shape():
     assert outcomes(estimate(rows)) == {((1, 0, 0, 1), 0, (2, 0, 0, 2)): 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["table.npz", "table.parquet", "table.csv.gz"])
 def test_no_flipped_byte_in_a_table_gives_a_traceback(tmp_path, name):
     table = {"state": np.arange(60) % 3}

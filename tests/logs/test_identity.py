@@ -85,6 +85,7 @@ def test_a_model_takes_another_robot_only_on_request_and_then_keeps_it(mixed, tm
     assert robomdp.compare([first, second], dead).transitions == (30, 20)
 
 
+@pytest.mark.slow
 def test_the_commands_and_recipes_choose_or_pool(mixed, tmp_path, command):
     name = open_log(mixed)[0].header.robot_identity.name
     (tmp_path / "recipe.toml").write_text("pool = true")
@@ -173,6 +174,7 @@ def test_an_old_log_without_a_serial_number_joins_the_only_device_that_fits(tmp_
         estimate(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     ["estimate L --out L/model.npz", "solve L/model.npz --discount 0.9 --out L/log/../policy.npz"],
@@ -185,6 +187,7 @@ def test_out_does_not_replace_what_learn_has_saved(tmp_path, command, line):
         assert (folder / name).read_bytes() == (STORED / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_out_does_not_replace_a_checkpoint(tmp_path, command):
     folder = shutil.copytree(STORED, tmp_path / "L")
     (checkpoint := folder / "checkpoints" / "40-a7bf00d3").mkdir(parents=True)
@@ -194,6 +197,7 @@ def test_out_does_not_replace_a_checkpoint(tmp_path, command):
     assert model.read_bytes() == (STORED / "model.npz").read_bytes()
 
 
+@pytest.mark.slow
 def test_exports_of_different_robots_are_pooled_only_on_request(tmp_path):
     for seed, (name, friction) in enumerate([("a", 0.8), ("b", 0.8), ("icy", 0.1)]):
         config = {"simulation": {"friction": friction}}

@@ -77,6 +77,7 @@ def test_a_log_goes_out_and_comes_back_through_a_new_format(register, tmp_path):
         robomdp.export(tmp_path / "log", "col", tmp_path / "out.col")
 
 
+@pytest.mark.slow
 def test_the_help_lists_every_format(command):
     importing = " ".join(command("estimate", "--help").stdout.split())
     exporting = command("export", "--help").stdout

@@ -153,6 +153,7 @@ threading.Event().wait(60)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 def test_rows_survive_when_their_writer_is_interrupted_or_killed(tmp_path, signal_number):
     """Ctrl-C loses nothing, even with no `close`. A kill loses nothing that the timer wrote."""
@@ -181,6 +182,7 @@ with Recorder(sys.argv[1], HEADER) as recorder:
 """
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_tail_is_written_loses_nothing(tmp_path):
     child = subprocess.run([sys.executable, "-c", IMPATIENT_WRITER, tmp_path], capture_output=True)
     assert b"KeyboardInterrupt" in child.stderr

@@ -160,6 +160,7 @@ def test_an_uneven_clock_matters_only_if_it_is_named():
         estimate(table, time="time")
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([None, 3]), st.integers(0, 2))
 def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):

@@ -11,6 +11,8 @@ from robomdp.errors import ModelError
 from robomdp.mdp import evaluate, solve
 from tests.mdp import oracles
 
+pytestmark = pytest.mark.slow
+
 quick = settings(max_examples=80, derandomize=True, deadline=None)
 methods = st.sampled_from(["auto", "value_iteration", "policy_iteration"])
 # The accuracy of the floating-point linear program itself.

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 LOOPS = """
 from robomdp.mdp.solvers.compiled import INTERPRETED_WORK, CompiledLoop, jit
 

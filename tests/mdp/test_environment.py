@@ -30,6 +30,7 @@ def test_an_unknown_state_truncates():
     assert env.step(0)[:4] == (1, 1, False, True)
 
 
+@pytest.mark.slow
 def test_a_logged_model_is_estimated_close_to_the_truth(tmp_path):
     truth = examples.student()
     with robomdp.LogTransitions(FiniteEnv(truth, max_steps=10), tmp_path) as env:

@@ -35,6 +35,7 @@ def test_truncation_is_bootstrapped_and_termination_is_not(learn):
     assert learn(ending, discount=0.9, steps=50).values == {0: 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learn", [monte_carlo, td_zero])
 @pytest.mark.parametrize("max_steps", [None, 6])
 def test_a_policys_values_are_learned(learn, max_steps):
@@ -44,6 +45,7 @@ def test_a_policys_values_are_learned(learn, max_steps):
     assert learned.values == pytest.approx(dict(enumerate(exact.values[:4])), abs=0.7)
 
 
+@pytest.mark.slow
 def test_q_learning_finds_the_optimum_and_sarsa_the_cost_of_exploring():
     mdp = examples.student()
     env = FiniteEnv(mdp)

@@ -61,6 +61,7 @@ def either_elimination(request, monkeypatch):
         monkeypatch.setattr(elimination, "MOST_DENSE", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "outward"), [(101, 0.7), (1001, 0.7), (20_001, 0.503)])
 def test_two_wells_share_the_time_equally(size, outward):
     P = walk(size, outward)
@@ -96,6 +97,7 @@ def two_blocks(size, escape):
     return MarkovChain(sparse.kron(between, block, format="csr"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("escape", [1e-2, 1e-6, 1e-9, 1e-12, 1e-15, 1e-30])
 def test_well_connected_blocks_are_weighed_by_their_rare_escapes(escape):
     shares = two_blocks(300, escape).stationary_distribution()
@@ -146,6 +148,7 @@ def test_the_gain_of_two_wells_is_the_mean_of_both():
     assert found.value(0) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("eliminated", [0, 500])
 def test_long_run_shares_match_rational_arithmetic(either_elimination, eliminated, monkeypatch):
     monkeypatch.setattr(stationary, "ALWAYS_ELIMINATED", eliminated)
@@ -168,6 +171,7 @@ def error_of(found):
     return max(oracles.exact_error(found.gains, truth * scale), (truth - earned).max() * scale)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("criterion", "terminal"), [("average", ()), ("total", (0,))])
 def test_a_fixed_policy_is_always_evaluated_within_its_bound(
     either_elimination, criterion, terminal, monkeypatch
@@ -186,6 +190,7 @@ def test_a_fixed_policy_is_always_evaluated_within_its_bound(
         assert error_of(found) <= found.error_bound + 1e-60 < 1e-11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("criterion", "terminal"), [("average", ()), ("total", (0,))])
 def test_a_model_with_choices_is_solved_within_its_bound_or_refused(criterion, terminal):
     solved = 0

@@ -65,6 +65,7 @@ def test_a_cycle_whose_rewards_cancel_has_no_total():
         solve(FiniteMDP.from_outcomes(moves), 1)
 
 
+@pytest.mark.slow
 def test_a_total_has_an_error_bound_even_if_termination_can_be_delayed_at_no_cost():
     room = ["." * 24] * 24
     mdp = examples.slippery_grid([*room, "#" * 11 + "P.P" + "#" * 10, "#" * 12 + "G"], step=0)
@@ -186,6 +187,7 @@ def assert_fixed_point(P, R, discount, best):
     assert np.abs(best.q - q).max() < 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wiring", [anywhere, nearby, onward])
 def test_large_models_need_few_sweeps_and_any_number_of_threads(wiring, monkeypatch):
     P, R = sparse_model(wiring, 4_000)
@@ -227,6 +229,7 @@ def test_a_warm_start_from_the_answer_takes_one_sweep():
     assert solve(mdp, 0.99, initial_values=solve(mdp, 0.99, 1e-9).values).iterations == 1
 
 
+@pytest.mark.slow
 def test_small_models_load_no_compiler_or_sparse_library_and_get_the_compiled_answer():
     solves = "[solve(examples.forest(n), 0.9).values.tolist() for n in (5, 70)]"
     loaded = "bool({'numba', 'scipy.sparse'} & set(sys.modules))"

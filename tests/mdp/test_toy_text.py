@@ -9,6 +9,7 @@ from robomdp import FiniteMDP, LogTransitions
 from robomdp.errors import ModelError
 
 
+@pytest.mark.slow
 def test_a_fickle_passenger_is_refused_and_rain_is_not():
     with pytest.raises(ModelError, match="does not describe it.*fickle_passenger=False"):
         FiniteMDP.from_gymnasium(TaxiEnv(fickle_passenger=True))

@@ -18,6 +18,7 @@ from tests.onboarding.scrambling import scrambled
 from tests.robots.hardware.chica_files import written
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ["CAD export: mm, y up, placeholders", "two joints a leg", "dog"],
@@ -47,6 +48,7 @@ def test_strides_grow_with_length_and_feet_stiffen_with_weight(quick_init):
     assert ratios == pytest.approx([2, 2, 4, 16], rel=0.08)
 
 
+@pytest.mark.slow
 def test_feet_that_stand_close_together_do_not_step_into_each_other(quick_init):
     crowded = Walker(mirrored((0.05, 0.05, 90), (0, 0.05, 90), (-0.05, 0.05, 90)), BENT)
     config = robomdp.load_config(quick_init(crowded.urdf())[0].config)
@@ -70,6 +72,7 @@ def test_a_chica_file_gives_bus_servos_its_body_but_no_pulses_or_cut_offs(quick_
     assert robomdp.load_config(result.config).hardware.min_voltage_v == 9
 
 
+@pytest.mark.slow
 def test_hardware_brings_its_servos_and_says_when_they_are_too_weak(quick_init):
     result, _ = quick_init(ANT.urdf(), hardware="dynamixel-ax")
     config = robomdp.load_config(result.config)
@@ -150,6 +153,7 @@ MEASUREMENTS = (
 )
 
 
+@pytest.mark.slow
 def test_measurements_give_a_config_that_walks_on_the_virtual_robot(command, tmp_path, monkeypatch):
     hurry(monkeypatch, settling=True)
     done = command("init", *MEASUREMENTS, "--hardware", "servo2040", "--out", "my.toml", "--json")
@@ -159,6 +163,7 @@ def test_measurements_give_a_config_that_walks_on_the_virtual_robot(command, tmp
     assert robomdp.run("tripod", robot="virtual", config=patient, steps=4).speed > 0.02
 
 
+@pytest.mark.slow
 def test_a_body_too_heavy_to_walk_exits_with_status_1(tmp_path):
     line = ["init", *MEASUREMENTS, "--hardware", "feetech", "--mass", "25", "--out"]
     done = CliRunner().invoke(app, [*line, str(tmp_path / "my.toml")], catch_exceptions=False)

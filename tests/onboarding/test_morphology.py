@@ -28,6 +28,7 @@ def test_the_bundled_body_gives_the_bundled_legs_and_needs_no_copy(quick_init):
     assert body.joint_names == BUNDLED.joint_names
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(SEEDS, st.sampled_from(["ant: head, jaws and tail, y forward", "dog", "radial, six legs"]))
 def test_a_scrambled_body_has_the_same_legs_and_stands_the_same(quick_init, seed, name):
@@ -38,6 +39,7 @@ def test_a_scrambled_body_has_the_same_legs_and_stands_the_same(quick_init, seed
     np.testing.assert_allclose(np.abs(body.stand_rad), np.abs(plain.stand_rad), atol=1e-3)
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(SEEDS, st.sampled_from(list(Rotation.create_group("O"))))
 def test_up_and_forward_are_found_along_any_axes(quick_init, seed, turn):

@@ -48,12 +48,14 @@ def test_user_text_is_escaped_and_the_page_is_self_contained(tmp_path):
     assert {names[0], "$x^{ 待  $"} <= set(page.figures["Transitions"])
 
 
+@pytest.mark.slow
 def test_a_large_model_shows_its_most_visited_states(tmp_path):
     write_page(tmp_path / "page.html", robomdp.check(walk(noise(2000)), reward=""))
     assert "the 30 most visited states" in Page(tmp_path / "page.html").text
     assert (tmp_path / "page.html").stat().st_size < 1_000_000
 
 
+@pytest.mark.slow
 def test_a_robot_log_gets_a_footfall_diagram(tmp_path):
     robomdp.run("tripod", steps=30, seed=0, log=tmp_path / "log")
     write_page(tmp_path / "page.html", robomdp.check(tmp_path / "log"))
@@ -88,6 +90,7 @@ def test_a_markov_model_lies_on_the_diagonal_although_later_actions_are_random(t
     assert returns.predicted.min() > -0.02  # no reward is negative
 
 
+@pytest.mark.slow
 def test_a_termination_is_not_drawn_as_a_self_loop(tmp_path):
     found = played("Blackjack-v1", 1000, tmp_path / "log")
     assert not found.figure_data.transitions.diagonal().any()  # a card always changes the hand

@@ -79,6 +79,7 @@ def test_the_order_of_the_legs_in_the_config_changes_nothing():
     assert backward == pytest.approx(speed("tripod"), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gait", GAITS)
 def test_distances_are_those_of_a_run_at_1_khz_and_of_pybullet(gait):
     assert speed(gait) == pytest.approx(speed(gait, simulation={"mujoco_step_s": 0.001}), rel=0.05)

@@ -27,6 +27,7 @@ def test_only_the_ticks_that_are_read_count_and_the_state_is_the_last_reading():
     np.testing.assert_allclose(readings["angles"][0, -1], 0.13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gait", ["tripod", "ripple"])
 def test_odometry_from_sparse_readings_follows_servos_that_are_slower_than_believed(tmp_path, gait):
     config = {"extends": "dynamixel-ax", "simulation": {"lag_scale": 2}}

@@ -25,6 +25,7 @@ def walk(world, seeds, actions=ACTIONS):
     return type(rows[0]).join(rows)
 
 
+@pytest.mark.slow
 def test_a_trajectory_is_the_same_whatever_ran_before_or_beside_it(engine):
     with open_world(engine) as alone, open_world(engine, count=3) as crowd:
         first = walk(alone, [7])
@@ -33,6 +34,7 @@ def test_a_trajectory_is_the_same_whatever_ran_before_or_beside_it(engine):
         assert_same_trajectory(first, walk(crowd, [1, 7, 2])[1::3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [
@@ -83,6 +85,7 @@ def test_a_disabled_leg_does_not_follow_its_targets(engine):
     assert knees == pytest.approx([0.5, 0], abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gait", "stance_steps"), [("tripod", 2), ("ripple", 4), ("wave", 10)])
 def test_a_gait_covers_a_stride_in_each_stance(engine, gait, stance_steps):
     walked = robomdp.run(gait, robot=engine, seed=0)
@@ -90,6 +93,7 @@ def test_a_gait_covers_a_stride_in_each_stance(engine, gait, stance_steps):
     assert walked.supported > 0.9
 
 
+@pytest.mark.slow
 def test_a_film_moves_and_leaves_the_run_as_it_was(engine, tmp_path, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     filmed = robomdp.run("tripod", robot=engine, steps=2, seed=0, video=tmp_path / "walk.gif")
@@ -115,6 +119,7 @@ def test_a_heavier_body_overloads_servos_that_carry_a_light_one(engine):
         assert walk(world, [0], [[0] * 18] * 5).channels["pose"][-1, 2] < 0.095
 
 
+@pytest.mark.slow
 def test_on_rough_ground_the_body_rides_the_bumps_and_repeats_its_path(engine):
     with open_world(engine, "rough") as world:
         gait = world.description.gaits["tripod"] * 5

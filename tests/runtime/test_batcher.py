@@ -35,6 +35,7 @@ def assert_same_as_one_robot(folder, policy, robots, episodes, steps, actions="f
     return played[0]
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(
     policy=st.sampled_from([("random", "feet"), ("random", "joints"), ("wave", "wave")]),

@@ -126,6 +126,7 @@ def test_a_vector_environment_returns_its_last_step_and_does_not_reset_itself():
     envs.close()
 
 
+@pytest.mark.slow
 def test_the_limit_outlives_clients_and_rollouts(serve, robots):
     url = serve(PORT, ROOM).url
     with robomdp.Client(url) as client:
@@ -187,6 +188,7 @@ def test_steps_that_fail_at_their_end_count_too(robots, monkeypatch):
         assert robots[0].distance_m < LIMIT_M + STRIDE_M
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(actions=st.lists(st.integers(0, 15), min_size=1, max_size=4), stops=st.booleans())
 @example(actions=[13, 6], stops=False)  # these travel only as the robot stands up

@@ -17,6 +17,8 @@ from robomdp.runtime.observers import Operator
 from tests.boards import eventually, hurry, settings
 from tests.reading import read_log
 
+pytestmark = pytest.mark.slow
+
 SMALL_ROOM = settings(max_distance_m=0.16)  # no whole number of half strides, which are 0.03 m
 
 

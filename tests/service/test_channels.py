@@ -54,6 +54,7 @@ def walk(robot, config, count, log, actions="feet"):
     return read_log(log)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "actions"), [(1, "feet"), (3, "feet"), (2, "joints")])
 def test_local_client_and_server_logs_hold_the_same_channels(
     serve, all_channels, tmp_path, count, actions
@@ -97,6 +98,7 @@ def test_plain_and_packed_replies_can_be_read_as_the_proto_file_says(serve, all_
     assert packed.stepped == pb.Stepped(packed=expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [
@@ -158,6 +160,7 @@ def test_a_task_without_commands_refuses_one(serve):
         world.set_commands([0.1, 0, 0])
 
 
+@pytest.mark.slow
 def test_the_largest_batch_may_send_replies_past_grpcs_default_limit(serve, all_channels):
     config = all_channels | {"timing": {"ticks_per_step": 50}}
     count = limits.MAX_ROBOTS_PER_WORLD
@@ -191,6 +194,7 @@ def test_a_full_queue_of_channels_is_written_before_more_steps_are_taken(
         assert len(read_log(tmp_path)) == 2
 
 
+@pytest.mark.slow
 def test_a_rollout_logs_the_channels_too(serve, all_channels, tmp_path):
     with robomdp.Client(serve("mujoco", all_channels, tmp_path / "server").url) as client:
         client.rollout(steps=5, seed=0)

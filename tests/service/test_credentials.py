@@ -60,6 +60,7 @@ def describe(url):
         return client.describe()
 
 
+@pytest.mark.slow
 def test_two_commands_reach_a_server_with_keys_and_the_token_shows_nowhere(tmp_path, command):
     line = "-m robomdp serve --robot mujoco --listen 127.0.0.1:0 --keys keys --log log --json"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
@@ -88,6 +89,7 @@ def test_keys_are_private_reused_and_valid_in_any_year(keys, tmp_path):
     assert certificate.not_valid_after_utc.year == 9999
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("file")
 def test_credentials_serve_under_any_name_and_do_not_hinder_a_plain_server(url, serve):
     for robot in (url, url.replace("127.0.0.1", "localhost"), serve("mujoco").url):
@@ -108,11 +110,13 @@ for _ in range(12):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("file")
 def test_a_client_may_fork_as_soon_as_it_has_closed_as_async_vector_envs_do(url):
     assert subprocess.run([sys.executable, "-c", FORKER, url], timeout=120).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_client_of_a_server_without_tls_may_fork_too(serve):
     line = [sys.executable, "-c", FORKER, serve("mujoco").url]
     assert subprocess.run(line, timeout=120).returncode == 0
@@ -200,6 +204,7 @@ def serve_hardware(serve, monkeypatch):
     return lambda: serve(PORT, "servo2040").url
 
 
+@pytest.mark.slow
 def test_hardware_obeys_only_the_user_who_serves_it(serve_hardware, serve, tmp_path, monkeypatch):
     urls = [serve_hardware(), serve_hardware(), serve("mujoco").url]
     assert [describe(url).is_hardware for url in urls] == [True, True, False]
@@ -245,6 +250,7 @@ def test_servers_that_start_together_agree_on_their_keys(tmp_path, monkeypatch):
     assert len(list((tmp_path / "keys").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_no_token_reaches_a_server_that_cannot_prove_the_certificate(url, serve, monkeypatch):
     ours, heard = server_credentials(credentials.own_keys()), []
     intercept = AdmissionInterceptor.intercept_service

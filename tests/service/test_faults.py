@@ -12,6 +12,7 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -28,6 +29,8 @@ from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
 from tests.boards import eventually, hurry, quick_config, settings
 from tests.reading import read_log
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +89,8 @@ def files_limited_to(size):
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
     try:
-        yield
+        with patch.object(sys, "dont_write_bytecode", True):  # or a .pyc file might be cut short
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 

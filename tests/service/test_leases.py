@@ -56,6 +56,7 @@ def room_for():
         yield start
 
 
+@pytest.mark.slow
 def test_a_stop_by_anyone_ends_a_quiet_clients_hold(robots, serve, tmp_path):
     url = serve(PORT, "servo2040", tmp_path).url
     with open_world(url) as holder, robomdp.Client(url) as other:
@@ -90,6 +91,7 @@ def test_a_stopped_client_that_resets_first_keeps_the_robot(robots, serve):
             open_world(url)
 
 
+@pytest.mark.slow
 def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serve, idle):
     url = serve(PORT, "servo2040").url
     with open_world(url) as holder:
@@ -106,6 +108,7 @@ def test_an_idle_client_loses_the_robot_only_to_one_that_can_use_it(robots, serv
         holder.reset([0])
 
 
+@pytest.mark.slow
 def test_nobody_takes_a_robot_that_is_being_carried(robots, serve, idle):
     url = serve(PORT, "servo2040").url
 
@@ -126,6 +129,7 @@ def test_nobody_takes_a_robot_that_is_being_carried(robots, serve, idle):
     assert robomdp.run(robot=url, steps=2, log=False, observer=Owner()).steps == 2
 
 
+@pytest.mark.slow
 def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve, idle):
     url = serve(PORT, "servo2040").url
     with open_world(url) as holder, robomdp.Client(url) as other:
@@ -141,6 +145,7 @@ def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve, idle):
             holder.stop_for_carrying()
 
 
+@pytest.mark.slow
 def test_a_server_that_was_suspended_with_no_client_serves_the_next(tmp_path):
     config = "extends = 'servo2040'\nhardware = {gentle_speed_rad_s = 6.0, max_silence_s = 2.0}"
     (tmp_path / "my.toml").write_text(config)
@@ -159,6 +164,7 @@ def test_a_server_that_was_suspended_with_no_client_serves_the_next(tmp_path):
             server.terminate()
 
 
+@pytest.mark.slow
 def test_32_idle_streams_leave_room_in_a_simulator(serve):
     url = serve("mujoco").url
     with ExitStack() as stack:
@@ -246,6 +252,7 @@ def test_a_budget_that_holds_no_world_is_refused(memory_gib):
         Server(worlds, "127.0.0.1:0", None, None, memory_gib)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the figures were measured there")
 def test_worlds_take_no_more_memory_than_they_are_charged():
     line = [sys.executable, "-m", "benchmarks.server_memory", "--quick"]
@@ -253,6 +260,7 @@ def test_worlds_take_no_more_memory_than_they_are_charged():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators differ")
 def test_closed_worlds_give_their_memory_back(tmp_path):
     pytest.importorskip("pybullet")

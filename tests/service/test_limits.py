@@ -51,6 +51,7 @@ def array_header(size):
     return file.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("asked", "error", "message"),
     [
@@ -109,6 +110,7 @@ def test_code_that_a_policy_names_is_never_loaded(client, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_errors_name_no_folder_of_the_server(client, log, monkeypatch, caplog):
     (log / "wave").touch()
     with pytest.raises(FileError, match="Cannot write <the server's log>/wave"):

@@ -52,6 +52,7 @@ def step(*actions):
     return pb.ControlRequest(step=pb.Step(actions=actions))
 
 
+@pytest.mark.slow
 def test_the_served_description_equals_the_local_one(client):
     for actions in ("feet", "joints", "wave"):
         with open_world("mujoco", SHORT, actions) as world:
@@ -87,6 +88,7 @@ def test_bad_requests_get_errors_and_the_stream_goes_on(channel):
     assert [reply.error.type for reply in replies] == [error for _, error in requests]
 
 
+@pytest.mark.slow
 def test_clients_have_worlds_of_their_own(server, tmp_path):
     def walk(robot, name, seed):
         robomdp.run(robot=robot, config=SHORT, steps=20, seed=seed, log=tmp_path / f"{name}{seed}")
@@ -98,6 +100,7 @@ def test_clients_have_worlds_of_their_own(server, tmp_path):
         assert_same_trajectory(rows, walk("mujoco", "local", seed))
 
 
+@pytest.mark.slow
 def test_a_rollout_equals_the_local_run(client):
     assert client.rollout("ripple", epsilon=0.3, steps=25, seed=4) == robomdp.run(
         "ripple", robot="mujoco", config=SHORT, epsilon=0.3, steps=25, seed=4
@@ -120,6 +123,7 @@ def test_a_rollout_runs_no_code_and_opens_no_path(channel, client, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_stop_ends_a_rollout_and_its_steps_are_in_the_log(channel, client, tmp_path):
     replies = rpc.RobotStub(channel).Rollout(pb.RolloutRequest(episodes=10**5))
     seen = [next(replies), next(replies)]
@@ -129,6 +133,7 @@ def test_stop_ends_a_rollout_and_its_steps_are_in_the_log(channel, client, tmp_p
     assert sum(reply.episode.steps for reply in seen) == len(read_log(tmp_path / "log"))
 
 
+@pytest.mark.slow
 def test_stop_and_health_get_through_a_full_server(server, channel, client):
     release = threading.Event()
     with ExitStack() as stack:
@@ -153,6 +158,7 @@ def test_stop_and_health_get_through_a_full_server(server, channel, client):
             world.step([0])
 
 
+@pytest.mark.slow
 def test_estimated_tables_are_the_counts_of_what_was_stepped(server, channel, client, monkeypatch):
     monkeypatch.setattr(model_messages, "PIECE_BYTES", 500)
     counts, random = Counter(), np.random.default_rng(0)
@@ -219,6 +225,7 @@ def test_without_credentials_only_loopback_is_served(listen, monkeypatch):
         Server(worlds, listen, None)
 
 
+@pytest.mark.slow
 def test_the_error_names_a_server_that_has_gone(server, tmp_path):
     with open_world(server.url) as world:
         world.reset([0])

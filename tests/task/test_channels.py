@@ -152,6 +152,7 @@ def voltage_term():
     yield from appended(rewards.REWARD_TERMS, term)
 
 
+@pytest.mark.slow
 def test_a_reward_term_may_need_a_channel_that_only_some_robots_have(voltage_term):
     config = {"extends": "servo2040", "reward": {"voltage": 1}}
     with open_world("virtual", config) as world:

@@ -71,6 +71,7 @@ def test_the_reward_is_the_weighted_sum_of_the_logged_terms(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("angles", ["measured", "commanded"])
 def test_odometry_is_near_the_true_speed_but_is_not_it(tmp_path, angles):
     rows = logged(
@@ -106,6 +107,7 @@ def test_a_time_limit_truncates(tmp_path):
     assert len(set(rows.episode)) == 2
 
 
+@pytest.mark.slow
 def test_a_continuing_task_has_no_limit(tmp_path):
     rows = logged(tmp_path, steps=110, config={"episode": {"max_steps": "unlimited"}})
     assert rows.step.tolist() == list(range(110))
@@ -163,6 +165,7 @@ def test_faulty_own_code_is_named(code, name, message):
         robomdp.run(config={"features": {"mine": f"{code}:{name}"}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "cause"),
     [

@@ -18,6 +18,8 @@ from robomdp.runtime.observers import RunObserver
 from tests.boards import eventually
 from tests.reading import assert_same_trajectory, read_log
 
+pytestmark = pytest.mark.slow
+
 # Tilts this small are reached by chance, so episodes differ in length.
 UNEVEN = {"episode": {"max_steps": 6, "fall_tilt_rad": 0.025}}
 

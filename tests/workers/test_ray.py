@@ -17,7 +17,7 @@ from robomdp.runtime.observers import RunObserver
 from tests.reading import assert_same_trajectory, read_log
 from tests.robots.meshes import write_meshed_urdf
 
-pytestmark = pytest.mark.xdist_group("ray")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray")]
 SHORT = {"episode": {"max_steps": 6, "fall_tilt_rad": 0.025}}
 USER_CODE = """
 import os, ray
@@ -51,19 +51,31 @@ def private_ray():
         yield
 
 
-@pytest.fixture(scope="module")
-def address():
+def start_cluster(attempts):
+    """Now and then a node times out as it starts, beside other tests. No code of ours runs here."""
     from ray.cluster_utils import Cluster
 
-    on_sigterm = signal.getsignal(signal.SIGTERM)
     node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1"}
     cluster = Cluster()
     try:
         cluster.add_node(**node, include_dashboard=False, no_monitor=True)
         cluster.add_node(**node)
-        yield cluster.address
-    finally:
+    except Exception:
         cluster.shutdown()
+        if attempts == 1:
+            raise
+        return start_cluster(attempts - 1)
+    return cluster
+
+
+@pytest.fixture(scope="module")
+def address():
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        cluster = start_cluster(attempts=3)
+        yield cluster.address
+        cluster.shutdown()
+    finally:
         signal.signal(signal.SIGTERM, on_sigterm)
 
 

@@ -57,6 +57,7 @@ class DistinctEpisodes:
 
         ids = splitmix64(self._records["id"]) + self._records["start"].astype(np.uint64)
         self._merge(self._indices, self._longest(self._indices, ids, ids))
+        self._merge_later_parts()
         n_copies = self._count_duplicates()
         # Whether the logs hold every episode of the model.
         self.covers_model = bool(self._is_in_logs()[~self._is_new].all())
@@ -114,6 +115,18 @@ class DistinctEpisodes:
     def _longest(self, episodes: np.ndarray, keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """For each `wanted` key, the longest of the `episodes` that has it among `keys`, or -1."""
         return _EpisodeLookup(episodes, keys, self._records["stop"][episodes]).find(wanted)
+
+    def _merge_later_parts(self) -> None:
+        """The rest of an episode that was split over files is a copy of a whole that covers it."""
+        records = self._records
+        parts = np.flatnonzero(self._is_kept() & self._is_new & (records["start"] > 0))
+        if not len(parts):
+            return
+        ids = splitmix64(records["id"])
+        beginnings = np.flatnonzero(records["start"] == 0)
+        wholes = self._longest(beginnings, ids[beginnings], ids[parts])
+        is_covered = (wholes >= 0) & (records["stop"][wholes] >= records["stop"][parts])
+        self._merge(parts[is_covered], wholes[is_covered])
 
     def _merge_repeats(self) -> None:
         seed = self._records["seed"]

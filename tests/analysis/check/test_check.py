@@ -13,6 +13,7 @@ from robomdp.errors import ConfigError
 from tests.analysis.check.walks import COIN_VALUE, coin, lever, noise, walk
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("episodes", "length", "split"), [(100, 40, "episodes"), (1, 4000, "stretches")]
 )
@@ -26,12 +27,14 @@ def test_the_interval_holds_the_closed_form_value(episodes, length, split):
     assert value.solver_error < 1e-5
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_on_random_mdps():
     names = ("all actions nearly tied", "tiny log", "FrozenLake, 2,000 steps")
     for logs in judge_many({name: MARKOV[name] for name in names}, logs=20, seed=0).values():
         assert np.mean([log["Value covered"] for log in logs]) >= 0.9
 
 
+@pytest.mark.slow
 def test_an_action_that_the_policy_never_takes_sets_neither_the_scale_nor_the_interval():
     logs = [FrozenLake(10_000, cost)(np.random.default_rng(0)).log for cost in (1, 1e6)]
     cheap, costly = (robomdp.check(log, discount=0.99).value for log in logs)
@@ -62,6 +65,7 @@ def test_a_policy_that_only_fits_noise_does_not_pass():
     assert found.verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_model_error_is_what_the_policy_would_really_lose():
     found = robomdp.check(walk(lever, episodes=2000, length=60), discount=0.9)
     value = found.value
@@ -96,6 +100,7 @@ def test_whole_episodes_reveal_a_dependence_too_long_for_the_markov_test():
     )
 
 
+@pytest.mark.slow
 def test_a_hexapod_whose_moves_outlast_a_step_is_flagged_from_random_steps(tmp_path):
     robomdp.run(steps=2000, config=FAST_MOVES, seed=0, log=tmp_path, robot="mujoco")
     found = robomdp.check(tmp_path, bins=POSITIONS_ONLY)
@@ -103,6 +108,7 @@ def test_a_hexapod_whose_moves_outlast_a_step_is_flagged_from_random_steps(tmp_p
     assert found.figure_data.footfall.is_down.shape == (25 * 3, 6)
 
 
+@pytest.mark.slow
 def test_drift_is_found_and_named():
     def worn(state, previous, action, random):
         return coin(state, previous, 1 - action, random)
@@ -115,6 +121,7 @@ def test_drift_is_found_and_named():
     assert robomdp.check([new, walk(coin, seed=1)]).drift.verdict == "pass"
 
 
+@pytest.mark.slow
 def test_drift_fails_the_model_even_if_the_mean_value_is_right():
     def remembering(bonus):
         def step(state, previous, action, random):
@@ -133,6 +140,7 @@ def test_drift_fails_the_model_even_if_the_mean_value_is_right():
     assert "close to the predicted" not in found.summary
 
 
+@pytest.mark.slow
 def test_an_intact_and_a_damaged_robot_fail_when_pooled_and_can_be_checked_separately(tmp_path):
     lame = {"simulation": {"disabled_legs": ["left_front", "right_rear"]}}
     logs = [tmp_path / "sound", tmp_path / "lame"]
@@ -206,6 +214,7 @@ def test_no_reward_or_no_discount_leaves_out_the_value_and_says_why():
         assert cause in found.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("episodes", "length"), [(500, 40), (1, 20_000)])
 def test_a_large_source_is_sampled_in_whole_episodes(monkeypatch, episodes, length):
     monkeypatch.setattr(steps, "MAX_ROWS", 5000)
@@ -229,6 +238,7 @@ def test_the_unit_of_reward_changes_no_verdict(size):
     assert found.value.low < size * COIN_VALUE < found.value.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bonus", [100, -100])
 def test_a_constant_reward_offset_hides_no_error(bonus):
     log = walk(lever, episodes=500, length=60)
@@ -260,6 +270,7 @@ ROW = st.tuples(*[st.integers(0, 3)] * 4, st.booleans(), st.booleans())
 EXTRAS = [{}, {"history": 1}, {"prior": 0.5}, {"min_count": 2}, {"action": ""}, {"discount": 0}]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(st.lists(ROW, min_size=1, max_size=25), st.sampled_from(EXTRAS))
 def test_any_small_log_gives_valid_json_and_no_pass(rows, extra):

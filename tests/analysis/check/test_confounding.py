@@ -69,6 +69,7 @@ def test_a_deterministic_logging_policy_leaves_the_value_unknown():
     assert robomdp.check(log, discount=0.9).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "verdict"), [(1000, "inconclusive"), (20_000, "pass")])
 def test_a_column_that_affects_only_the_action_passes_if_the_log_is_long_enough(rows, verdict):
     log = cued(epsilon=0.2, rows=rows)
@@ -76,6 +77,7 @@ def test_a_column_that_affects_only_the_action_passes_if_the_log_is_long_enough(
     assert robomdp.check(log, discount=0.9).confounding.verdict == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.05, 0.3, 1])
 def test_a_measurement_of_the_action_is_harmless(noise):
     log = walk(coin)
@@ -83,6 +85,7 @@ def test_a_measurement_of_the_action_is_harmless(noise):
     assert robomdp.check(log, discount=0.9).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_confounders_that_matter_only_together_are_found():
     log = cued(rows=20_000)
     random = np.random.default_rng(1)
@@ -121,6 +124,7 @@ def test_the_benchmarks_cart_pole_is_gymnasiums():
         assert state == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_no_confounded_family_is_trusted_and_every_harmless_one_is():
     for name, logs in judge_many(CONFOUNDED | HARMLESS, logs=1, seed=0).items():
         assert logs[0]["Trusted"] == (name in HARMLESS), name
@@ -145,6 +149,7 @@ def test_results_of_the_action_are_recognized():
     assert set(found.confounding.consequences) >= set(results)
 
 
+@pytest.mark.slow
 def test_a_mediator_passes_only_with_action_probabilities_or_if_it_is_ignored():
     log = walk(coin)
     random = np.random.default_rng(1)

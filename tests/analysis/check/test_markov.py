@@ -61,6 +61,7 @@ def test_a_significant_but_small_effect_passes_and_is_reported():
     assert "close to Markov" in markov.summary
 
 
+@pytest.mark.slow
 def test_sparse_tables_are_never_passed_and_seldom_failed():
     logs = (walk(noise(30), episodes=10, length=20, seed=seed) for seed in range(60))
     verdicts = [robomdp.check(log, seed=seed).markov.verdict for seed, log in enumerate(logs)]
@@ -92,6 +93,7 @@ def test_shuffled_rows_are_not_mistaken_for_a_markov_process():
     assert robomdp.check(table).markov.verdict == "inconclusive"
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.permutations(range(20)))
 def test_episode_ids_and_interleaving_change_nothing(ids):

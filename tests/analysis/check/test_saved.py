@@ -18,6 +18,7 @@ def folder(learned, tmp_path):
     return shutil.copytree(learned[0], tmp_path / "copy")
 
 
+@pytest.mark.slow
 def test_the_saved_policy_is_evaluated_on_its_trial(learned):
     folder, result = learned
     found = robomdp.check(folder)
@@ -29,6 +30,7 @@ def test_the_saved_policy_is_evaluated_on_its_trial(learned):
     assert "This checks model.npz and policy.npz" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_one_short_episode_gives_a_wide_interval_that_holds_a_longer_trials_value(
     learned, tmp_path
 ):

@@ -103,6 +103,7 @@ def test_with_discrete_states_a_change_is_found_even_if_the_policies_differ():
     assert found.verdict == "different"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "first", "second", "keywords"),
     [
@@ -131,6 +132,7 @@ def test_a_difference_is_measured_in_physical_units_even_if_it_is_smaller_than_a
     assert found.value is None
 
 
+@pytest.mark.slow
 def test_the_values_are_the_true_ones_and_the_interval_holds_their_change():
     truth = value_in_rooms(0.2), value_in_rooms(0.7)
     values = [
@@ -181,6 +183,7 @@ def test_a_log_of_any_shape_never_differs_from_its_copy(episodes, steps, go):
     json.dumps(found.as_dict(), allow_nan=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "config", "leg"), [(0, "hexapod", "right_rear"), (2, "servo2040", "left_middle")]
 )
@@ -191,6 +194,7 @@ def test_a_disabled_leg_is_named_from_angles_or_from_contacts_alone(walk, seed, 
     assert found.value.high < 0
 
 
+@pytest.mark.slow
 def test_slower_servos_are_not_attributed_to_one_leg(walk):
     found = robomdp.compare(walk(0), walk(4, servo={"lag_s": 0.05}))
     assert (found.verdict, found.leg) == ("different", None)
@@ -201,6 +205,7 @@ def test_one_robot_does_not_differ_from_itself(walk):
     assert robomdp.compare(walk(0), walk(5)).verdict == "no difference"
 
 
+@pytest.mark.slow
 def test_the_next_states_of_late_steps_are_not_compared(walk):
     log = LogFile(log_paths(walk(5))[0])
     rows = Transitions.join(list(log))

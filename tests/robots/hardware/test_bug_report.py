@@ -23,6 +23,7 @@ def reported(path, port, config):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "size", "model"),
     [("feetech", 87, "09 03"), ("dynamixel-ax", 50, "0c 00"), ("dynamixel-x", 147, "24 04")],
@@ -46,6 +47,7 @@ def test_a_board_is_reported_with_what_it_senses(board, home):
     assert (report["device"]["serial"], report["reading"]["voltage_v"]) == ("abc123", 7.4)
 
 
+@pytest.mark.slow
 def test_a_failed_handshake_leaves_the_registers_that_explain_it(home):
     with closing(PluggedBus(patient_config("feetech"))) as bus:
         bus.store(3, 33, 1)

@@ -92,6 +92,7 @@ class Owner:
         return ""
 
 
+@pytest.mark.slow
 def test_an_owner_calibrates_a_joint_and_a_foot_and_an_interruption_loses_nothing(
     board, calibration_file, device
 ):
@@ -117,6 +118,7 @@ def test_an_owner_calibrates_a_joint_and_a_foot_and_an_interruption_loses_nothin
     assert after.joints == {k: v for k, v in before.joints.items() if k != "left_front_knee"}
 
 
+@pytest.mark.slow
 def test_the_command_goes_on_with_the_first_joint_that_is_missing(
     board, calibration_file, command, tmp_path
 ):

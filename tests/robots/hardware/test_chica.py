@@ -130,6 +130,7 @@ def test_legs_are_powered_one_by_one_and_none_is_ever_centred(trailer):
     assert (bench.retries, max(map(len, bench.writes)) <= 64) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_enabled", [True, False])
 def test_a_robot_that_was_left_standing_is_lowered_and_a_limp_one_stays_limp(is_enabled):
     bench = Bench().powered()
@@ -249,6 +250,7 @@ def test_a_board_with_other_firmware_is_named(monkeypatch):
         bench.driver.identify()
 
 
+@pytest.mark.slow
 def test_a_flat_battery_behind_the_relay_is_refused_before_the_body_rises():
     config = patient_config("chica")
     with (

@@ -46,6 +46,7 @@ def test_a_config_that_contradicts_the_file_is_refused_before_the_port_is_opened
         )
 
 
+@pytest.mark.slow
 def test_only_joints_that_the_owner_confirms_are_calibrated(board, device, tmp_path, monkeypatch):
     monkeypatch.setattr("robomdp.robots.hardware.setup.jog._SPEED_SHARE", 100)
     monkeypatch.setattr(chica_import, "_SHOWN_RAD", 0.1)
@@ -75,6 +76,7 @@ def test_only_joints_that_the_owner_confirms_are_calibrated(board, device, tmp_p
     assert wiring.goals(BODY.stand_rad) == {pin + 1: 1500 + pin for pin in range(18)}
 
 
+@pytest.mark.slow
 def test_the_command_saves_each_joint_as_it_is_confirmed(command, tmp_path):
     (tmp_path / "my.toml").write_text(
         'extends = "chica"\n[hardware]\ncalibration = "mine.toml"\nmax_silence_s = 2'

@@ -22,6 +22,8 @@ from robomdp.task.task import Task
 from tests.boards import eventually, hurry, patient_config
 from tests.reading import read_log
 
+pytestmark = pytest.mark.slow
+
 CONFIGS = ["servo2040", "chica", "feetech", "dynamixel-ax", "dynamixel-x"]
 BAD_CABLE = {"lost": 0.03, "echo": 1, "late": 0.01}
 

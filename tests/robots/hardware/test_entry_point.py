@@ -32,6 +32,7 @@ class Maestro:
             self.port.write(self.errors * data.count(0xA1))
 
 
+@pytest.mark.slow
 def test_the_example_driver_walks_a_robot_through_its_entry_point(tmp_path, monkeypatch):
     declaration = re.search(r"\[project.*\n.*", EXAMPLE.read_text())[0]
     [(group, points)] = tomllib.loads(declaration)["project"]["entry-points"].items()

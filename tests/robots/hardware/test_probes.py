@@ -16,6 +16,8 @@ from robomdp.robots.hardware.drivers.bus.families import DYNAMIXEL_AX, DYNAMIXEL
 from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests.boards import PluggedBus, emulated_bus, eventually, patient_config
 
+pytestmark = pytest.mark.slow
+
 BOARDS = ["servo2040", "chica"]
 BUSES = {"feetech": FEETECH, "dynamixel-ax": DYNAMIXEL_AX, "dynamixel-x": DYNAMIXEL_X}
 

@@ -45,6 +45,7 @@ def test_a_config_without_hardware_is_refused_with_those_that_have_it(board, bod
         open_hardware(board.port, load_config("hexapod"), body)
 
 
+@pytest.mark.slow
 def test_a_real_port_is_refused_until_calibrated_whatever_the_board_calls_itself(
     board, body, tmp_path, monkeypatch
 ):
@@ -56,6 +57,7 @@ def test_a_real_port_is_refused_until_calibrated_whatever_the_board_calls_itself
     assert board.history == [OFF]
 
 
+@pytest.mark.slow
 def test_missing_busy_and_forbidden_ports_each_get_their_own_remedy(connect, body, tmp_path):
     with pytest.raises(RobotError, match="There is no port"):
         open_hardware(str(tmp_path / "ttyACM0"), quick_config(), body)
@@ -76,12 +78,14 @@ def test_a_driver_is_found_through_an_entry_point(tmp_path, monkeypatch):
         find_driver("mone")
 
 
+@pytest.mark.slow
 def test_firmware_of_another_version_is_named(board, connect):
     board.tamper = lambda _: codec.encode(codec.IDENTITY, 0, version=2)
     with pytest.raises(RobotError, match="protocol 2.*robot flash"):
         connect()
 
 
+@pytest.mark.slow
 def test_nothing_moves_until_a_reset_which_powers_leg_by_leg_and_rises_gently(board, connect):
     robot = connect(gentle_speed_rad_s=3.0)
     with pytest.raises(RobotError, match="until the next reset"):
@@ -97,6 +101,7 @@ def test_nothing_moves_until_a_reset_which_powers_leg_by_leg_and_rises_gently(bo
     assert np.abs(np.diff(rising, axis=0)).max() <= 3 * 0.02 * 600 + 1
 
 
+@pytest.mark.slow
 def test_the_way_from_one_episode_to_the_next_is_gentle_and_stays_powered(board, connect):
     robot = connect()
     robot.reset(*ONE)
@@ -106,12 +111,14 @@ def test_the_way_from_one_episode_to_the_next_is_gentle_and_stays_powered(board,
     assert np.abs(np.diff(moves(board)[before - 1 :], axis=0)).max() <= 6 * 0.02 * 600 + 1
 
 
+@pytest.mark.slow
 def test_servos_with_feedback_are_powered_where_they_are(board, connect):
     board.positions = [1400] * 18
     np.testing.assert_allclose(connect().reset(*ONE)["angles"], -100 / 600)
     assert moves(board)[0, :4].tolist() == [1400, 1400, 1400, 0]
 
 
+@pytest.mark.slow
 def test_targets_are_clamped_and_must_be_finite(board, connect, calibration_file):
     text = calibration_file.read_text()
     calibration_file.write_text(text.replace("1.6666666666666667]", "0.5]", 1))
@@ -124,6 +131,7 @@ def test_targets_are_clamped_and_must_be_finite(board, connect, calibration_file
     assert moves(board)[-1].tolist() == [1800] + [2100] * 17
 
 
+@pytest.mark.slow
 def test_each_reading_is_of_the_end_of_its_tick_despite_lost_and_stale_replies(board, connect):
     robot, held_back = connect(), {}
     robot.reset(*ONE)
@@ -144,6 +152,7 @@ def test_each_reading_is_of_the_end_of_its_tick_despite_lost_and_stale_replies(b
     assert robot.link_counts().retries >= 7
 
 
+@pytest.mark.slow
 def test_a_pause_between_steps_is_covered_by_heartbeats_and_counts_in_the_duration(board, connect):
     robot = connect()
     robot.reset(*ONE)
@@ -154,6 +163,7 @@ def test_a_pause_between_steps_is_covered_by_heartbeats_and_counts_in_the_durati
     assert robot.move(hold(0.0))["duration_s"][0] > pause_s
 
 
+@pytest.mark.slow
 def test_an_idle_host_lowers_the_body_and_says_so(board, connect):
     robot = connect(idle_limit_s=0.1)
     robot.reset(*ONE)
@@ -163,6 +173,7 @@ def test_an_idle_host_lowers_the_body_and_says_so(board, connect):
         robot.move(hold(0.0))
 
 
+@pytest.mark.slow
 def test_another_thread_stops_a_move_and_nothing_moves_until_a_reset(board, connect):
     robot = connect()
     robot.reset(*ONE)
@@ -183,6 +194,7 @@ def test_another_thread_stops_a_move_and_nothing_moves_until_a_reset(board, conn
         robot.reset(*ONE)
 
 
+@pytest.mark.slow
 def test_a_flat_battery_is_refused_before_anything_is_powered(board, connect):
     board.power = [5500, 0]
     with pytest.raises(RobotError, match="5.5 V.*charge the battery"):
@@ -206,6 +218,7 @@ def test_the_doctor_suggests_flashing_a_silent_board(board, monkeypatch):
     assert "robomdp robot flash" in handshake.detail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then_stop", [False, True])
 def test_a_loop_does_not_get_up_after_a_jam_between_episodes(board, connect, then_stop):
     robot = connect()
@@ -222,6 +235,7 @@ def test_a_loop_does_not_get_up_after_a_jam_between_episodes(board, connect, the
     assert board.pulses == STANDING
 
 
+@pytest.mark.slow
 def test_a_loop_gets_up_after_a_stop_caused_by_silence(board, connect):
     robot = connect()
     robot.reset(*ONE)

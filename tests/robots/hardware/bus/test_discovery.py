@@ -7,6 +7,8 @@ from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import patient_config
 from tests.robots.hardware.bus.families import AX, STS, X, armed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "setting", "message"),

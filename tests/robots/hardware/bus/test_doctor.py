@@ -9,6 +9,8 @@ from robomdp.robots.hardware.setup.doctor import run_doctor
 from tests.boards import eventually, patient_config
 from tests.robots.hardware.bus.families import IDS, STS, X, failures
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_doctor_finds_factory_fresh_servos_and_sets_them_only_when_confirmed(plug):
     bus, questions = plug(X, max_silence_s=0.4), []

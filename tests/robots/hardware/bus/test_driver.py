@@ -11,6 +11,8 @@ from robomdp.robots.hardware.driver import ServoRange, SilenceError
 from tests.boards import eventually
 from tests.robots.hardware.bus.families import AX, IDS, ONE, STS, X, armed, each_family
 
+pytestmark = pytest.mark.slow
+
 
 def keep_sending(driver, goals):
     eventually(lambda: not driver.exchange(goals))

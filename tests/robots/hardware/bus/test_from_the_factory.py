@@ -20,6 +20,7 @@ def fitted_acceleration(text):
     return float(re.search(r"max_acceleration_rad_s2 = ([\d.]*\d)", text)[1])
 
 
+@pytest.mark.slow
 @each_family
 def test_the_doctor_leads_from_the_factory_to_a_walk(name, tmp_path):
     config = patient_config(name, tick_s=0.02, ids=IDS, max_silence_s=1.0)
@@ -37,6 +38,7 @@ def test_the_doctor_leads_from_the_factory_to_a_walk(name, tmp_path):
     assert walked_m == pytest.approx(simulated.speed * 12 * config.timing.step_s, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_timed_move_shows_the_factory_ramp_and_needs_a_consent_of_its_own():
     config = patient_config(STS, ids=IDS)
     with VirtualDevice(config) as device:

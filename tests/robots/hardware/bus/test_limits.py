@@ -41,6 +41,7 @@ def test_a_full_battery_is_too_much_for_an_sts3215_which_would_keep_running(plug
     assert bus.physics.powered.all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "suited_v", "given_v", "highest_v"),
     [(STS, 7.4, 8.4, 8), (STS, 12, 16.8, 12.6), (AX, 11.1, 14.8, 12), (X, 5, 11.1, 6)],
@@ -55,6 +56,7 @@ def test_too_high_a_supply_is_refused_unpowered(name, suited_v, given_v, highest
     assert not bus.physics.powered.any()
 
 
+@pytest.mark.slow
 def test_an_xl330_stands_up_on_5_v_with_the_bundled_config(plug_at, robot_on):
     bus = plug_at(X, 5)
     results = {result.check: result.detail for result in run_doctor(bus.port, bus.config)}
@@ -65,12 +67,14 @@ def test_an_xl330_stands_up_on_5_v_with_the_bundled_config(plug_at, robot_on):
     assert bus.physics.powered.all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_voltage_v", [4.5, 6.5, 9])
 def test_no_advice_on_a_low_supply_would_destroy_an_xl330(min_voltage_v, plug_at):
     bus = plug_at(X, 3.6, min_voltage_v=min_voltage_v)
     assert "no more than 6 V" in failures(run_doctor(bus.port, bus.config))["supply"]
 
 
+@pytest.mark.slow
 def test_a_supply_that_sinks_in_mid_walk_gets_advice_within_the_servos_limit(plug_at, drive):
     bus = plug_at(STS, 7.4)
     goals = armed(driver := drive(bus))
@@ -93,6 +97,7 @@ def test_every_error_that_a_servo_reports_has_a_remedy():
         assert set(family.errors.values()) <= {families.VOLTAGE, *families.REMEDIES}
 
 
+@pytest.mark.slow
 def test_the_factory_ramp_is_named_and_raised_only_when_confirmed(plug):
     bus = plug(STS)
     for servo in IDS[3:]:
@@ -108,6 +113,7 @@ def test_the_factory_ramp_is_named_and_raised_only_when_confirmed(plug):
     assert (tuned.warning, tuned.serial) == ("", shipped.serial)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "multiplier", "configured_rad_s2", "enough"),
     [

@@ -6,6 +6,8 @@ import pytest
 from tests.boards import patient_config
 from tests.robots.hardware.bus.families import AX, IDS, X, armed, each_family
 
+pytestmark = pytest.mark.slow
+
 
 @each_family
 def test_a_late_reply_is_never_taken_for_the_next_reading(name, plug, drive):

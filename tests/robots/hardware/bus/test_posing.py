@@ -8,6 +8,8 @@ from robomdp.robots.hardware.calibration import load_calibration
 from robomdp.robots.hardware.setup.calibration_wizard import calibrate
 from tests.robots.hardware.bus.families import AX, IDS, STS, X
 
+pytestmark = pytest.mark.slow
+
 
 class Hands:
     """They pose a robot that is wired in reverse order, with every other servo backward."""

@@ -110,6 +110,7 @@ USUAL = st.sampled_from(["reset", "next episode", "step", "step", "resume"])
 TURNS = st.tuples(USUAL | HAPPENINGS, st.none() | HAPPENINGS, st.integers(1, 25))
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(TURNS, max_size=14))
 def test_whatever_happens_the_robot_moves_only_on_request_and_comes_down_gently(turns):

@@ -18,6 +18,8 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.robot import open_hardware
 from tests.boards import eventually, hurry, patient_config, settings
 
+pytestmark = pytest.mark.slow
+
 ONE = np.array([0]), np.array([True])
 WALKING, OFF = [1560] * 18, [0] * 18
 REST = pytest.approx([1500, 2100, 1344] * 6, abs=3)
