@@ -76,9 +76,19 @@ def engine_rows(folder: Path, robots: int, steps: int) -> list[tuple[str, float,
     cores, step_s = usable_cores(), robomdp.load_config().simulation.mujoco_step_s
     same_step = partial(PlainMujocoEnv, step_s)
     with on_cores(1):
-        one, plain = rate(ours(robots, folder), steps), peer_rate(PlainEnv, 1, steps // 2)
-        single, bullet = rate(ours(1, folder), steps), rate(ours(8, folder, "pybullet"), steps)
-        bare, peer = bare_rate(robots, steps), peer_rate(same_step, 1, steps)
+        plain = peer_rate(PlainEnv, 1, steps // 2)
+        single = rate(ours(1, folder), steps)
+        bullet = rate(ours(8, folder, "pybullet"), steps)
+        # These are close, and the machine's speed drifts, so they take turns.
+        turns = [
+            (
+                rate(ours(robots, folder), steps // 2),
+                bare_rate(robots, steps // 2),
+                peer_rate(same_step, 1, 4 * steps),
+            )
+            for _ in range(5)
+        ]
+        one, bare, peer = np.max(turns, axis=0)
     every = rate(ours(robots, folder), steps)
     peers = [peer_rate(make, cores, steps) for make in (same_step, PlainMujocoEnv)]
     batch = f"MuJoCo, {robots} robots"
@@ -87,7 +97,7 @@ def engine_rows(folder: Path, robots: int, steps: int) -> list[tuple[str, float,
         ("MuJoCo, one robot, against plain pybullet, one core", single, plain, ""),
         ("pybullet, 8 robots, against plain pybullet, one core", bullet, plain, ""),
         (f"{batch}, against the bare engine, one core", one, bare, "0.8"),
-        (f"{batch}, against plain MuJoCo at the same step, one core", one, peer, ""),
+        (f"{batch}, against plain MuJoCo at the same step, one core", one, peer, "1"),
         (f"{batch}, against plain MuJoCo at the same step, {cores} cores", every, peers[0], "1"),
         (f"{batch}, against plain MuJoCo at its defaults, {cores} cores", every, peers[1], "2"),
     ]

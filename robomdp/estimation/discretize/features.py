@@ -33,7 +33,7 @@ class Features:
             name: dict(summaries[name]) for name in self.feature_names if name in summaries
         }
         self._terms = {
-            name: [(entry, np.float64(weight)) for entry, weight in sorted(weights.items())]
+            name: [(entry, float(weight)) for entry, weight in sorted(weights.items())]
             for name, weights in self.summaries.items()
         }
         self.wrap = tuple(name for name in self.feature_names if name in wrap)
@@ -69,7 +69,9 @@ class Features:
             # In a fixed order, because a matrix product's rounding depends on the batch size.
             value = 0
             for entry, weight in self._terms[name]:
-                value = value + columns[entry] * weight
+                column = columns[entry]
+                # NumPy's own number makes arrays sum in double precision. Python's is quicker.
+                value = value + column * (weight if type(column) is float else np.float64(weight))
         else:
             value = columns[name]
         if name in self.wrap:
