@@ -13,7 +13,7 @@ import robomdp
 import robomdp.learning
 from benchmarks import learning_peers
 from robomdp.envs.opening import open_world
-from robomdp.learning.baselines import TITLES, find_baselines
+from robomdp.learning.baselines import TITLES, baseline_actor, find_baselines
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds
 from robomdp.runtime.results import Summary, summarize
 
@@ -105,7 +105,7 @@ def judge_baselines(robot: str | None, config: dict | str, episodes: int) -> dic
         description = world.description
         for baseline in find_baselines(description):
             seeds = episode_seeds(JUDGE_SEED, episodes)
-            played = list(EpisodeLoop(world).run(baseline.actor(description), seeds))
+            played = list(EpisodeLoop(world).run(baseline_actor(baseline, description), seeds))
             summary = summarize(played, description, baseline.name, JUDGE_SEED)
             summaries[TITLES[baseline.name]] = summary
     return summaries

@@ -4,6 +4,8 @@ It steps at 240 Hz with 50 solver iterations and logs nothing. It borrows robomd
 table of servo targets, and leaves out sensor noise, odometry and the slip term, all in its favour.
 """
 
+from types import SimpleNamespace
+
 import gymnasium
 import numpy as np
 
@@ -18,6 +20,7 @@ class PlainEnv(gymnasium.Env):
     def __init__(self) -> None:
         self._config = config = load_config()
         self._task = Task(config)
+        self._weights = SimpleNamespace(**self._config.reward.weights)
         self.observation_space = gymnasium.spaces.Box(-100, 100, (44,))
         self.action_space = gymnasium.spaces.Discrete(16)
         self._client = client = pybullet.connect(pybullet.DIRECT)
@@ -46,7 +49,7 @@ class PlainEnv(gymnasium.Env):
 
     def step(self, action):
         client = self._client
-        weights = self._config.reward
+        weights = self._weights
         ticks_with_few_feet = 0
         (targets,) = self._task.actions.targets(np.array([self._previous]), np.array([action]))
         for target, physics_steps in zip(targets.tolist(), self._physics_steps, strict=True):

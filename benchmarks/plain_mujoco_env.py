@@ -5,6 +5,7 @@ and the slip term, all in its favour. Its servos are softer than robomdp's, and 
 """
 
 import math
+from types import SimpleNamespace
 
 import gymnasium
 import mujoco
@@ -19,6 +20,7 @@ class PlainMujocoEnv(gymnasium.Env):
         """With no step, the options are MuJoCo's defaults: 2 ms, and the Euler integrator."""
         self._config = config = load_config()
         task = Task(config)
+        self._weights = SimpleNamespace(**self._config.reward.weights)
         self.observation_space = gymnasium.spaces.Box(-100, 100, (44,))
         self.action_space = gymnasium.spaces.Discrete(16)
         before, after = np.indices((17, 16)).reshape(2, -1)
@@ -63,7 +65,7 @@ class PlainMujocoEnv(gymnasium.Env):
         return self._observe(np.ones(6), 0, 0), {}
 
     def step(self, action):
-        weights = self._config.reward
+        weights = self._weights
         step_s = self._config.timing.step_s
         for tick, target in enumerate(self._targets[self._previous + 1, action]):
             self._ctrl[:] = target

@@ -1,6 +1,6 @@
 """Baselines: gaits that need no learning, with which a learned policy is compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,7 @@ from scipy import sparse
 from robomdp.display import Displayable
 from robomdp.learning.online.kinematic_features import KinematicFeatures
 from robomdp.mdp import FiniteMDP, solve
+from robomdp.runtime.actor import Actor
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
 
@@ -51,6 +52,11 @@ class Baseline(Displayable):
             "Measured speed": self.trial.overview()["Speed"] if self.trial else None,
             "Return": self.trial.overview()["Return"] if self.trial else None,
         }
+
+
+def baseline_actor(baseline: Baseline, description: Description) -> Actor:
+    """Walks the baseline's cycle of actions."""
+    return Actor(baseline.name, replace(description, gaits={baseline.name: baseline.cycle}))
 
 
 def reward_weights(description: Description) -> dict[str, float]:

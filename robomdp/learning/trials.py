@@ -11,7 +11,7 @@ from itertools import tee
 
 import numpy as np
 
-from robomdp.learning.baselines import Baseline
+from robomdp.learning.baselines import Baseline, baseline_actor
 from robomdp.learning.folder import Checkpoint, LearnFolder
 from robomdp.learning.trial_logs import policy_label
 from robomdp.logs.reader import LogFile
@@ -79,7 +79,7 @@ class TrialRunner:
 
     def measure(self, baseline: Baseline) -> Baseline:
         description = self.world.description
-        actor = Actor(baseline.name, replace(description, gaits={baseline.name: baseline.cycle}))
+        actor = baseline_actor(baseline, description)
         episodes = self._play(baseline.name, actor)
         return replace(baseline, trial=summarize(episodes, description, baseline.name, self.seed))
 
