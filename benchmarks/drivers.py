@@ -38,7 +38,7 @@ Read = Callable[[], list[int]]  # reads every position, velocity and load, and r
 class Trial:
     ending: str = "recovered"
     rows: list[Transitions] = field(default_factory=list)
-    truths: list = field(default_factory=list)  # before the first step, and after each
+    truths: list = field(default_factory=list)
     powered: bool = False  # whether any servo still is, once the robot is stopped
 
 
@@ -49,7 +49,11 @@ def unlimited_config(name: str) -> Config:
 def tripod(
     config: Config, steps: int, fault: str = "", value: float | None = None, pty: bool = HAS_PTY
 ) -> Trial:
-    """A fault comes in the middle of the third step."""
+    """A fault comes in the middle of the third step.
+
+    A snapshot waits up to 10 ms for the emulator, which would make the next step late. So with no
+    fault, there is one before the first step and one after the last.
+    """
     task = Task(config)
     trial = Trial()
     with (
@@ -60,7 +64,8 @@ def tripod(
         with LocalWorld(task, VirtualRobot(device, config, task.body)) as world:
             try:
                 for row in episode(world, "tripod", steps):
-                    trial.truths.append(device.snapshot())
+                    if fault or not row:
+                        trial.truths.append(device.snapshot())
                     if row:
                         trial.rows.append(row)
                     else:  # the robot has just stood up
@@ -68,6 +73,8 @@ def tripod(
             except RobotError as error:
                 trial.ending = str(error).replace(device.port, "PORT").split(". ")[0]
             timer.cancel()
+            if not fault:
+                trial.truths.append(device.snapshot())
             world.stop()
             trial.powered = device.snapshot().powered.any()
     return trial
