@@ -7,13 +7,12 @@ With --released, another checkout is measured too, and each of its times follows
 
 import argparse
 import itertools
-import json
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 
 import gymnasium
@@ -22,6 +21,7 @@ import numpy as np
 import robomdp
 from benchmarks.rates import print_table
 from benchmarks.released import HERE, in_checkout
+from benchmarks.service import our_server
 from robomdp import mdp
 
 URDF = robomdp.load_config().body.urdf
@@ -118,22 +118,11 @@ def seconds(job: Callable[[], object] | str | None, warm_up: bool) -> str:
     return f"{time.perf_counter() - start_s:.3f}"
 
 
-@contextmanager
-def server_url() -> Iterator[str]:
-    flags = ["--robot", "mujoco", "--listen", "127.0.0.1:0", "--log", "served", "--json"]
-    line = [sys.executable, "-m", "robomdp", "serve", *flags]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            yield json.loads(server.stdout.readline())["url"]
-        finally:
-            server.terminate()
-
-
 def column(steps: int, warm_up: bool) -> dict[str, list[str]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         chdir(folder),
-        server_url() as url,
+        our_server(Path(folder, "served")) as url,
         robomdp.Client(url) as client,
     ):
         tables = ((name, job, None, None) for name, job in table_jobs(steps))
