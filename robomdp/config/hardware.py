@@ -59,6 +59,11 @@ class HardwareConfig(ConfigSection):
         default=30.0,
         description="The host lowers the body after this long without an action, in s.",
     )
+    max_speed_m_s: Limit = Field(
+        default=0.2,
+        description="A config with `[steps]` takes only steps that ideal servos would walk at this "
+        "speed or less, in m/s. A turn counts by the speed of the feet.",
+    )
     max_distance_m: Limit = Field(
         default=1.5,
         description="How far the robot may walk before it must be brought back, in m.",

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from robomdp.config.inherited_grid import adapted_edges
 from robomdp.config.schema import VERSION, Config
+from robomdp.config.steps import COMMAND_REWARD
 from robomdp.errors import ConfigError, unknown
 from robomdp.files import PathLike, configs_folder, require_readable_version
 
@@ -125,6 +126,10 @@ def _with_inherited(table: TomlTable, folder: Path, chain: tuple[Path, ...]) -> 
     if chain and chain[-1] == (configs_folder() / f"{DEFAULT}.toml").resolve():
         return table
     merged = _read(str(table.pop("extends", DEFAULT)), folder, chain)
+    if "steps" in table and "steps" not in merged:
+        # The inherited reward and grid were made for foot positions.
+        merged["reward"] |= COMMAND_REWARD
+        merged["grid"]["edges"] = {}
     old_groups = _inner_table(merged, "actions", "groups")
     for name, section in table.items():
         both_tables = isinstance(section, dict) and isinstance(merged.get(name), dict)

@@ -20,6 +20,7 @@ from robomdp.config.section import (
     Positive,
     Range,
 )
+from robomdp.config.steps import StepsConfig
 from robomdp.display import Displayable
 from robomdp.errors import unknown
 from robomdp.terms.rewards import REWARD_TERMS
@@ -222,9 +223,9 @@ class GridConfig(ConfigSection):
     """The default grid, which turns the continuous state into a discrete one."""
 
     edges: dict[str, Annotated[list[Number], Field(min_length=1)]] = Field(
-        min_length=1,
         description="For each state entry, summary or feature that the grid uses: the edges "
-        "between its bins, in ascending order and in that entry's unit.",
+        "between its bins, in ascending order and in that entry's unit. A config with `[steps]` "
+        "has a bin for each stride unless it gives edges.",
     )
 
     @field_validator("edges")
@@ -273,10 +274,11 @@ class EpisodeConfig(ConfigSection):
     discount: Annotated[Number, Field(ge=0, lt=1)] = Field(
         description="The discount factor γ for each step."
     )
-    command: tuple[Speed, Speed, Speed] = Field(
-        default=(0.0, 0.0, 0.0),
+    command: tuple[Speed, Speed, Speed] | None = Field(
+        default=None,
         description="The commanded velocity: m/s forward, m/s to the left and rad/s to the left. "
-        "The reward terms `velocity_error` and `turn_error` use it.",
+        "The reward terms `velocity_error` and `turn_error` use it. By default it is top speed "
+        "forward in a config with `[steps]`, and zero in others.",
     )
 
     @field_validator("max_steps", mode="before")
@@ -310,6 +312,7 @@ class Config(Displayable, ConfigSection):
         sensing: Which parts of the state are measured, estimated or absent.
         simulation: The simulated physics and sensor noise.
         actions: The groups of legs and the foot positions.
+        steps: The steps that take the place of those positions, or None in an untuned config.
         state: How much history the state holds.
         features: Your own entries of the state.
         grid: The bins of the discrete state.
@@ -332,6 +335,9 @@ class Config(Displayable, ConfigSection):
     sensing: SensingConfig = Field(description="The source of each part of the state.")
     simulation: SimulationConfig = Field(description="The simulated physics and sensor noise.")
     actions: ActionsConfig = Field(description="The groups of legs and the foot positions.")
+    steps: StepsConfig | None = Field(
+        default=None, description="Steps as actions, in place of the foot positions."
+    )
     state: StateConfig = Field(description="How much history the state holds.")
     features: dict[str, str] = Field(
         description='Your own features, each as `name = "file.py:function"`. They are appended '
@@ -362,6 +368,18 @@ class Config(Displayable, ConfigSection):
         return self
 
     @model_validator(mode="after")
+    def _check_grid_and_steps(self) -> Self:
+        if not self.steps and not self.grid.edges:
+            raise ValueError("grid.edges is empty. Give the edges of at least one feature.")
+        groups = self.actions.groups.values()
+        if self.steps and (len(groups) != 2 or sum(map(len, groups)) < len(self.body.legs)):
+            raise ValueError(
+                f"[steps] needs two groups that take turns, and actions.groups is "
+                f"{self.actions.groups}. Put each leg in one of two groups."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_sparse_readings(self) -> Self:
         needs_every_tick = "measured" in (self.sensing.contacts, self.sensing.orientation)
         if needs_every_tick and self.timing.ticks_per_reading > 1:
@@ -382,8 +400,11 @@ class Config(Displayable, ConfigSection):
             del data["timing"]["ticks_per_reading"]
         if self.servo.max_acceleration_rad_s2 is None:
             del data["servo"]["max_acceleration_rad_s2"]
-        if not any(self.episode.command):
+        if self.episode.command is None:
             del data["episode"]["command"]
+        if self.steps is None:
+            del data["steps"]
+            (data["hardware"] or {}).pop("max_speed_m_s", None)  # it caps only steps
         if self.log.channels is None:
             del data["log"]
         urdf = self.body.urdf
@@ -398,7 +419,6 @@ class Config(Displayable, ConfigSection):
         legs = self.body.legs.values()
         joints = sum(len(leg.stand_rad) for leg in legs)
         timing = self.timing
-        actions = self.actions
         sources = [f"{part} {source}" for part, source in self.sensing.model_dump().items()]
         terms = [f"{weight:+g} {name}" for name, weight in self.reward.weights.items() if weight]
         return {
@@ -406,13 +426,25 @@ class Config(Displayable, ConfigSection):
             "hardware": self.hardware.driver if self.hardware else None,
             "step": f"{timing.step_s:g} s: {timing.ticks_per_step} ticks of {timing.tick_s:g} s",
             "sensing": ", ".join(sources),
-            "actions": f"{actions.count}: each of the groups {', '.join(actions.groups)} goes to "
-            f"one of {len(actions.positions)} positions",
+            "actions": self._actions_text(),
             "features": ", ".join(self.features) or None,
-            "grid": ", ".join(self.grid.edges),
+            "grid": ", ".join(self.grid.edges) or "a bin for each stride",
             "reward": self.reward.function or " ".join(terms) or "0",
             "episode": f"{self.episode.max_steps} steps, discount {self.episode.discount:g}",
         }
+
+    def _actions_text(self) -> str:
+        steps = self.steps
+        if steps:
+            return (
+                f"steps of up to {steps.forward_m:g} m forward, {steps.left_m:g} m sideways "
+                f"and {steps.turn_rad:g} rad, in {steps.levels} lengths"
+            )
+        actions = self.actions
+        return (
+            f"{actions.count}: each of the groups {', '.join(actions.groups)} goes to "
+            f"one of {len(actions.positions)} positions"
+        )
 
     def __str__(self) -> str:
         return repr(self)  # pydantic's own would list every key on one line

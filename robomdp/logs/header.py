@@ -120,10 +120,11 @@ class Header(BaseModel, frozen=True):
     grid: dict[str, list[float]] = {}  # the default bins: inner edges by entry or summary
     config: dict[str, Any] = {}  # for people to read; nothing named in it is ever run
     identity: Identity | None = None  # older logs store none, so read `robot_identity`
+    command: tuple[float, ...] | None = None  # with steps: the config's command, within their reach
 
     @property
     def default_command(self) -> tuple[float, ...]:
-        return tuple(self.config.get("episode", {}).get("command", (0.0, 0.0, 0.0)))
+        return self.command or tuple(self.config.get("episode", {}).get("command", (0.0, 0.0, 0.0)))
 
     @property
     def robot_identity(self) -> Identity:

@@ -12,6 +12,7 @@ from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
+from robomdp.task.steps import StepActions
 
 FEET = "feet"
 JOINTS = "joints"
@@ -80,7 +81,9 @@ class FootActions:
         return tuple(matches.argmax(axis=1).tolist()) if matches.any(axis=1).all() else None
 
 
-def build_actions(wanted: str, config: Config, body: Body) -> JointActions | FootActions:
+def build_actions(
+    wanted: str, config: Config, body: Body
+) -> JointActions | FootActions | StepActions:
     """Build `feet` (the config's actions), `joints`, or actions that can walk a named gait.
 
     A gait that the config's actions cannot express, as when it moves one leg of a group alone,
@@ -91,11 +94,13 @@ def build_actions(wanted: str, config: Config, body: Body) -> JointActions | Foo
         raise ConfigError(unknown("action set", wanted, ACTION_SETS))
     if wanted == JOINTS:
         return JointActions(body, ticks)
+    if config.steps and wanted in (FEET, "tripod"):
+        return StepActions(FEET, config, body)
     positions = {name: _offsets(name, p, body) for name, p in config.actions.positions.items()}
     has_stride = set(STRIDE) <= set(positions)
     gaits = {name: build_gait(name, positions, body.stand_feet_m) for name in GAITS if has_stride}
     feet = FootActions(FEET, *_combinations(config, body, positions), body, ticks, gaits)
-    if wanted == FEET or wanted in feet.gaits:
+    if not config.steps and (wanted == FEET or wanted in feet.gaits):
         return feet
     if not has_stride:
         raise ConfigError(f"The {wanted} gait needs {', '.join(STRIDE)} in actions.positions.")

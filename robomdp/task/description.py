@@ -1,5 +1,6 @@
 """What a client needs to know about a task, and the check of its actions."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,12 +8,15 @@ from typing import Self
 import numpy as np
 
 from robomdp.channels import Channel
+from robomdp.config.steps import StepsConfig
 from robomdp.display import Displayable
 from robomdp.errors import ActionError
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.header import Header, Meaning
 from robomdp.robots.body.kinematics import Body
+from robomdp.task.actions import FEET
 from robomdp.task.mirror import Mirror
+from robomdp.task.step_table import StepTable
 from robomdp.terms.observations import Entry
 
 
@@ -100,6 +104,20 @@ class Description(Displayable):
     def grid(self) -> Grid:
         """The config's grid, which maps states to cells."""
         return Grid(self.meaning.state_names, self.header.grid, self.header.summaries)
+
+    @cached_property
+    def steps(self) -> StepTable | None:
+        """The strides of a tuned config's actions, and hardware's speed cap. None for others."""
+        config = self.header.config
+        if "steps" not in config or self.action_set != FEET:
+            return None
+        is_capped = self.is_hardware and config["hardware"]
+        return StepTable(
+            StepsConfig.model_validate(config["steps"]),
+            self.step_s,
+            np.reshape(self.kinematics.stand_feet_m, (-1, 3)),
+            config["hardware"]["max_speed_m_s"] if is_capped else math.inf,
+        )
 
     @cached_property
     def action_limits_rad(self) -> np.ndarray:

@@ -81,7 +81,9 @@ class Reward:
             f"falls at {config.episode.fall_tilt_rad} rad",
         ]
         if self.follows_command:
-            parts.append(f"command {list(config.episode.command)}")
+            default = "top speed" if config.steps else [0.0, 0.0, 0.0]
+            command = config.episode.command
+            parts.append(f"command {default if command is None else list(command)}")
         return "; ".join(parts)
 
 

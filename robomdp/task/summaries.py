@@ -25,7 +25,7 @@ def default_grid(config: Config, body: Body, state_names: tuple[str, ...]) -> De
     angle_names = [f"{joint}_angle" for joint in body.joint_names]
     standing = dict(zip(angle_names, body.stand_rad, strict=True))
     edges = {}
-    for name, values in config.grid.edges.items():
+    for name, values in (config.grid.edges or _stride_edges(config)).items():
         if name not in summaries and name not in state_names:
             raise ConfigError(f"grid.edges: {unknown('feature', name, [*summaries, *state_names])}")
         # The config counts from standing, where a sum of angles need not be zero.
@@ -40,6 +40,8 @@ def _summaries(config: Config, body: Body) -> dict[str, dict[str, float]]:
     x, y, _ = body.stand_feet_m[body.leg_of_joint].T
     forward, left, up = body.jacobian(body.stand_rad).T
     slopes = {"swing": forward, "lift": up, "turn": (x * left - y * forward) / (x * x + y * y)}
+    if config.steps:
+        slopes["side"] = left
     summaries = {"feet_down": {f"{leg}_contact": 1.0 for leg in body.leg_names}}
     for group, legs in config.actions.groups.items():
         summaries[f"{group}_feet_down"] = {f"{leg}_contact": 1.0 for leg in legs}
@@ -50,4 +52,21 @@ def _summaries(config: Config, body: Body) -> dict[str, dict[str, float]]:
                 summaries[f"{group}_{motion}{suffix}"] = {
                     f"{joint}_{entry}": weight for joint, weight in weights.items() if weight
                 }
+    if config.steps:
+        first, second = config.actions.groups
+        for motion in slopes:
+            opposed = {entry: -weight for entry, weight in summaries[f"{second}_{motion}"].items()}
+            summaries[f"{motion}_difference"] = summaries[f"{first}_{motion}"] | opposed
     return summaries
+
+
+def _stride_edges(config: Config) -> dict[str, list[float]]:
+    """After a step the groups are one stride apart, and the one that has just landed is higher."""
+    assert config.steps
+    levels = config.steps.levels
+    shares = (np.arange(-levels, levels) + 0.5) / levels
+    longest = dict(zip(("swing", "side", "turn"), config.steps.longest_strides, strict=True))
+    edges = {
+        f"{name}_difference": (size * shares).tolist() for name, size in longest.items() if size
+    }
+    return edges | {"lift_difference": [0.0]}

@@ -13,13 +13,14 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import RobotInfo
 from robomdp.robots.sensors.suite import SensorSuite
-from robomdp.task.actions import FEET, FootActions, build_actions
+from robomdp.task.actions import FEET, JointActions, build_actions
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description, Kinematics
 from robomdp.task.identity import identify
 from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
 from robomdp.task.state import StateLayout
+from robomdp.task.steps import StepActions
 from robomdp.task.summaries import default_grid
 from robomdp.terms.endings import ending_terms
 
@@ -63,7 +64,7 @@ class Task:
         body = self.body
         hardware = config.hardware if robot.is_hardware else None
         limits = zip(body.lower_rad.tolist(), body.upper_rad.tolist(), strict=True)
-        poses_m = self.actions.poses_m if isinstance(self.actions, FootActions) else np.empty(0)
+        poses_m = np.empty(0) if isinstance(self.actions, JointActions) else self.actions.poses_m
         channels = self.channels(robot)
         self.reward.require_channels(robot.name, channels)
         return Description(
@@ -79,6 +80,7 @@ class Task:
                 grid=self._grid.edges,
                 config=config.portable(),
                 identity=identify(config, robot),
+                command=self._default_command(),
             ),
             entries=tuple(self.layout.entries),
             action_set=self.actions.name,
@@ -94,6 +96,13 @@ class Task:
             kinematics=Kinematics.of(body, poses_m),
             mirror=find_mirror(body, self.layout.channels, self.meaning.state_names),
         )
+
+    def _default_command(self) -> tuple[float, ...] | None:
+        if not isinstance(self.actions, StepActions):
+            return None
+        table = self.actions.table
+        command = self.config.episode.command or table.top_forward_command
+        return tuple(table.within_reach(np.array(command)).tolist())
 
     def _logged_channels(
         self, channels: Mapping[str, Channel], robot: RobotInfo
@@ -124,13 +133,16 @@ class Task:
         details = {f"sensing of {field}": source for field, source in sensing.items()}
         details["action set"] = self.actions.name
         details["standing pose"] = _digest(self.body.stand_feet_m)
-        if isinstance(self.actions, FootActions):
+        if not isinstance(self.actions, JointActions):
             details["foot positions"] = _digest(self.actions.poses_m)
+        if isinstance(self.actions, StepActions):
+            first, second = np.array(self.actions.gaits["tripod"])[:, None]
+            details["swing path"] = _digest(self.actions.feet_m(first, second))
         return Meaning(
             state_names=tuple(entry.name for entry in self.layout.built_in),
             state_units=tuple(entry.unit for entry in self.layout.built_in),
             action_names=self.actions.names,
-            finite_actions=isinstance(self.actions, FootActions),
+            finite_actions=not isinstance(self.actions, JointActions),
             period_s=self.config.timing.step_s,
             details=details,
         )

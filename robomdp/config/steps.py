@@ -1,0 +1,52 @@
+"""The `[steps]` section of a config."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from robomdp.config.section import ConfigSection, Count, Number
+
+# The weights that a config with steps has unless it gives its own. A fall costs more than any
+# error can add up to, so that ending an episode never pays.
+COMMAND_REWARD = {
+    "forward": 0.0,
+    "sideways": 0.0,
+    "turn": 0.0,
+    "veer": 0.0,
+    "drift": 0.0,
+    "velocity_error": -1.0,
+    "turn_error": -0.2,
+    "fall": -30.0,
+}
+
+
+class StepsConfig(ConfigSection):
+    """Steps as actions, for a robot that follows commands. `robomdp tune` writes this section.
+
+    In a step one of the two `actions.groups` swings through the air while the other pushes. A
+    stride is how far the body would move in one step with ideal servos.
+    """
+
+    forward_m: Annotated[Number, Field(ge=1e-4, le=10)] = Field(
+        description="The longest stride forward or backward, in m."
+    )
+    left_m: Annotated[Number, Field(ge=0, le=10)] = Field(
+        description="The longest stride sideways, in m. With 0 there are no sideways steps."
+    )
+    turn_rad: Annotated[Number, Field(ge=0, le=1.5)] = Field(
+        description="The largest turn in one step, in rad. With 0 there are no turning steps."
+    )
+    lift_m: Annotated[Number, Field(ge=1e-4, le=10)] = Field(
+        description="How high a swinging foot is lifted, in m."
+    )
+    duty: Annotated[Number, Field(ge=0.5, le=0.9)] = Field(
+        description="The duty factor: the share of a cycle of two steps for which a foot is down."
+    )
+    levels: Annotated[Count, Field(le=6)] = Field(
+        default=4, description="The number of stride lengths in each direction."
+    )
+
+    @property
+    def longest_strides(self) -> tuple[float, float, float]:
+        """m forward, m to the left and rad to the left."""
+        return self.forward_m, self.left_m, self.turn_rad

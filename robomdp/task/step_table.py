@@ -1,0 +1,102 @@
+"""The finite set of steps: each one's stride and swinging group, and which of them are allowed."""
+
+import itertools
+import math
+
+import numpy as np
+
+from robomdp.config.steps import StepsConfig
+from robomdp.errors import ConfigError
+from robomdp.task.step_paths import NO_GROUP
+
+_ROUNDING = 1e-9
+
+
+class StepTable:
+    """Action 0 stands. Then come all strides with the first group swinging, then with the second.
+
+    Attributes:
+        strides: `[action, 3]`: m forward, m to the left and rad to the left.
+        swinging: `[action]`: the group that swings, or NO_GROUP for standing.
+        speeds_m_s: `[action]`: the speed with ideal servos. A turn counts by the feet's radius.
+        allowed: `[action]`: whether it keeps within `max_speed_m_s`.
+        capped: `[action]`: the action itself, or else the nearest allowed one in its direction.
+    """
+
+    STAND = 0
+
+    def __init__(
+        self,
+        steps: StepsConfig,
+        step_s: float,
+        stand_feet_m: np.ndarray,
+        max_speed_m_s: float = math.inf,
+    ) -> None:
+        self.step_s = step_s
+        self.max_speed_m_s = max_speed_m_s
+        self.longest_strides = np.array(steps.longest_strides)
+        self.radius_m = float(np.hypot(*stand_feet_m[:, :2].T).mean())
+        grid = _grid(steps)
+        self.levels = np.vstack([np.zeros(3, int), grid, grid])  # [action, 3]
+        self.strides = self.levels / steps.levels * self.longest_strides
+        self.swinging = np.repeat([NO_GROUP, 0, 1], [1, len(grid), len(grid)])
+        self.speeds_m_s = self.speed_m_s(self.strides / step_s)
+        self.allowed = self.speeds_m_s <= max_speed_m_s + _ROUNDING
+        self._require_a_step_in_every_direction()
+        self.capped = np.arange(len(self.strides), dtype=np.int32)
+        for action in np.flatnonzero(~self.allowed):
+            slowed = self.strides[action] * max_speed_m_s / self.speeds_m_s[action]
+            self.capped[action] = self.nearest(slowed, self.swinging[action])
+
+    def speed_m_s(self, velocities: np.ndarray) -> np.ndarray:
+        """About how fast the fastest planted foot moves under a body at `velocities[..., 3]`."""
+        forward, left, turn = np.moveaxis(velocities, -1, 0)
+        return np.hypot(forward, left) + np.abs(turn) * self.radius_m
+
+    def nearest(self, stride: np.ndarray, group: int) -> int:
+        """The allowed action of this swinging group whose stride is nearest to `stride`."""
+        candidates = np.flatnonzero(self.allowed & (self.swinging == group))
+        errors_m = (self.strides[candidates] - stride) * (1, 1, self.radius_m)
+        return int(candidates[(errors_m**2).sum(axis=1).argmin()])
+
+    def within_reach(self, commands: np.ndarray) -> np.ndarray:
+        """Scale `commands[..., 3]` down along their directions, to what ideal servos could follow.
+
+        An axis that has no steps is dropped.
+        """
+        has_steps = self.longest_strides > 0
+        commands = commands * has_steps
+        shares = commands * self.step_s / np.where(has_steps, self.longest_strides, 1)
+        of_reach = np.hypot(shares[..., 0], shares[..., 1]) + np.abs(shares[..., 2])
+        of_cap = self.speed_m_s(commands) / self.max_speed_m_s
+        excess = np.maximum(of_reach, of_cap)[..., None]
+        # A command that has been scaled already must stay as it is, to the last bit.
+        return commands / np.where(excess > 1 + _ROUNDING, excess, 1)
+
+    @property
+    def top_forward_command(self) -> tuple[float, float, float]:
+        """The command of a robot that has been given none."""
+        return min(self.longest_strides.item(0) / self.step_s, self.max_speed_m_s), 0.0, 0.0
+
+    def _require_a_step_in_every_direction(self) -> None:
+        is_shortest = np.abs(self.levels).sum(axis=1) == 1
+        if not self.allowed[is_shortest].all():
+            needed_m_s = math.ceil(self.speeds_m_s[is_shortest].max() * 100) / 100
+            raise ConfigError(
+                f"hardware.max_speed_m_s is {self.max_speed_m_s:g}, but the shortest steps make up "
+                f"to {needed_m_s:g} m/s. Raise it to that, or raise steps.levels for shorter steps."
+            )
+
+
+def _grid(steps: StepsConfig) -> np.ndarray:
+    """The levels `[stride, 3]`. No foot has to go farther than in the longest stride of an axis."""
+    axes = [
+        range(-steps.levels, steps.levels + 1) if size else [0] for size in steps.longest_strides
+    ]
+    return np.array(
+        [
+            (forward, left, turn)
+            for forward, left, turn in itertools.product(*axes)
+            if 0 < math.hypot(forward, left) + abs(turn) <= steps.levels
+        ]
+    )
