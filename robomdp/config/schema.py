@@ -15,11 +15,10 @@ from robomdp.config.section import (
     ConfigSection,
     Count,
     Limit,
-    NotNegative,
     Number,
-    Positive,
-    Range,
 )
+from robomdp.config.servo import ServoConfig
+from robomdp.config.simulation import SimulationConfig
 from robomdp.config.steps import StepsConfig
 from robomdp.display import Displayable
 from robomdp.errors import unknown
@@ -31,7 +30,6 @@ MAX_ACTIONS = 65_536
 Length = Annotated[Number, Field(ge=-1000, le=1000)]
 Angle = Annotated[Number, Field(ge=-1000, le=1000)]
 Speed = Annotated[Number, Field(ge=-1000, le=1000)]
-Spread = Annotated[NotNegative, Field(le=1000)]
 
 
 class LegConfig(ConfigSection):
@@ -52,24 +50,6 @@ class BodyConfig(ConfigSection):
     urdf: FilePath = Field(description="The URDF file, relative to the config's folder.")
     legs: dict[str, LegConfig] = Field(
         min_length=1, description="The legs by name. Their order sets the order of the joints."
-    )
-
-
-class ServoConfig(ConfigSection):
-    """The servo model, which is the same for every joint."""
-
-    lag_s: Annotated[NotNegative, Field(le=1000)] = Field(
-        description="The time constant with which a joint approaches its target, in s."
-    )
-    max_speed_rad_s: Limit = Field(description="The top speed of a joint, in rad/s.")
-    max_acceleration_rad_s2: Annotated[Number, Field(ge=0.1, le=1e6)] | None = Field(
-        default=None,
-        description="The highest acceleration of a joint, in rad/s², for servos that ramp their "
-        "speed. By default there is no limit.",
-    )
-    max_torque_nm: Limit = Field(description="The stall torque, in N·m.")
-    rotor_inertia_kg_m2: Annotated[NotNegative, Field(le=1000)] = Field(
-        description="The inertia of the motor's rotor, reflected through the gears, in kg·m²."
     )
 
 
@@ -113,63 +93,6 @@ class SensingConfig(ConfigSection):
         description="The source of the torso's velocity. Estimates come from leg odometry. The "
         "reward uses it, and the state does not."
     )
-
-
-class SimulationConfig(ConfigSection):
-    """The simulated physics and sensors.
-
-    Each episode draws a value from every `[low, high]` range. One number in place of a range
-    holds the value fixed.
-    """
-
-    physics_steps_per_tick: Annotated[Count, Field(le=1000)] = Field(
-        description="pybullet only: the number of physics steps in a tick."
-    )
-    solver_iterations: Annotated[Count, Field(le=10_000)] = Field(
-        description="pybullet only: the number of solver iterations in a physics step."
-    )
-    mujoco_step_s: Annotated[Number, Field(ge=1e-5, le=100)] = Field(
-        description="MuJoCo only: a tick is split into physics steps of at most this time, in s."
-    )
-    friction: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
-        description="The range of the coefficient of friction between the feet and the floor."
-    )
-    mass_scale: Range[Annotated[Number, Field(ge=1e-4, le=10_000)]] = Field(
-        description="The range of a factor that multiplies every mass in the URDF."
-    )
-    lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
-        description="The range of a factor that multiplies `servo.lag_s` in the physics. "
-        "Commanded angles are computed without it."
-    )
-    latency_s: Range[Annotated[NotNegative, Field(le=1)]] = Field(
-        description="The range of the delay before a target reaches the servos, in s."
-    )
-    roughness_m: Annotated[NotNegative, Field(le=0.1)] = Field(
-        description="The height of the bumps on the floor, in m."
-    )
-    foot_stiffness_n_m: Positive = Field(
-        description="The stiffness of a foot, in N/m. Soft feet let more than three share the load."
-    )
-    foot_damping_n_s_m: Positive = Field(description="The damping of a foot, in N·s/m.")
-    contact_force_n: NotNegative = Field(
-        description="A foot is down when the floor pushes on it harder than this, in N."
-    )
-    start_angle_rad: Spread = Field(
-        description="Each joint starts an episode up to this far from its standing angle, in rad."
-    )
-    start_heading_rad: Spread = Field(
-        description="The torso starts an episode turned by up to this angle either way, in rad."
-    )
-    angle_noise_rad: Spread = Field(
-        description="The standard deviation of the noise on measured joint angles, in rad."
-    )
-    velocity_noise_rad_s: Spread = Field(
-        description="The standard deviation of the noise on measured joint velocities, in rad/s."
-    )
-    tilt_noise_rad: Spread = Field(
-        description="The standard deviation of the noise on measured roll and pitch, in rad."
-    )
-    disabled_legs: tuple[str, ...] = Field(description="The names of legs that hang limp.")
 
 
 class PositionConfig(ConfigSection):
@@ -357,6 +280,7 @@ class Config(Displayable, ConfigSection):
         legs_by_key = {
             "actions.groups": grouped,
             "simulation.disabled_legs": self.simulation.disabled_legs,
+            "simulation.weak_legs": list(self.simulation.weak_legs),
         }
         for key, legs in legs_by_key.items():
             for leg in legs:
@@ -398,8 +322,7 @@ class Config(Displayable, ConfigSection):
         # Older logs and servers lack these keys, and must compare equal to their defaults.
         if self.timing.ticks_per_reading == 1:
             del data["timing"]["ticks_per_reading"]
-        if self.servo.max_acceleration_rad_s2 is None:
-            del data["servo"]["max_acceleration_rad_s2"]
+        data |= self.model_dump(mode="json", include={"servo", "simulation"}, exclude_defaults=True)
         if self.episode.command is None:
             del data["episode"]["command"]
         if self.steps is None:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robomdp.config.schema import ServoConfig
+from robomdp.config.servo import ServoConfig
 from robomdp.robots.sensors.odometry import Footsteps, travel_between
 from robomdp.robots.servo import ServoModel
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robomdp.config import Config
-from robomdp.config.schema import ServoConfig
+from robomdp.config.servo import ServoConfig
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import ServoRange, hardware_of
 from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s2
