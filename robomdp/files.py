@@ -15,6 +15,7 @@ import numpy as np
 from robomdp.errors import ConfigError, FileError
 
 PathLike = str | os.PathLike[str]
+_NEAR_FOLDERS = 2
 _LEARNED_FILES = ("model.npz", "policy.npz")  # what `learn` keeps beside its curve.npz
 
 
@@ -22,6 +23,19 @@ def configs_folder() -> Path:
     """Find the bundled configs: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+
+
+def path_from(folder: Path, path: Path) -> str:
+    """The path as seen from the folder: relative if the two are near, and else absolute.
+
+    A relative path lets the user move both together.
+    """
+    folder = folder.resolve()
+    path = path.resolve()
+    # The root and the folders in it, such as /home, hold unrelated things.
+    ancestors = [parent for parent in folder.parents[:_NEAR_FOLDERS] if len(parent.parts) > 2]
+    is_near = any(path.is_relative_to(common) for common in [folder, *ancestors])
+    return (Path(os.path.relpath(path, folder)) if is_near else path).as_posix()
 
 
 def write_failure(path: PathLike, error: OSError) -> FileError:

@@ -10,7 +10,7 @@ from robomdp.config import Config, load_config
 from robomdp.config.loading import DEFAULT
 from robomdp.config.schema import BodyConfig
 from robomdp.errors import ConfigError, FileError
-from robomdp.files import PathLike, atomic_write
+from robomdp.files import PathLike, atomic_write, path_from
 from robomdp.onboarding.config_writer import config_text, merge_tables
 from robomdp.onboarding.diagnostics import Diagnostics
 from robomdp.onboarding.morphology import Hints, Morphology, find_morphology
@@ -19,7 +19,7 @@ from robomdp.onboarding.result import InitResult
 from robomdp.onboarding.scaling import GaitScale, body_tables, gait_tables, voltage_table
 from robomdp.onboarding.sources import RobotSource, base_config, board_tables, open_source
 from robomdp.onboarding.stance import Stance, find_stance
-from robomdp.onboarding.urdf_export import link_name, path_from, urdf_text
+from robomdp.onboarding.urdf_export import link_name, urdf_text
 from robomdp.onboarding.urdf_import import read_robot
 from robomdp.onboarding.walk_trial import WalkTrial, run_walk_trials
 from robomdp.robots.blueprint import Blueprint

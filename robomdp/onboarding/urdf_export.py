@@ -1,6 +1,5 @@
 """Writing the repaired robot as a URDF. Joints keep their names, axes and zero positions."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from robomdp.files import path_from
 from robomdp.onboarding.morphology import Morphology
 from robomdp.onboarding.parts import Part, Shape
 from robomdp.robots.body.transforms import translation
@@ -18,7 +18,6 @@ _COMMENT = """
   as one are merged. Joints have the names, axes and zeros of the original.
   """
 _GREY = (0.55, 0.57, 0.6, 1)
-_NEAR_FOLDERS = 2
 
 
 def urdf_text(morphology: Morphology, folder: Path) -> str:
@@ -39,19 +38,6 @@ def urdf_text(morphology: Morphology, folder: Path) -> str:
 def link_name(part: Part) -> str:
     """The part's name, unless that is `world`: both engines fix such a link to the ground."""
     return "world_link" if part.name == "world" else part.name
-
-
-def path_from(folder: Path, path: Path) -> str:
-    """The path as seen from the folder: relative if the two are near, and else absolute.
-
-    A relative path lets the user move both together.
-    """
-    folder = folder.resolve()
-    path = path.resolve()
-    # The root and the folders in it, such as /home, hold unrelated things.
-    ancestors = [parent for parent in folder.parents[:_NEAR_FOLDERS] if len(parent.parts) > 2]
-    is_near = any(path.is_relative_to(common) for common in [folder, *ancestors])
-    return (Path(os.path.relpath(path, folder)) if is_near else path).as_posix()
 
 
 def _add_joint(

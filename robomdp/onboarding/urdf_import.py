@@ -9,10 +9,9 @@ import numpy as np
 from robomdp.errors import ConfigError
 from robomdp.onboarding.diagnostics import Diagnostics, first_few
 from robomdp.onboarding.parts import Part, Shape
-from robomdp.robots.body.meshes import is_drawable
+from robomdp.robots.body.meshes import is_drawable, load_vertices
 from robomdp.robots.body.urdf import MAX_DEPTH, Geometry, Inertial, Joint, Urdf
 
-MAX_MESH_BYTES = 100_000_000
 _MAX_SPAN_M = 10  # no walking robot is larger, so a file that says so is in millimetres
 _MAX_MESH_SPANS = 30  # a mesh this many times as large as the robot is in millimetres
 _PLAIN_ASCII = re.compile(rb"<[\t\n -~]*")  # text that both engines are sure to read
@@ -126,7 +125,7 @@ class _PartTreeBuilder:
     def _with_mesh(self, shape: Shape, name: str) -> Shape | None:
         path = self._urdf.mesh_path(name)
         if name not in self._vertices_by_mesh:
-            self._vertices_by_mesh[name] = _load_vertices(path)
+            self._vertices_by_mesh[name] = load_vertices(path)
         vertices = self._vertices_by_mesh[name]
         if path is None or not len(vertices):
             return None
@@ -144,17 +143,3 @@ class _PartTreeBuilder:
         pose = pose.copy()
         pose[:3, 3] *= self._unit_m
         return pose
-
-
-def _load_vertices(mesh: Path | None) -> np.ndarray:
-    """`[vertex, 3]`. Empty if the file is missing, too large or unreadable."""
-    if mesh is None or mesh.stat().st_size > MAX_MESH_BYTES:
-        return np.empty((0, 3))
-    import trimesh
-
-    try:
-        scene = trimesh.load_scene(mesh, skip_materials=True)
-        vertices = (scene.convert_units("meters") if scene.units else scene).to_mesh().vertices
-    except Exception:  # each format's parser has errors of its own
-        return np.empty((0, 3))
-    return np.array(vertices[np.isfinite(vertices).all(axis=1)]).reshape(-1, 3)

@@ -38,6 +38,10 @@ class Body:
                 )
         # `[leg, 3]`: the axes along which a foot can be steered. Two joints cannot steer it in y.
         self.steered = np.array([(True, len(chain) > 2, True) for chain, _ in legs])
+        # `[joint, 3]`: the next joint or the foot, in the frame of the link that a joint turns.
+        self.link_ends_m = np.vstack(
+            [[*(joint.origin[:3, 3] for joint in chain[1:]), tip] for chain, tip in legs]
+        )
         self._prepare_levels(legs)
         self.stand_feet_m = self.feet(self.stand_rad)
 
@@ -90,6 +94,26 @@ class Body:
             if level:
                 constant, along_sine, along_cosine = self._rodrigues_terms(level - 1, points)
         return points.transpose(2, 0, 1).reshape(*angles_rad.shape[:-1], -1, 3)
+
+    def link_points(self, angles_rad: np.ndarray, points_m: np.ndarray) -> np.ndarray:
+        """Where points on the links are, as `[joint, 3, point, pose]` in m.
+
+        Args:
+            angles_rad: `[pose, joint]`.
+            points_m: `[joint, 3, point]`, in the frame of the link that each joint turns.
+        """
+        levels, legs = self._joint_at.shape
+        angles = angles_rad.T[self._joint_at][:, :, None, None]  # [level, leg, 1, 1, pose]
+        outer_m = np.empty((legs, 3, 0, len(angles_rad)))
+        for level in reversed(range(levels)):
+            own_m = points_m[self._joint_at[level], ..., None].repeat(len(angles_rad), axis=-1)
+            outer_m = np.concatenate([own_m, outer_m], axis=2)
+            terms = self._rodrigues_terms(level, outer_m.reshape(legs, 3, -1))
+            constant, along_sine, along_cosine = (term.reshape(outer_m.shape) for term in terms)
+            outer_m = constant + np.sin(angles[level]) * along_sine
+            outer_m += np.cos(angles[level]) * along_cosine
+        depth = np.arange(len(self.joint_names)) - self.first_joints[self.leg_of_joint]
+        return outer_m.reshape(legs, 3, levels, -1, len(angles_rad))[self.leg_of_joint, :, depth]
 
     def jacobian(self, angles_rad: np.ndarray) -> np.ndarray:
         """How each joint moves its own foot: from `[..., joint]` to `[..., joint, 3]` in m/rad."""

@@ -1,12 +1,16 @@
-"""Finding the mesh files that a URDF names."""
+"""Finding and reading the mesh files that a URDF names."""
 
 import os
 from pathlib import Path
 
+import numpy as np
+
+MAX_MESH_BYTES = 100_000_000
 _MAX_STL_FACES = 200_000  # MuJoCo's limit
 _STL_COMMENT_BYTES = 80  # a binary STL file has a comment, the number of faces, and the faces
 _STL_HEADER_BYTES = 84
 _STL_FACE_BYTES = 50
+_STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _NEAR_FOLDERS = 3
 
 
@@ -33,3 +37,25 @@ def is_drawable(mesh: Path) -> bool:
     faces = int.from_bytes(header[_STL_COMMENT_BYTES:], "little")
     is_binary = mesh.stat().st_size == _STL_HEADER_BYTES + _STL_FACE_BYTES * faces
     return is_binary and 0 < faces <= _MAX_STL_FACES
+
+
+def load_vertices(mesh: Path | None) -> np.ndarray:
+    """`[vertex, 3]`. Empty if the file is missing, too large or unreadable."""
+    if mesh is None or mesh.stat().st_size > MAX_MESH_BYTES:
+        return np.empty((0, 3))
+    import trimesh
+
+    try:
+        scene = trimesh.load_scene(mesh, skip_materials=True)
+        vertices = (scene.convert_units("meters") if scene.units else scene).to_mesh().vertices
+    except Exception:  # each format's parser has errors of its own
+        return np.empty((0, 3))
+    return np.array(vertices[np.isfinite(vertices).all(axis=1)]).reshape(-1, 3)
+
+
+def load_points(mesh: Path | None) -> np.ndarray:
+    """As `load_vertices`, but points may repeat, and a binary STL file needs no slow import."""
+    if mesh is None or mesh.suffix.lower() != ".stl" or not is_drawable(mesh):
+        return load_vertices(mesh)
+    corners = np.fromfile(mesh, _STL_FACE, offset=_STL_HEADER_BYTES)["corners"].reshape(-1, 3)
+    return corners[np.isfinite(corners).all(axis=1)].astype(float)
