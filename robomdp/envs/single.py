@@ -160,6 +160,7 @@ class HexapodEnv(gymnasium.Env):
         terms = zip(self.description.header.term_names, row.reward_terms[0].tolist(), strict=True)
         return {
             "cell": self._cell(row.next_state),
+            "action": row.action[0].copy(),  # the robot's side may have replaced it
             "speed_m_s": row.speed_m_s.item(),
             "reward_terms": dict(terms),
             "duration_s": row.duration_s.item(),

@@ -175,6 +175,7 @@ class HexapodVectorEnv(VectorEnv):
         terms = zip(self.description.header.term_names, row.reward_terms.T.copy(), strict=True)
         info = {
             "cell": self.description.grid.cells(row.next_state),
+            "action": row.action.copy(),
             "speed_m_s": row.speed_m_s.copy(),
             "reward_terms": _with_masks(dict(terms), robots),
             "duration_s": row.duration_s.copy(),

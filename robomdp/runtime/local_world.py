@@ -41,7 +41,7 @@ class LocalWorld(World):
         self._previous_actions = np.stack([task.actions.standing] * self.count)
         self._nominal_duration_s = np.full(self.count, task.config.timing.step_s)
         self._late_after_s = LATE_FACTOR * task.config.timing.step_s
-        self._last_step = (self.description.max_steps or np.inf) - 1
+        self._last_step = np.inf
         self._limit = limit or distance_limit(task, robot)
         # The targets of each step since the robot was at `_trail_start`, for `retrace`.
         self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)
@@ -65,6 +65,8 @@ class LocalWorld(World):
         if self.at_distance_limit:
             self.robot.stop()  # so that it can be carried. The trail stays, so it can also retrace
             raise RobotError(REFUSAL if self._trail else NO_WAY_BACK)
+        max_steps = self.description.max_steps if self.has_time_limit else None
+        self._last_step = (max_steps or np.inf) - 1
         readings = self._stand(seeds, mask, unless_stopped)
         try:
             self._sensors.reset(readings, mask)
@@ -97,6 +99,7 @@ class LocalWorld(World):
         duration_s = readings.get("duration_s", self._nominal_duration_s)
         last_step = 0 if last else self._last_step
         return {
+            "action": actions,
             "reward": task.reward(self._states, actions, next_states, terms),
             "next_state": next_states,
             "terminated": fell,

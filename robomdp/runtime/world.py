@@ -33,6 +33,8 @@ class World(ABC):
     def __init__(self, description: Description, count: int) -> None:
         self.description = description
         self.count = count
+        # Turned off, episodes run past `episode.max_steps`, from the next reset on.
+        self.has_time_limit = True
         self.observers: tuple[Observer, ...] = ()
         self._log: LogObserver | None = None
         self._wanted_channels = [channel.name for channel in description.channels]
@@ -196,7 +198,8 @@ class World(ABC):
     ) -> Transitions:
         """Take one action on each robot, and with `last` truncate their episodes.
 
-        Unless `publish` is off, the result also goes to the observers, so do not change it.
+        The robot's side may replace an action. The result holds the one that was taken, and then
+        no probability. Unless `publish` is off, it also goes to the observers, so do not change it.
         """
         self._require_running()
         actions = self.description.checked(actions, self.count)
@@ -205,12 +208,15 @@ class World(ABC):
         self._running = self._none_running  # an interrupted step ends the episode
         try:
             columns = self._advance(actions, probabilities, last)
+            taken = columns.setdefault("action", actions)
+            if taken is not actions:
+                is_replaced = (taken != actions).reshape(self.count, -1).any(axis=1)
+                probabilities = np.where(is_replaced, np.nan, probabilities)
             columns.update(
                 episode=self._episodes,
                 step=self._steps,
                 seed=self._seeds,
                 state=self._states,
-                action=actions,
                 action_probability=probabilities,
             )
             row = Transitions.from_columns(columns)
@@ -307,7 +313,10 @@ class World(ABC):
 
     @abstractmethod
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
-        """Move, and return the columns of `Transitions` that depend on the robot's readings."""
+        """Move, and return the columns of `Transitions` that depend on the robot's readings.
+
+        They include "action" if the robot's side may have replaced one.
+        """
 
     @abstractmethod
     def _halt(self, reason: str) -> None: ...

@@ -68,6 +68,7 @@ class RemoteWorld(World):
             mask=mask.tolist(),
             unless_stopped=unless_stopped,
             brought_back=brought_back,
+            no_time_limit=not self.has_time_limit,
         )
         started = self._move(reset=reset).started
         self._at_distance_limit = False
@@ -89,7 +90,12 @@ class RemoteWorld(World):
         packed = stepped.packed
         if not packed:  # a server of version 0.1.0 cannot pack
             return messages.read_step(stepped, self.description, self.count)
-        return messages.unpack_step(packed, self._packed_layout)
+        columns = messages.unpack_step(packed, self._packed_layout)
+        if stepped.actions:
+            columns["action"] = np.array(stepped.actions, np.int32)
+        elif stepped.targets:
+            columns["action"] = np.array(stepped.targets, np.float32).reshape(self.count, -1)
+        return columns
 
     def _halt(self, reason: str) -> None:
         self._connection.stop(reason, self._world_id)

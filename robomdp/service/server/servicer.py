@@ -217,6 +217,7 @@ def _is_full_reset(request: pb.ControlRequest) -> bool:
 def _reset(reset: pb.Reset, world: World) -> pb.Started:
     seeds = list(reset.seeds) or [seed_or_random(None) for _ in range(world.count)]
     mask = np.array(reset.mask) if reset.mask else None
+    world.has_time_limit = not reset.no_time_limit
     states = world.reset(seeds, mask, reset.unless_stopped, reset.brought_back)
     cells = messages.flat(world.description.grid.cells(states))
     return pb.Started(states=messages.flat(states), cells=cells, episodes=world.episodes.tolist())
@@ -237,10 +238,16 @@ def _step(step: pb.Step, world: World, packed_layout: np.dtype | None) -> pb.Con
         raise
     if packed_layout is None:
         stepped = messages.write_step(row, world.description, world.at_distance_limit)
-        return pb.ControlReply(stepped=stepped)
-    reply = pb.ControlReply()
-    reply.stepped.packed = messages.pack_step(row, packed_layout)
-    reply.stepped.at_distance_limit = world.at_distance_limit
+        reply = pb.ControlReply(stepped=stepped)
+    else:
+        reply = pb.ControlReply()
+        reply.stepped.packed = messages.pack_step(row, packed_layout)
+        reply.stepped.at_distance_limit = world.at_distance_limit
+    taken = messages.flat(row.action)
+    if row.action.ndim == 1 and taken != actions:
+        reply.stepped.actions.extend(taken)
+    elif row.action.ndim == 2 and taken != step.targets[:]:
+        reply.stepped.targets.extend(taken)
     return reply
 
 

@@ -199,16 +199,18 @@ class Opened(_message.Message):
     def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Reset(_message.Message):
-    __slots__ = ("seeds", "mask", "unless_stopped", "brought_back")
+    __slots__ = ("seeds", "mask", "unless_stopped", "brought_back", "no_time_limit")
     SEEDS_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     UNLESS_STOPPED_FIELD_NUMBER: _ClassVar[int]
     BROUGHT_BACK_FIELD_NUMBER: _ClassVar[int]
+    NO_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
     seeds: _containers.RepeatedScalarFieldContainer[int]
     mask: _containers.RepeatedScalarFieldContainer[bool]
     unless_stopped: bool
     brought_back: bool
-    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ..., brought_back: bool = ...) -> None: ...
+    no_time_limit: bool
+    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ..., brought_back: bool = ..., no_time_limit: bool = ...) -> None: ...
 
 class Started(_message.Message):
     __slots__ = ("states", "cells", "episodes")
@@ -235,7 +237,7 @@ class Step(_message.Message):
     def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Stepped(_message.Message):
-    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed")
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed", "actions", "targets")
     class ChannelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -257,6 +259,8 @@ class Stepped(_message.Message):
     AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
@@ -271,7 +275,9 @@ class Stepped(_message.Message):
     at_distance_limit: bool
     channels: _containers.ScalarMap[str, bytes]
     packed: bytes
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ..., packed: _Optional[bytes] = ...) -> None: ...
+    actions: _containers.RepeatedScalarFieldContainer[int]
+    targets: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ..., packed: _Optional[bytes] = ..., actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("type", "message")
