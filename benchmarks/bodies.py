@@ -8,6 +8,7 @@ import math
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -134,6 +135,31 @@ BODIES = {
 }
 BODIES["a quarter the size"] = replace(ANT, metre=0.25, mass_kg=0.04, others=())
 BODIES["five times the size"] = replace(ANT, metre=5, mass_kg=150, others=())
+
+
+def learned_by_default(urdf: str, engine: str, steps: int) -> float:
+    """The speed, in m/s, that `init` and then `learn` give. It is run in the released checkout."""
+    with tempfile.TemporaryDirectory() as scratch:
+        config = robomdp.init(urdf, out=Path(scratch, "robot.toml")).config
+        out = Path(scratch, "learned")
+        return robomdp.learn(out, steps, robot=engine, config=config, seed=0).trial.speed
+
+
+def plain_urdf(path: Path, folder: Path) -> Path:
+    """A copy with any xacro expanded and every mesh's full path, which the release can read."""
+    from robomdp.onboarding.diagnostics import Diagnostics
+    from robomdp.onboarding.packages import PackageFinder
+    from robomdp.onboarding.urdf_import import open_urdf
+
+    packages = PackageFinder(path, {})
+    urdf = open_urdf(path, packages, {}, Diagnostics())
+    for mesh in urdf.robot.iter("mesh"):
+        name = mesh.get("filename", "")
+        mesh.set("filename", str(packages.file(name) or urdf.mesh_path(name) or name))
+    ElementTree.indent(urdf.robot)
+    copy = folder / "plain.urdf"
+    copy.write_text(urdf.to_xml(), encoding="utf-8")
+    return copy
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ def _option(metavar: str, text: str) -> object:
 def init(
     out: Annotated[Path, typer.Option(metavar="CONFIG.toml", help="The config to write.")],
     robot: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A URDF, or a Chica config file.")
+        Path | None, typer.Argument(metavar="[FILE]", help="A URDF, xacro or Chica config file.")
     ] = None,
     hardware: Annotated[
         str | None, _option("NAME", "servo2040, chica, feetech, dynamixel-ax or dynamixel-x.")
@@ -51,6 +51,12 @@ def init(
     ignore: Annotated[
         list[str] | None, _option("JOINT", "The first joint of a limb that is not a leg.")
     ] = None,
+    arg: Annotated[
+        list[str] | None, _option("NAME=VALUE", "An argument of the xacro file.")
+    ] = None,
+    package: Annotated[
+        list[str] | None, _option("NAME=FOLDER", "A ROS package that is not near the file.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier result.")] = False,
     seed: Annotated[int, typer.Option(help="The random seed of the simulations.")] = 0,
     as_json: JsonFlag = False,
@@ -69,6 +75,8 @@ def init(
         up=up,
         foot_m=None if foot is None else _numbers("--foot", foot, "0,0,-0.1", (3,)),
         ignore=ignore or (),
+        xacro_args=_named_values("--arg", arg, "legs=6"),
+        packages=_named_values("--package", package, "my_robot=../my_robot"),
         force=force,
         seed=seed,
     )
@@ -106,6 +114,16 @@ def _numbers(flag: str, text: str, example: str, counts: tuple[int, ...]) -> lis
     if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
         raise ConfigError(f"{flag} is {text!r}. Write it like {example}.")
     return numbers
+
+
+def _named_values(flag: str, texts: list[str] | None, example: str) -> dict[str, str]:
+    values = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise ConfigError(f"{flag} is {text!r}. Write it like {example}.")
+        values[name.removesuffix(":")] = value  # ROS writes name:=value
+    return values
 
 
 def _text(result: "InitResult") -> str:

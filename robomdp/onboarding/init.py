@@ -1,7 +1,7 @@
 """`init`: read a robot, repair it, find a stance and a gait, and write its config."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +14,15 @@ from robomdp.files import PathLike, atomic_write, path_from
 from robomdp.onboarding.config_writer import config_text, merge_tables
 from robomdp.onboarding.diagnostics import Diagnostics
 from robomdp.onboarding.morphology import Hints, Morphology, find_morphology
+from robomdp.onboarding.packages import PackageFinder
+from robomdp.onboarding.parts import Part
 from robomdp.onboarding.repair import repair_limits, repair_links
 from robomdp.onboarding.result import InitResult
 from robomdp.onboarding.scaling import GaitScale, body_tables, gait_tables, voltage_table
 from robomdp.onboarding.sources import RobotSource, base_config, board_tables, open_source
 from robomdp.onboarding.stance import Stance, find_stance
 from robomdp.onboarding.urdf_export import link_name, urdf_text
-from robomdp.onboarding.urdf_import import read_robot
+from robomdp.onboarding.urdf_import import open_urdf, read_robot
 from robomdp.onboarding.walk_trial import WalkTrial, run_walk_trials
 from robomdp.robots.blueprint import Blueprint
 from robomdp.robots.body.kinematics import Body
@@ -53,6 +55,8 @@ def init(
     up: str | None = None,
     foot_m: Sequence[float] | None = None,
     ignore: Sequence[str] = (),
+    xacro_args: Mapping[str, object] | None = None,
+    packages: Mapping[str, PathLike] | None = None,
     force: bool = False,
     seed: int = 0,
 ) -> InitResult:
@@ -61,7 +65,8 @@ def init(
     The config is written even if the robot does not walk, so look at the result's `walks`.
 
     Args:
-        robot: A URDF file, a Chica file or a `Blueprint`. By default, the bundled hexapod.
+        robot: A URDF, xacro or Chica file, or a `Blueprint`. By default, the bundled hexapod.
+            A xacro file can run Python code, so give only one that you trust.
         out: The TOML file to write. If a new URDF is needed, it is written beside this file.
         hardware: The bundled config whose driver, servos and sensors the robot has: "servo2040",
             "chica", "feetech", "dynamixel-ax" or "dynamixel-x".
@@ -70,6 +75,8 @@ def init(
         up: The axis of the URDF's root link that points up.
         foot_m: The tip of every foot as x, y and z in m, in the frame of its leg's last joint.
         ignore: Joints to hold at zero, together with all joints below them.
+        xacro_args: Values for the arguments of a xacro file, by name.
+        packages: The folders of ROS packages that are not near the file, by package name.
         force: Replace `out` and the URDF beside it, if they exist. The input is never replaced.
         seed: The random seed of the simulations.
 
@@ -93,7 +100,8 @@ def init(
     hints = Hints(forward, up, foot_m, ignore)
     source = None if robot is None else open_source(robot, hardware, mass_kg, diagnostics)
     has_urdf = source is not None and source.urdf is not None
-    if (not hints.is_empty and not has_urdf) or (mass_kg and source is None):
+    describes_urdf = not hints.is_empty or xacro_args or packages
+    if (describes_urdf and not has_urdf) or (mass_kg and source is None):
         raise ConfigError("These options describe a URDF of your own. Give that too.")
     if source is None:
         return _init_bundled_body(out, hardware, seed)
@@ -102,7 +110,12 @@ def init(
     with tempfile.TemporaryDirectory() as scratch:
         draft_urdf = Path(scratch, "draft.urdf")
         draft_config = Path(scratch, "draft.toml")
-        morphology, stance, body = _build_body(source, draft_urdf, hints, mass_kg, diagnostics)
+        if isinstance(source.body, Blueprint):
+            _write(draft_urdf, source.body.urdf())
+            hints = Hints(keep_frame=True)
+        root = _read(source.urdf or draft_urdf, xacro_args or {}, packages or {}, diagnostics)
+        morphology = repair_links(find_morphology(root, hints, diagnostics), mass_kg, diagnostics)
+        morphology, stance, body = _stand(morphology, source, draft_urdf, diagnostics)
         tables = merge_tables(
             {"body.legs": _legs_table(morphology, stance.angles_rad)},
             body_tables(morphology, body, stance, base, diagnostics),
@@ -170,16 +183,25 @@ def _init_bundled_body(out: Path, hardware: str | None, seed: int) -> InitResult
     )
 
 
-def _build_body(
-    source: RobotSource, draft: Path, hints: Hints, mass_kg: float | None, diagnostics: Diagnostics
+def _read(
+    path: Path,
+    xacro_args: Mapping[str, object],
+    packages: Mapping[str, PathLike],
+    diagnostics: Diagnostics,
+) -> Part:
+    folders = {name: Path(folder).expanduser() for name, folder in packages.items()}
+    for name, folder in folders.items():
+        if not folder.is_dir():
+            raise FileError(f"--package {name} is {folder}, which is not a folder. Check the path.")
+    finder = PackageFinder(path, folders)
+    texts = {name: str(value) for name, value in xacro_args.items()}
+    return read_robot(open_urdf(path, finder, texts, diagnostics), finder, diagnostics)
+
+
+def _stand(
+    morphology: Morphology, source: RobotSource, draft: Path, diagnostics: Diagnostics
 ) -> tuple[Morphology, Stance, Body]:
-    """Read and repair the robot, and find its stance. The repaired URDF is left in `draft`."""
-    if isinstance(source.body, Blueprint):
-        _write(draft, source.body.urdf())
-        hints = Hints(keep_frame=True)
-    robot = read_robot(source.urdf or draft, diagnostics)
-    morphology = find_morphology(robot, hints, diagnostics)
-    morphology = repair_links(morphology, mass_kg, diagnostics)
+    """Find the robot's stance, and repair its limits. The repaired URDF is left in `draft`."""
     neutral_rad = {name: leg.neutral_rad for name, leg in morphology.legs.items()}
     neutral_body = _write_body(draft, morphology, neutral_rad)
     stance = find_stance(morphology, neutral_body, source.centred_rad, diagnostics)

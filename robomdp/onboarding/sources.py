@@ -85,7 +85,7 @@ def _has_servo_2040(config: Config) -> bool:
 
 def _open_file(path: Path, hardware: str | None) -> RobotSource:
     if not path.is_file():
-        raise FileError(f"There is no file at {path}. Give a URDF or a Chica file.")
+        raise FileError(f"There is no file at {path}. Give a URDF, xacro or Chica file.")
     if _is_xml(path):
         return RobotSource(path.name, path, hardware)
     return _open_chica_file(path, hardware or "chica")

@@ -1,38 +1,87 @@
 """From a URDF file, as people and CAD exporters write them, to a tree of parts in metres."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from robomdp.errors import ConfigError
+from robomdp.errors import ConfigError, unknown
 from robomdp.onboarding.diagnostics import Diagnostics, first_few
+from robomdp.onboarding.packages import PackageFinder
 from robomdp.onboarding.parts import Part, Shape
+from robomdp.onboarding.xacro_import import expand_xacro
 from robomdp.robots.body.meshes import is_drawable, load_vertices
-from robomdp.robots.body.urdf import MAX_DEPTH, Geometry, Inertial, Joint, Urdf
+from robomdp.robots.body.urdf import (
+    MAX_DEPTH,
+    Geometry,
+    Inertial,
+    Joint,
+    UnexpandedXacroError,
+    Urdf,
+)
 
 _MAX_SPAN_M = 10  # no walking robot is larger, so a file that says so is in millimetres
 _MAX_MESH_SPANS = 30  # a mesh this many times as large as the robot is in millimetres
 _PLAIN_ASCII = re.compile(rb"<[\t\n -~]*")  # text that both engines are sure to read
+_MAX_LINE_BYTES = 8000  # pybullet breaks a line of over 8 kB in two
 
 
-def read_robot(path: Path, diagnostics: Diagnostics) -> Part:
+def open_urdf(
+    path: Path, packages: PackageFinder, xacro_args: Mapping[str, str], diagnostics: Diagnostics
+) -> Urdf:
+    """The file as a URDF. A xacro template is expanded, whatever its name ends with."""
+    try:
+        urdf = Urdf(path)
+        urdf.require_no_xacro()
+    except UnexpandedXacroError:
+        return _expanded_urdf(path, packages, xacro_args, diagnostics)
+    if xacro_args:
+        raise ConfigError(f"{path} is a plain URDF, which has no arguments. Leave out --arg.")
+    return urdf
+
+
+def _expanded_urdf(
+    path: Path, packages: PackageFinder, xacro_args: Mapping[str, str], diagnostics: Diagnostics
+) -> Urdf:
+    data, names = expand_xacro(packages, xacro_args)
+    for name in xacro_args:
+        if name not in names:
+            raise ConfigError(f"{path}: {unknown('xacro argument', name, names)}")
+    urdf = Urdf(path, data)
+    if not urdf.link_names:
+        raise ConfigError(
+            f"{path} expands to no link, so it may only define macros. "
+            "Give the file that includes it."
+        )
+    diagnostics.needs_repaired_urdf = True
+    defaulted = [name for name in names if name not in xacro_args]
+    if defaulted:
+        diagnostics.add_assumption(
+            f"These xacro arguments have their defaults: {first_few(defaulted)}. "
+            "To set one, give --arg NAME=VALUE."
+        )
+    return urdf
+
+
+def read_robot(urdf: Urdf, packages: PackageFinder, diagnostics: Diagnostics) -> Part:
     """The root link as a part, with one part below it for each other link."""
-    urdf = Urdf(path)
-    urdf.require_no_xacro()
     if not _PLAIN_ASCII.fullmatch(urdf.data.replace(b"\r\n", b"\n")):
+        diagnostics.needs_repaired_urdf = True
+    if max(map(len, urdf.data.split(b"\n"))) > _MAX_LINE_BYTES:
         diagnostics.needs_repaired_urdf = True
     if urdf.robot.findall("link/contact") or urdf.robot.findall("joint/dynamics"):
         diagnostics.add_repair(
             "The config's servos and feet take the place of <dynamics> and <contact>."
         )
-    return _PartTreeBuilder(urdf, diagnostics).build()
+    return _PartTreeBuilder(urdf, packages, diagnostics).build()
 
 
 class _PartTreeBuilder:
-    def __init__(self, urdf: Urdf, diagnostics: Diagnostics) -> None:
+    def __init__(self, urdf: Urdf, packages: PackageFinder, diagnostics: Diagnostics) -> None:
         self._urdf = urdf
+        self._packages = packages
         self._diagnostics = diagnostics
         self._joints_by_parent = urdf.joints_by_parent()
         self._vertices_by_mesh: dict[str, np.ndarray] = {}
@@ -123,7 +172,7 @@ class _PartTreeBuilder:
         return shape
 
     def _with_mesh(self, shape: Shape, name: str) -> Shape | None:
-        path = self._urdf.mesh_path(name)
+        path = self._packages.file(name) or self._urdf.mesh_path(name)
         if name not in self._vertices_by_mesh:
             self._vertices_by_mesh[name] = load_vertices(path)
         vertices = self._vertices_by_mesh[name]

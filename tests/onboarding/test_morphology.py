@@ -117,6 +117,11 @@ def test_a_foot_that_nothing_shows_is_guessed_with_a_warning(quick_init):
     np.testing.assert_allclose(body.stand_feet_m, BUNDLED.stand_feet_m, atol=1e-3)
 
 
+def test_a_urdf_on_one_line_gets_a_copy_since_pybullet_cannot_read_it(quick_init):
+    result, _ = quick_init(HEXAPOD.replace("\n", " "))
+    assert result.urdf.name == "robot.mended.urdf"
+
+
 def chain_of_fixed_links(links):
     joint = '<joint name="j{0}" type="fixed"><parent link="l{0}"/><child link="l{1}"/></joint>'
     parts = [f'<link name="l{i}"/>' + joint.format(i, i + 1) for i in range(links)]
@@ -124,8 +129,8 @@ def chain_of_fixed_links(links):
 
 
 REFUSALS = {
-    "Expand it first": '<robot name="r"><xacro:leg side="left"/></robot>',
-    "is a xacro file": HEXAPOD.replace('"0.07 0 0"', '"${femur} 0 0"'),
+    "Add xmlns:xacro": '<robot name="r"><xacro:leg side="left"/></robot>',
+    "'femur' is not defined": HEXAPOD.replace('"0.07 0 0"', '"${femur} 0 0"'),
     "no legs": HEXAPOD.replace("revolute", "fixed"),
     "2 legs": Walker(SIX[::3], BENT).urdf(),
     "holds <sdf>": "<sdf/>",

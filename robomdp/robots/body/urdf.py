@@ -78,8 +78,14 @@ class UrdfLink(NamedTuple):
     has_unknown_shapes: bool  # these are left out of `shapes`
 
 
+class UnexpandedXacroError(ConfigError):
+    """The file is a xacro template, not a URDF."""
+
+
 class Urdf:
     """A parsed URDF file. Joints and links are read, and checked, when they are first asked for.
+
+    If the file is a xacro template, `expanded` holds the URDF that it expands to.
 
     Attributes:
         path: The file.
@@ -90,9 +96,10 @@ class Urdf:
         ConfigError: The file cannot be read, is not a valid URDF, or exceeds a limit.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, expanded: bytes | None = None) -> None:
         self.path = path
-        self.data = _read_bytes(path)
+        self.data = _read_bytes(path) if expanded is None else expanded
+        _check_size(path, len(self.data))
         self.robot = _parse(path, self.data)
         self._mesh_paths: dict[str, Path | None] = {}
         _check_limits(path, self.robot)
@@ -226,12 +233,15 @@ class Urdf:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        size = path.stat().st_size
-        if size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} has {size:,} bytes. The limit is {MAX_FILE_BYTES:,}.")
+        _check_size(path, path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ConfigError(f"{path} has {size:,} bytes. The limit is {MAX_FILE_BYTES:,}.")
 
 
 def _parse(path: Path, data: bytes) -> Element:
@@ -261,10 +271,10 @@ def _invalid_error(path: Path, problem: str) -> ConfigError:
     return ConfigError(f"{path} is not a valid URDF file: {problem}. Correct the file.")
 
 
-def _xacro_error(path: Path) -> ConfigError:
-    return ConfigError(
-        f"{path} is a xacro file, which is a template for a URDF. Expand it first, with "
-        f"`xacro {path} > robot.urdf` (ROS has it, or `pip install xacro`), and give robot.urdf."
+def _xacro_error(path: Path) -> UnexpandedXacroError:
+    return UnexpandedXacroError(
+        f"{path} is a xacro file, which is a template for a URDF. `robomdp init {path} --out "
+        "my.toml` expands it, and writes a config that names the result."
     )
 
 
