@@ -15,6 +15,7 @@ from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.discretize.history import Batch, cells_of, with_history
 from robomdp.logs.dataset import Dataset
 from robomdp.logs.threads import THREADS, threaded_map
+from robomdp.mdp.solvers.compiled import stop_interpreting
 
 if TYPE_CHECKING:
     from robomdp.estimation.counting.hash_counter import HashCounter
@@ -48,6 +49,7 @@ def count_batches(discretizer: Discretizer, batches: Iterable[Batch]) -> Iterato
         if thread not in counters and len(batch.rows) >= HASH_COUNTER_ROWS:
             from robomdp.estimation.counting.hash_counter import HashCounter
 
+            stop_interpreting()  # with Numba loaded, checking the model is faster compiled
             counters[thread] = HashCounter()
         return _count_batch(discretizer, batch, counters.get(thread))
 
