@@ -1,6 +1,5 @@
 """How results show themselves: in a terminal, in a notebook, and as data frames."""
 
-import html
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -15,8 +14,9 @@ if TYPE_CHECKING:
 
 def aligned(rows: Mapping[str, object]) -> str:
     """Lay labels and values out in two columns, leaving out values that are None."""
-    width = max(map(len, rows))
-    return "\n".join(f"{key:<{width}}  {value}" for key, value in rows.items() if value is not None)
+    shown = {label: value for label, value in rows.items() if value is not None}
+    width = max(map(len, shown), default=0)
+    return "\n".join(f"{label:<{width}}  {value}" for label, value in shown.items())
 
 
 class Displayable(ABC):
@@ -30,6 +30,8 @@ class Displayable(ABC):
         return f"{type(self).__name__}\n{aligned(self.overview())}"
 
     def _repr_html_(self) -> str:
+        import html
+
         rows = "".join(
             f'<tr><th style="text-align: left">{html.escape(label)}</th>'
             f'<td style="text-align: left; white-space: pre-wrap">{html.escape(str(value))}</td>'

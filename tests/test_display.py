@@ -3,7 +3,7 @@ import sys
 import pyarrow as pa
 import pytest
 
-from robomdp.display import Displayable, Tabular
+from robomdp.display import Displayable, Tabular, aligned
 from robomdp.errors import ConfigError
 
 
@@ -17,6 +17,11 @@ class Result(Displayable, Tabular):
 
 def test_a_result_prints_as_aligned_rows_without_what_is_missing():
     assert repr(Result()) == "Result\nName        <script>\nSpeed, m/s  0.5"
+
+
+def test_hidden_rows_do_not_widen_the_labels():
+    assert aligned({"A long label": None, "Name": "a", "No": 1}) == "Name  a\nNo    1"
+    assert aligned({"Missing": None}) == ""
 
 
 def test_text_stays_text_in_a_notebook():
