@@ -10,16 +10,14 @@ from pathlib import Path
 import pytest
 
 import robomdp
-from scripts.generate_reference import (
-    class_fields,
+from scripts.reference.members import (
     is_property,
     method_docstring,
     parsed,
     public_methods,
     public_names,
-    type_aliases,
-    type_text,
 )
+from scripts.reference.signatures import class_fields, type_aliases, type_text
 
 ROOT = Path(__file__).parent.parent
 SOURCES = sorted([*ROOT.glob("robomdp/**/*.py"), *ROOT.glob("firmware_sim/**/*.py")])
