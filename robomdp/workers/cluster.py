@@ -24,9 +24,8 @@ class Cluster:
     """Ray runs a task again if its worker or its node dies, and delivers one result."""
 
     def __init__(self, address: str) -> None:
-        self._owns_connection = (
-            not ray.is_initialized()
-        )  # otherwise the caller's connection stays open
+        # A connection that the caller has made is used, and stays open.
+        self._owns_connection = not ray.is_initialized()
         if self._owns_connection:
             _connect(address)
         self._task = ray.remote(max_retries=ATTEMPTS - 1, scheduling_strategy="SPREAD")(_call)

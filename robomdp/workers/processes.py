@@ -18,7 +18,7 @@ from robomdp.errors import ConfigError, RobomdpError, RobotError
 from robomdp.runtime.world import World
 from robomdp.user_code import UserFunction
 from robomdp.workers.bundle import pickled
-from robomdp.workers.scheduler import ATTEMPTS
+from robomdp.workers.scheduler import ATTEMPTS, INTERRUPTS
 from robomdp.workers.worker import EpisodeWorker, Job, JobResult, RunSettings
 
 _PARENT_CHECK_PERIOD_S = 0.2
@@ -142,7 +142,8 @@ def _kill(process: BaseProcess) -> None:
 
 def _work(settings: bytes, world: World | None, pipe: Connection, parent_pid: int) -> None:
     gc.freeze()  # or a garbage collection would copy the memory that a fork shares
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    for number in INTERRUPTS:  # a terminal sends them to every process, and the parent handles them
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()
     with suppress(EOFError, ConnectionError):

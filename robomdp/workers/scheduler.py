@@ -3,10 +3,10 @@
 import math
 import signal
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Protocol
+from types import FrameType
+from typing import Protocol, Self
 
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode
@@ -16,6 +16,11 @@ from robomdp.workers.worker import Job, JobResult
 ATTEMPTS = 3  # the run ends when this many workers have died on the same job
 _JOBS_AHEAD = 8  # for each worker. It limits the memory of results that wait for an earlier job
 _POLL_S = 0.1
+INTERRUPTS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    if hasattr(signal, name)
+]
 
 
 class WorkerPool(Protocol):
@@ -57,10 +62,10 @@ class Scheduler:
 
     def run(self, observer: RunObserver) -> Iterator[Episode]:
         """On Ctrl-C or an error, it first yields every finished episode, and then raises."""
-        with _deferred_interrupts() as interrupted:
+        with _DeferredInterrupts() as interrupts:
             try:
                 while self._submit_jobs():
-                    is_interrupted = interrupted.is_set()
+                    is_interrupted = bool(interrupts.pending)
                     for result in self._pool.finished(0 if is_interrupted else _POLL_S):
                         self._unpublished[result.first_episode] = result
                         self._unfinished -= len(result.episodes)
@@ -68,7 +73,7 @@ class Scheduler:
                         self._steps_left -= steps
                         observer.on_progress(steps)
                     if is_interrupted:
-                        raise KeyboardInterrupt
+                        interrupts.deliver()
                     while self._published in self._unpublished:
                         yield from self._publish(self._published)
             finally:
@@ -100,21 +105,35 @@ class Scheduler:
         return result.episodes
 
 
-@contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and similar signals into a flag, so that none interrupts receiving a result."""
-    interrupted = threading.Event()
-    deferred = []
-    if threading.current_thread() is threading.main_thread():
-        deferred = [
-            number
-            for number in signal.valid_signals()
-            if signal.getsignal(number) is signal.default_int_handler
-        ]
-    for number in deferred:
-        signal.signal(number, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        for number in deferred:
-            signal.signal(number, signal.default_int_handler)
+class _DeferredInterrupts:
+    """Holds Ctrl-C and similar signals back, so that none interrupts receiving or logging a result.
+
+    The program's own handlers get them at `deliver`, or at the end.
+    """
+
+    def __init__(self) -> None:
+        self.pending: list[int] = []
+        self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in INTERRUPTS:
+                handler = signal.getsignal(number)
+                if callable(handler):
+                    self._handlers[number] = handler
+                    signal.signal(number, self._hold)
+        return self
+
+    def deliver(self) -> None:
+        numbers = self.pending
+        self.pending = []
+        for number in numbers:
+            self._handlers[number](number, None)
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        self.deliver()
+
+    def _hold(self, number: int, _frame: FrameType | None) -> None:
+        self.pending.append(number)

@@ -180,3 +180,25 @@ def test_ctrl_c_keeps_every_finished_episode_whole(tmp_path):
 def test_a_run_that_cannot_be_shared_is_refused(keywords, message):
     with pytest.raises(ConfigError, match=message):
         run(**{"workers": 2} | keywords)
+
+
+def test_the_programs_own_signal_handler_waits_until_a_result_is_taken_in(tmp_path):
+    """The command line has such a handler."""
+    reported = []
+
+    class Interrupting(RunObserver):
+        def on_progress(self, steps):
+            signal.raise_signal(signal.SIGTERM)
+            reported.append(steps)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run(episodes=10_000, workers=2, log=tmp_path, observer=Interrupting())
+        assert signal.getsignal(signal.SIGTERM) is interrupt
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert 0 < sum(reported) == len(read_log(tmp_path))
