@@ -12,8 +12,8 @@ from robomdp.exporting.exported_log import ExportedLog
 from robomdp.logs.flatten import normalized_name
 from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.transitions import UNKNOWN_SEED, Transitions
+from robomdp.robots.channels import POSE_COMPONENTS
 
-_POSE = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")
 _COMMAND = ("forward_m_s", "left_m_s", "turn_rad_s")
 _EXTRA_COLUMNS = ("action_name", "action_probability", "duration_s", "seed")
 
@@ -80,7 +80,7 @@ class LogTable:
         add_optional("next.term.", header.term_names, batch.reward_terms)
         if header.foot_names:
             add_optional("next.", ["speed_m_s"], batch.speed_m_s)
-            add_optional("next.pose.", _POSE, batch.channels.get("pose"))
+            add_optional("next.pose.", POSE_COMPONENTS, batch.channels.get("pose"))
         if any(channel.name == "command" for channel in header.channels):
             add_optional("next.command.", _COMMAND, batch.channels.get("command"))
         return columns

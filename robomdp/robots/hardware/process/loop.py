@@ -96,7 +96,8 @@ class DeviceLoop:
         self.state = SafetyState.RELEASED
         self.reason = "The robot is at rest."  # why it is not powered
         self._requests: SimpleQueue[DeviceRequest] = SimpleQueue()
-        self._stops_submitted = self._stops_served = 0
+        self._stops_submitted = 0
+        self._stops_served = 0
         self._moved_at_s = now_s()
 
     def submit(self, request: DeviceRequest) -> None:
