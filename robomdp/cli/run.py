@@ -1,5 +1,6 @@
 """`robomdp run`"""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -16,8 +17,29 @@ def run(
     robot: options.Robot = None,
     config: options.Config = None,
     policy: Annotated[
-        str, typer.Option(help="random, tripod, ripple, wave, a policy file or file.py:function.")
-    ] = "random",
+        str | None,
+        typer.Option(
+            help="random, tripod, ripple, wave, a policy file or file.py:function.",
+            show_default="random; tripod with --command or --to",
+        ),
+    ] = None,
+    command: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VX,VY,WZ",
+            help="Follow this velocity: m/s forward, m/s to the left and rad/s to the left. "
+            "Without --config it runs on omni.",
+            show_default="on a tuned config, top speed forward",
+        ),
+    ] = None,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="X,Y",
+            help="Walk to this point: m forward and m to the left of the start. Repeat it for a "
+            "route.",
+        ),
+    ] = None,
     actions: Annotated[
         str | None, typer.Option(help="'joints' gives random and your own policy joint targets.")
     ] = None,
@@ -49,12 +71,16 @@ def run(
 
     if log and no_log:
         raise ConfigError(f"--log {log} and --no-log contradict each other. Give one of them.")
+    velocity = None if command is None else _numbers("--command", command, "0.2,0,0.3")
+    points = [_numbers("--to", point, "1.5,-0.5") for point in to] if to else None
     with Terminal() as terminal:
         try:
             running.run(
                 policy,
                 robot=robot,
                 config=config,
+                command=velocity,
+                to=points,
                 actions=actions,
                 epsilon=epsilon,
                 episodes=episodes,
@@ -73,3 +99,15 @@ def run(
             summary = terminal.summary
             if summary:
                 show(asdict(summary), as_json, aligned(summary.overview()))
+    if summary and summary.arrived is False:
+        raise typer.Exit(1)
+
+
+def _numbers(flag: str, text: str, example: str) -> list[float]:
+    """As many numbers as `example` has."""
+    count = len(example.split(","))
+    with suppress(ValueError):
+        numbers = [float(part) for part in text.strip("()[] ").split(",")]
+        if len(numbers) == count:
+            return numbers
+    raise ConfigError(f"{flag} is '{text}'. Give {count} numbers with commas, such as {example}.")

@@ -15,6 +15,7 @@ from robomdp.errors import ConfigError, unknown
 from robomdp.files import PathLike, configs_folder, require_readable_version
 
 DEFAULT = "hexapod"
+STEERABLE = "omni"  # the default wherever commands are followed
 TomlTable = dict[str, Any]
 ConfigLike = PathLike | TomlTable | Config | None
 # By pydantic's error type. Its own messages speak of Python's types, not of TOML's.

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
     from robomdp.estimation.data import PreparedData
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of a model with velocities. Others are still written as version 1
+_VELOCITY_ARRAYS = ("velocities", "sensed_velocities")
 _PSEUDO_COUNT_PREFIX = "guess_"  # of their arrays' names in a file
 _MAX_LISTED_NAMES = 8
 
@@ -48,6 +49,8 @@ class EstimatedModel(FiniteMDP):
         user_functions: The options `reward` and `features`, if they were functions.
         min_count: As for `cautious`.
         guesses: See the attribute.
+        velocities: See the attribute. With them, cells that were never visited are states too.
+        sensed_velocities: See the attribute.
 
     Attributes:
         states: The labels of the states that were visited, in ascending order.
@@ -57,6 +60,9 @@ class EstimatedModel(FiniteMDP):
         discretizer: Bins further data as this model's was.
         guesses: Pseudo-counts, such as those of `learn`, or None. They go into `P` and `R` and
             make their pairs available, but are in no count, variance or interval.
+        velocities: `[s, a, 3]`: the body's mean velocity during each step, as m/s forward, m/s to
+            the left and rad/s to the left. `learn` estimates it on a tuned config. Otherwise None.
+        sensed_velocities: The same as the robot senses it, which may be by leg odometry.
 
     Example:
         >>> model = robomdp.estimate({"state": ["sun", "sun", "rain", "sun", "sun"]})
@@ -76,16 +82,22 @@ class EstimatedModel(FiniteMDP):
         user_functions: Mapping[str, Any] | None = None,
         min_count: int = 1,
         guesses: WeightedOutcomes | None = None,
+        velocities: np.ndarray | None = None,
+        sensed_velocities: np.ndarray | None = None,
     ) -> None:
         self.transition_counts = transition_counts
         self.discretizer = discretizer
         self.provenance = provenance
         self.guesses = guesses
+        self.velocities = velocities
+        self.sensed_velocities = sensed_velocities
         self.meaning = provenance.header.meaning
         self.discount = provenance.header.discount
         self._user_functions = user_functions or {}  # kept for `updated`, and never saved
 
-        numbering = Numbering(transition_counts, discretizer, self.meaning, provenance.known)
+        numbering = Numbering(
+            transition_counts, discretizer, self.meaning, provenance.known, velocities is not None
+        )
         self.cells = numbering.states.cells
         self.action_cells = numbering.action_cells
         self._n_pairs = numbering.n_pairs
@@ -274,6 +286,8 @@ class EstimatedModel(FiniteMDP):
             self._user_functions,
             min_count,
             self.guesses,
+            self.velocities,
+            self.sensed_velocities,
         )
 
     @lists_options
@@ -283,7 +297,7 @@ class EstimatedModel(FiniteMDP):
         """A new model with more data, binned the same way. This one stays as it is.
 
         Episodes that it holds already are skipped, so the source may be a log that has grown.
-        `guesses` are not carried over.
+        `guesses` and `velocities` are not carried over.
 
         Args:
             source: Anything that `estimate` takes.
@@ -373,7 +387,12 @@ class EstimatedModel(FiniteMDP):
 
     def save(self, path: PathLike) -> None:
         """Write the model to the npz file `path`, for `load_model`."""
-        save_archive(path, "model", FORMAT_VERSION, *self.to_record())
+        save_archive(path, "model", self.format_version, *self.to_record())
+
+    @property
+    def format_version(self) -> int:
+        """The oldest version of the file format that can hold this model."""
+        return 1 if self.velocities is None else FORMAT_VERSION
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """All that a model file holds: metadata that is fit for JSON, and arrays."""
@@ -388,6 +407,8 @@ class EstimatedModel(FiniteMDP):
         if self.guesses:
             for name, array in vars(self.guesses).items():
                 arrays[_PSEUDO_COUNT_PREFIX + name] = array
+        if self.velocities is not None:
+            arrays |= {name: getattr(self, name) for name in _VELOCITY_ARRAYS}
         return metadata, arrays | optional
 
     @classmethod
@@ -404,6 +425,8 @@ class EstimatedModel(FiniteMDP):
             Discretizer.from_dict(metadata["discretizer"]),
             Provenance.model_validate(metadata["origin"] | {"episodes": arrays.get("episodes")}),
             guesses=WeightedOutcomes(**guesses) if guesses else None,
+            velocities=arrays.get("velocities"),
+            sensed_velocities=arrays.get("sensed_velocities"),
         )
 
     def _with_known_rows(self, numbering: Numbering) -> WeightedOutcomes:

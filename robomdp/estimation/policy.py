@@ -1,5 +1,6 @@
 """A solved policy that acts on raw states, and its file."""
 
+import copy
 import io
 import zipfile
 from collections.abc import Collection, Hashable, Mapping, Sized
@@ -7,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from robomdp.display import Displayable, Tabular
-from robomdp.errors import DataError, FileError, ModelError, short_list, unknown
+from robomdp.errors import ConfigError, DataError, FileError, ModelError, short_list, unknown
+from robomdp.estimation.command_tracker import CommandTracker, TrackingTables, checked_commands
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
@@ -29,10 +32,11 @@ from robomdp.logs.header import Meaning
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from robomdp.estimation.model import EstimatedModel
     from robomdp.mdp import FiniteMDP
     from robomdp.mdp.solution import Solution
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of a policy that follows commands. Others are still written as version 1
 _MAX_CACHED_CELLS = 100_000
 _MAX_LISTED_NAMES = 8
 
@@ -52,6 +56,7 @@ class PolicyMetadata(BaseModel, frozen=True):
     horizon: int | None = None
     discretizer: dict[str, Any] | None = None
     states: list[Any] | None = None  # a hand-written model's labels, in place of a discretizer
+    default_command: tuple[float, float, float] | None = None  # if it follows commands
 
 
 class Policy(Displayable, Tabular):
@@ -60,8 +65,12 @@ class Policy(Displayable, Tabular):
     An action comes back in the form that the data had: an index for a robomdp log, a label for a
     column of labels, and the mean of the logged values in its bin for a continuous column.
 
-    A policy with history or a finite horizon remembers its episode. Call `reset()` before each
-    one, or pass `steps`, where 0 starts an episode. Use a `copy()` for each robot or batch.
+    A policy that `learn` made on a tuned config follows velocity commands. Its table holds the
+    actions for the config's own command, which by default is top speed forward.
+
+    Such a policy remembers its episode, as does one with history or a finite horizon. Call
+    `reset()` before each episode, or pass `steps`, where 0 starts one. Use a `copy()` for each
+    robot or batch.
 
     `from_solution` and `load_policy` return one, so you need not call the constructor.
 
@@ -70,6 +79,7 @@ class Policy(Displayable, Tabular):
         cells: `[known state, integer]`: the cell of each state that has an action.
         table: `[step, known state]`: action indices. It has one row if there is no horizon.
         action_cells: `[action, integer]`: the cell of each action.
+        tracker: Chooses the actions of a policy that follows commands.
 
     Attributes:
         actions: The model's action labels.
@@ -92,6 +102,7 @@ class Policy(Displayable, Tabular):
         cells: np.ndarray,
         table: np.ndarray,
         action_cells: np.ndarray,
+        tracker: CommandTracker | None = None,
     ) -> None:
         self.cells = cells
         self.table = table
@@ -104,10 +115,11 @@ class Policy(Displayable, Tabular):
         self.discretizer = None
         if metadata.discretizer:
             self.discretizer = Discretizer.from_dict(metadata.discretizer)
+        self.tracker = tracker
         self._metadata = metadata
         self._action_cells = action_cells
         self._labels = {as_label(label): row for row, label in enumerate(metadata.states or ())}
-        self._commands = command_array(metadata.commands, allow_floats=bool(self.discretizer))
+        self._outputs = command_array(metadata.commands, allow_floats=bool(self.discretizer))
         self._index = CellIndex(cells)
         self._row_cache: dict[bytes, tuple[int, bool]] = {}
         self._calls = 0
@@ -153,21 +165,64 @@ class Policy(Displayable, Tabular):
             metadata |= {"commands": metadata["actions"], "states": [*map(as_json, model.states)]}
         return cls(PolicyMetadata(**metadata), cells, table[:, known], action_cells)
 
-    def __call__(self, observation: StateLike, step: int | None = None) -> Any:
+    @classmethod
+    def from_tracker(cls, model: "EstimatedModel", tracker: CommandTracker) -> Self:
+        """Make a policy that follows commands, as `learn` does on a tuned config.
+
+        Args:
+            model: A model with one state for each action.
+            tracker: Chooses actions by the velocities in that model.
+        """
+        from robomdp.mdp import evaluate
+
+        header = model.provenance.header
+        table = tracker.table(np.array(header.default_command))
+        metadata = PolicyMetadata(
+            actions=[as_json(label) for label in model.actions],
+            commands=commands_of(model),
+            meaning=model.meaning,
+            reward=header.reward,
+            discount=header.discount,
+            predicted_return=evaluate(model, table, header.discount).objective,
+            discretizer=model.discretizer.to_dict(),
+            default_command=header.default_command,
+        )
+        return cls(metadata, model.cells, table[None], model.action_cells, tracker)
+
+    @property
+    def follows_commands(self) -> bool:
+        """Whether it takes a `command`."""
+        return self.tracker is not None
+
+    @property
+    def default_command(self) -> tuple[float, float, float] | None:
+        """The command that it follows when given none, and that `predicted_return` is for."""
+        return self._metadata.default_command
+
+    def __call__(
+        self, observation: StateLike, step: int | None = None, command: ArrayLike | None = None
+    ) -> Any:
         """Choose the action for one state.
 
         Args:
             observation: An array, a label, a mapping by name, or a Gymnasium observation, in the
                 units of the data.
             step: The step's number in its episode. By default, the calls since `reset()`.
+            command: m/s forward, m/s to the left and rad/s to the left. One that is beyond reach
+                is scaled down along its direction. It may change at every step.
         """
         states = [observation] if self.discretizer is None else self._as_row(observation)[None]
-        actions, _ = self.act(states, np.array([self._calls if step is None else step]))
+        steps = np.array([self._calls if step is None else step])
+        actions, _ = self.act(states, steps, command=command)
         action = actions[0]
         return action.item() if isinstance(action, np.generic) else action
 
     def act(
-        self, states: StatesLike, steps: np.ndarray | None = None, taken: np.ndarray | None = None
+        self,
+        states: StatesLike,
+        steps: np.ndarray | None = None,
+        taken: np.ndarray | None = None,
+        command: ArrayLike | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Choose the actions for a batch of states.
 
@@ -177,14 +232,17 @@ class Policy(Displayable, Tabular):
         Args:
             states: An array `[row, entry]`, a data frame, or a list of labels.
             steps: Each row's step in its episode. By default, the calls since `reset()`.
-            taken: For a policy with history, the index of the action that each row really took
+            taken: For a policy that remembers, the index of the action that each row really took
                 at the step before, where that may differ from the one returned.
+            command: As for a call, for all rows or for each.
 
         Returns:
             Each row's action, and whether the table knew its state.
         """
         steps = np.full(len(states), self._calls) if steps is None else np.asarray(steps)
         self._calls += 1
+        if self.tracker or command is not None:
+            return self._follow(states, steps, taken, command)
         cells, is_near_data = self._cells(states)
         has_history = self.discretizer is not None and self.discretizer.history > 0
         if has_history:
@@ -196,16 +254,30 @@ class Policy(Displayable, Tabular):
         actions = self.table[np.minimum(steps, len(self.table) - 1), rows]
         if has_history:
             self._previous = cells, actions
-        return self._commands[actions], known
+        return self._outputs[actions], known
+
+    def within_reach(self, command: ArrayLike) -> tuple[float, ...]:
+        """The velocity that it expects to make for `command`: the same, or less in that direction.
+
+        Args:
+            command: m/s forward, m/s to the left and rad/s to the left.
+        """
+        (reached,) = self._require_tracker().within_reach(checked_commands(command, 1))
+        return tuple(reached.tolist())
 
     def reset(self) -> None:
         """Begin a new episode."""
         self._calls = 0
         self._previous = None
+        if self.tracker:
+            self.tracker.reset(0)
 
     def copy(self) -> Self:
         """The same policy with a memory of its own."""
-        return type(self)(self._metadata, self.cells, self.table, self._action_cells)
+        duplicate = copy.copy(self)
+        duplicate.tracker = copy.copy(self.tracker)
+        duplicate.reset()
+        return duplicate
 
     def overview(self) -> dict[str, object]:
         """What the policy takes, returns and expects to earn, as it is printed."""
@@ -218,6 +290,7 @@ class Policy(Displayable, Tabular):
             "Features": short_list(features, _MAX_LISTED_NAMES) or None,
             "History (steps)": history or None,
             "Actions": f"{len(self.actions):,}: {actions}",
+            "Follows commands": self._reach_text() if self.tracker else None,
             "Horizon (steps)": self.horizon,
             "Discount": self.discount,
             "Predicted return": None if predicted is None else f"{predicted:.4g}",
@@ -248,12 +321,12 @@ class Policy(Displayable, Tabular):
 
     def save(self, path: PathLike) -> None:
         """Write the policy to the npz file `path`, for `load_policy` and `robomdp run --policy`."""
-        save_archive(path, "policy", FORMAT_VERSION, *self._record())
+        save_archive(path, "policy", *self._record())
 
     def to_bytes(self) -> bytes:
         """The bytes of the file that `save` writes."""
         file = io.BytesIO()
-        write_archive(file, "policy", FORMAT_VERSION, *self._record())
+        write_archive(file, "policy", *self._record())
         return file.getvalue()
 
     @classmethod
@@ -262,9 +335,50 @@ class Policy(Displayable, Tabular):
         record = read_archive(data, "The policy", "policy", FORMAT_VERSION)
         return _from_record("The policy", *record)
 
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _record(self) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"cells": self.cells, "table": self.table, "action_cells": self._action_cells}
-        return self._metadata.model_dump(mode="json"), arrays
+        metadata = self._metadata.model_dump(mode="json")
+        if self.tracker:
+            return FORMAT_VERSION, metadata, arrays | vars(self.tracker.tables)
+        del metadata["default_command"]
+        return 1, metadata, arrays
+
+    def _require_tracker(self) -> CommandTracker:
+        if self.tracker is None:
+            raise ConfigError(
+                "This policy follows no commands. Learn one that does on a tuned config, such as "
+                "omni or one from `robomdp tune`."
+            )
+        return self.tracker
+
+    def _follow(
+        self, states: Any, steps: np.ndarray, taken: np.ndarray | None, command: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        tracker = self._require_tracker()
+        assert self.discretizer
+        clusters = self.discretizer.states
+        assert isinstance(clusters, Clusters)
+        distances = clusters.squared_distances(self._as_numbers(states))
+        command = self.default_command if command is None else command
+        commands = checked_commands(command, len(distances))
+        actions, cells = tracker.act(commands, steps == 0, taken, distances)
+        to_own_cell = distances[np.arange(len(cells)), cells]
+        return actions, np.sqrt(to_own_cell) <= (clusters.reach or np.inf)
+
+    def _reach_text(self) -> str:
+        forward, left, turn = (self.within_reach(axis * 1000) for axis in np.eye(3))
+        return (
+            f"up to {forward[0]:.2f} m/s forward, {left[1]:.2f} m/s to the left "
+            f"and {turn[2]:.2f} rad/s"
+        )
+
+    def _as_numbers(self, states: Any) -> np.ndarray:
+        assert self.discretizer
+        if hasattr(states, "columns"):  # a data frame
+            columns = {name: states[name] for name in states.columns}
+            chosen = values_in_order(columns, self.discretizer.states.state_names)
+            states = list(zip(*chosen, strict=True))
+        return self.discretizer.as_numbers(states)
 
     def _as_row(self, observation: Any) -> np.ndarray:
         assert self.discretizer
@@ -283,11 +397,7 @@ class Policy(Displayable, Tabular):
                 if label not in self._labels:
                     raise DataError(unknown("state", label, self._labels))
             return np.array([self._labels[label] for label in labels])[:, None], True
-        if hasattr(states, "columns"):  # a data frame
-            columns = {name: states[name] for name in states.columns}
-            chosen = values_in_order(columns, self.discretizer.states.state_names)
-            states = list(zip(*chosen, strict=True))
-        states = self.discretizer.as_numbers(states)
+        states = self._as_numbers(states)
         cells = self.discretizer.cells(states)
         if isinstance(self.discretizer.states, Clusters):
             return cells, self.discretizer.states.within_reach(states, cells[:, 0])
@@ -382,7 +492,10 @@ def _from_record(
     name: PathLike, metadata: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> Policy:
     try:
-        policy = Policy(PolicyMetadata.model_validate(metadata), **arrays)
+        tables = dict(arrays)
+        own = {key: tables.pop(key) for key in ("cells", "table", "action_cells")}
+        tracker = CommandTracker(TrackingTables(**tables)) if tables else None
+        policy = Policy(PolicyMetadata.model_validate(metadata), **own, tracker=tracker)
         n_states, width = policy.cells.shape
         is_consistent = (
             policy.table.shape == (policy.horizon or 1, n_states)
@@ -390,6 +503,13 @@ def _from_record(
             and 0 <= policy.table.min() <= policy.table.max() < len(metadata["commands"])
             and width == (policy.discretizer.width if policy.discretizer else 1)
         )
+        if tracker:
+            clusters = policy.discretizer and policy.discretizer.states
+            is_consistent &= (
+                isinstance(clusters, Clusters)
+                and len(clusters.centres) == len(tracker.allowed) == len(policy.actions)
+                and policy.default_command is not None
+            )
         if not is_consistent:
             raise ValueError("its table does not fit its states and actions")
     except (KeyError, TypeError, ValueError) as error:

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robomdp.errors import ConfigError, MismatchError, UserCodeError, unknown
+from robomdp.estimation.command_tracker import CommandTracker, checked_commands
 from robomdp.estimation.policy import Policy, load_policy
 from robomdp.files import PathLike
 from robomdp.task.actions import FEET
@@ -17,6 +19,7 @@ from robomdp.task.gaits import GAITS
 from robomdp.user_code import NamedArrays, UserFunction, is_function_reference
 
 RANDOM = "random"
+TRIPOD = "tripod"
 NAMED_POLICIES = (RANDOM, *GAITS)
 Behaviour = str | Policy | UserFunction  # a string is one of NAMED_POLICIES
 PolicyLike = PathLike | Behaviour | Callable[..., object]
@@ -69,14 +72,49 @@ class Actor:
             raise ConfigError(
                 unknown("policy for these actions", behaviour, [RANDOM, *description.gaits])
             )
+        steps = description.steps
+        self._scripted: CommandTracker | None = None
+        if steps and behaviour == TRIPOD:
+            self._scripted = steps.scripted_tracker()
+        elif steps and isinstance(behaviour, Policy) and behaviour.tracker:
+            behaviour.tracker = CommandTracker(behaviour.tracker.tables, steps.allowed)
         self._behaviour = behaviour
         self._description = description
         self._epsilon = 1.0 if behaviour == RANDOM else epsilon
         self._action_count = len(description.meaning.action_names)
-        self._last_action: np.ndarray | None = None
+        self._allowed = steps.allowed if steps else np.ones(self._action_count, bool)
+        self._random_actions = np.flatnonzero(self._allowed)
         self.unknown_steps = 0  # taken in states that a solved policy has never seen
         name = "solved" if isinstance(behaviour, Policy) else getattr(behaviour, "name", behaviour)
         self.name = f"{name}, epsilon {epsilon:g}" if epsilon else str(name)
+        if self.follows_commands:  # its first use loads a library, which would make a step late
+            self.within_reach((0, 0, 0))
+
+    @property
+    def follows_commands(self) -> bool:
+        return self._tracker is not None
+
+    def within_reach(self, command: ArrayLike) -> np.ndarray:
+        """Scale a command down along its direction, to what this behaviour expects to make."""
+        assert self._tracker
+        return self._tracker.within_reach(checked_commands(command, 1))[0]
+
+    def require_commands(self) -> None:
+        """Refuse a behaviour that would ignore the commands of its user."""
+        if not self._description.is_steerable:
+            raise ConfigError(
+                "This task cannot be steered. That takes a tuned config, such as omni or one from "
+                "`robomdp tune`, and the policy tripod or one learned on that config."
+            )
+        if not self.follows_commands:
+            raise ConfigError(
+                f"The policy '{self.name}' follows no commands. Use tripod, or a policy that "
+                "`robomdp learn` made on this config."
+            )
+
+    @property
+    def _tracker(self) -> CommandTracker | None:
+        return self._behaviour.tracker if isinstance(self._behaviour, Policy) else self._scripted
 
     @property
     def predicted_return(self) -> float | None:
@@ -86,21 +124,31 @@ class Actor:
         if not isinstance(policy, Policy) or self._epsilon:
             return None
         same_objective = (policy.reward, policy.discount) == (header.reward, header.discount)
+        if policy.default_command not in (None, header.default_command):
+            return None
         return policy.predicted_return if same_objective else None
 
     def clone(self) -> Self:
         """The same behaviour for another robot, with its own history of the episode."""
         clone = copy.copy(self)
-        policy = self._behaviour
-        if isinstance(policy, Policy) and policy.discretizer and policy.discretizer.history:
-            clone._behaviour = policy.copy()
+        clone._scripted = copy.copy(self._scripted)
+        if isinstance(self._behaviour, Policy):
+            clone._behaviour = self._behaviour.copy()
         return clone
 
     def __call__(
-        self, states: np.ndarray, step: int, random: np.random.Generator
+        self,
+        states: np.ndarray,
+        step: int,
+        random: np.random.Generator,
+        commands: np.ndarray | None = None,
+        taken: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The action for a batch of one state, and its probability if actions are finite."""
-        choice = self._choose(states, step)
+        """The action for a batch of one state, and its probability if actions are finite.
+
+        `commands[1, 3]` is by default the task's own. `taken[1]` is the action of the step before.
+        """
+        choice = self._choose(states, step, commands, taken)
         explore = self._epsilon > 0 and random.random() < self._epsilon
         if not self._description.meaning.finite_actions:
             if explore:
@@ -109,24 +157,33 @@ class Actor:
         if choice.ndim == 2:
             probabilities = self._checked_probabilities(choice)
             action = (
-                random.integers(self._action_count)
+                self._random_action(random)
                 if explore
                 else random.choice(self._action_count, p=probabilities)
             )
             probability = probabilities[action]
         else:
             (chosen,) = self._description.checked(choice, 1)
-            action = random.integers(self._action_count) if explore else chosen
+            action = self._random_action(random) if explore else chosen
             probability = action == chosen
-        self._last_action = np.array([action])
-        return self._last_action, np.array(
-            [(1 - self._epsilon) * probability + self._epsilon / self._action_count]
-        )
+        if_random = self._allowed[action] / len(self._random_actions)
+        probability = (1 - self._epsilon) * probability + self._epsilon * if_random
+        return np.array([action]), np.array([probability])
 
-    def _choose(self, states: np.ndarray, step: int) -> np.ndarray:
+    def _random_action(self, random: np.random.Generator) -> int:
+        return self._random_actions[random.integers(len(self._random_actions))]
+
+    def _choose(
+        self, states: np.ndarray, step: int, commands: np.ndarray | None, taken: np.ndarray | None
+    ) -> np.ndarray:
+        if commands is None:
+            commands = np.array([self._description.header.default_command])
+        if self._scripted:
+            return self._scripted.act(commands, np.array([step == 0]), taken)[0]
         behaviour = self._behaviour
         if isinstance(behaviour, Policy):
-            actions, known = behaviour.act(states, np.array([step]), self._last_action)
+            command = commands if behaviour.follows_commands else None
+            actions, known = behaviour.act(states, np.array([step]), taken, command)
             self.unknown_steps += not known[0]
             return actions
         if isinstance(behaviour, UserFunction):

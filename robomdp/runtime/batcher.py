@@ -19,6 +19,7 @@ class _RunningEpisode:
         self.seed = seed
         self.random = np.random.default_rng([seed, 1])  # for actions; the robot has its own
         self.steps = 0
+        self.last_action: np.ndarray | None = None  # as the robot took it
         self.is_over = False
         # The batch's rows at each step not yet handed over, and whether the state was unknown.
         self.waiting: deque[tuple[Transitions, bool]] = deque()
@@ -85,7 +86,13 @@ class EpisodeBatcher:
         is_unknown = []
         for episode, actor in zip(self._episodes.values(), self._actors, strict=True):
             unknown_before = actor.unknown_steps
-            choices.append(actor(self._states[episode.robot, None], episode.steps, episode.random))
+            own = slice(episode.robot, episode.robot + 1)
+            commands = self._world.commands[own]
+            choices.append(
+                actor(
+                    self._states[own], episode.steps, episode.random, commands, episode.last_action
+                )
+            )
             is_unknown.append(actor.unknown_steps > unknown_before)
         actions, probabilities = choices[0] if len(choices) == 1 else _concatenated(choices)
         rows = self._world.step(actions, probabilities, last, publish)
@@ -93,6 +100,7 @@ class EpisodeBatcher:
         has_ended = (rows.terminated | rows.truncated).tolist()
         for robot, episode in self._episodes.items():
             episode.steps += 1
+            episode.last_action = rows.action[robot : robot + 1]
             episode.is_over = has_ended[robot]
             episode.waiting.append((rows, is_unknown[robot]))
 

@@ -10,11 +10,13 @@ from robomdp.errors import ConfigError, RobomdpError
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import Actor
 from robomdp.runtime.batcher import EpisodeBatcher
+from robomdp.runtime.commands import CommandSource
 from robomdp.runtime.observers import Observer, Operator, RunObserver
 from robomdp.runtime.recovery import Recovery
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import SEED_LIMIT, World, checked_seed
 from robomdp.task.description import Description
+from robomdp.terms.rewards import VELOCITY_TERMS
 
 
 def seed_or_random(seed: int | None) -> int:
@@ -54,6 +56,8 @@ class EpisodeTotals(Observer):
         self._speed_sum_m_s = 0.0
         self._return = 0.0
         self._term_sums = np.zeros((1, len(description.header.term_names)))
+        self._true_velocity_sums = np.zeros((1, 3))
+        self._has_true_velocity = description.turning_source == "true" and bool(description.steps)
         self._fell = False
 
     def on_step(self, rows: Transitions) -> None:
@@ -63,6 +67,8 @@ class EpisodeTotals(Observer):
         self._duration_s += rows.duration_s.item()
         self._speed_sum_m_s += rows.speed_m_s.item()
         self._term_sums += rows.reward_terms
+        if self._has_true_velocity:
+            self._true_velocity_sums += rows.channels["true_velocity"]
         self._late_steps += rows.late.item()
         self._fell = rows.terminated.item()
         self.steps += 1
@@ -70,6 +76,9 @@ class EpisodeTotals(Observer):
     def result(self, interrupted: bool) -> Episode:
         description = self._description
         sums = dict(zip(description.header.term_names, self._term_sums[0].tolist(), strict=True))
+        _, left_sum, turn_sum = (sums[name] for name in VELOCITY_TERMS)
+        if self._has_true_velocity:
+            _, left_sum, turn_sum = self._true_velocity_sums[0].tolist()
         return Episode(
             seed=self._seed,
             steps=self.steps,
@@ -81,7 +90,8 @@ class EpisodeTotals(Observer):
             late_steps=self._late_steps,
             unknown_steps=self.unknown_steps,
             supported_steps=self.steps - sums.get("few_feet", self.steps),
-            turned_rad=sums["turn"] * description.step_s,
+            turned_rad=turn_sum * description.step_s,
+            left_m=left_sum * description.step_s,
         )
 
 
@@ -108,20 +118,26 @@ class EpisodeLoop:
         self._brought_back = brought_back
 
     def run(
-        self, actor: Actor, seeds: Iterable[int], steps: int | None = None
+        self,
+        actor: Actor,
+        seeds: Iterable[int],
+        steps: int | None = None,
+        commands: CommandSource | None = None,
     ) -> Iterator[Episode]:
-        """Run an episode for each seed, until `steps` are spent.
+        """Run an episode for each seed, until `steps` are spent or `commands` are finished.
 
+        Without `commands` the world's present ones hold. With them the world has one robot.
         Ctrl-C or a fault first yields the episode as far as it went, and is then raised.
         """
         steps_left = steps or float("inf")
         batcher = EpisodeBatcher(self._world, actor, seeds)
+        observers = [commands, self._observer] if commands else [self._observer]
         for seed in batcher:
             totals = EpisodeTotals(self._world.description, seed)
             try:
-                with self._world.observed_by(totals, self._observer):
+                with self._world.observed_by(totals, *observers):
                     self._start(batcher)
-                    is_kept = self._play(batcher, steps_left, totals)
+                    is_kept = self._play(batcher, steps_left, totals, commands)
             except (KeyboardInterrupt, RobomdpError):
                 if totals.steps:
                     yield totals.result(interrupted=True)
@@ -129,7 +145,7 @@ class EpisodeLoop:
             if is_kept:
                 steps_left -= totals.steps
                 yield totals.result(interrupted=steps_left == 0)
-            if steps_left == 0:
+            if steps_left == 0 or (commands and commands.is_finished):
                 return
 
     def _start(self, batcher: EpisodeBatcher) -> None:
@@ -141,10 +157,20 @@ class EpisodeLoop:
         else:
             batcher.start()
 
-    def _play(self, batcher: EpisodeBatcher, steps: float, totals: EpisodeTotals) -> bool:
+    def _play(
+        self,
+        batcher: EpisodeBatcher,
+        steps: float,
+        totals: EpisodeTotals,
+        commands: CommandSource | None,
+    ) -> bool:
         """Play one episode to its end. False if the operator discarded it."""
         while True:
-            row, is_unknown = batcher.step(last=totals.steps + 1 == steps)
+            is_last = totals.steps + 1 == steps
+            if commands:
+                self._world.set_commands(commands.next_command())
+                is_last |= commands.is_finished
+            row, is_unknown = batcher.step(is_last)
             totals.unknown_steps += is_unknown
             if self._recovery and not self._recovery.keeps_episode(row):
                 self._observer.on_progress(-totals.steps)

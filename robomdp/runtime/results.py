@@ -22,6 +22,7 @@ class Episode:
     unknown_steps: int
     supported_steps: float  # ticks with enough feet down, counted in steps
     turned_rad: float | None = None  # to the left
+    left_m: float | None = None  # across the robot's own heading
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +39,8 @@ class Summary(Displayable):
         speed: The mean speed along the robot's heading, in m/s.
         speed_source: "true" in simulation, and "estimated" by leg odometry on hardware.
         turning_rate: The mean turning rate to the left, in rad/s.
-        turning_source: "true" where the config's `sensing.speed` is measured, else "estimated".
+        turning_source: "true" where the config's `sensing.speed` is measured, and in any simulation
+            of a tuned config. Otherwise "estimated". It holds for the sideways speed too.
         supported: The share of ticks with at least `reward.min_feet_down` feet down.
         discount: The task's discount factor.
         discounted_return: The mean over episodes. One that a step limit, Ctrl-C or a fault cut
@@ -48,6 +50,9 @@ class Summary(Displayable):
         late_steps: Steps that overran their period by more than 10%.
         unknown_steps: Steps in states that a solved policy had never seen, where it acts as in the
             nearest known one.
+        velocity: `speed`, the mean speed to the left in m/s, and `turning_rate`.
+        distance_to_goal_m: With waypoints, how far from the last one the robot ended.
+        arrived: With waypoints, whether it reached them all.
         log: The folder that the run was logged to, if any.
 
     Example:
@@ -72,6 +77,9 @@ class Summary(Displayable):
     predicted_return: float | None
     late_steps: int
     unknown_steps: int
+    velocity: tuple[float, float, float] | None = None
+    distance_to_goal_m: float | None = None
+    arrived: bool | None = None
     log: str | None = field(default=None, compare=False)
 
     def overview(self) -> dict[str, object]:
@@ -83,7 +91,9 @@ class Summary(Displayable):
             "Seed": self.seed,
             "Episodes": f"{self.episodes} ({self.steps} steps, {self.falls} falls)",
             "Speed": f"{self.speed:.3f} m/s forward ({self.speed_source})",
-            "Turning": self._turning_text(),
+            "Sideways": self._leftward_text(self.velocity and self.velocity[1], "m/s"),
+            "Turning": self._leftward_text(self.turning_rate, "rad/s"),
+            "Waypoints": self._waypoints_text(),
             "Return": f"{self.discounted_return:.3f}{forecast} (discount {self.discount})",
             "Supported": None if self.supported is None else f"{self.supported:.1%} of ticks",
             "Late steps": self.late_steps or None,
@@ -91,11 +101,17 @@ class Summary(Displayable):
             "Log": self.log,
         }
 
-    def _turning_text(self) -> str | None:
-        if self.turning_rate is None:
+    def _leftward_text(self, value: float | None, unit: str) -> str | None:
+        if value is None:
             return None
-        side = "left" if self.turning_rate >= 0 else "right"
-        return f"{abs(self.turning_rate):.3f} rad/s to the {side} ({self.turning_source})"
+        side = "left" if value >= 0 else "right"
+        return f"{abs(value):.3f} {unit} to the {side} ({self.turning_source})"
+
+    def _waypoints_text(self) -> str | None:
+        if self.distance_to_goal_m is None:
+            return None
+        outcome = "arrived" if self.arrived else "did not arrive"
+        return f"{outcome}, {self.distance_to_goal_m:.3f} m from the last ({self.turning_source})"
 
 
 def summarize(
@@ -111,6 +127,14 @@ def summarize(
     complete = [episode for episode in episodes if not episode.cut_short] or episodes
     senses_feet = "few_feet" in description.header.term_names
     knows_turning = all(episode.turned_rad is not None for episode in episodes)
+    velocity = None
+    if knows_turning and all(episode.left_m is not None for episode in episodes):
+        duration_s = total("duration_s")
+        velocity = (
+            total("distance_m") / duration_s,
+            total("left_m") / duration_s,
+            total("turned_rad") / duration_s,
+        )
     return Summary(
         robot=description.header.robot,
         policy=policy,
@@ -128,4 +152,5 @@ def summarize(
         predicted_return=predicted_return,
         late_steps=total("late_steps"),
         unknown_steps=total("unknown_steps"),
+        velocity=velocity,
     )

@@ -10,11 +10,12 @@ import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError, unknown
+from robomdp.estimation.command_tracker import checked_commands
 from robomdp.files import PathLike
 from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.observers import LogObserver, Observer
-from robomdp.task.command import COMMAND, checked_commands
+from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 
 SEED_LIMIT = 2**63

@@ -43,7 +43,7 @@ def write_tables(model: EstimatedModel) -> Iterator[pb.EstimateReply]:
 
 def write_file(model: EstimatedModel) -> Iterator[pb.EstimateReply]:
     file = io.BytesIO()
-    write_archive(file, "model", FORMAT_VERSION, *model.to_record())
+    write_archive(file, "model", model.format_version, *model.to_record())
     data = file.getvalue()
     return (pb.EstimateReply(file=data[part]) for part in _pieces(len(data), 1))
 

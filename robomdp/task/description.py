@@ -15,6 +15,7 @@ from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.header import Header, Meaning
 from robomdp.robots.body.kinematics import Body
 from robomdp.task.actions import FEET
+from robomdp.task.command import COMMAND
 from robomdp.task.mirror import Mirror
 from robomdp.task.step_table import StepTable
 from robomdp.terms.observations import Entry
@@ -58,7 +59,7 @@ class Description(Displayable):
         is_hardware: Whether the robot is real or virtual hardware, which runs on the wall clock.
         max_distance_m: How far hardware may walk before it must be brought back, in m.
         speed_source: Whether reported speeds are "true", "measured" or "estimated".
-        turning_source: The same for the velocity that the reward uses, and for turning rates.
+        turning_source: The same for sideways speeds and turning rates.
         kinematics: The standing pose, and how joints and actions move the feet.
         mirror: The left-right mirror image of a state, or None if the body is not symmetric.
 
@@ -118,6 +119,11 @@ class Description(Displayable):
             np.reshape(self.kinematics.stand_feet_m, (-1, 3)),
             config["hardware"]["max_speed_m_s"] if is_capped else math.inf,
         )
+
+    @property
+    def is_steerable(self) -> bool:
+        """Whether its actions are steps, and its reward asks for a commanded velocity."""
+        return self.steps is not None and COMMAND in self.channels
 
     @cached_property
     def action_limits_rad(self) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from robomdp.config.steps import StepsConfig
 from robomdp.errors import ConfigError
+from robomdp.estimation.command_tracker import STAND, CommandTracker, TrackingTables
 from robomdp.task.step_paths import NO_GROUP
 
 _ROUNDING = 1e-9
@@ -23,7 +24,7 @@ class StepTable:
         capped: `[action]`: the action itself, or else the nearest allowed one in its direction.
     """
 
-    STAND = 0
+    STAND = STAND
 
     def __init__(
         self,
@@ -56,7 +57,7 @@ class StepTable:
     def nearest(self, stride: np.ndarray, group: int) -> int:
         """The allowed action of this swinging group whose stride is nearest to `stride`."""
         candidates = np.flatnonzero(self.allowed & (self.swinging == group))
-        errors_m = (self.strides[candidates] - stride) * (1, 1, self.radius_m)
+        errors_m = (self.strides[candidates] - stride) * self.weights
         return int(candidates[(errors_m**2).sum(axis=1).argmin()])
 
     def within_reach(self, commands: np.ndarray) -> np.ndarray:
@@ -77,6 +78,23 @@ class StepTable:
     def top_forward_command(self) -> tuple[float, float, float]:
         """The command of a robot that has been given none."""
         return min(self.longest_strides.item(0) / self.step_s, self.max_speed_m_s), 0.0, 0.0
+
+    @property
+    def shortest_stride_m(self) -> float:
+        """Forward or sideways, whichever is longer."""
+        return float(self.longest_strides[:2].max() / self.levels.max())
+
+    @property
+    def weights(self) -> np.ndarray:
+        """They turn the three parts of a velocity into m/s. An axis with no steps gets 0."""
+        return np.array([1, 1, self.radius_m]) * (self.longest_strides > 0)
+
+    def scripted_tracker(self) -> CommandTracker:
+        """The scripted tripod. It takes each step to move the body by exactly its stride."""
+        velocities = self.strides / self.step_s
+        in_every_state = np.broadcast_to(velocities, (len(velocities), *velocities.shape))
+        tables = TrackingTables(in_every_state, velocities, self.swinging, self.weights)
+        return CommandTracker(tables, self.allowed)
 
     def _require_a_step_in_every_direction(self) -> None:
         is_shortest = np.abs(self.levels).sum(axis=1) == 1

@@ -20,6 +20,7 @@ from robomdp.task.identity import identify
 from robomdp.task.mirror import find_mirror
 from robomdp.task.reward import Reward
 from robomdp.task.state import StateLayout
+from robomdp.task.step_table import StepTable
 from robomdp.task.steps import StepActions
 from robomdp.task.summaries import default_grid
 from robomdp.terms.endings import ending_terms
@@ -67,6 +68,8 @@ class Task:
         poses_m = np.empty(0) if isinstance(self.actions, JointActions) else self.actions.poses_m
         channels = self.channels(robot)
         self.reward.require_channels(robot.name, channels)
+        has_steps = isinstance(self.actions, StepActions)
+        turning_channel = best_velocity(channels) if has_steps else "velocity"
         return Description(
             header=Header(
                 meaning=self.meaning,
@@ -80,7 +83,7 @@ class Task:
                 grid=self._grid.edges,
                 config=config.portable(),
                 identity=identify(config, robot),
-                command=self._default_command(),
+                command=self._default_command(robot),
             ),
             entries=tuple(self.layout.entries),
             action_set=self.actions.name,
@@ -92,16 +95,20 @@ class Task:
             is_hardware=robot.is_hardware,
             max_distance_m=hardware.max_distance_m if hardware else None,
             speed_source=channels[best_velocity(channels)].source,
-            turning_source=channels["velocity"].source,
+            turning_source=channels[turning_channel].source,
             kinematics=Kinematics.of(body, poses_m),
             mirror=find_mirror(body, self.layout.channels, self.meaning.state_names),
         )
 
-    def _default_command(self) -> tuple[float, ...] | None:
-        if not isinstance(self.actions, StepActions):
+    def _default_command(self, robot: RobotInfo) -> tuple[float, ...] | None:
+        config = self.config
+        if not (config.steps and isinstance(self.actions, StepActions)):
             return None
         table = self.actions.table
-        command = self.config.episode.command or table.top_forward_command
+        if robot.is_hardware and config.hardware:
+            cap_m_s = config.hardware.max_speed_m_s
+            table = StepTable(config.steps, table.step_s, self.body.stand_feet_m, cap_m_s)
+        command = config.episode.command or table.top_forward_command
         return tuple(table.within_reach(np.array(command)).tolist())
 
     def _logged_channels(
@@ -125,6 +132,8 @@ class Task:
             measured = [name for name, channel in channels.items() if channel.source == "measured"]
             wanted = ("targets", "angles", *offered, *measured)
         names = {*_ALWAYS_LOGGED, *(wanted or ())}
+        if isinstance(self.actions, StepActions):  # to learn what each step really does
+            names.add("true_velocity")
         return tuple(channel for channel in channels.values() if channel.name in names)
 
     def _meaning(self) -> Meaning:

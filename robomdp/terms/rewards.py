@@ -1,9 +1,13 @@
 """The terms of the reward. A config gives each its weight, under its name in [reward]."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.terms.reward_term import RewardTerm
+
+VELOCITY_TERMS = ("forward", "sideways", "turn")  # together they are the channel "velocity"
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
@@ -94,3 +98,12 @@ REWARD_TERMS = [
         _turn_error_rad_s,
     ),
 ]
+
+
+def command_reward(
+    weights: Mapping[str, float], velocities: np.ndarray, commands: np.ndarray
+) -> np.ndarray:
+    """The part of each step's reward that depends on the command, from `velocities[step, 3]`."""
+    readings = {"velocity": velocities, "command": np.broadcast_to(commands, velocities.shape)}
+    terms = [term for term in REWARD_TERMS if "command" in term.needs]
+    return np.sum([weights.get(term.name, 0) * term.value(readings) for term in terms], axis=0)

@@ -66,6 +66,7 @@ def start_pool(
         policy=str(policy) if is_file else behaviour,
         epsilon=epsilon,
         returns_rows=returns_rows,
+        command=tuple(world.commands[0].tolist()) if description.is_steerable else None,
     )
     if ray is not None:
         from robomdp.workers.ray_pool import RayPool

@@ -22,6 +22,7 @@ class RunSettings:
     policy: Behaviour  # or "file.py:function"
     epsilon: float
     returns_rows: bool  # whether the run is logged
+    command: tuple[float, ...] | None = None  # in place of the config's
 
     @property
     def user_functions(self) -> list[str]:
@@ -63,6 +64,7 @@ class EpisodeWorker:
         if self._actor is None:
             behaviour = load_behaviour(settings.policy)
             self._actor = Actor(behaviour, world.description, settings.epsilon)
+        world.set_commands(settings.command)
         collector = _RowCollector()
         with world.observed_by(collector):
             episodes = list(EpisodeLoop(world).run(self._actor, job.seeds, job.max_steps))

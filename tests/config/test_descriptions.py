@@ -13,6 +13,7 @@ UNITS = {
     "_rad_s": "rad/s",
     "_n_s_m": "N·s/m",
     "_n_m": "N/m",
+    "_m_s": "m/s",
     "_nm": "N·m",
     "_rad": "rad",
     "_m": "m",

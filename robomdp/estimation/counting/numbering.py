@@ -26,6 +26,7 @@ class Numbering:
         discretizer: Discretizer,
         meaning: Meaning,
         known: Sequence[KnownRow],
+        keeps_unvisited: bool = False,
     ) -> None:
         weight = transition_weights(counts)
         kept = np.flatnonzero(weight)
@@ -34,7 +35,7 @@ class Numbering:
                 f"All {counts.count.sum()} steps were late, so none can be used. Lengthen the "
                 "step, or find what slows the loop."
             )
-        is_used = np.zeros(len(counts.cells), bool)
+        is_used = np.full(len(counts.cells), keeps_unvisited)
         is_used[counts.state[kept]] = True
         is_used[counts.next_state[kept]] = True
         labels = [label for row in known for label in (row.state, row.next_state)]

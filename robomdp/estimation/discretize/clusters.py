@@ -78,6 +78,12 @@ class Clusters(Features):
         distance = np.linalg.norm(points - self.centres[cells] / self.scale, axis=1)
         return distance <= (np.inf if self.reach is None else self.reach)
 
+    def squared_distances(self, states: np.ndarray) -> np.ndarray:
+        """`[row, cell]`, in units of `scale`. A row's do not depend on the other rows."""
+        points = self._points(self.values(self.columns_of(states)))
+        differences = points[:, None] - self.centres / self.scale
+        return np.einsum("rck,rck->rc", differences, differences)
+
     def cells(self, states: np.ndarray) -> np.ndarray:
         """Turn `states[row, entry]` into the number of the nearest centre, as `[row, 1]`."""
         return self.cell_columns(self.columns_of(states))[0][:, None]

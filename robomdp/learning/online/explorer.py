@@ -31,7 +31,12 @@ class Explorer(Actor):
         self._evaluation_steps_left = evaluation_steps
 
     def __call__(
-        self, states: np.ndarray, step: int, random: np.random.Generator
+        self,
+        states: np.ndarray,
+        step: int,
+        random: np.random.Generator,
+        commands: np.ndarray | None = None,
+        taken: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         cell = self._cells.cells(states)[0, 0]
         if self._evaluation_steps_left:

@@ -14,6 +14,7 @@ from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.pooling.robots import choose_robots
 from robomdp.logs.reader import Log
 from robomdp.logs.transitions import Transitions
+from robomdp.terms.rewards import VELOCITY_TERMS, command_reward
 from robomdp.user_code import UserFunction, append_features, user_reward
 
 
@@ -75,9 +76,8 @@ class LogDataset(Dataset):
         logged_names = log.header.meaning.state_names
         state = append_features(logged_names, batch.state, self._features)
         next_state = append_features(logged_names, batch.next_state, self._features)
-        reward = batch.reward
         if not self._reward:
-            _require_configured_command(log, batch)
+            reward = _reward_for(self.header.default_command, log, batch)
         else:
             reward = user_reward(
                 self._reward,
@@ -103,16 +103,21 @@ class LogDataset(Dataset):
         )
 
 
-def _require_configured_command(log: Log, batch: Transitions) -> None:
-    """Rewards for different commands must not be averaged: the mean would fit no command."""
-    if "command" not in batch.channels:
-        return
-    configured = log.header.default_command
-    commands = batch.channels["command"]
-    others = commands[(commands != configured).any(axis=1)]
-    if len(others):
+def _reward_for(command: tuple[float, ...], log: Log, batch: Transitions) -> np.ndarray:
+    """What each step would have earned under one command. A mean over commands would fit none."""
+    given = batch.channels.get("command")
+    if given is None or (given == command).all():
+        return batch.reward
+    weights = log.header.config["reward"]
+    if weights.get("function"):
+        other = given[(given != command).any(axis=1)][0]
         raise DataError(
-            f"{log.path} has steps that were rewarded for the command {others[0].tolist()}, and "
-            f"not for its config's {list(configured)}. Give one reward for all of them, with "
+            f"{log.path} has steps that your function rewarded for the command {other.tolist()}, "
+            f"and not for its config's {list(command)}. Give one reward for all of them, with "
             "reward= (--reward). It can use the terms forward, sideways and turn."
         )
+    assert batch.reward_terms is not None
+    columns = [log.header.term_names.index(name) for name in VELOCITY_TERMS]
+    velocities = batch.reward_terms[:, columns]
+    for_this = command_reward(weights, velocities, np.array(command))
+    return batch.reward + (for_this - command_reward(weights, velocities, given))
