@@ -53,3 +53,14 @@ def pretend_hardware(monkeypatch):
 
     monkeypatch.setattr("robomdp.robots.hardware.robot.open_hardware", open_hardware)
     return robots
+
+
+def tuned_hardware(**hardware):
+    """A Servo 2040 with steps as actions."""
+    steps = {"forward_m": 0.08, "left_m": 0.06, "turn_rad": 0.3, "lift_m": 0.025, "duty": 0.7}
+    return {
+        "extends": "servo2040",
+        "timing": {"ticks_per_step": 7},
+        "steps": steps,
+        "hardware": hardware,
+    }

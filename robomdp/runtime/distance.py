@@ -16,7 +16,7 @@ _CARRY_IT = (
     "brought_back in a gRPC request."
 )
 REFUSAL = f'{AT_LIMIT}. {_CARRY_IT} Or let it walk back, with reset(options={{"retrace": True}}).'
-NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop or a fall. {_CARRY_IT}"
+NO_WAY_BACK = f"{AT_LIMIT}, and cannot retrace after a stop, a fall or being steered. {_CARRY_IT}"
 _GROUND_BAND_M = 1e-3  # a foot that is commanded this close to the lowest one is on the ground
 
 
@@ -67,7 +67,7 @@ class DistanceLimit:
 
     def add_step(self, targets_rad: np.ndarray, sensed: np.ndarray | None = None) -> None:
         """Count a step along `targets_rad[1, tick, joint]`, with its sensed displacement if any."""
-        commanded = self._commanded_displacement(targets_rad[0])
+        commanded = commanded_displacement(self._body, self._angles_rad, targets_rad[0])
         if sensed is None:
             sensed = commanded
         self.poses = self.poses.after(sensed, commanded)
@@ -80,11 +80,13 @@ class DistanceLimit:
     def add_standing_up(self, ticks: int) -> None:
         """Planted feet push the body as they return to standing, which adds up over many resets."""
         path_rad = np.linspace(self._angles_rad, self._body.stand_rad, ticks)
-        displacement = self._commanded_displacement(path_rad)
+        displacement = commanded_displacement(self._body, self._angles_rad, path_rad)
         self.poses = self.poses.after(displacement, displacement)
         self._angles_rad = self._body.stand_rad
 
-    def _commanded_displacement(self, path_rad: np.ndarray) -> np.ndarray:
-        feet_m = self._body.feet(np.vstack([self._angles_rad, path_rad])[None])
-        on_ground = clearances_m(feet_m) < _GROUND_BAND_M
-        return Footsteps.between(feet_m, on_ground).travel()[0].sum(axis=0)
+
+def commanded_displacement(body: Body, start_rad: np.ndarray, path_rad: np.ndarray) -> np.ndarray:
+    """How far the body would move along `path_rad[tick, joint]`, with ideal servos and no slip."""
+    feet_m = body.feet(np.vstack([start_rad, path_rad])[None])
+    on_ground = clearances_m(feet_m) < _GROUND_BAND_M
+    return Footsteps.between(feet_m, on_ground).travel()[0].sum(axis=0)

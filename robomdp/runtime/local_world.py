@@ -1,5 +1,6 @@
 """The world whose robots are in this process."""
 
+import time
 from collections import deque
 from collections.abc import Collection
 from contextlib import closing
@@ -12,7 +13,9 @@ from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.interface import Robot
 from robomdp.robots.sensors.suite import SensorSuite
 from robomdp.runtime.distance import NO_WAY_BACK, REFUSAL, DistanceLimit, PoseEstimates
+from robomdp.runtime.speed_cap import speed_cap
 from robomdp.runtime.world import World
+from robomdp.task.step_table import StepTable
 from robomdp.task.task import Task, best_velocity
 
 LATE_FACTOR = 1.1
@@ -43,6 +46,7 @@ class LocalWorld(World):
         self._late_after_s = LATE_FACTOR * task.config.timing.step_s
         self._last_step = np.inf
         self._limit = limit or distance_limit(task, robot)
+        self._cap = speed_cap(task, self.description)
         # The targets of each step since the robot was at `_trail_start`, for `retrace`.
         self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)
         self._trail_start = PoseEstimates()
@@ -62,7 +66,9 @@ class LocalWorld(World):
         if self._limit and brought_back:
             self._limit.return_to(PoseEstimates())
             self._trail.clear()
-        if self.at_distance_limit:
+        if self.is_steered:
+            self._trail.clear()  # no program may replay an operator's tour
+        elif self.at_distance_limit:
             self.robot.stop()  # so that it can be carried. The trail stays, so it can also retrace
             raise RobotError(REFUSAL if self._trail else NO_WAY_BACK)
         max_steps = self.description.max_steps if self.has_time_limit else None
@@ -80,11 +86,23 @@ class LocalWorld(World):
             observer.on_reset(readings)
         return states, np.array([new_episode_id() for _ in states])
 
+    def _permitted(self, actions: np.ndarray) -> np.ndarray:
+        lifetime_s = self._input_lifetime_s
+        if lifetime_s is not None and not 0 <= time.monotonic() - self.last_input_s <= lifetime_s:
+            self._commands = np.zeros_like(self._commands)
+            return np.full_like(actions, StepTable.STAND)
+        if self._cap:
+            return self._cap.applied(self._previous_actions, actions)
+        return actions
+
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
         task = self.task
-        targets_rad = task.actions.targets(self._previous_actions, actions)
+        previous = self._previous_actions
+        targets_rad = task.actions.targets(previous, actions)
         self._previous_actions = actions
-        if self._limit:
+        if self._input_lifetime_s is not None:
+            readings = self._walk_steered(targets_rad, previous)
+        elif self._limit:
             readings = self._walk_within(self._limit, targets_rad)
             last = last or self._limit.is_reached
         else:
@@ -99,7 +117,6 @@ class LocalWorld(World):
         duration_s = readings.get("duration_s", self._nominal_duration_s)
         last_step = 0 if last else self._last_step
         return {
-            "action": actions,
             "reward": task.reward(self._states, actions, next_states, terms),
             "next_state": next_states,
             "terminated": fell,
@@ -134,6 +151,23 @@ class LocalWorld(World):
             limit.add_step(targets_rad)
             raise
         limit.add_step(targets_rad, readings["velocity"][0] * self.description.step_s)
+        return readings
+
+    def _walk_steered(self, targets_rad: np.ndarray, previous: np.ndarray) -> Readings:
+        start_s = time.monotonic()
+        if self._limit:
+            was_reached = self._limit.is_reached
+            try:
+                readings = self._walk_within(self._limit, targets_rad)
+            finally:
+                self._trail.clear()
+                # Odometry drifts on a long tour, so only a person can say that the robot is back.
+                self._limit.is_reached |= was_reached
+        else:
+            readings = self._sense(self.robot.move(targets_rad), targets_rad)
+        if "duration_s" in readings and previous[0] == StepTable.STAND:
+            # A pause while the robot stands is no part of the next step, and does not make it late.
+            readings["duration_s"] = np.minimum(readings["duration_s"], time.monotonic() - start_s)
         return readings
 
     def retrace(self) -> None:

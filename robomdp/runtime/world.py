@@ -15,6 +15,7 @@ from robomdp.files import PathLike
 from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.observers import LogObserver, Observer
+from robomdp.runtime.steering import NO_INPUT_S, input_lifetime_s
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 
@@ -36,6 +37,11 @@ class World(ABC):
         self.count = count
         # Turned off, episodes run past `episode.max_steps`, from the next reset on.
         self.has_time_limit = True
+        # Turned on, an operator steers, from the next reset on: the distance limit ends no
+        # episode, and the robot stands unless `last_input_s` is recent.
+        self.is_steered = False
+        self.last_input_s = NO_INPUT_S  # by `time.monotonic`
+        self._input_lifetime_s: float | None = None  # None unless these episodes are steered
         self.observers: tuple[Observer, ...] = ()
         self._log: LogObserver | None = None
         self._wanted_channels = [channel.name for channel in description.channels]
@@ -43,7 +49,7 @@ class World(ABC):
         self._states = np.zeros((count, len(description.entries)), np.float32)
         self._episodes = np.zeros(count, np.int64)
         self._seeds = np.zeros(count, np.int64)
-        self._commands = checked_commands(description.header.default_command, count)
+        self._commands = self.checked_commands(None)
         self._steps = np.zeros(count, np.int32)
         self._unknown_probabilities = np.full(count, np.nan)
         self._none_running = np.zeros(count, bool)
@@ -127,7 +133,10 @@ class World(ABC):
         self._commands = checked
 
     def checked_commands(self, commands: object) -> np.ndarray:
-        """`[robot, 3]`, from one command for all, one for each, or None for the config's."""
+        """`[robot, 3]`, from one command for all, one for each, or None for the config's.
+
+        A command beyond the reach of a tuned config's steps is scaled down along its direction.
+        """
         if commands is None:
             commands = self.description.header.default_command
         elif COMMAND not in self.description.channels:
@@ -135,7 +144,18 @@ class World(ABC):
                 "This task's reward takes no command. Give reward.velocity_error or "
                 "reward.turn_error a weight in its config."
             )
-        return checked_commands(commands, self.count)
+        checked = checked_commands(commands, self.count)
+        steps = self.description.steps
+        return steps.within_reach(checked) if steps else checked
+
+    @property
+    def states(self) -> np.ndarray:
+        return self._states
+
+    @property
+    def step_numbers(self) -> np.ndarray:
+        """How many steps each robot has taken in its episode."""
+        return self._steps
 
     @property
     def episodes(self) -> np.ndarray:
@@ -168,12 +188,16 @@ class World(ABC):
         mask = np.ones(self.count, bool) if mask is None else np.asarray(mask, bool)
         if len(seeds) != self.count or mask.shape != (self.count,) or not mask.any():
             raise ConfigError(f"Give {self.count} seeds, and a mask as long that selects a robot.")
+        lifetime_s = input_lifetime_s(self.description) if self.is_steered else None
+        if lifetime_s != self._input_lifetime_s and not mask.all():
+            raise ConfigError("Steering begins and ends for all robots at once. Reset all of them.")
         self._seeds = np.where(mask, [checked_seed(seed) for seed in seeds], self._seeds)
         if unless_stopped:
             self._require_not_stopped()
         else:
             self._stop_message = None
         self._running = self._running & ~mask
+        self._input_lifetime_s = lifetime_s
         self._states = self._states.copy()
         self._episodes = self._episodes.copy()
         try:
@@ -203,15 +227,16 @@ class World(ABC):
         no probability. Unless `publish` is off, it also goes to the observers, so do not change it.
         """
         self._require_running()
-        actions = self.description.checked(actions, self.count)
+        asked = self.description.checked(actions, self.count)
+        permitted = self._permitted(asked)
         if probabilities is None:
             probabilities = self._unknown_probabilities
         self._running = self._none_running  # an interrupted step ends the episode
         try:
-            columns = self._advance(actions, probabilities, last)
-            taken = columns.setdefault("action", actions)
-            if taken is not actions:
-                is_replaced = (taken != actions).reshape(self.count, -1).any(axis=1)
+            columns = self._advance(permitted, probabilities, last)
+            taken = columns.setdefault("action", permitted)
+            if taken is not asked:
+                is_replaced = (taken != asked).reshape(self.count, -1).any(axis=1)
                 probabilities = np.where(is_replaced, np.nan, probabilities)
             columns.update(
                 episode=self._episodes,
@@ -280,6 +305,10 @@ class World(ABC):
         names = [channel.name for channel in self.description.channels] + needed
         self._wanted_channels = list(dict.fromkeys(names))
 
+    def _permitted(self, actions: np.ndarray) -> np.ndarray:
+        """The actions to take in place of these. The world that owns the robots decides."""
+        return actions
+
     def _lower_hardware(self) -> None:
         if self.description.is_hardware:  # the program may keep running, as a notebook does
             self._halt("a step or a reset failed")
@@ -316,7 +345,7 @@ class World(ABC):
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
         """Move, and return the columns of `Transitions` that depend on the robot's readings.
 
-        They include "action" if the robot's side may have replaced one.
+        They include "action" if a server has replaced one.
         """
 
     @abstractmethod

@@ -14,6 +14,8 @@ from robomdp.runtime.results import Episode
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.description import Description, Kinematics
 from robomdp.task.mirror import Mirror
+from robomdp.task.step_paths import NO_GROUP
+from robomdp.task.step_table import StepTable
 from robomdp.terms.observations import Entry
 
 _CHANNELS_WITH_OWN_FIELDS = ("contacts", "pose")
@@ -24,6 +26,7 @@ def write_description(description: Description) -> pb.Description:
     robot = Path(description.header.robot).name  # a serial port, without its folder
     header = description.header.model_copy(update={"robot": robot})
     meaning = description.meaning
+    steps = description.steps
     action_components = [
         asdict(Entry(name, "rad", low, high, "commanded"))
         for name, (low, high) in zip(
@@ -59,7 +62,23 @@ def write_description(description: Description) -> pb.Description:
         ],
         speed_source=description.speed_source,
         turning_source=description.turning_source,
+        steps=_step_actions(steps) if steps else (),
+        max_speed_m_s=steps.max_speed_m_s if steps and description.is_hardware else None,
     )
+
+
+def _step_actions(steps: StepTable) -> list[pb.StepAction]:
+    rows = zip(steps.strides.tolist(), steps.swinging.tolist(), steps.allowed.tolist(), strict=True)
+    return [
+        pb.StepAction(
+            forward_m=forward_m,
+            left_m=left_m,
+            turn_rad=turn_rad,
+            swinging_group=None if group == NO_GROUP else group,
+            allowed=is_allowed,
+        )
+        for (forward_m, left_m, turn_rad), group, is_allowed in rows
+    ]
 
 
 def read_description(message: pb.Description) -> Description:
@@ -195,6 +214,7 @@ def write_episode(episode: Episode) -> pb.Episode:
 
 def read_episode(message: pb.Episode) -> Episode:
     values = {field.name: getattr(message, field.name) for field in fields(Episode)}
-    if not message.HasField("turned_rad"):  # a server of an older version does not send it
-        del values["turned_rad"]
+    for name in ("turned_rad", "left_m"):
+        if not message.HasField(name):  # a server of an older version does not send it
+            values.pop(name, None)
     return Episode(**values)

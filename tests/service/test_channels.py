@@ -12,7 +12,8 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError
 from robomdp.logs.reader import open_log
 from robomdp.service import limits, messages
-from robomdp.service.server import disk_space, servicer
+from robomdp.service.server import control as server_control
+from robomdp.service.server import disk_space
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.service.v1 import robomdp_pb2 as pb
@@ -108,7 +109,7 @@ def test_plain_and_packed_replies_can_be_read_as_the_proto_file_says(serve, all_
     ],
 )
 def test_a_server_of_version_0_1_gives_the_same_log(serve, tmp_path, monkeypatch, config):
-    write_description, answer_step = messages.write_description, servicer._step
+    write_description, write_reply = messages.write_description, server_control._write_reply
 
     def describe_without_channels(description):
         message = write_description(description)
@@ -118,7 +119,7 @@ def test_a_server_of_version_0_1_gives_the_same_log(serve, tmp_path, monkeypatch
         return message
 
     monkeypatch.setattr(messages, "write_description", describe_without_channels)
-    monkeypatch.setattr(servicer, "_step", lambda step, world, _: answer_step(step, world, None))
+    monkeypatch.setattr(server_control, "_write_reply", lambda *step: write_reply(*step[:2], None))
     remote = walk(serve("mujoco", config).url, config, 2, tmp_path / "client")
     assert_same_trajectory(remote, walk("mujoco", config, 2, tmp_path / "local"))
     assert open_log(tmp_path / "client")[0].header == open_log(tmp_path / "local")[0].header

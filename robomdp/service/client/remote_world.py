@@ -1,6 +1,7 @@
 """The world whose robots are behind a server."""
 
 import math
+import time
 import weakref
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -12,6 +13,7 @@ import numpy as np
 from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import MismatchError, ServiceError
+from robomdp.runtime.steering import NO_INPUT_S
 from robomdp.runtime.world import World
 from robomdp.service import limits, messages, status
 from robomdp.service.client.connection import Connection
@@ -69,9 +71,10 @@ class RemoteWorld(World):
             unless_stopped=unless_stopped,
             brought_back=brought_back,
             no_time_limit=not self.has_time_limit,
+            steered=self.is_steered,
         )
         started = self._move(reset=reset).started
-        self._at_distance_limit = False
+        self._at_distance_limit = started.at_distance_limit
         states = np.array(started.states, np.float32).reshape(self.count, -1)
         return states[mask], np.array(started.episodes)[mask]
 
@@ -85,6 +88,8 @@ class RemoteWorld(World):
             step["probabilities"] = probabilities.tolist()
         if self._takes_commands:
             step["commands"] = messages.flat(self.commands)
+        if self.last_input_s != NO_INPUT_S:
+            step["input_time_s"] = self.last_input_s - self._replied_at_s
         stepped = self._move(step=step).stepped
         self._at_distance_limit = stepped.at_distance_limit
         packed = stepped.packed
@@ -163,6 +168,7 @@ class RemoteWorld(World):
         self._call.send(pb.ControlRequest(**request))
         try:
             reply = self._replies.next(motion_s)
+            self._replied_at_s = time.monotonic()
             if reply is None:
                 raise ServiceError(f"{self._connection.url} has ended the stream. Reset to go on.")
         except grpc.RpcError as error:

@@ -10,6 +10,7 @@ from robomdp.config import Config
 from robomdp.robots.body.urdf import Urdf
 from robomdp.service.server.disk_space import MAX_QUEUED_CHANNEL_BYTES
 from robomdp.task.description import Description
+from robomdp.task.steps import CACHED_MOVES
 
 _KIB = 1 << 10
 _MIB = 1 << 20
@@ -21,6 +22,7 @@ _PYBULLET_ROBOT_BYTES = 40 * _MIB
 _PYBULLET_ROUGH_ROBOT_BYTES = 165 * _MIB
 _BYTES_PER_MESH_BYTE = 20  # an engine builds a hull and a tree for each collision mesh
 _ROW_BYTES = 1 * _KIB  # without its channels
+_CACHE_ENTRY_BYTES = 512
 _BYTES_PER_POLICY_BYTE = 4
 _CHANNEL_COPIES = 6  # the queue of the log, the stages of writing it, and the reply
 
@@ -33,6 +35,15 @@ def world_bytes(engine: str, config: Config, count: int) -> int:
         return _WORLD_BYTES + count * (robot_bytes + mesh_bytes)
     robot_bytes = _MUJOCO_ROBOT_BYTES + config.timing.ticks_per_step * _MUJOCO_TICK_BYTES
     return _WORLD_BYTES + mesh_bytes + count * robot_bytes
+
+
+def move_bytes(config: Config) -> int:
+    """A tuned config's cache of moves. Worlds share it, but any one of them can fill it."""
+    if not config.steps:
+        return 0
+    joints = sum(len(leg.stand_rad) for leg in config.body.legs.values())
+    targets_bytes = config.timing.ticks_per_step * joints * np.dtype(float).itemsize
+    return CACHED_MOVES * (targets_bytes + _CACHE_ENTRY_BYTES)
 
 
 def channel_bytes(description: Description, count: int) -> int:

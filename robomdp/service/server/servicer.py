@@ -3,19 +3,16 @@
 import itertools
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
 import grpc
-import numpy as np
-from numpy.typing import ArrayLike
 
 from robomdp.errors import (
-    ActionError,
     ConfigError,
     DataError,
-    EpisodeError,
     FileError,
     RobomdpError,
     ServiceError,
@@ -25,13 +22,12 @@ from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
 from robomdp.runtime.results import Episode
-from robomdp.runtime.world import World
 from robomdp.service import limits, messages, status
+from robomdp.service.server.control import ControlStream
 from robomdp.service.server.leases import Lease, Leases
 from robomdp.service.server.memory import rollout_bytes
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
-from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 
 Context = grpc.ServicerContext
@@ -61,6 +57,7 @@ class RobotService:
             if first.open.packed:
                 with self._leases.using(lease) as world:
                     packed_layout = messages.packed_layout(world.description, count)
+            stream = ControlStream(lease, packed_layout)
             if first.HasField("open"):
                 yield pb.ControlReply(opened=opened)
             else:
@@ -69,9 +66,10 @@ class RobotService:
                 try:
                     if lease.world is None and _is_full_reset(request):
                         self._open_world(lease, context)
-                    reply = self._answer(request, lease, packed_layout)
+                    reply = self._answer(request, lease, stream)
                 except RobomdpError as error:
                     reply = pb.ControlReply(error=self._error_for_client(error))
+                stream.replied_at_s = time.monotonic()
                 yield reply
 
     def Rollout(self, request: pb.RolloutRequest, context: Context) -> Iterator[pb.RolloutReply]:
@@ -180,94 +178,17 @@ class RobotService:
         return status.write_error(error, self._leases.log)
 
     def _answer(
-        self, request: pb.ControlRequest, lease: Lease, packed_layout: np.dtype | None
+        self, request: pb.ControlRequest, lease: Lease, stream: ControlStream
     ) -> pb.ControlReply:
         limits.require_size("The request", request.ByteSize(), limits.MAX_CONTROL_BYTES)
         world = self._leases.begin_use(lease)  # quicker than `using`, and this runs at every step
         try:
-            match request.WhichOneof("request"):
-                case "step":
-                    return _step(request.step, world, packed_layout)
-                case "reset":
-                    lease.is_carried = False
-                    return pb.ControlReply(started=_reset(request.reset, world))
-                case "discard":
-                    world.discard()
-                case "retrace":
-                    world.retrace()
-                case "stop_for_carrying":
-                    world.stop_for_carrying()
-                    lease.is_carried = world.description.is_hardware
-                case other:
-                    raise ConfigError(
-                        f"The request is {other or 'empty'}. Send reset, step, discard, retrace "
-                        "or stop_for_carrying."
-                    )
+            return stream.answer(request, world)
         finally:
             self._leases.end_use(lease)
-        return pb.ControlReply(done=pb.Empty())
 
 
 def _is_full_reset(request: pb.ControlRequest) -> bool:
     """Only such a request can be answered by a new world, after an eviction."""
     reset = request.reset
     return request.HasField("reset") and not reset.unless_stopped and all(reset.mask)
-
-
-def _reset(reset: pb.Reset, world: World) -> pb.Started:
-    seeds = list(reset.seeds) or [seed_or_random(None) for _ in range(world.count)]
-    mask = np.array(reset.mask) if reset.mask else None
-    world.has_time_limit = not reset.no_time_limit
-    states = world.reset(seeds, mask, reset.unless_stopped, reset.brought_back)
-    cells = messages.flat(world.description.grid.cells(states))
-    return pb.Started(states=messages.flat(states), cells=cells, episodes=world.episodes.tolist())
-
-
-def _step(step: pb.Step, world: World, packed_layout: np.dtype | None) -> pb.ControlReply:
-    actions = _actions(step, world)
-    probabilities = _probabilities(step, world)
-    earlier_commands = world.commands
-    has_commands = bool(step.commands)
-    if has_commands:
-        world.set_commands(_by_robot(step.commands[:], world, len(COMMAND.components)))
-    try:
-        row = world.step(actions, probabilities, step.last)
-    except (ActionError, EpisodeError):  # a refused request changes nothing
-        if has_commands:
-            world.set_commands(earlier_commands)
-        raise
-    if packed_layout is None:
-        stepped = messages.write_step(row, world.description, world.at_distance_limit)
-        reply = pb.ControlReply(stepped=stepped)
-    else:
-        reply = pb.ControlReply()
-        reply.stepped.packed = messages.pack_step(row, packed_layout)
-        reply.stepped.at_distance_limit = world.at_distance_limit
-    taken = messages.flat(row.action)
-    if row.action.ndim == 1 and taken != actions:
-        reply.stepped.actions.extend(taken)
-    elif row.action.ndim == 2 and taken != step.targets[:]:
-        reply.stepped.targets.extend(taken)
-    return reply
-
-
-def _actions(step: pb.Step, world: World) -> ArrayLike:
-    if world.description.meaning.finite_actions:
-        return step.actions[:]
-    return _by_robot(step.targets[:], world, len(step.targets) // world.count)
-
-
-def _by_robot(values: list[float], world: World, width: int) -> ArrayLike:
-    """One row for each robot, if there are enough values. The world refuses a wrong shape."""
-    if len(values) == world.count * width:
-        return np.reshape(values, (world.count, width))
-    return values
-
-
-def _probabilities(step: pb.Step, world: World) -> np.ndarray | None:
-    values = step.probabilities[:]
-    if not values:
-        return None
-    if len(values) != world.count or not all(0 <= value <= 1 for value in values):
-        raise ActionError(f"The probabilities are {values}. Give one from 0 to 1 for each robot.")
-    return np.array(values)

@@ -8,7 +8,7 @@ from robomdp.robots.sim.engines import default_engine
 from robomdp.runtime.local_robots import REMOTE, batch_size, open_robot, require_count
 from robomdp.runtime.local_world import LocalWorld, distance_limit
 from robomdp.runtime.world import World
-from robomdp.service.server.memory import channel_bytes, world_bytes
+from robomdp.service.server.memory import channel_bytes, move_bytes, world_bytes
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
 from robomdp.task.task import Task
@@ -41,11 +41,13 @@ class ServedWorlds:
         require_count(self.name, count, MAX_SERVED_ON_PYBULLET)
         if self._robot.info.is_hardware:
             return 0
-        robots_bytes = world_bytes(self.name, self._task(FEET).config, count)
-        return robots_bytes + channel_bytes(self._description, count)
+        config = self._task(FEET).config
+        robots_bytes = world_bytes(self.name, config, count)
+        return robots_bytes + channel_bytes(self._description, count) + move_bytes(config)
 
     def open(self, action_set: str, count: int) -> World:
-        task = self._task(action_set)
+        # Names of the same action set share one task, and with it one cache of moves.
+        task = self._task(self._task(action_set).actions.name)
         if self._robot.info.is_hardware and count == 1:
             # Clears any fault from the time when no client held it, such as a jump of the clock.
             self._robot.stop()

@@ -13,7 +13,7 @@ class DescribeRequest(_message.Message):
     def __init__(self, action_set: _Optional[str] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "kinematics", "mirror", "channels", "speed_source", "turning_source")
+    __slots__ = ("robot", "real_time", "state", "action_set", "action_names", "action_components", "gaits", "features", "reward_terms", "feet", "tick_s", "ticks_per_step", "max_steps", "discount", "max_distance_m", "fingerprint", "log_header_json", "kinematics", "mirror", "channels", "speed_source", "turning_source", "steps", "max_speed_m_s")
     class GaitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,8 @@ class Description(_message.Message):
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     SPEED_SOURCE_FIELD_NUMBER: _ClassVar[int]
     TURNING_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    MAX_SPEED_M_S_FIELD_NUMBER: _ClassVar[int]
     robot: str
     real_time: bool
     state: _containers.RepeatedCompositeFieldContainer[Quantity]
@@ -65,7 +67,23 @@ class Description(_message.Message):
     channels: _containers.RepeatedCompositeFieldContainer[Channel]
     speed_source: str
     turning_source: str
-    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., kinematics: _Optional[_Union[Kinematics, _Mapping]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[Channel, _Mapping]]] = ..., speed_source: _Optional[str] = ..., turning_source: _Optional[str] = ...) -> None: ...
+    steps: _containers.RepeatedCompositeFieldContainer[StepAction]
+    max_speed_m_s: float
+    def __init__(self, robot: _Optional[str] = ..., real_time: bool = ..., state: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., action_set: _Optional[str] = ..., action_names: _Optional[_Iterable[str]] = ..., action_components: _Optional[_Iterable[_Union[Quantity, _Mapping]]] = ..., gaits: _Optional[_Mapping[str, Cycle]] = ..., features: _Optional[_Iterable[_Union[Feature, _Mapping]]] = ..., reward_terms: _Optional[_Iterable[str]] = ..., feet: _Optional[_Iterable[str]] = ..., tick_s: _Optional[float] = ..., ticks_per_step: _Optional[int] = ..., max_steps: _Optional[int] = ..., discount: _Optional[float] = ..., max_distance_m: _Optional[float] = ..., fingerprint: _Optional[str] = ..., log_header_json: _Optional[str] = ..., kinematics: _Optional[_Union[Kinematics, _Mapping]] = ..., mirror: _Optional[_Union[Mirror, _Mapping]] = ..., channels: _Optional[_Iterable[_Union[Channel, _Mapping]]] = ..., speed_source: _Optional[str] = ..., turning_source: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[StepAction, _Mapping]]] = ..., max_speed_m_s: _Optional[float] = ...) -> None: ...
+
+class StepAction(_message.Message):
+    __slots__ = ("forward_m", "left_m", "turn_rad", "swinging_group", "allowed")
+    FORWARD_M_FIELD_NUMBER: _ClassVar[int]
+    LEFT_M_FIELD_NUMBER: _ClassVar[int]
+    TURN_RAD_FIELD_NUMBER: _ClassVar[int]
+    SWINGING_GROUP_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    forward_m: float
+    left_m: float
+    turn_rad: float
+    swinging_group: int
+    allowed: bool
+    def __init__(self, forward_m: _Optional[float] = ..., left_m: _Optional[float] = ..., turn_rad: _Optional[float] = ..., swinging_group: _Optional[int] = ..., allowed: bool = ...) -> None: ...
 
 class Channel(_message.Message):
     __slots__ = ("name", "unit", "components", "source", "per_tick", "dtype")
@@ -179,14 +197,18 @@ class Empty(_message.Message):
     def __init__(self) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("action_set", "robots", "packed")
+    __slots__ = ("action_set", "robots", "packed", "policy_name", "policy_file")
     ACTION_SET_FIELD_NUMBER: _ClassVar[int]
     ROBOTS_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    POLICY_NAME_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FILE_FIELD_NUMBER: _ClassVar[int]
     action_set: str
     robots: int
     packed: bool
-    def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ..., packed: bool = ...) -> None: ...
+    policy_name: str
+    policy_file: bytes
+    def __init__(self, action_set: _Optional[str] = ..., robots: _Optional[int] = ..., packed: bool = ..., policy_name: _Optional[str] = ..., policy_file: _Optional[bytes] = ...) -> None: ...
 
 class Opened(_message.Message):
     __slots__ = ("world", "description", "at_distance_limit")
@@ -199,42 +221,48 @@ class Opened(_message.Message):
     def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Reset(_message.Message):
-    __slots__ = ("seeds", "mask", "unless_stopped", "brought_back", "no_time_limit")
+    __slots__ = ("seeds", "mask", "unless_stopped", "brought_back", "no_time_limit", "steered")
     SEEDS_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     UNLESS_STOPPED_FIELD_NUMBER: _ClassVar[int]
     BROUGHT_BACK_FIELD_NUMBER: _ClassVar[int]
     NO_TIME_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    STEERED_FIELD_NUMBER: _ClassVar[int]
     seeds: _containers.RepeatedScalarFieldContainer[int]
     mask: _containers.RepeatedScalarFieldContainer[bool]
     unless_stopped: bool
     brought_back: bool
     no_time_limit: bool
-    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ..., brought_back: bool = ..., no_time_limit: bool = ...) -> None: ...
+    steered: bool
+    def __init__(self, seeds: _Optional[_Iterable[int]] = ..., mask: _Optional[_Iterable[bool]] = ..., unless_stopped: bool = ..., brought_back: bool = ..., no_time_limit: bool = ..., steered: bool = ...) -> None: ...
 
 class Started(_message.Message):
-    __slots__ = ("states", "cells", "episodes")
+    __slots__ = ("states", "cells", "episodes", "at_distance_limit")
     STATES_FIELD_NUMBER: _ClassVar[int]
     CELLS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
+    AT_DISTANCE_LIMIT_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     episodes: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., episodes: _Optional[_Iterable[int]] = ...) -> None: ...
+    at_distance_limit: bool
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., episodes: _Optional[_Iterable[int]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("actions", "targets", "probabilities", "last", "commands")
+    __slots__ = ("actions", "targets", "probabilities", "last", "commands", "input_time_s")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
     COMMANDS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_TIME_S_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedScalarFieldContainer[int]
     targets: _containers.RepeatedScalarFieldContainer[float]
     probabilities: _containers.RepeatedScalarFieldContainer[float]
     last: bool
     commands: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ...) -> None: ...
+    input_time_s: float
+    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ..., input_time_s: _Optional[float] = ...) -> None: ...
 
 class Stepped(_message.Message):
     __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed", "actions", "targets")
@@ -288,7 +316,7 @@ class Error(_message.Message):
     def __init__(self, type: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class RolloutRequest(_message.Message):
-    __slots__ = ("name", "file", "epsilon", "episodes", "steps", "seed", "retrace", "brought_back")
+    __slots__ = ("name", "file", "epsilon", "episodes", "steps", "seed", "retrace", "brought_back", "command")
     NAME_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
@@ -297,6 +325,7 @@ class RolloutRequest(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     RETRACE_FIELD_NUMBER: _ClassVar[int]
     BROUGHT_BACK_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
     name: str
     file: bytes
     epsilon: float
@@ -305,7 +334,8 @@ class RolloutRequest(_message.Message):
     seed: int
     retrace: bool
     brought_back: bool
-    def __init__(self, name: _Optional[str] = ..., file: _Optional[bytes] = ..., epsilon: _Optional[float] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., seed: _Optional[int] = ..., retrace: bool = ..., brought_back: bool = ...) -> None: ...
+    command: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., file: _Optional[bytes] = ..., epsilon: _Optional[float] = ..., episodes: _Optional[int] = ..., steps: _Optional[int] = ..., seed: _Optional[int] = ..., retrace: bool = ..., brought_back: bool = ..., command: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RolloutReply(_message.Message):
     __slots__ = ("start", "episode")
@@ -328,7 +358,7 @@ class RolloutStart(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., policy: _Optional[str] = ..., seed: _Optional[int] = ..., predicted_return: _Optional[float] = ...) -> None: ...
 
 class Episode(_message.Message):
-    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad")
+    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad", "left_m")
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
@@ -340,6 +370,7 @@ class Episode(_message.Message):
     UNKNOWN_STEPS_FIELD_NUMBER: _ClassVar[int]
     SUPPORTED_STEPS_FIELD_NUMBER: _ClassVar[int]
     TURNED_RAD_FIELD_NUMBER: _ClassVar[int]
+    LEFT_M_FIELD_NUMBER: _ClassVar[int]
     seed: int
     steps: int
     duration_s: float
@@ -351,7 +382,8 @@ class Episode(_message.Message):
     unknown_steps: int
     supported_steps: float
     turned_rad: float
-    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ...) -> None: ...
+    left_m: float
+    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ..., left_m: _Optional[float] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ("world", "reason")
