@@ -113,7 +113,7 @@ def import_calibration(port: str, config: Config, source: PathLike, ask: Ask, sa
     return path
 
 
-def _confirmed(jog: Jog, joint: JointWiring, leg: str, depth: int, ask: Ask) -> bool:
+def _confirmed(jog: Jog, joint: JointWiring, leg: str, joint_in_leg: int, ask: Ask) -> bool:
     def turn_to(angle_rad: float) -> None:
         jog.go(joint.zero + joint.counts_per_rad * float(np.clip(angle_rad, *joint.limits_rad)))
 
@@ -122,13 +122,13 @@ def _confirmed(jog: Jog, joint: JointWiring, leg: str, depth: int, ask: Ask) -> 
     start_rad = 0 if lower_rad <= 0 <= upper_rad - _SHOWN_RAD else (lower_rad + upper_rad) / 2
     jog.select(joint.channel)
     turn_to(start_rad)
-    if _AT_ZERO[depth] and start_rad == 0:
-        if not agrees(ask, f"Is the {leg} {_AT_ZERO[depth]}?"):
+    if _AT_ZERO[joint_in_leg] and start_rad == 0:
+        if not agrees(ask, f"Is the {leg} {_AT_ZERO[joint_in_leg]}?"):
             return False
     else:
         ask(f"Watch the {leg} foot, and press Enter")
     turn_to(start_rad + _SHOWN_RAD)
-    return agrees(ask, f"Did the {leg} foot just move {_POSITIVE_WAYS[depth]}?")
+    return agrees(ask, f"Did the {leg} foot just move {_POSITIVE_WAYS[joint_in_leg]}?")
 
 
 def _foot_m(robot: ChicaFile, leg: ChicaLeg, hip: float, knee: float, ankle: float) -> np.ndarray:

@@ -167,9 +167,9 @@ class _Checks:
         try:
             best_s = timed_s()
         except SlowLinkError:
-            if not (
-                isinstance(driver, BusDriver) and tuning.zero_return_delays(driver, self.confirm)
-            ):
+            if not isinstance(driver, BusDriver):
+                raise
+            if not tuning.zero_return_delays(driver, self.confirm):
                 raise
             driver.identify()
             best_s = timed_s()

@@ -25,7 +25,7 @@ class ServoSettings:
     low: int  # the limits that it keeps to by itself
     high: int
     turn: range  # the counts that it can reach without crossing its encoder's zero
-    velocity_unit_counts_s: float  # the unit of its velocity
+    velocity_unit_counts_s: float
     delay_s: float  # before each reply
     count_settings: tuple[int, ...]
     voltage_range_v: tuple[float, float]  # outside which it reports an error
@@ -141,7 +141,7 @@ class ServoFinder:
             turn=turn,
             velocity_unit_counts_s=1 if has_fine_speed else family.velocity_unit_counts_s,
             delay_s=2e-6 * settings[family.return_delay] if family.return_delay else 0,
-            count_settings=tuple(settings[shift] for shift in family.count_settings),
+            count_settings=tuple(settings[register] for register in family.count_settings),
             voltage_range_v=(low_v, high_v),
             max_acceleration_rad_s2=self._max_acceleration_rad_s2(settings),
         )

@@ -199,7 +199,9 @@ class BusDriver:
         """What the servos report about themselves, one sentence each."""
         answers = self.line.read(self.finder.ids, self.family.torque)
         return [
-            self._error_report(s, a) for s, a in answers.items() if reports_error(self.family, a)
+            self._error_report(servo, answer)
+            for servo, answer in answers.items()
+            if reports_error(self.family, answer)
         ]
 
     @property
@@ -231,9 +233,8 @@ class BusDriver:
         if family.torque_limit:
             limit, usual = family.torque_limit
             down = [servo for servo in ids if servo in down or not answers[servo][limit]]
-        line.write_and_verify(
-            family.torque, dict.fromkeys(down, 0)
-        )  # or it would jump to its old goal
+        # Torque goes off first, or a servo that recovers would jump to its old goal.
+        line.write_and_verify(family.torque, dict.fromkeys(down, 0))
         if family.torque_limit:
             line.write_and_verify(limit, {servo: answers[servo][usual] for servo in down})
         elif family.error_register:

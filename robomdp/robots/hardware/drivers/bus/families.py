@@ -46,7 +46,7 @@ class Family:
     models: Mapping[int, Model]
     table_size: int  # of its registers, in bytes
     top_count: int
-    velocity_unit_counts_s: float  # the unit of velocity
+    velocity_unit_counts_s: float
     baud_codes: Mapping[int, int]  # the likeliest rates first
     errors: Mapping[int, str]  # by bit
 

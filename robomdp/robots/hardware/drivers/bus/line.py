@@ -156,9 +156,8 @@ class Line:
         if self.link.retries > retries:
             self._pending_sizes = [size]
             self.stalled |= time.perf_counter() - start_s > busy_s + _STALL_S
-            self._wait_for_free_line(
-                busy_s
-            )  # the servos behind the one that was missed answer again too
+            # The servos behind the one that was missed answer again too.
+            self._wait_for_free_line(busy_s)
         return collector.answers
 
     def _backlog_s(self) -> float:
