@@ -35,6 +35,7 @@ from .learning.baselines import Baseline as Baseline
 from .learning.folder import CurvePoint as CurvePoint
 from .learning.loop import learn as learn
 from .learning.result import LearningResult as LearningResult
+from .learning.steering.tracking import Tracking as Tracking
 from .logs.pooling.log_table import read_log as read_log
 from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import Evaluation as Evaluation

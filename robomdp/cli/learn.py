@@ -73,7 +73,7 @@ def learn(
     result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
     if learned.trial:
         result = asdict(learned.trial)
-    watch = ["robomdp", "run", "--policy", str(policy)]
+    watch = ["robomdp", "drive" if learned.tracking else "run", "--policy", str(policy)]
     if config:
         watch += ["--config", config]
     if robot in ENGINES:
@@ -84,6 +84,7 @@ def learn(
         "left_out": learned.left_out,
         "walks": learned.walks,
         "baselines": {baseline.name: asdict(baseline) for baseline in learned.baselines},
+        "tracking": {name: asdict(tracking) for name, tracking in learned.tracking.items()},
         "notes": learned.notes,
         "out": str(out),
         "report": str(out / "report.html") if report else None,
@@ -111,7 +112,8 @@ def _text(learned: "LearningResult", seed: int, watch_command: str) -> str:
             aligned(learned.comparison()),
             "",
         ]
-    lines.append("No walk was found." if learned.walks is False else f"Watch it: {watch_command}")
+    advice = f"{'Drive' if learned.tracking else 'Watch'} it: {watch_command}"
+    lines.append("No walk was found." if learned.walks is False else advice)
     return "\n".join(lines)
 
 

@@ -8,14 +8,13 @@ from scipy import sparse
 from robomdp.display import Displayable
 from robomdp.learning.online.kinematic_features import KinematicFeatures
 from robomdp.mdp import FiniteMDP, solve
-from robomdp.runtime.actor import Actor
+from robomdp.runtime.actor import TRIPOD, Actor
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
+from robomdp.terms.rewards import VELOCITY_TERMS
 
 GEOMETRY = "geometry"
-TRIPOD = "tripod"
 TITLES = {GEOMETRY: "Geometry alone", TRIPOD: "Scripted tripod"}
-MOTIONS = ("forward", "sideways", "turn")  # the reward terms that ask the robot to go somewhere
 _LEAST_PROGRESS = 1 / 8  # of a stride in each step: 0.019 m/s on the default task
 
 
@@ -69,20 +68,28 @@ def reward_weights(description: Description) -> dict[str, float]:
 
 def makes_progress(description: Description, mean_terms: dict[str, float]) -> bool | None:
     """Whether a trial moved as the reward asks. None if it asks for no motion, or is unknown."""
+    if description.steps and description.is_steerable:
+        wanted = description.steps.weights * description.header.default_command
+        moved = description.steps.weights * [mean_terms[motion] for motion in VELOCITY_TERMS]
+        return bool(moved @ wanted > _LEAST_PROGRESS * wanted @ wanted) if wanted.any() else None
     weights = reward_weights(description)
-    if not any(weights.get(motion) for motion in MOTIONS):
+    if not any(weights.get(motion) for motion in VELOCITY_TERMS):
         return None
     speed_m_s, rate_rad_s = KinematicFeatures(description.kinematics).stride_speeds(
         description.step_s
     )
     one_stride = {"forward": speed_m_s, "sideways": speed_m_s, "turn": rate_rad_s}
-    achieved = sum(weights[motion] * mean_terms[motion] for motion in MOTIONS)
-    possible = sum(abs(weights[motion]) * one_stride[motion] for motion in MOTIONS)
+    achieved = sum(weights[motion] * mean_terms[motion] for motion in VELOCITY_TERMS)
+    possible = sum(abs(weights[motion]) * one_stride[motion] for motion in VELOCITY_TERMS)
     return achieved > _LEAST_PROGRESS * possible
 
 
 def find_baselines(description: Description) -> list[Baseline]:
     """The best cycle by geometry, and the tripod gait, as far as the task has them."""
+    if description.steps:
+        cycle = description.gaits[TRIPOD]
+        ideal = dict(zip(VELOCITY_TERMS, description.header.default_command, strict=True))
+        return [Baseline(TRIPOD, cycle, ideal)]
     kinematics = KinematicFeatures(description.kinematics)
     weights = reward_weights(description)
     cycles = {}
@@ -135,5 +142,5 @@ def _ideal_motion(
     ]
     return {
         motion: float(np.mean([terms[motion][action] for terms, action in steps]))
-        for motion in MOTIONS
+        for motion in VELOCITY_TERMS
     }

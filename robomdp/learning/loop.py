@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from robomdp.config import ConfigLike
@@ -12,18 +13,22 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, DataError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike
-from robomdp.learning.baselines import find_baselines
+from robomdp.learning.baselines import find_baselines, reward_weights
 from robomdp.learning.folder import LearnFolder
 from robomdp.learning.online.learner import Learner
-from robomdp.learning.online.prior import PriorModel
+from robomdp.learning.online.prior import PriorModel, load_prior
 from robomdp.learning.result import LearningResult, collect_result
+from robomdp.learning.steering.comparison import measure_all, predict_tripod
+from robomdp.learning.steering.exploration import RandomCommands
+from robomdp.learning.steering.learner import SteeringLearner
+from robomdp.learning.steering.tracking import Tracking
 from robomdp.learning.training_run import TrainingRun, require_same_robot
 from robomdp.learning.trials import FULL_TRIAL_STEPS, TrialRunner
 from robomdp.runtime.episodes import EpisodeLoop, episode_count, seed_or_random
 from robomdp.runtime.observers import RunObserver
+from robomdp.task.description import Description
 
 DEFAULT_STEPS = 500
-SHORTEST_ROUND = 10
 ROUND_SHARE = 1 / 8  # of the steps so far, so that all fits together cost a few times the last
 TRIAL_STEPS = 300
 HARDWARE_TRIAL_STEPS = FULL_TRIAL_STEPS
@@ -45,6 +50,8 @@ def learn(
 ) -> LearningResult:
     """Learn a walking policy on a robot, save it in a folder, and measure it in a trial.
 
+    On a tuned config it learns what every step does, and the policy follows any command.
+
     The model is fitted between episodes, so fitting cannot make a step late. After Ctrl-C or a
     fault, the same call continues from the last logged step. A policy that has won a trial stays
     saved until another beats it.
@@ -59,7 +66,8 @@ def learn(
         trial_steps: How many steps the robot then walks with the policy, to measure its return.
             By default 300, and on hardware one episode of at most 50. With 0 there is no trial.
             Up to three earlier policies that did better get the same trial, and may be kept. In a
-            simulator the baselines get it too.
+            simulator the baselines get it too, and on a tuned config each then follows a fixed set
+            of commands for as long.
         seed: Makes a simulated run repeatable. By default it is random.
         retrace: At its distance limit, let a real robot walk back instead of being carried.
         brought_back: Tell a server that its robot has been carried back to its start.
@@ -81,14 +89,15 @@ def learn(
         raise ConfigError(f"The trial has {trial_steps} steps. Give 0 or more.")
     training = None
     trial = None
+    tracking: dict[str, Tracking] = {}
     # More threads gain nothing on matrices this small, and busy-wait while the robot moves.
     with threadpool_limits(1):
         try:
             with open_world(robot, config) as world:
                 description = world.description
                 loop = EpisodeLoop(world, observer, retrace, brought_back)
-                prior_model = None if prior is None else PriorModel(prior, description)
-                learner = Learner(description, symmetry, prior_model)
+                learner = _make_learner(description, symmetry, prior)
+                is_steering = isinstance(learner, SteeringLearner)
                 folder = LearnFolder(path)
                 require_same_robot(folder, description.header)
                 world.log_to(path / "log", "learning", seed)
@@ -102,13 +111,18 @@ def learn(
                     training.refit()
                 seeds = training.new_seeds(seed)
                 observer.on_begin("learning", description, steps)
-                for length in _round_lengths(training.steps, steps):
+                commands = None
+                if description.steps and is_steering:
+                    random = np.random.default_rng([seed, training.steps])
+                    commands = RandomCommands(description.steps, learner.first_actor(), random)
+                for length in _round_lengths(training.steps, steps, learner.shortest_round):
                     actor = training.fit.explorer if training.fit else learner.first_actor()
-                    list(loop.run(actor, seeds, length))
+                    list(loop.run(actor, seeds, length, commands))
                     world.recorder.flush()
                     training.refit()
                     observer.on_status(f"predicted return {folder.curve[-1].predicted_return:.2f}")
 
+                world.set_commands(None)
                 if trial_steps is None and description.is_hardware:
                     trial_steps = HARDWARE_TRIAL_STEPS
                     seeds = islice(seeds, 1)
@@ -119,6 +133,11 @@ def learn(
                     trial = trials.choose(training.latest)
                     if trial and not description.is_hardware:  # hardware moves only as asked
                         baselines = [trials.measure(baseline) for baseline in baselines]
+                        if is_steering:
+                            policy = trial.checkpoint.policy
+                            tracking = measure_all(
+                                world, loop, observer, policy, trial_steps, trials.seeds
+                            )
                 else:
                     folder.save_untried(training.latest)
         except (KeyboardInterrupt, RobotError, ServiceError):
@@ -126,12 +145,24 @@ def learn(
                 with suppress(DataError):  # it would hide the original error
                     training.refit()
             raise
-    return collect_result(folder, training, trial, baselines, description)
+    if is_steering and not tracking:
+        tracking = predict_tripod(description, training.latest)
+    return collect_result(folder, training, trial, baselines, tracking, description)
 
 
-def _round_lengths(done: int, steps_left: int) -> Iterator[int]:
+def _make_learner(
+    description: Description, symmetry: bool, prior: PathLike | EstimatedModel | None
+) -> Learner | SteeringLearner:
+    """Steps with a reward of the user's own, or with no command, are a task like any other."""
+    model = None if prior is None else load_prior(prior, description)
+    if description.is_steerable and reward_weights(description):
+        return SteeringLearner(description, symmetry, model)
+    return Learner(description, symmetry, None if model is None else PriorModel(model, description))
+
+
+def _round_lengths(done: int, steps_left: int, shortest: int) -> Iterator[int]:
     while steps_left:
-        length = min(max(SHORTEST_ROUND, int(ROUND_SHARE * done)), steps_left)
+        length = min(max(shortest, int(ROUND_SHARE * done)), steps_left)
         yield length
         done += length
         steps_left -= length

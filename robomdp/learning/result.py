@@ -10,13 +10,23 @@ from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.learning.baselines import TITLES, Baseline, makes_progress, reward_weights
 from robomdp.learning.folder import CurvePoint, LearnFolder
+from robomdp.learning.steering.comparison import LEARNED, WITH_GAINS
+from robomdp.learning.steering.tracking import Tracking
 from robomdp.learning.training_run import TrainingRun
 from robomdp.learning.trials import Trial, is_too_short
+from robomdp.runtime.actor import TRIPOD
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
 
 _FORECAST_TOLERANCE = 0.2  # between the predicted and the measured return, relative to the larger
 _BASELINE_MARGIN = 0.1  # a baseline whose return is higher by this share has clearly done better
+_TRACKING_MARGIN = 0.02  # tracking errors that differ by less are as good as equal
+_GOOD_TRACKING = 0.05
+TRACKING_TITLES = {
+    LEARNED: "Learned policy",
+    TRIPOD: TITLES[TRIPOD],
+    WITH_GAINS: "With a fitted gain per axis",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +42,8 @@ class LearningResult(Displayable):
             did not beat them.
         left_out: How much of the log is not in the model, by cause.
         baselines: The gaits that need no learning, for comparison.
+        tracking: On a tuned config, how well "learned", "tripod" and "tripod_with_gains" follow
+            commands. On hardware, or with no trial, it holds the model's prediction for "tripod".
         walks: Whether the robot moved as the reward asks in the trial. None if that is unknown.
         task_is_turning: Whether the reward asks for turning, so that motion is given in rad/s.
         tried_policy: If this policy has had no full trial, the file of the best one that has.
@@ -51,6 +63,7 @@ class LearningResult(Displayable):
     is_earlier: bool
     left_out: dict[str, int]
     baselines: tuple[Baseline, ...]
+    tracking: dict[str, Tracking]
     walks: bool | None
     task_is_turning: bool
     tried_policy: Path | None
@@ -73,6 +86,8 @@ class LearningResult(Displayable):
 
     def comparison(self) -> dict[str, str]:
         """The motion and return of the learned policy and of each baseline, as text by title."""
+        if self.tracking:
+            return self._tracking_comparison()
         rows = {"Learned policy": self._result_text(self.trial)} if self.trial else {}
         for baseline in self.baselines:
             if baseline.trial:
@@ -107,9 +122,44 @@ class LearningResult(Displayable):
                 "This policy has had no full trial, and may be worse than the best that has: "
                 f"{self.tried_policy}. The next full trial will choose between them."
             )
-        if self.trial and self.walks is not False:
+        if self.tracking and self.walks is not False:
+            notes += self._tracking_notes()
+        elif self.trial and self.walks is not False:
             notes += self._trial_notes(self.trial)
         return notes
+
+    def _tracking_comparison(self) -> dict[str, str]:
+        (tripod,) = self.baselines
+        trials = {LEARNED: self.trial, TRIPOD: tripod.trial}
+        rows = {}
+        for name, title in TRACKING_TITLES.items():
+            trial = trials.get(name)
+            tracking = self.tracking.get(name)
+            parts = [self.motion_text(trial)] if trial else []
+            if tracking:
+                source = ", as the model predicts" if tracking.source == "predicted" else ""
+                parts.append(
+                    f"misses commands by {tracking.linear_error:.1%} in speed and "
+                    f"{tracking.turning_error:.1%} in turning{source}"
+                )
+            if parts:
+                rows[title] = "; ".join(parts)
+        return rows
+
+    def _tracking_notes(self) -> list[str]:
+        errors = {
+            name: max(tracking.linear_error, tracking.turning_error)
+            for name, tracking in self.tracking.items()
+        }
+        learned = errors.get(LEARNED, _GOOD_TRACKING - _TRACKING_MARGIN)
+        if errors[TRIPOD] - learned < _TRACKING_MARGIN:
+            return ["Learning gained nothing: the scripted tripod follows commands about as well."]
+        if errors.get(WITH_GAINS, math.inf) - learned < _TRACKING_MARGIN:
+            return [
+                "Learning gained nothing beyond three gains: with one for each axis, the scripted "
+                "tripod follows commands about as well."
+            ]
+        return []
 
     def _trial_notes(self, trial: Summary) -> list[str]:
         notes = []
@@ -144,6 +194,7 @@ def collect_result(
     training: TrainingRun,
     trial: Trial | None,
     baselines: Sequence[Baseline],
+    tracking: dict[str, Tracking],
     description: Description,
 ) -> LearningResult:
     latest = training.latest
@@ -161,6 +212,7 @@ def collect_result(
         is_earlier=saved.name != latest.name,
         left_out=saved.model.left_out | training.duplicates,
         baselines=tuple(baselines),
+        tracking=tracking,
         walks=walks,
         task_is_turning=bool(reward_weights(description).get("turn")),
         tried_policy=folder.checkpoint_path(tried[0]) / "policy.npz" if tried else None,

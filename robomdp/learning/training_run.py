@@ -9,6 +9,7 @@ import numpy as np
 from robomdp.errors import MismatchError
 from robomdp.learning.folder import Checkpoint, CurvePoint, LearnFolder
 from robomdp.learning.online.learner import Learner, LearnerFit
+from robomdp.learning.steering.learner import SteeringLearner
 from robomdp.logs.header import Header, require_poolable
 from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.reader import LogFile, log_paths
@@ -16,11 +17,12 @@ from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
 
 _BATCH_ROWS = 10_000
+_CHANNELS = ("command", "true_velocity")  # the only ones that a learner reads
 _FEWEST_EVALUATION_STEPS = 5  # fewer show how a policy starts, and not how it walks
 
 
 class TrainingRun:
-    def __init__(self, folder: LearnFolder, learner: Learner) -> None:
+    def __init__(self, folder: LearnFolder, learner: Learner | SteeringLearner) -> None:
         self._folder = folder
         self._learner = learner
         self.fit: LearnerFit | None = None
@@ -74,7 +76,7 @@ class TrainingRun:
         return [
             batch
             for log_number in range(len(logs))
-            for batch, _ in distinct.batches(log_number, _BATCH_ROWS, channels=())
+            for batch, _ in distinct.batches(log_number, _BATCH_ROWS, channels=_CHANNELS)
         ]
 
     def _record_evaluation(self, rewards: np.ndarray) -> None:

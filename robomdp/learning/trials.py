@@ -60,6 +60,8 @@ class TrialRunner:
             self.folder.save_untried(latest)
             return self._run_trial("trial", latest)
         rivals = [each for each in self.folder.checkpoints if each.name != latest.name]
+        if latest.policy.follows_commands:  # one command cannot show which follows all best
+            rivals = []
         best = self._run_trial("trial", latest)
         if not best:
             return None

@@ -19,6 +19,7 @@ class StepTable:
     Attributes:
         strides: `[action, 3]`: m forward, m to the left and rad to the left.
         swinging: `[action]`: the group that swings, or NO_GROUP for standing.
+        partners: `[action]`: the action with the same stride, in which the other group swings.
         speeds_m_s: `[action]`: the speed with ideal servos. A turn counts by the feet's radius.
         allowed: `[action]`: whether it keeps within `max_speed_m_s`.
         capped: `[action]`: the action itself, or else the nearest allowed one in its direction.
@@ -39,8 +40,10 @@ class StepTable:
         self.radius_m = float(np.hypot(*stand_feet_m[:, :2].T).mean())
         grid = _grid(steps)
         self.levels = np.vstack([np.zeros(3, int), grid, grid])  # [action, 3]
-        self.strides = self.levels / steps.levels * self.longest_strides
+        self.relative_strides = self.levels / steps.levels
+        self.strides = self.relative_strides * self.longest_strides
         self.swinging = np.repeat([NO_GROUP, 0, 1], [1, len(grid), len(grid)])
+        self.partners = np.r_[STAND, np.roll(np.arange(1, len(self.strides)), len(grid))]
         self.speeds_m_s = self.speed_m_s(self.strides / step_s)
         self.allowed = self.speeds_m_s <= max_speed_m_s + _ROUNDING
         self._require_a_step_in_every_direction()
@@ -48,6 +51,10 @@ class StepTable:
         for action in np.flatnonzero(~self.allowed):
             slowed = self.strides[action] * max_speed_m_s / self.speeds_m_s[action]
             self.capped[action] = self.nearest(slowed, self.swinging[action])
+
+    def group_in_air(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The group that swings in each move. To come to a stand, the one whose turn it is does."""
+        return self.swinging[np.where(actions == STAND, self.partners[previous], actions)]
 
     def speed_m_s(self, velocities: np.ndarray) -> np.ndarray:
         """About how fast the fastest planted foot moves under a body at `velocities[..., 3]`."""

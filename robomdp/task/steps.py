@@ -6,7 +6,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
-from robomdp.task.step_paths import NO_GROUP, end_placements, foot_paths, group_of_leg, placed_feet
+from robomdp.task.step_paths import end_placements, foot_paths, group_of_leg, placed_feet
 from robomdp.task.step_table import StepTable
 
 CACHED_MOVES = 4096  # of all the pairs of actions, a policy uses few
@@ -39,9 +39,6 @@ class StepActions:
 
     def feet_m(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The feet's paths in these moves, as `[move, tick, leg, 3]`."""
-        swung = self.table.swinging[previous]
-        to_stand = np.where(swung == NO_GROUP, NO_GROUP, 1 - swung)
-        swinging = np.where(actions == StepTable.STAND, to_stand, self.table.swinging[actions])
         return foot_paths(
             self._body.stand_feet_m,
             self._groups,
@@ -49,7 +46,7 @@ class StepActions:
             self._ticks,
             self._placements[previous],
             self._placements[actions],
-            swinging,
+            self.table.group_in_air(previous, actions),
         )
 
     def _solve_move(self, previous: int, action: int) -> np.ndarray:

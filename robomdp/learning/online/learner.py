@@ -57,8 +57,21 @@ class _EarlierValues:
     optimistic: np.ndarray
 
 
+def warm_up_solver(description: Description) -> None:
+    """Load and compile the solver now, and not while a real robot stands waiting."""
+    stop_interpreting()
+    for states in (2, FEWEST_CELLS):
+        pairs = np.arange(states * len(description.meaning.action_names))
+        P = sparse.csr_array((np.ones(len(pairs)), (pairs, pairs % states)))
+        mdp = FiniteMDP(P, np.sin(pairs).reshape(states, -1))
+        solve(mdp, description.header.discount, _TOLERANCE)
+    gc.collect()  # after so much loading a full collection is due, and would delay a tick
+
+
 class Learner:
     """Each fit starts from the kernel and the values of the one before."""
+
+    shortest_round = 10
 
     def __init__(self, description: Description, symmetry: bool, prior: PriorModel | None) -> None:
         count = len(description.meaning.action_names)
@@ -75,14 +88,7 @@ class Learner:
         self._earlier: _EarlierValues | None = None
 
     def warm_up(self) -> None:
-        """Load and compile the solver now, and not while a real robot stands waiting."""
-        stop_interpreting()
-        for states in (2, FEWEST_CELLS):
-            pairs = np.arange(states * len(self._space.actions))
-            P = sparse.csr_array((np.ones(len(pairs)), (pairs, pairs % states)))
-            mdp = FiniteMDP(P, np.sin(pairs).reshape(states, -1))
-            solve(mdp, self._description.header.discount, _TOLERANCE)
-        gc.collect()  # after so much loading a full collection is due, and would delay a tick
+        warm_up_solver(self._description)
 
     def first_actor(self) -> Actor:
         if self._prior:

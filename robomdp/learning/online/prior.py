@@ -9,16 +9,22 @@ from robomdp.files import PathLike
 from robomdp.mdp import solve
 from robomdp.task.description import Description
 
+_REMEDY = "Learn the prior in simulation, with the config that this robot runs with."
+
+
+def load_prior(source: PathLike | EstimatedModel, description: Description) -> EstimatedModel:
+    model = source if isinstance(source, EstimatedModel) else load_model(source)
+    model.meaning.require_same(description.meaning, "The prior and the task", _REMEDY)
+    return model
+
 
 class PriorModel:
     """The model may have cells of any kind, since states are only looked up in them."""
 
     def __init__(self, source: PathLike | EstimatedModel, description: Description) -> None:
-        model = source if isinstance(source, EstimatedModel) else load_model(source)
-        remedy = "Learn the prior in simulation, with the config that this robot runs with."
-        model.meaning.require_same(description.meaning, "The prior and the task", remedy)
+        model = load_prior(source, description)
         if model.R is None or model.discretizer.history:
-            raise MismatchError(f"A prior needs rewards, and cells without history. {remedy}")
+            raise MismatchError(f"A prior needs rewards, and cells without history. {_REMEDY}")
         self.policy = Policy.from_solution(model, solve(model, description.header.discount, 1e-3))
         self._discretizer = model.discretizer
         self._cells = model.cells[model.acting]

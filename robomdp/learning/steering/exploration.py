@@ -1,0 +1,44 @@
+"""The random commands under which a robot explores its steps."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from robomdp.runtime.actor import Actor
+from robomdp.runtime.commands import CommandSource
+from robomdp.task.step_table import StepTable
+
+_FEWEST_STEPS = 3
+_MOST_STEPS = 7
+_SLOWEST = 0.15  # as a share of the fastest command in a direction
+_STRAIGHT_SHARE = 0.15  # of the commands go straight ahead, where most driving happens
+
+
+def random_direction(steps: StepTable, random: np.random.Generator) -> np.ndarray:
+    """A command far beyond reach. Its direction is uniform, in units of the longest strides."""
+    direction = random.standard_normal(3)
+    return 4 * direction / np.linalg.norm(direction) * steps.longest_strides / steps.step_s
+
+
+class RandomCommands(CommandSource):
+    """Holds each command for a few steps, and then its reverse, to keep a robot near its start."""
+
+    def __init__(self, steps: StepTable, actor: Actor, random: np.random.Generator) -> None:
+        self._commands = self._generate(steps, actor, random)
+
+    def next_command(self) -> np.ndarray:
+        return next(self._commands)
+
+    @staticmethod
+    def _generate(
+        steps: StepTable, actor: Actor, random: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        while True:
+            direction = random_direction(steps, random)
+            if random.random() < _STRAIGHT_SHARE:
+                direction = np.array(steps.top_forward_command)
+            # More than 1 is cut off, so that the fastest steps are tried often.
+            share = min(random.uniform(_SLOWEST, 1 + _SLOWEST), 1)
+            command = share * actor.within_reach(direction)
+            length = random.integers(_FEWEST_STEPS, _MOST_STEPS, endpoint=True)
+            yield from [command] * length + [-command] * length
