@@ -36,6 +36,8 @@ from .learning.folder import CurvePoint as CurvePoint
 from .learning.loop import learn as learn
 from .learning.result import LearningResult as LearningResult
 from .learning.steering.tracking import Tracking as Tracking
+from .learning.tuning.result import TuneResult as TuneResult
+from .learning.tuning.tune import tune as tune
 from .logs.pooling.log_table import read_log as read_log
 from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import Evaluation as Evaluation

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from robomdp.cli import check, compare, estimate, export, init, learn, robot, run, serve, solve
+from robomdp.cli import (
+    check,
+    compare,
+    estimate,
+    export,
+    init,
+    learn,
+    robot,
+    run,
+    serve,
+    solve,
+    tune,
+)
 from robomdp.cli.interrupts import graceful_shutdown
 from robomdp.cli.output import WIDTH, remark
 from robomdp.errors import RobomdpError
@@ -32,6 +44,7 @@ _COMMANDS = (
     compare.compare,
     export.export,
     init.init,
+    tune.tune,
 )
 for command in _COMMANDS:
     # Without `short_help`, the list of commands would cut each description off after one line.

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from robomdp.config.section import ConfigSection, Count, Number
 
+MAX_LEVELS = 6
 # The weights that a config with steps has unless it gives its own. A fall costs more than any
 # error can add up to, so that ending an episode never pays.
 COMMAND_REWARD = {
@@ -42,7 +43,7 @@ class StepsConfig(ConfigSection):
     duty: Annotated[Number, Field(ge=0.5, le=0.9)] = Field(
         description="The duty factor: the share of a cycle of two steps for which a foot is down."
     )
-    levels: Annotated[Count, Field(le=6)] = Field(
+    levels: Annotated[Count, Field(le=MAX_LEVELS)] = Field(
         default=4, description="The number of stride lengths in each direction."
     )
 

@@ -12,6 +12,7 @@ from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
+from robomdp.task.step_checks import require_possible_moves
 from robomdp.task.steps import StepActions
 
 FEET = "feet"
@@ -95,7 +96,9 @@ def build_actions(
     if wanted == JOINTS:
         return JointActions(body, ticks)
     if config.steps and wanted in (FEET, "tripod"):
-        return StepActions(FEET, config, body)
+        steps = StepActions(FEET, config, body)
+        require_possible_moves(steps, body)
+        return steps
     positions = {name: _offsets(name, p, body) for name, p in config.actions.positions.items()}
     has_stride = set(STRIDE) <= set(positions)
     gaits = {name: build_gait(name, positions, body.stand_feet_m) for name in GAITS if has_stride}

@@ -28,7 +28,12 @@ class BoundingShapes:
     capsule_radii_m: np.ndarray  # [joint]
     # A point p is inside the prism if `torso_normals @ p <= torso_offsets_m` for every face.
     torso_normals: np.ndarray  # [face, 3]
-    torso_offsets_m: np.ndarray  # [face]
+    torso_offsets_m: np.ndarray  # [face], of which the bottom is the last
+
+    @property
+    def torso_depth_m(self) -> float:
+        """How far the torso's underside is below its origin."""
+        return float(self.torso_offsets_m[-1])
 
 
 def leg_lengths_m(body: Body) -> np.ndarray:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robomdp.errors import DataError
 from robomdp.robots.body.bounding_shapes import bounding_shapes, leg_lengths_m
 from robomdp.robots.body.kinematics import Body
 
 # This fraction of a leg's length is mounted in the torso, and is left to the joint limits.
 _MOUNTED_FRACTION = 0.4
 _ALONG_CAPSULE = np.linspace(0, 1, 7)  # the points of a capsule's axis that the torso must avoid
-_POSES_AT_ONCE = 512  # few enough for the processor's cache
+_POSES_AT_ONCE = 1024  # few enough for the processor's cache
 _TINY_M2 = 1e-18
 
 
@@ -44,15 +45,23 @@ class Clearance:
 
     def smallest(self, angles_rad: np.ndarray) -> Gap:
         """The smallest clearance in any of `angles_rad[..., joint]`, such as logged true angles."""
+        gap = self.narrower_than(np.inf, angles_rad)
+        if gap is None:
+            raise DataError("There are no finite angles to measure. Log the channel true_angles.")
+        return gap
+
+    def narrower_than(self, distance_m: float, angles_rad: np.ndarray) -> Gap | None:
+        """As `smallest`, or None if it is not below `distance_m`, which is quicker to find out."""
         poses_rad = angles_rad.reshape(-1, len(self._body.joint_names))
-        gap = Gap(np.inf, self._body.leg_names[0], None, 0)
+        gap = None
         for first in range(0, len(poses_rad), _POSES_AT_ONCE):
             chunk_rad = poses_rad[first : first + _POSES_AT_ONCE]
             ends_m = self._body.link_points(chunk_rad, self.shapes.capsule_ends_m)
             for measure in (self._to_torso, self._between_legs):
-                found = measure(ends_m, gap.distance_m)
+                found = measure(ends_m, distance_m)
                 if found:
                     gap = found._replace(pose=first + found.pose)
+                    distance_m = gap.distance_m
         return gap
 
     def _between_legs(self, ends_m: np.ndarray, below_m: float) -> Gap | None:
@@ -80,10 +89,18 @@ class Clearance:
         links = self._outer_links
         fractions = self._outer_fractions[:, None, None]
         points_m = ends_m[links, :, 0] * (1 - fractions) + ends_m[links, :, 1] * fractions
-        outside_m = shapes.torso_normals @ points_m - shapes.torso_offsets_m[:, None]
-        distances_m = outside_m.max(axis=1) - shapes.capsule_radii_m[links, None]
+        offsets_m = shapes.torso_offsets_m + shapes.capsule_radii_m[links, None]  # [point, face]
+        # A box around all that each point sweeps rules out most points.
+        least_m = points_m.min(axis=2) @ shapes.torso_normals.clip(min=0).T
+        least_m += points_m.max(axis=2) @ shapes.torso_normals.clip(max=0).T
+        is_near = (least_m - offsets_m).max(axis=1) < below_m
+        if not is_near.any():
+            return None
+        outside_m = shapes.torso_normals @ points_m[is_near] - offsets_m[is_near, :, None]
+        distances_m = outside_m.max(axis=1)
         point, pose = np.unravel_index(distances_m.argmin(), distances_m.shape)
-        gap = Gap(float(distances_m[point, pose]), self._leg(links[point]), None, int(pose))
+        leg = self._leg(links[is_near][point])
+        gap = Gap(float(distances_m[point, pose]), leg, None, int(pose))
         return gap if gap.distance_m < below_m else None
 
     def _leg(self, link: int) -> str:

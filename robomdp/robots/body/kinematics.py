@@ -1,6 +1,8 @@
 """A legged body and its kinematics. Positions are in the torso's frame: x forward, y left, z up."""
 
+import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from robomdp.robots.body.transforms import cross_matrix
 from robomdp.robots.body.urdf import Joint, Urdf
 
 _NEWTON_STEPS = 30
+_QUICK_NEWTON_STEPS = 12
+_QUICK_TOLERANCE_M = 2e-5
 _DAMPING_M2 = 1e-6  # keeps the step finite when a leg is fully stretched
 
 
@@ -28,6 +32,7 @@ class Body:
         self.leg_of_joint = np.repeat(np.arange(len(legs)), [len(chain) for chain, _ in legs])
         self.first_joints = np.searchsorted(self.leg_of_joint, range(len(legs)))
         self.last_joints = np.append(self.first_joints[1:], len(joints)) - 1
+        self._depth = np.arange(len(joints)) - self.first_joints[self.leg_of_joint]  # in its leg
         self.lower_rad, self.upper_rad = np.array([joint.limits_rad for joint in joints]).T
         self.stand_rad = np.concatenate([leg.stand_rad for leg in config.legs.values()])
         for joint, angle in zip(joints, self.stand_rad, strict=True):
@@ -73,8 +78,20 @@ class Body:
         abc = self._rodrigues_matrices[level] @ points
         return self._translations[level] + abc[:, :3], abc[:, 3:6], abc[:, 6:]
 
+    def standing_at(self, stand_rad: np.ndarray) -> Self:
+        """The same body with another standing pose."""
+        body = copy.copy(self)
+        body.stand_rad = stand_rad
+        body.stand_feet_m = self.feet(stand_rad)
+        return body
+
     def clamp(self, angles_rad: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(angles_rad, self.lower_rad), self.upper_rad)
+
+    def to_limits_rad(self, angles_rad: np.ndarray) -> np.ndarray:
+        """`[joint]`: how near each joint comes to a limit in `angles_rad[..., joint]`."""
+        poses_rad = angles_rad.reshape(-1, len(self.joint_names))
+        return np.minimum(poses_rad - self.lower_rad, self.upper_rad - poses_rad).min(axis=0)
 
     def feet(self, angles_rad: np.ndarray) -> np.ndarray:
         """Forward kinematics: from `[..., joint]` to `[..., leg, 3]` in m.
@@ -112,13 +129,12 @@ class Body:
             constant, along_sine, along_cosine = (term.reshape(outer_m.shape) for term in terms)
             outer_m = constant + np.sin(angles[level]) * along_sine
             outer_m += np.cos(angles[level]) * along_cosine
-        depth = np.arange(len(self.joint_names)) - self.first_joints[self.leg_of_joint]
-        return outer_m.reshape(legs, 3, levels, -1, len(angles_rad))[self.leg_of_joint, :, depth]
+        by_level_m = outer_m.reshape(legs, 3, levels, -1, len(angles_rad))
+        return by_level_m[self.leg_of_joint, :, self._depth]
 
     def jacobian(self, angles_rad: np.ndarray) -> np.ndarray:
         """How each joint moves its own foot: from `[..., joint]` to `[..., joint, 3]` in m/rad."""
-        joints = np.arange(len(self.joint_names))
-        depth = joints - self.first_joints[self.leg_of_joint]
+        depth = self._depth
         deltas = 1e-5 * (depth == np.arange(depth.max() + 1)[:, None])  # one joint of every leg
         angles = angles_rad[..., None, :]
         slopes = (self.feet(angles + deltas) - self.feet(angles - deltas)) / 2e-5
@@ -145,6 +161,64 @@ class Body:
             step = (slopes * multipliers[..., self.leg_of_joint, :]).sum(axis=-1)
             angles = self.clamp(angles + step.clip(-0.3, 0.3))
         return angles
+
+    def reach_quickly(self, feet_m: np.ndarray) -> np.ndarray:
+        """As `reach`, to 0.02 mm, and several times as fast on hundreds of poses.
+
+        `reach` cannot work this way, since the trajectory of every seed depends on its rounding.
+        """
+        legs = len(self.leg_names)
+        goals_m = np.ascontiguousarray(feet_m.reshape(-1, legs, 3).transpose(1, 2, 0), np.float32)
+        steered = self.steered[..., None].astype(np.float32)
+        lower, upper, stand = (
+            values[self._joint_at][..., None].astype(np.float32)
+            for values in (self.lower_rad, self.upper_rad, self.stand_rad)
+        )
+        angles = stand.repeat(goals_m.shape[-1], axis=-1)  # [level, leg, pose]
+        for _ in range(_QUICK_NEWTON_STEPS):
+            reached_m, slopes = self._feet_and_slopes(angles)
+            error_m = (goals_m - reached_m) * steered
+            if np.abs(error_m).max() < _QUICK_TOLERANCE_M:
+                break
+            slopes *= steered[:, :, None]
+            gram = np.einsum("lxjp,lyjp->xylp", slopes, slopes)
+            gram[range(3), range(3)] += _DAMPING_M2
+            multipliers = _solve_symmetric(gram, error_m.swapaxes(0, 1))
+            step = np.einsum("lxjp,xlp->jlp", slopes, multipliers)
+            angles = (angles + step.clip(-0.3, 0.3)).clip(lower, upper)
+        by_joint = angles[self._depth, self.leg_of_joint]
+        return by_joint.T.reshape(*feet_m.shape[:-2], -1).astype(float)
+
+    def _feet_and_slopes(self, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From `[level, leg, pose]` to feet `[leg, 3, pose]` and slopes `[leg, 3, level, pose]`."""
+        sines = np.sin(angles)[:, :, None, None]
+        cosines = np.cos(angles)[:, :, None, None]
+        # Each level turns the foot, which comes first, and the slopes of the levels beyond it.
+        vectors = self.link_ends_m[self.last_joints, :, None, None].astype(angles.dtype)
+        for level in reversed(range(len(angles))):
+            matrices = self._rodrigues_matrices[level].astype(angles.dtype)
+            abc = matrices @ vectors.reshape(len(vectors), 3, -1)
+            a, b, c = abc.reshape(len(vectors), 3, *vectors.shape[1:]).swapaxes(0, 1)
+            turned = a + sines[level] * b + cosines[level] * c
+            turned[:, :, 0] += self._translations[level]
+            slope = cosines[level] * b[:, :, :1] - sines[level] * c[:, :, :1]
+            vectors = np.concatenate([turned[:, :, :1], slope, turned[:, :, 1:]], axis=2)
+        return vectors[:, :, 0], vectors[:, :, 1:]
+
+
+def _solve_symmetric(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve positive definite `[3, 3, ...]` for `[3, ...]`. NumPy's solver is slow at this size."""
+    (a, b, c), (_, d, e), (_, _, f) = matrices
+    x, y, z = right
+    b_a = b / a
+    c_a = c / a
+    d = d - b_a * b
+    e = e - b_a * c
+    y = y - b_a * x
+    e_d = e / d
+    z = (z - c_a * x - e_d * y) / (f - c_a * c - e_d * e)
+    y = y / d - e_d * z
+    return np.array([x / a - b_a * y - c_a * z, y, z])
 
 
 def _movable_chain(name: str, leg: LegConfig, tree: Urdf) -> tuple[list[Joint], np.ndarray]:

@@ -1,0 +1,33 @@
+"""`robomdp tune`"""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robomdp.cli.options import Config
+from robomdp.cli.output import JsonFlag, progress_bar, show
+from robomdp.display import aligned
+
+
+def tune(
+    out: Annotated[Path, typer.Option(metavar="TUNED.toml", help="The config to write.")],
+    config: Config = None,
+    budget: Annotated[int, typer.Option(help="How many gaits the search tries.")] = 600,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same config.")] = 0,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier result.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the fastest safe steps for a robot, in simulation, and write their config."""
+    from robomdp.learning.tuning.tune import tune as write_config
+
+    with progress_bar("Tuning", budget) as advance:
+        result = write_config(
+            config, out=out, budget=budget, seed=seed, force=force, progress=advance
+        )
+    option = f"--config {shlex.quote(str(out))}"
+    following = f"Next:\n  robomdp drive {option}\n  robomdp learn {option} --out learned"
+    fields = asdict(result) | {"config": str(out)}
+    show(fields, as_json, f"{aligned(result.overview())}\n\n{following}")

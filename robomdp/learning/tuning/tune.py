@@ -1,0 +1,198 @@
+"""`tune`: search for a gait on one engine, verify it on all, and write its config."""
+
+import importlib.util
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from robomdp.config import Config, load_config
+from robomdp.config.loading import ConfigLike
+from robomdp.errors import ConfigError
+from robomdp.files import PathLike
+from robomdp.learning.tuning.constraints import Constraints
+from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait, GaitSpace
+from robomdp.learning.tuning.manoeuvres import FORWARD, SIDEWAYS, TURNING, manoeuvres_of
+from robomdp.learning.tuning.output import (
+    check_output,
+    tuned_tables,
+    with_levels_for_cap,
+    write_config,
+)
+from robomdp.learning.tuning.result import TunedGait, TuneResult
+from robomdp.learning.tuning.search import POPULATION, Progress, search
+from robomdp.learning.tuning.simulation import WalkSimulator, nominal, randomized
+from robomdp.learning.tuning.verification import Verifier, measure_gait
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engines import require_engine
+from robomdp.running import run
+from robomdp.runtime.world import checked_seed
+from robomdp.task.gaits import tripod_halves
+from robomdp.task.step_checks import check_moves, extreme_moves
+
+DEFAULT_BUDGET = 600
+SHORT_BUDGET = 120
+MAX_BUDGET = 100_000
+_ENGINES = ("mujoco", "pybullet")  # the first that is installed searches, and MuJoCo is quicker
+_UNTUNED_STEPS = 24
+
+
+def tune(
+    config: ConfigLike = None,
+    *,
+    out: PathLike,
+    budget: int = DEFAULT_BUDGET,
+    seed: int = 0,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> TuneResult:
+    """Find the fastest safe steps for a body and its servos in simulation, and write their config.
+
+    It chooses the strides, the lift, the duration of a step, the duty factor and the stance. No
+    real robot is moved. docs/methods/tuning.md lists the constraints.
+
+    Args:
+        config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
+            By default "hexapod".
+        out: The TOML file to write. It extends `config`.
+        budget: How many gaits the search tries, from 12 to 100,000.
+        seed: The random seed. The same seed gives the same config.
+        force: Replace `out` if it exists. If `out` is the tuned `config` itself, only its tuned
+            keys are replaced.
+        progress: Called with the number of gaits tried since the last call, and a short note.
+
+    Returns:
+        The file, the speeds and the margins.
+
+    Raises:
+        ConfigError: No gait meets the constraints. The message says which one fails.
+
+    Example:
+        >>> import robomdp
+        >>> result = robomdp.tune("hexapod", out="tuned.toml", budget=12, force=True)
+        >>> result.speed_m_s > result.untuned_m_s
+        True
+    """
+    out = Path(out)
+    source = load_config(config)
+    _check_arguments(budget, seed)
+    check_output(out, config, source, force)
+    gait = find_gait(source, budget, seed, progress)
+    write_config(out, config, source, gait.tables)
+    return TuneResult(**vars(gait), config=out)
+
+
+def find_gait(
+    config: Config, budget: int = DEFAULT_BUDGET, seed: int = 0, progress: Progress | None = None
+) -> TunedGait:
+    """As `tune`, but nothing is written."""
+    _check_arguments(budget, seed)
+    report = progress or (lambda amount, note: None)
+    engines = [name for name in _ENGINES if importlib.util.find_spec(name)]
+    require_engine(engines[0] if engines else _ENGINES[0])
+    body = Body(config.body)
+    own = nominal(_with_two_groups(config, body))
+    space = GaitSpace(own, body)
+    constraints = Constraints(config, body)
+    random = np.random.default_rng(seed)
+    # A short search gets short trials.
+    thoroughness = 4 if budget > 2 * SHORT_BUDGET else 2
+
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))  # on small matrices, threads only spin
+        simulators = [
+            stack.enter_context(closing(WalkSimulator(engine, conditions, body)))
+            for conditions in (randomized(own), own)
+            for engine in engines
+        ]
+        gait = search(space, constraints, simulators[0], budget, random, report)
+        report(0, "verifying")
+        seeds = random.integers(2**63, size=thoroughness).tolist()
+        verifier = Verifier(space, constraints, simulators, seeds)
+        gait = verifier.backed_off(gait)
+        for key in STRIDE_KEYS:
+            gait = verifier.lengthened(gait, key, tries=thoroughness)
+        gait = verifier.checked_on_all_moves(with_levels_for_cap(gait))
+        return _measured(gait, config, body, constraints, engines, seeds[:1])
+
+
+def _check_arguments(budget: int, seed: int) -> None:
+    checked_seed(seed)
+    if not isinstance(budget, int | np.integer) or not POPULATION <= budget <= MAX_BUDGET:
+        raise ConfigError(
+            f"The budget is {budget!r}. Give a whole number from {POPULATION} to {MAX_BUDGET:,}."
+        )
+
+
+def _with_two_groups(config: Config, body: Body) -> Config:
+    """The config with two groups that take turns: its own, or else alternate legs."""
+    if config.simulation.disabled_legs:
+        raise ConfigError(
+            f"simulation.disabled_legs is {list(config.simulation.disabled_legs)}, and steps need "
+            "every leg. Tune without it."
+        )
+    groups = config.actions.groups
+    if len(groups) != 2 or sum(map(len, groups.values())) < len(body.leg_names):
+        halves = tripod_halves(body.stand_feet_m)
+        legs = np.array(body.leg_names)
+        is_first = halves == halves[0]
+        groups = {"a": tuple(legs[is_first].tolist()), "b": tuple(legs[~is_first].tolist())}
+    fewest = min(map(len, groups.values()))
+    if fewest < 2:
+        raise ConfigError(
+            f"Steps need two groups of at least two legs, and the groups are {groups}. Give "
+            "actions.groups, for a body with at least four legs."
+        )
+    if fewest < config.reward.min_feet_down:
+        raise ConfigError(
+            f"reward.min_feet_down is {config.reward.min_feet_down}, but a step leaves only "
+            f"{fewest} feet down. Set it to {fewest}."
+        )
+    return config.model_copy(
+        update={"actions": config.actions.model_copy(update={"groups": groups})}
+    )
+
+
+def _measured(
+    gait: Gait,
+    source: Config,
+    source_body: Body,
+    constraints: Constraints,
+    engines: Sequence[str],
+    seeds: Sequence[int],
+) -> TunedGait:
+    """The gait's figures under the config's own conditions."""
+    trials = []
+    for engine in engines:
+        with closing(WalkSimulator(engine, gait.source, source_body)) as simulator:
+            trials.append(measure_gait(gait, manoeuvres_of(gait), simulator, seeds))
+    walks = [measures for trial in trials for measures in trial.values()]
+    speeds_m_s = [trial[FORWARD].forward_m_s for trial in trials]
+    sideways_m_s = [trial[SIDEWAYS].left_m_s if SIDEWAYS in trial else 0 for trial in trials]
+    moves = extreme_moves(gait.actions.table)
+    return TunedGait(
+        tables=tuned_tables(gait, source, source_body),
+        speed_m_s=float(np.mean(speeds_m_s)),
+        left_m_s=float(np.mean(sideways_m_s)),
+        turn_rad_s=float(np.mean([trial[TURNING].turn_rad_s for trial in trials])),
+        untuned_m_s=_untuned_speed_m_s(source, engines[0], seeds[0]),
+        engine_speeds_m_s=dict(zip(engines, speeds_m_s, strict=True)),
+        step_s=round(gait.step_s, 9),
+        height_m=float(-gait.body.stand_feet_m[:, 2].mean()),
+        supported=min(walk.supported for walk in walks),
+        clearance_m=check_moves(
+            gait.actions, gait.body, constraints.clearance, moves
+        ).gap.distance_m,
+        torque=max(walk.torque for walk in walks),
+        servo_speed=max(walk.servo_speed for walk in walks),
+        cap_m_s=source.hardware.max_speed_m_s if source.hardware else None,
+    )
+
+
+def _untuned_speed_m_s(config: Config, engine: str, seed: int) -> float | None:
+    try:
+        return run("tripod", robot=engine, config=config, steps=_UNTUNED_STEPS, seed=seed).speed
+    except ConfigError:  # its positions make no tripod, or its steps are impossible
+        return None
