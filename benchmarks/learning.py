@@ -20,7 +20,6 @@ from benchmarks.learning_cycles import best_cycle, cycle_return
 from benchmarks.learning_peers import drawn_settings
 from benchmarks.learning_runs import JUDGE_SEED, OURS, Bench, Run, judge_baselines
 from robomdp.learning.baselines import TITLES
-from robomdp.learning.demo import FAST_CONFIG
 from robomdp.learning.loop import DEFAULT_STEPS
 from robomdp.runtime.results import Summary
 
@@ -29,6 +28,7 @@ TASKS = {name: {"extends": name} for name in ("hexapod", "pairs")} | {
     leg: {"simulation": {"disabled_legs": [leg]}} for leg in LEGS
 }
 # Each with the number of episodes that judge a policy.
+FAST_CONFIG = "fast-tripod"
 WALKS = {"hexapod": 3, "backward": 3, "turn": 3, "slippery": 10, FAST_CONFIG: 3}
 BEST_KNOWN = {("mujoco", "hexapod"): 3.42}  # where all of `long_runs` agree, so they need no repeat
 SHARE = 0.9

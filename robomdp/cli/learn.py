@@ -124,39 +124,34 @@ def demo(
     seed: Annotated[int, typer.Option(help="Repeats a run.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
-    """Serve a simulated hexapod over gRPC, and teach it to walk from its own logs."""
+    """A simulated hexapod learns its steps over gRPC, and walks a figure of eight."""
     from robomdp.cli.terminal import Terminal
-    from robomdp.learning.demo import FAST_CONFIG, run_demo
+    from robomdp.learning.demo import run_demo
 
     out = out or _unused_folder(Path("runs/demo"))
     with Terminal() as terminal:
         shown = run_demo(out, seed, terminal)
-    model = shown.learned.model
-    trial = shown.learned.trial
-    assert trial
-    walks = {
-        "learned": trial,
-        "geometry": shown.geometry,
-        "scripted": shown.scripted,
-        "fast_tripod": shown.fast_tripod,
-        "random": shown.random,
-    }
+    learned = shown.learned
+    (tripod,) = learned.baselines
+    assert learned.trial
+    assert tripod.trial
+    eight = shown.eight
     rows = {
-        "Model": f"{model.n_transitions} transitions among {model.n_states} states",
-        "Learned walk": f"{trial.speed:.3f} m/s",
-        "Geometry alone": f"{shown.geometry.speed:.3f} m/s, with no learning",
-        "Scripted tripod": f"{shown.scripted.speed:.3f} m/s, and {shown.fast_tripod.speed:.3f} m/s "
-        f"with --config {FAST_CONFIG}",
-        "Random actions": f"{shown.random.speed:.3f} m/s",
-        "Return": f"{trial.predicted_return:.2f} predicted, {trial.discounted_return:.2f} "
-        f"measured, {shown.geometry.discounted_return:.2f} by geometry alone",
+        "Model": f"{learned.model.n_transitions} transitions among {learned.model.n_states} states",
+        **learned.comparison(),
+        "Figure of eight": f"{eight.length_m:.1f} m in {eight.duration_s:.1f} s with no feedback, "
+        f"ending {100 * eight.gap_m:.0f} cm from its start",
         "Files": f"{out}: log/, model.npz, policy.npz, walk.gif",
+        "Drive it": shlex.join(["robomdp", "drive", "--policy", str(out / "policy.npz"), "--view"]),
     }
-    show(
-        {name: asdict(walk) for name, walk in walks.items()} | {"out": str(out)},
-        as_json,
-        aligned(rows),
-    )
+    result = {
+        "learned": asdict(learned.trial),
+        "scripted": asdict(tripod.trial),
+        "tracking": {name: asdict(tracking) for name, tracking in learned.tracking.items()},
+        "eight": asdict(eight),
+        "out": str(out),
+    }
+    show(result, as_json, aligned(rows))
 
 
 def _unused_folder(folder: Path) -> Path:

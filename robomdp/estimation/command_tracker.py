@@ -13,6 +13,7 @@ from robomdp.errors import ConfigError
 
 STAND = 0  # the action, and the state that it leads to
 _LARGEST_SPEED = 1000.0  # m/s or rad/s
+_CLEARLY_NEARER = 4  # a ratio of squared distances
 _LEAST_REACH = 1e-6  # m/s, in a direction in which no step goes
 
 
@@ -106,17 +107,13 @@ class CommandTracker:
             commands: `[robot, 3]`.
             is_first: Which robots are at the start of an episode.
             taken: The actions really taken at the step before, if they may not be those chosen.
-            distances: `[robot, state]`: how far each observation is from each state. Without
-                them the state is the one that the last action leads to.
+            distances: `[robot, state]`: the squared distance of each observation from each state,
+                in units of the farthest that one is expected to lie from its own.
         """
         if len(commands) != len(self._last_actions):
             self.reset(len(commands))
         last = np.where(is_first, STAND, self._last_actions if taken is None else taken)
-        states = last
-        if distances is not None:
-            # A stride and its reverse by the other group end in the same pose.
-            is_possible = self.tables.swinging == self.tables.swinging[last, None]
-            states = np.where(is_possible, distances, np.inf).argmin(axis=1)
+        states = last if distances is None else self._observed_states(last, distances)
 
         # A new command takes effect at once, and does not wait for old errors to be made up.
         is_new = (commands != self._last_commands).any(axis=1)
@@ -129,6 +126,15 @@ class CommandTracker:
         self._last_actions, self._errors_m_s = self._best(states, wanted_m_s)
         self._last_commands = commands.copy()
         return self._last_actions, states
+
+    def _observed_states(self, last: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """The state that the last action leads to, unless the observation clearly shows another."""
+        robots = np.arange(len(last))
+        # A stride and its reverse by the other group end in the same pose, so the group is kept.
+        is_possible = self.tables.swinging == self.tables.swinging[last, None]
+        nearest = np.where(is_possible, distances, np.inf).argmin(axis=1)
+        threshold = np.maximum(1, _CLEARLY_NEARER * distances[robots, nearest])
+        return np.where(distances[robots, last] > threshold, nearest, last)
 
     def _best(self, states: np.ndarray, wanted_m_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The actions that come nearest to these weighted velocities, and the errors they leave."""

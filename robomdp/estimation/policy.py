@@ -359,11 +359,11 @@ class Policy(Displayable, Tabular):
         clusters = self.discretizer.states
         assert isinstance(clusters, Clusters)
         distances = clusters.squared_distances(self._as_numbers(states))
+        distances /= (clusters.reach or np.inf) ** 2
         command = self.default_command if command is None else command
         commands = checked_commands(command, len(distances))
         actions, cells = tracker.act(commands, steps == 0, taken, distances)
-        to_own_cell = distances[np.arange(len(cells)), cells]
-        return actions, np.sqrt(to_own_cell) <= (clusters.reach or np.inf)
+        return actions, distances[np.arange(len(cells)), cells] <= 1
 
     def _reach_text(self) -> str:
         forward, left, turn = (self.within_reach(axis * 1000) for axis in np.eye(3))

@@ -25,7 +25,7 @@ _GOOD_TRACKING = 0.05
 TRACKING_TITLES = {
     LEARNED: "Learned policy",
     TRIPOD: TITLES[TRIPOD],
-    WITH_GAINS: "With a fitted gain per axis",
+    WITH_GAINS: "Tripod with fitted gains",
 }
 
 
@@ -139,7 +139,7 @@ class LearningResult(Displayable):
             if tracking:
                 source = ", as the model predicts" if tracking.source == "predicted" else ""
                 parts.append(
-                    f"misses commands by {tracking.linear_error:.1%} in speed and "
+                    f"command error {tracking.linear_error:.1%} in speed, "
                     f"{tracking.turning_error:.1%} in turning{source}"
                 )
             if parts:

@@ -1,17 +1,27 @@
 """The page that `learn` leaves: the trial, the baselines and the curve, then the check."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from robomdp.analysis.check.check import check
 from robomdp.files import PathLike
 from robomdp.learning.baselines import TITLES
-from robomdp.learning.result import LearningResult
+from robomdp.learning.result import TRACKING_TITLES, LearningResult
+from robomdp.learning.steering.comparison import LEARNED, WITH_GAINS
 from robomdp.report import figures
 from robomdp.report.check_page import write_page
 from robomdp.report.findings import Listing
 from robomdp.report.page import Section
+from robomdp.runtime.actor import TRIPOD
+
+_TRACKING_MARKS: dict[str, dict[str, Any]] = {
+    LEARNED: {"marker": "o", "color": figures.BLUE},
+    TRIPOD: {"marker": "x", "color": figures.GREY},
+    WITH_GAINS: {"marker": "+", "color": "black"},
+}
 
 
 def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
@@ -62,8 +72,36 @@ def _baselines(learned: LearningResult) -> list[Section]:
         "The baselines are fixed cycles of the same actions. Geometry alone is the cycle that "
         "would earn the most on a weightless body whose feet never slide."
     )
+    figure = None
+    if learned.tracking:
+        sentence = (
+            "The scripted tripod takes each step to move the body by exactly its stride. Its "
+            "gains, one for each axis, are fitted to its own errors on these commands. Each point "
+            "is the mean over one command, and would ideally lie on the grey line."
+        )
+        figure = _tracking(learned)
     listing = Listing("", tuple(learned.comparison().items()))
-    return [Section("Compared with gaits that need no learning", sentence, listings=[listing])]
+    title = "Compared with gaits that need no learning"
+    return [Section(title, sentence, figure, listings=[listing])]
+
+
+def _tracking(learned: LearningResult) -> Figure:
+    figure = Figure((figures.WIDTH_IN, 2.9))
+    panels = figure.subplots(1, 3)
+    for axis, title in enumerate(("forward, m/s", "left, m/s", "turn, rad/s")):
+        panel = panels[axis]
+        panel.axline((0, 0), slope=1, color=figures.GREY, linewidth=0.8)
+        for name, tracking in learned.tracking.items():
+            commanded = np.array(tracking.commands)[:, axis]
+            achieved = np.array(tracking.velocities)[:, axis]
+            label = TRACKING_TITLES[name].lower()
+            label += " (predicted)" if tracking.source == "predicted" else ""
+            panel.plot(commanded, achieved, ls="", ms=5, label=label, **_TRACKING_MARKS[name])
+        panel.set(title=title, xlabel="commanded")
+    panels[0].set(ylabel="achieved")
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
+    return figure
 
 
 def _steps_learned(learned: LearningResult) -> int:

@@ -13,7 +13,7 @@ from robomdp.errors import ConfigError
 from robomdp.files import PathLike, atomic_write, write_failure
 from robomdp.logs.transitions import Transitions
 from robomdp.robots.sim.engines import ENGINES, open_renderer
-from robomdp.robots.sim.rendering import has_screen
+from robomdp.robots.sim.rendering import FRAME_SIZE, has_screen
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.runtime.observers import Observer
 from robomdp.runtime.world import World
@@ -96,23 +96,42 @@ class Camera(Viewer):
 
 
 class Video(Viewer):
-    """Keeps the first `MAX_VIDEO_S` of a run, and draws it into an animation on closing."""
+    """Keeps the first `MAX_VIDEO_S` of a run, and draws it into an animation on closing.
+
+    A robot that can be steered gets a map of its path beside it.
+    """
 
     def __init__(self, world: World, path: PathLike) -> None:
         self._path = Path(path)
         _require_writable(self._path)
         super().__init__(world)
         self._ticks: list[tuple[np.ndarray, np.ndarray]] = []
+        self._starts: list[int] = []  # the tick at which each episode begins
+        self._has_map = world.description.is_steerable
+
+    def on_reset(self, readings: Readings) -> None:
+        self._starts.append(len(self._ticks))
+        super().on_reset(readings)
 
     def close(self) -> None:
         from PIL import Image
 
+        from robomdp.runtime.path_map import PathMap
+
         ticks_per_frame = max(1, round(_FRAME_PERIOD_S / self._tick_s))
         frames = []
         with contextlib.closing(self._renderer):
-            for tick in self._ticks[::ticks_per_frame]:
-                self._renderer.set_pose(*tick)
-                frames.append(Image.fromarray(self._renderer.picture()))
+            path_map = None
+            if self._has_map and self._ticks:
+                poses = np.array([pose for pose, _ in self._ticks])
+                _, height_px = FRAME_SIZE
+                path_map = PathMap(poses, self._starts, height_px)
+            for tick in range(0, len(self._ticks), ticks_per_frame):
+                self._renderer.set_pose(*self._ticks[tick])
+                picture = self._renderer.picture()
+                if path_map:
+                    picture = np.hstack([picture, np.asarray(path_map.picture(tick))])
+                frames.append(Image.fromarray(picture))
         if frames:
             frame_ms = round(1000 * ticks_per_frame * self._tick_s)
             with atomic_write(self._path) as draft:
