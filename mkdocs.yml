@@ -40,6 +40,7 @@ nav:
       - how-to/simulating.md
       - how-to/task.md
       - how-to/learning.md
+      - how-to/driving.md
       - how-to/scale.md
       - how-to/service.md
       - how-to/your-robot.md

@@ -10,6 +10,7 @@ import typer
 from robomdp.cli import (
     check,
     compare,
+    drive,
     estimate,
     export,
     init,
@@ -37,6 +38,7 @@ _COMMANDS = (
     learn.demo,
     run.run,
     learn.learn,
+    drive.drive,
     serve.serve,
     estimate.estimate,
     solve.solve,

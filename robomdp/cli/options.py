@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -25,9 +25,24 @@ Retrace = Annotated[
     typer.Option("--retrace", help="Let hardware walk back at its distance limit, unattended."),
 ]
 NoLog = Annotated[bool, typer.Option("--no-log", help="Keep no log.")]
+RunLog = Annotated[
+    Path | None,
+    typer.Option(
+        help="Add the transitions to this folder.",
+        show_default="on hardware, a new one in runs/hardware",
+    ),
+]
+View = Annotated[bool, typer.Option("--view", help="Watch in a window.")]
+Video = Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")]
 BroughtBack = Annotated[
     bool, typer.Option("--brought-back", help="Tell a server that its robot is back at its start.")
 ]
+
+
+def log_choice(log: Path | None, no_log: bool) -> Path | Literal[False] | None:
+    if log and no_log:
+        raise ConfigError(f"--log {log} and --no-log contradict each other. Give one of them.")
+    return False if no_log else log
 
 
 def require_archive_name(out: Path, for_a_table: str) -> None:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -50,16 +49,10 @@ def run(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use a Ray cluster: HOST:PORT or auto.")
     ] = None,
-    log: Annotated[
-        Path | None,
-        typer.Option(
-            help="Add the transitions to this folder.",
-            show_default="on hardware, a new one in runs/hardware",
-        ),
-    ] = None,
+    log: options.RunLog = None,
     no_log: options.NoLog = False,
-    view: Annotated[bool, typer.Option("--view", help="Watch in a window.")] = False,
-    video: Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")] = None,
+    view: options.View = False,
+    video: options.Video = None,
     retrace: options.Retrace = False,
     brought_back: options.BroughtBack = False,
     seed: options.Seed = None,
@@ -69,8 +62,7 @@ def run(
     from robomdp import running
     from robomdp.cli.terminal import Terminal
 
-    if log and no_log:
-        raise ConfigError(f"--log {log} and --no-log contradict each other. Give one of them.")
+    log_choice = options.log_choice(log, no_log)
     velocity = None if command is None else _numbers("--command", command, "0.2,0,0.3")
     points = [_numbers("--to", point, "1.5,-0.5") for point in to] if to else None
     with Terminal() as terminal:
@@ -86,7 +78,7 @@ def run(
                 episodes=episodes,
                 steps=steps,
                 seed=seed,
-                log=False if no_log else log,
+                log=log_choice,
                 view=view,
                 video=video,
                 retrace=retrace,

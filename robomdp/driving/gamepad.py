@@ -9,7 +9,7 @@ from robomdp.driving.controls import OperatorInput
 from robomdp.errors import ConfigError
 from robomdp.runtime.steering import NO_INPUT_S
 
-HELP = """\
+GAMEPAD_HELP = """\
 Hold the gamepad's left shoulder button to move.
   Left stick          walk
   Right stick         turn"""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from robomdp.driving.controls import OperatorInput
 from robomdp.runtime.steering import NO_INPUT_S
 
-HELP = """\
+KEYS_HELP = """\
 Hold a key to move. Let go, and the robot stands.
   W S, up, down       walk straight forward, backward
   A D, left, right    turn, also while walking

@@ -1,10 +1,12 @@
 """The Python client of the Robot service."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from robomdp.errors import ConfigError
+from robomdp.estimation.command_tracker import checked_commands
 from robomdp.estimation.policy import Policy
-from robomdp.runtime.actor import RANDOM, PolicyLike, checked_epsilon, load_behaviour
+from robomdp.runtime.actor import RANDOM, TRIPOD, PolicyLike, checked_epsilon, load_behaviour
 from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.world import checked_seed
 from robomdp.service import limits, messages
@@ -64,8 +66,9 @@ class Client:
 
     def rollout(
         self,
-        policy: PolicyLike = RANDOM,
+        policy: PolicyLike | None = None,
         *,
+        command: Sequence[float] | None = None,
         epsilon: float = 0,
         episodes: int | None = None,
         steps: int | None = None,
@@ -79,7 +82,9 @@ class Client:
 
         Args:
             policy: "random", the name of a gait, a `Policy` or a policy file. A server runs no
-                code of its clients, so a function is refused.
+                code of its clients, so a function is refused. By default it is "random", or
+                "tripod" if there is a command.
+            command: m/s forward, m/s to the left and rad/s to the left, on a tuned config.
             epsilon: The probability of taking a random action instead of the policy's.
             episodes: How many episodes to run. One, if neither this nor `steps` is given.
             steps: How many steps to run in total, instead of a number of episodes.
@@ -90,6 +95,8 @@ class Client:
         Returns:
             The same summary as `robomdp.run` gives.
         """
+        if policy is None:
+            policy = RANDOM if command is None else TRIPOD
         behaviour = load_behaviour(policy)
         if not isinstance(behaviour, str | Policy):
             raise ConfigError(
@@ -104,6 +111,13 @@ class Client:
             retrace=retrace,
             brought_back=brought_back,
         )
+        if command is not None:
+            request.command.extend(checked_commands(command, 1)[0].tolist())
+            if not self.describe().is_steerable:  # a server of an older version would ignore it
+                raise ConfigError(
+                    f"{self.url} serves a task that cannot be steered. Start it with a tuned "
+                    "config, such as omni or one from `robomdp tune`."
+                )
         if isinstance(behaviour, str):
             request.name = behaviour
         else:

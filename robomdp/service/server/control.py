@@ -12,12 +12,16 @@ from robomdp.runtime.episodes import seed_or_random
 from robomdp.runtime.world import World
 from robomdp.service import messages
 from robomdp.service.server.leases import Lease
+from robomdp.service.server.world_policy import WorldPolicy
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.command import COMMAND
 
 
 class ControlStream:
-    def __init__(self, lease: Lease, packed_layout: np.dtype | None) -> None:
+    def __init__(
+        self, lease: Lease, packed_layout: np.dtype | None, policy: WorldPolicy | None
+    ) -> None:
+        self._policy = policy
         self._lease = lease
         self._packed_layout = packed_layout
         self.replied_at_s = time.monotonic()  # the client dates its operator's input from then
@@ -49,6 +53,8 @@ class ControlStream:
         world.has_time_limit = not reset.no_time_limit
         world.is_steered = reset.steered
         states = world.reset(seeds, mask, reset.unless_stopped, reset.brought_back)
+        if self._policy:
+            self._policy.restart(seeds, mask)
         return pb.Started(
             states=messages.flat(states),
             cells=messages.flat(world.description.grid.cells(states)),
@@ -66,11 +72,15 @@ class ControlStream:
         if has_commands:
             world.set_commands(_by_robot(step.commands[:], world, len(COMMAND.components)))
         try:
+            if self._policy and not (step.actions or step.targets):
+                actions, probabilities = self._policy.choose(world)
             row = world.step(actions, probabilities, step.last)
         except (ActionError, EpisodeError):  # a refused request changes nothing
             if has_commands:
                 world.set_commands(earlier_commands)
             raise
+        if self._policy:
+            self._policy.taken = row.action
         reply = _write_reply(row, world, self._packed_layout)
         taken = messages.flat(row.action)
         if row.action.ndim == 1 and taken != step.actions[:]:

@@ -22,6 +22,7 @@ _PYBULLET_ROBOT_BYTES = 40 * _MIB
 _PYBULLET_ROUGH_ROBOT_BYTES = 165 * _MIB
 _BYTES_PER_MESH_BYTE = 20  # an engine builds a hull and a tree for each collision mesh
 _ROW_BYTES = 1 * _KIB  # without its channels
+_ACTION_PAIR_BYTES = 32
 _CACHE_ENTRY_BYTES = 512
 _BYTES_PER_POLICY_BYTE = 4
 _CHANNEL_COPIES = 6  # the queue of the log, the stages of writing it, and the reply
@@ -53,11 +54,16 @@ def channel_bytes(description: Description, count: int) -> int:
     return _CHANNEL_COPIES * (MAX_QUEUED_CHANNEL_BYTES + count * _channel_row_bytes(description))
 
 
-def rollout_bytes(description: Description, count: int, policy_file_bytes: int) -> int:
-    """What a rollout needs in addition: the policy, and the rows of episodes run ahead."""
+def rollout_bytes(description: Description, count: int) -> int:
+    """What a rollout needs in addition, for the rows of episodes that are run ahead."""
     waiting_rows = (count - 1) * (description.max_steps or 0)
-    row_bytes = _ROW_BYTES + _channel_row_bytes(description)
-    return waiting_rows * row_bytes + policy_file_bytes * _BYTES_PER_POLICY_BYTE
+    return waiting_rows * (_ROW_BYTES + _channel_row_bytes(description))
+
+
+def policy_bytes(description: Description, file_bytes: int) -> int:
+    """A policy inside the server. With steps it has a velocity for each pair of actions."""
+    pairs = len(description.meaning.action_names) ** 2 if description.steps else 0
+    return file_bytes * _BYTES_PER_POLICY_BYTE + pairs * _ACTION_PAIR_BYTES
 
 
 def return_free_memory() -> None:

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import grpc
@@ -17,6 +17,7 @@ from robomdp.errors import (
     RobomdpError,
     ServiceError,
 )
+from robomdp.estimation.command_tracker import checked_commands
 from robomdp.estimation.policy import Policy
 from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
@@ -25,7 +26,8 @@ from robomdp.runtime.results import Episode
 from robomdp.service import limits, messages, status
 from robomdp.service.server.control import ControlStream
 from robomdp.service.server.leases import Lease, Leases
-from robomdp.service.server.memory import rollout_bytes
+from robomdp.service.server.memory import policy_bytes, rollout_bytes
+from robomdp.service.server.world_policy import WorldPolicy
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -49,15 +51,14 @@ class RobotService:
         first = next(requests, None)
         if first is None:
             return
-        action_set = first.open.action_set or FEET
-        count = first.open.robots or 1
-        with self._errors_as_status(context), self._leases.lease(action_set, count) as lease:
+        with self._errors_as_status(context), ExitStack() as stack:
+            lease, policy = self._lease_for(first.open, stack)
             opened = self._open_world(lease, context)
             packed_layout = None
             if first.open.packed:
                 with self._leases.using(lease) as world:
-                    packed_layout = messages.packed_layout(world.description, count)
-            stream = ControlStream(lease, packed_layout)
+                    packed_layout = messages.packed_layout(world.description, lease.count)
+            stream = ControlStream(lease, packed_layout, policy)
             if first.HasField("open"):
                 yield pb.ControlReply(opened=opened)
             else:
@@ -74,28 +75,32 @@ class RobotService:
 
     def Rollout(self, request: pb.RolloutRequest, context: Context) -> Iterator[pb.RolloutReply]:
         with self._errors_as_status(context):
-            # Only a gait's name or a table of numbers: a client can name no path and send no code.
-            behaviour: Behaviour = limits.checked_name(request.name) or RANDOM
-            if request.HasField("file"):
-                behaviour = Policy.from_bytes(limits.checked_policy(request.file))
+            file = request.file if request.HasField("file") else None
+            behaviour = _behaviour(request.name, file)
             seed = seed_or_random(request.seed if request.HasField("seed") else None)
             episodes = request.episodes if request.HasField("episodes") else None
             steps = request.steps if request.HasField("steps") else None
             action_set = action_set_for(behaviour)
             description = self._describe(action_set)
             actor = Actor(behaviour, description, request.epsilon)
+            command = None
+            if request.command:  # a bad one is refused before it can evict anyone
+                actor.require_commands()
+                command = checked_commands(request.command[:], 1)[0]
             count = limits.rollout_episodes(episodes, steps, description.max_steps)
             robots = self._leases.worlds.batch_size(count, steps)
-            extra_bytes = rollout_bytes(description, robots, request.ByteSize())
+            extra_bytes = rollout_bytes(description, robots)
+            extra_bytes += policy_bytes(description, request.ByteSize())
             with self._leases.lease(action_set, robots, actor.name, seed, extra_bytes) as lease:
                 start = pb.RolloutStart(
                     opened=self._open_world(lease, context),
                     policy=actor.name,
                     seed=seed,
-                    predicted_return=actor.predicted_return,
+                    predicted_return=actor.predicted_return if command is None else None,
                 )
                 yield pb.RolloutReply(start=start)
                 with self._leases.using(lease) as world:
+                    world.set_commands(command)
                     loop = EpisodeLoop(world, None, request.retrace, request.brought_back)
                 results = loop.run(actor, episode_seeds(seed, count), steps)
                 while episode := self._next_episode(results, lease):
@@ -136,6 +141,20 @@ class RobotService:
 
     def _describe(self, action_set: str) -> Description:
         return self._leases.worlds.describe(limits.checked_name(action_set) or FEET)
+
+    def _lease_for(self, wanted: pb.Open, stack: ExitStack) -> tuple[Lease, WorldPolicy | None]:
+        count = wanted.robots or 1
+        if wanted.WhichOneof("policy") is None:
+            return stack.enter_context(self._leases.lease(wanted.action_set or FEET, count)), None
+        file = wanted.policy_file if wanted.HasField("policy_file") else None
+        behaviour = _behaviour(wanted.policy_name, file)
+        action_set = wanted.action_set or action_set_for(behaviour)
+        description = self._describe(action_set)
+        actor = Actor(behaviour, description)
+        extra_bytes = policy_bytes(description, wanted.ByteSize())
+        leasing = self._leases.lease(action_set, count, actor.name, None, extra_bytes)
+        lease = stack.enter_context(leasing)
+        return lease, WorldPolicy(actor, count)
 
     def _open_world(self, lease: Lease, context: Context) -> pb.Opened:
         self._leases.open_world(lease)
@@ -186,6 +205,13 @@ class RobotService:
             return stream.answer(request, world)
         finally:
             self._leases.end_use(lease)
+
+
+def _behaviour(name: str, file: bytes | None) -> Behaviour:
+    """Only a gait's name or a table of numbers: a client can name no path and send no code."""
+    if file is None:
+        return limits.checked_name(name) or RANDOM
+    return Policy.from_bytes(limits.checked_policy(file))
 
 
 def _is_full_reset(request: pb.ControlRequest) -> bool:

@@ -1,0 +1,78 @@
+"""Driving a robot, from opening it to the summary."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from robomdp.config import ConfigLike, load_config
+from robomdp.config.loading import STEERABLE
+from robomdp.driving.controls import Controls
+from robomdp.driving.loop import Dashboard, DriveLoop
+from robomdp.envs.opening import open_world
+from robomdp.errors import MismatchError
+from robomdp.files import PathLike
+from robomdp.runtime.actor import Actor, PolicyLike, load_behaviour
+from robomdp.runtime.default_log import LogChoice, start_log
+from robomdp.runtime.episodes import episode_seeds, seed_or_random
+from robomdp.runtime.local_robots import REMOTE, VIRTUAL
+from robomdp.runtime.results import summarize
+from robomdp.runtime.steering import input_lifetime_s
+from robomdp.runtime.viewers import Video, Window
+
+_VIRTUAL_BOARD = "servo2040"
+
+
+def drive(
+    policy: PolicyLike,
+    controls: Sequence[Controls],
+    dashboard: Dashboard,
+    *,
+    robot: str | None = None,
+    config: ConfigLike = None,
+    seed: int | None = None,
+    log: LogChoice = None,
+    view: bool = False,
+    video: PathLike | None = None,
+) -> None:
+    """The keywords are those of `run`. The summary goes to `dashboard`, also after a fault."""
+    behaviour = load_behaviour(policy)
+    seed = seed_or_random(seed)
+    has_default_config = config is None and not str(robot).startswith(REMOTE)
+    if has_default_config:
+        config = _default_config(robot)
+    with open_world(robot, config) as world:
+        description = world.description
+        input_lifetime_s(description)  # an untuned config is the first thing to tell
+        try:
+            actor = Actor(behaviour, description)
+        except MismatchError as error:
+            if not has_default_config:
+                raise
+            raise MismatchError(
+                f"{error} Without --config, drive uses {STEERABLE}. A policy can be steered only "
+                "if it was learned on a tuned config, such as one from `robomdp tune`."
+            ) from error
+        actor.require_commands()
+        window = Window(world) if view else None
+        if window:
+            world.add_observer(window)
+        if video is not None:
+            world.add_observer(Video(world, video))
+        loop = DriveLoop(world, actor, controls, dashboard, window)
+        folder = start_log(world, log, actor.name, seed)
+        dashboard.on_begin(actor.name, description, 0)
+        try:
+            loop.run(episode_seeds(seed))
+        finally:
+            if loop.episodes:
+                summary = summarize(loop.episodes, description, actor.name, seed)
+                dashboard.on_summary(replace(summary, log=str(folder) if folder else None))
+
+
+def _default_config(robot: str | None) -> ConfigLike:
+    """The virtual robot needs a board to emulate. A real one must be described by its owner."""
+    if robot != VIRTUAL:
+        return STEERABLE
+    board = load_config(_VIRTUAL_BOARD).model_dump(
+        include={"hardware": True, "sensing": True, "reward": {"tilt"}}
+    )
+    return {"extends": STEERABLE, **board}
