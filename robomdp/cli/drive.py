@@ -28,6 +28,7 @@ def drive(
     no_log: options.NoLog = False,
     view: options.View = False,
     video: options.Video = None,
+    brought_back: options.BroughtBack = False,
     seed: options.Seed = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -69,6 +70,7 @@ def drive(
                 log=log_choice,
                 view=view,
                 video=video,
+                brought_back=brought_back,
             )
         finally:  # after Ctrl-C or a fault, what was done still counts
             dashboard.close()

@@ -88,10 +88,10 @@ class DriveLoop:
         """As far as they went, also after Ctrl-C or a fault."""
         return [totals.result(interrupted=True) for totals in self._episodes if totals.steps]
 
-    def run(self, seeds: Iterator[int]) -> None:
+    def run(self, seeds: Iterator[int], brought_back: bool = False) -> None:
         self._world.has_time_limit = False
         self._world.is_steered = True
-        self._get_up(next(seeds), unless_stopped=True)
+        self._get_up(next(seeds), unless_stopped=True, brought_back=brought_back)
         while True:
             self._input = self._read_controls()
             is_idle_for_long = time.monotonic() - self._moved_at_s > self._resting_after_s
@@ -141,12 +141,12 @@ class DriveLoop:
         top_speeds = np.where(shares > 0, self._highest, -self._lowest)
         return self._actor.within_reach(shares * top_speeds) * self._input.throttle
 
-    def _get_up(self, seed: int, unless_stopped: bool) -> None:
+    def _get_up(self, seed: int, unless_stopped: bool, brought_back: bool = False) -> None:
         self._state = DriveState.GETTING_UP
         self._commanded = np.zeros(3)
         self._velocities: deque[np.ndarray] = deque(maxlen=_AVERAGED_STEPS)
         self._show()
-        self._world.reset([seed], unless_stopped=unless_stopped)
+        self._world.reset([seed], unless_stopped=unless_stopped, brought_back=brought_back)
         self._episodes.append(EpisodeTotals(self._world.description, seed))
         self._random = np.random.default_rng([seed, 1])
         self._last_row: Transitions | None = None

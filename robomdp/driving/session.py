@@ -32,6 +32,7 @@ def drive(
     log: LogChoice = None,
     view: bool = False,
     video: PathLike | None = None,
+    brought_back: bool = False,
 ) -> None:
     """The keywords are those of `run`. The summary goes to `dashboard`, also after a fault."""
     behaviour = load_behaviour(policy)
@@ -61,7 +62,7 @@ def drive(
         folder = start_log(world, log, actor.name, seed)
         dashboard.on_begin(actor.name, description, 0)
         try:
-            loop.run(episode_seeds(seed))
+            loop.run(episode_seeds(seed), brought_back)
         finally:
             if loop.episodes:
                 summary = summarize(loop.episodes, description, actor.name, seed)

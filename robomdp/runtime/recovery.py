@@ -50,4 +50,5 @@ class Recovery:
     def _await_carrying(self, reason: str, advice: str) -> None:
         self._world.stop_for_carrying()
         if not self._operator.wait_until_carried_back(reason):
+            self._world.stop("nobody is there to carry it")  # so a server no longer waits for that
             raise RobotError(f"{reason}. {advice}")

@@ -5,7 +5,6 @@ import os
 import secrets
 import ssl
 import tomllib
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -104,10 +103,12 @@ def _create(path: Path) -> None:
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     _save(draft, _generate())
     try:
-        with suppress(FileExistsError):
-            path.hardlink_to(draft)
+        path.hardlink_to(draft)
+    except OSError:
+        if not path.exists():  # the file system has no links, like FAT
+            draft.replace(path)
     finally:
-        draft.unlink()
+        draft.unlink(missing_ok=True)
 
 
 def _save(path: Path, credentials: Credentials) -> None:

@@ -266,3 +266,12 @@ def test_no_token_reaches_a_server_that_cannot_prove_the_certificate(url, serve,
         describe(url)
     assert len(heard) == 1
     assert ours.token not in heard[0]
+
+
+def test_keys_are_made_on_a_file_system_without_links(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr("pathlib.Path.hardlink_to", refuse)
+    assert server_credentials(tmp_path) == server_credentials(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["client.toml", "server.toml"]

@@ -145,6 +145,31 @@ def test_a_reset_or_a_stop_ends_the_hold_for_carrying(robots, serve, idle):
             holder.stop_for_carrying()
 
 
+def test_a_refused_reset_does_not_end_the_hold_for_carrying(robots, serve):
+    url = serve(PORT, "servo2040").url
+    with open_world(url) as holder:
+        holder.stop_for_carrying()
+        with pytest.raises(RobotError, match="waits to be carried"):
+            holder.reset([0], unless_stopped=True)
+        with pytest.raises(ServiceError, match=r"busy.*carry it back"):
+            open_world(url)
+
+
+def test_a_robot_whose_client_left_during_carrying_stays_down_until_told(robots, serve):
+    url = serve(PORT, "servo2040").url
+    with robomdp.Client(url) as client:
+        for release in (lambda: client.rollout(steps=1, brought_back=True), client.stop):
+            with open_world(url) as holder:
+                holder.stop_for_carrying()
+            with pytest.raises(RobotError, match="--brought-back"):
+                client.rollout(steps=1)
+            with pytest.raises(RobotError, match="--brought-back"):
+                robomdp.run(robot=url, steps=1, log=False)
+            assert not robots[0].is_up
+            release()
+            assert robomdp.run(robot=url, steps=1, log=False).steps == 1
+
+
 @pytest.mark.slow
 def test_a_server_that_was_suspended_with_no_client_serves_the_next(tmp_path):
     config = "extends = 'servo2040'\nhardware = {gentle_speed_rad_s = 6.0, max_silence_s = 2.0}"

@@ -31,8 +31,9 @@ class ControlStream:
             case "step":
                 return self._step(request.step, world)
             case "reset":
-                self._lease.is_carried = False
-                return pb.ControlReply(started=self._reset(request.reset, world))
+                started = self._reset(request.reset, world)
+                self._lease.is_carried = False  # a refused reset does not end the hold
+                return pb.ControlReply(started=started)
             case "discard":
                 world.discard()
             case "retrace":

@@ -61,6 +61,7 @@ class Leases:
         self._budget_bytes = budget_bytes
         self._require_within_budget(1, worlds.memory_bytes(1))
         self._holders: set[Lease] = set()
+        self._abandoned: Lease | None = None  # its call ended while its robot was being carried
         self._lock = threading.RLock()  # guards the holders and their fields
         self._changed = threading.Condition(self._lock)
         # A random start, so that an id from before a restart matches no new world.
@@ -130,13 +131,30 @@ class Leases:
         finally:
             self.end_use(lease)
 
+    def require_put_down(self, brought_back: bool) -> None:
+        """Call this before a reset. A robot that may still be in a person's hands stays down."""
+        with self._lock:
+            if brought_back:
+                self._abandoned = None
+            if self._abandoned:
+                raise RobotError(
+                    "An earlier client left while a person was to carry the robot. Once it lies at "
+                    "its start, say so with --brought-back (brought_back=True), or call "
+                    "Client.stop()."
+                )
+
+    def end_carrying(self, world_id: int = 0) -> None:
+        """Somebody has seen that the robot is in nobody's hands."""
+        with self._lock:
+            for lease in self._holders:
+                if world_id in (0, lease.id):
+                    lease.is_carried = False
+            if self._abandoned and world_id in (0, self._abandoned.id):
+                self._abandoned = None
+
     def stop(self, reason: str, world_id: int = 0) -> int:
         """Stop one world, or with 0 all of them. Returns how many."""
-        with self._lock:
-            worlds = self._open_worlds(world_id)
-            for lease in self._holders:
-                if lease.world in worlds:
-                    lease.is_carried = False
+        worlds = self._open_worlds(world_id)
         for world in worlds:
             world.stop(reason)
         return len(worlds)
@@ -204,6 +222,8 @@ class Leases:
             with self._lock:
                 lease.world = None
                 self._holders.discard(lease)
+                if lease.is_carried:
+                    self._abandoned = lease
                 self._changed.notify_all()
             return_free_memory()
 

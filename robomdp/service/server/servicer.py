@@ -92,8 +92,10 @@ class RobotService:
             extra_bytes = rollout_bytes(description, robots)
             extra_bytes += policy_bytes(description, request.ByteSize())
             with self._leases.lease(action_set, robots, actor.name, seed, extra_bytes) as lease:
+                opened = self._open_world(lease, context)
+                self._leases.require_put_down(request.brought_back)
                 start = pb.RolloutStart(
-                    opened=self._open_world(lease, context),
+                    opened=opened,
                     policy=actor.name,
                     seed=seed,
                     predicted_return=actor.predicted_return if command is None else None,
@@ -111,6 +113,7 @@ class RobotService:
         printable = filter(str.isprintable, request.reason[: limits.MAX_NAME_LENGTH])
         reason = "".join(printable) or "a client called Stop"
         with self._errors_as_status(context):
+            self._leases.end_carrying(request.world)
             return pb.StopReply(stopped=self._leases.stop(reason, request.world))
 
     def Estimate(self, request: pb.EstimateRequest, context: Context) -> Iterator[pb.EstimateReply]:
@@ -202,6 +205,8 @@ class RobotService:
         limits.require_size("The request", request.ByteSize(), limits.MAX_CONTROL_BYTES)
         world = self._leases.begin_use(lease)  # quicker than `using`, and this runs at every step
         try:
+            if request.HasField("reset"):
+                self._leases.require_put_down(request.reset.brought_back)
             return stream.answer(request, world)
         finally:
             self._leases.end_use(lease)
