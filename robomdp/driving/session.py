@@ -48,9 +48,10 @@ def drive(
         except MismatchError as error:
             if not has_default_config:
                 raise
+            board = f" with the sensors of {_VIRTUAL_BOARD}" if robot == VIRTUAL else ""
             raise MismatchError(
-                f"{error} Without --config, drive uses {STEERABLE}. A policy can be steered only "
-                "if it was learned on a tuned config, such as one from `robomdp tune`."
+                f"{error} Without --config, drive uses {STEERABLE}{board}. A policy can be steered "
+                "only if it was learned on a tuned config, such as one from `robomdp tune`."
             ) from error
         actor.require_commands()
         window = Window(world) if view else None
