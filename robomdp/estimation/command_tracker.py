@@ -115,17 +115,25 @@ class CommandTracker:
         last = np.where(is_first, STAND, self._last_actions if taken is None else taken)
         states = last if distances is None else self._observed_states(last, distances)
 
-        # A new command takes effect at once, and does not wait for old errors to be made up.
-        is_new = (commands != self._last_commands).any(axis=1)
-        limits_m_s = np.where(is_new, self._slowest_m_s, self._fastest_m_s)
-        limits_m_s *= commands.any(axis=1) & ~is_first & (last == self._last_actions)
-        sizes_m_s = np.maximum(np.linalg.norm(self._errors_m_s, axis=1), _LEAST_REACH)
-        errors_m_s = self._errors_m_s * np.minimum(limits_m_s / sizes_m_s, 1)[:, None]
-
-        wanted_m_s = self.within_reach(commands) * self.tables.weights + errors_m_s
+        reachable = self.within_reach(commands)
+        target_m_s = reachable * self.tables.weights
+        is_fresh = is_first | (last != self._last_actions) | ~commands.any(axis=1)
+        errors_m_s = self._carried_errors(commands) * ~is_fresh[:, None]
+        # At its limit it does not slow down because it has got ahead.
+        is_at_limit = (reachable != commands * (self.tables.weights > 0)).any(axis=1)
+        squares = np.maximum((target_m_s**2).sum(axis=1), _LEAST_REACH**2)
+        ahead = np.minimum((errors_m_s * target_m_s).sum(axis=1) / squares, 0) * is_at_limit
+        wanted_m_s = target_m_s + errors_m_s - ahead[:, None] * target_m_s
         self._last_actions, self._errors_m_s = self._best(states, wanted_m_s)
         self._last_commands = commands.copy()
         return self._last_actions, states
+
+    def _carried_errors(self, commands: np.ndarray) -> np.ndarray:
+        """Limited in size, and more so for a new command, which then takes effect at once."""
+        is_new = (commands != self._last_commands).any(axis=1)
+        limits_m_s = np.where(is_new, self._slowest_m_s, self._fastest_m_s)
+        sizes_m_s = np.maximum(np.linalg.norm(self._errors_m_s, axis=1), _LEAST_REACH)
+        return self._errors_m_s * np.minimum(limits_m_s / sizes_m_s, 1)[:, None]
 
     def _observed_states(self, last: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """The state that the last action leads to, unless the observation clearly shows another."""
