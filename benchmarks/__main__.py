@@ -1,4 +1,4 @@
-"""Every benchmark in turn, each in a process of its own. Together they take about three hours."""
+"""Every benchmark in turn, each in a process of its own. Together they take about five hours."""
 
 import argparse
 import subprocess
@@ -10,6 +10,7 @@ NAMES = [
     "estimation",
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),
+    *("steering", "steering_virtual", "steering_peers"),
 ]
 
 

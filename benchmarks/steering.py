@@ -82,7 +82,9 @@ def over_seeds(measure, quick: bool, *arguments) -> np.ndarray:
     """`[seed, figure]`"""
     seeds = range(1 if quick else 10)
     with ProcessPoolExecutor() as pool:
-        return np.array(list(pool.map(measure, *zip(*product(seeds, *zip(arguments)), strict=True))))
+        return np.array(
+            list(pool.map(measure, *zip(*product(seeds, *zip(arguments)), strict=True)))
+        )
 
 
 def spread(values: np.ndarray, form: str) -> str:
@@ -145,7 +147,9 @@ def _response(seed: int, engine: str) -> list[float]:
         for command in np.repeat(commands, held, axis=0):
             env.unwrapped.set_command(command)
             observation, *_, info = env.step(policy(observation, command=command))
-            velocities.append([info["reward_terms"][name] for name in ("forward", "sideways", "turn")])
+            velocities.append(
+                [info["reward_terms"][name] for name in ("forward", "sideways", "turn")]
+            )
     weights = description.steps.weights
     changes = np.diff(commands, axis=0) * weights
     made = (np.reshape(velocities, (-1, held, 3))[1:] - commands[:-1, None]) * weights

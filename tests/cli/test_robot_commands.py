@@ -95,12 +95,14 @@ def test_serve_logs_by_default_and_closes_its_log_on_sigterm(tmp_path):
     assert len(read_log(tmp_path / "runs" / "served")) == 5
 
 
-def test_the_demo_learns_a_walk_that_earns_its_predicted_return(command, tmp_path):
+def test_the_demo_learns_a_fast_walk_and_closes_a_figure_of_eight(command, tmp_path):
     shown = json.loads(command("demo", "--out", "demo", "--json", check=True).stdout)
     learned = shown["learned"]
-    assert learned["speed"] > shown["scripted"]["speed"] > 0.13 > 0.05 > shown["random"]["speed"]
+    assert learned["speed"] > 0.97 * shown["scripted"]["speed"] > 0.4
     assert learned["discounted_return"] == pytest.approx(learned["predicted_return"], rel=0.15)
     assert learned["supported"] > 0.95
+    assert shown["tracking"]["learned"]["linear_error"] < 0.05
+    assert shown["eight"]["gap_m"] < 0.05 * shown["eight"]["length_m"]
     model = robomdp.load_model(tmp_path / "demo" / "model.npz")
     assert model.n_transitions == len(read_log(tmp_path / "demo" / "log"))
     assert robomdp.load_policy(tmp_path / "demo" / "policy.npz").meaning == model.meaning

@@ -65,8 +65,20 @@ def test_a_reward_that_would_ignore_a_command_refuses_it():
         env.reset(options={"command": (0.1, 0, 0)})
 
 
-def test_rewards_for_different_commands_are_not_averaged(tmp_path):
+def test_a_model_has_the_rewards_of_the_configs_command_whatever_was_commanded(tmp_path):
     with make(log=tmp_path) as env:
+        env.reset(seed=0, options={"command": (0, 0, 1)})
+        *_, info = env.step(6)
+    expected = expected_reward(info["reward_terms"], TRACKING["episode"]["command"])
+    assert robomdp.estimate(tmp_path).R.sum() == pytest.approx(expected)
+
+
+def test_a_users_rewards_for_different_commands_are_not_averaged(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def reward(state, action, after):\n    return -after['term.velocity_error']\n"
+    )
+    reward = TRACKING["reward"] | {"function": f"{tmp_path}/mine.py:reward"}
+    with make(TRACKING | {"reward": reward}, log=tmp_path) as env:
         env.reset(seed=0, options={"command": (0, 0, 1)})
         env.step(6)
     with pytest.raises(DataError, match=r"command \[0.0, 0.0, 1.0\].*--reward"):
@@ -105,7 +117,7 @@ def test_a_partial_reset_changes_the_commands_of_its_robots_only():
 
 
 @pytest.mark.parametrize("name", ["export.csv", "export.parquet"])
-def test_an_export_keeps_the_commands_and_is_refused_as_its_log_is(tmp_path, name):
+def test_an_export_keeps_the_commands_and_its_mixed_rewards_are_refused(tmp_path, name):
     with make(log=tmp_path / "log") as env:
         env.reset(seed=0)
         env.step(6)

@@ -173,7 +173,7 @@ def check(
     elif saved:
         actions = policy_actions(saved.policy, model, model.acting)
         evaluation = evaluate(model, actions, discount, solver_tolerance(model, discount))
-        value = saved_policy_value(model, evaluation, steps)
+        value = saved_policy_value(saved, evaluation, steps)
     elif len(np.unique(in_second_half[steps.rows.is_counted])) < 2:
         notes.append("No policy was checked, since there are too few steps to hold any out.")
     else:

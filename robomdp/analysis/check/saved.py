@@ -72,13 +72,16 @@ def learn_folder(source: object) -> Path | None:
 
 
 def saved_policy_value(
-    model: EstimatedModel, evaluation: Evaluation, steps: Steps
+    saved: SavedModelAndPolicy, evaluation: Evaluation, steps: Steps
 ) -> ValueEstimate:
     """Evaluate the policy on its trial or, if it had none, on the steps that it was fitted to."""
+    model = saved.model
     rows = steps.rows
     policy_action = evaluation.policy[rows.state]
-    # The folder may also hold trials of earlier policies.
-    off_policy_episodes = rows.episode[(rows.action != policy_action) & (policy_action >= 0)]
+    # The folder may also hold trials of earlier policies. But one that follows commands leaves its
+    # own table now and then, to make up an error.
+    is_off_policy = (rows.action != policy_action) & (policy_action >= 0)
+    off_policy_episodes = rows.episode[is_off_policy & (not saved.policy.follows_commands)]
     is_trial = (rows.episode >= _FIRST_TRIAL_EPISODE) & ~np.isin(rows.episode, off_policy_episodes)
     has_trial = bool((is_trial & rows.is_counted).any())
     is_used = is_trial if has_trial else np.ones(len(steps), bool)
