@@ -40,6 +40,7 @@ nav:
       - how-to/simulating.md
       - how-to/task.md
       - how-to/learning.md
+      - how-to/commands.md
       - how-to/driving.md
       - how-to/scale.md
       - how-to/service.md
@@ -56,6 +57,7 @@ nav:
       - methods/estimation.md
       - methods/solvers.md
       - methods/learner.md
+      - methods/commands.md
       - methods/markov-test.md
       - methods/confounding.md
       - methods/value-interval.md

@@ -112,9 +112,9 @@ def learn(
                 seeds = training.new_seeds(seed)
                 observer.on_begin("learning", description, steps)
                 commands = None
-                if description.steps and is_steering:
+                if is_steering:
                     random = np.random.default_rng([seed, training.steps])
-                    commands = RandomCommands(description.steps, learner.first_actor(), random)
+                    commands = RandomCommands(description, learner.first_actor(), random)
                 for length in _round_lengths(training.steps, steps, learner.shortest_round):
                     actor = training.fit.explorer if training.fit else learner.first_actor()
                     list(loop.run(actor, seeds, length, commands))

@@ -118,7 +118,7 @@ class Header(BaseModel, frozen=True):
     discount: float | None = None
     summaries: dict[str, dict[str, float]] = {}  # features that are weighted sums of state entries
     grid: dict[str, list[float]] = {}  # the default bins: inner edges by entry or summary
-    config: dict[str, Any] = {}  # for people to read; nothing named in it is ever run
+    config: dict[str, Any] = {}  # nothing named in it is ever run
     identity: Identity | None = None  # older logs store none, so read `robot_identity`
     command: tuple[float, ...] | None = None  # with steps: the config's command, within their reach
 
