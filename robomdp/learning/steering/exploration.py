@@ -42,7 +42,7 @@ class RandomCommands(CommandSource):
             # More than 1 is cut off, so that the fastest steps are tried often.
             share = min(random.uniform(_SLOWEST, 1 + _SLOWEST), 1)
             command = share * actor.within_reach(random_direction(description.steps, random))
-            length = random.integers(_FEWEST_STEPS, _MOST_STEPS, endpoint=True)
+            length = int(random.integers(_FEWEST_STEPS, _MOST_STEPS, endpoint=True))
             if number % _DEFAULT_PERIOD == _DEFAULT_PERIOD // 2:
                 command = np.array(description.header.default_command)
                 length = _DEFAULT_STEPS
