@@ -15,7 +15,7 @@ from robomdp.display import aligned
 def tune(
     out: Annotated[Path, typer.Option(metavar="TUNED.toml", help="The config to write.")],
     config: Config = None,
-    budget: Annotated[int, typer.Option(help="How many gaits the search tries.")] = 600,
+    budget: Annotated[int, typer.Option(help="How many gaits the search tries.")] = 720,
     seed: Annotated[int, typer.Option(help="The same seed gives the same config.")] = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier result.")] = False,
     as_json: JsonFlag = False,

@@ -32,7 +32,7 @@ class MoveCheck:
 
 def all_moves(table: StepTable) -> np.ndarray:
     """`[move, 2]`: every pair of actions, with those that have the same paths given once."""
-    return moves_between(table, np.ones(len(table.strides), bool))
+    return _moves_between(table, np.ones(len(table.strides), bool))
 
 
 def extreme_moves(table: StepTable) -> np.ndarray:
@@ -47,10 +47,15 @@ def extreme_moves(table: StepTable) -> np.ndarray:
     extents = np.einsum("ax,xd->da", table.levels, directions.reshape(3, -1))
     corners = table.levels[np.flatnonzero(np.bincount(extents.argmax(axis=1)))]
     is_corner = (table.levels[:, None] == corners).all(axis=2).any(axis=1)
-    return moves_between(table, is_corner)
+    return _moves_between(table, is_corner)
 
 
-def moves_between(table: StepTable, is_chosen: np.ndarray) -> np.ndarray:
+def longest_moves(table: StepTable) -> np.ndarray:
+    """The few moves between the longest strides along each axis, for a first look."""
+    return _moves_between(table, np.abs(table.levels).max(axis=1) == table.levels.max())
+
+
+def _moves_between(table: StepTable, is_chosen: np.ndarray) -> np.ndarray:
     """The moves among standing and the chosen actions, which must include each one's opposite."""
     steps = np.flatnonzero(is_chosen & (table.swinging >= 0))
     # A stride of one group leaves the feet where the opposite stride of the other group does.

@@ -1,16 +1,18 @@
 """What a gait must keep to. docs/methods/tuning.md gives the reason for each bound."""
 
+from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.simulation import WalkMeasures
 from robomdp.robots.body.bounding_shapes import leg_lengths_m
 from robomdp.robots.body.clearance import Clearance
 from robomdp.robots.body.kinematics import Body
-from robomdp.task.step_checks import REACH_TOLERANCE_M, MoveCheck
+from robomdp.task.step_checks import REACH_TOLERANCE_M, MoveCheck, check_moves
 
 MIN_SUPPORTED = 0.97
 MAX_TILT_RAD = 0.04
@@ -33,16 +35,24 @@ class Constraint(Enum):
     LIFT = "Check the servos' torque and stiffness, and the masses in the URDF."
     TORQUE = "Check servo.max_torque_nm and the masses in the URDF, or use stronger servos."
     SERVO_SPEED = "Check servo.max_speed_rad_s."
-    REACH = "Check the joint limits in the URDF, and stand_rad in body.legs."
+    REACH = "Check foot_m and stand_rad in body.legs."
+    JOINT_LIMITS = "Check the joint limits in the URDF, and stand_rad in body.legs."
     CLEARANCE = "Check the shapes in the URDF, and stand_rad in body.legs."
     BELLY = "Give a taller stance with stand_rad in body.legs."
 
 
-class Violation(NamedTuple):
+class Margin(NamedTuple):
+    """How well one constraint is met."""
+
     constraint: Constraint
-    excess: float  # by how much, where 1 is gross
-    text: str
+    size: float  # negative if it is violated. 0.01 is worth about 1% of the speed
+    text: str  # what to say if it is violated
     manoeuvre: str | None = None
+
+
+def violated(margins: Iterable[Margin]) -> list[Margin]:
+    """Those that are violated, the worst first."""
+    return sorted((one for one in margins if one.size < 0), key=lambda one: one.size)
 
 
 class Constraints:
@@ -59,77 +69,80 @@ class Constraints:
         self.min_gap_m = float(np.clip(standing_gap_m / 2, 0, MIN_GAP * self._leg_m))
         self._min_belly_m = min(MIN_BELLY_HEIGHT * self._leg_m, self._belly_height_m(body))
 
-    def of_walk(self, measures: WalkMeasures, manoeuvre: str) -> list[Violation]:
-        """The violations in a simulated manoeuvre."""
+    def of_walk(self, measures: WalkMeasures, manoeuvre: str) -> list[Margin]:
+        """The margins in a simulated manoeuvre."""
         found = [
             (
                 Constraint.SUPPORT,
-                2 * (MIN_SUPPORTED - measures.supported),
+                2 * (measures.supported - MIN_SUPPORTED),
                 f"{self._min_feet_down} feet are down on {measures.supported:.0%} of ticks, "
                 f"not {MIN_SUPPORTED:.0%}",
             ),
             (
                 Constraint.TILT,
-                (measures.tilt_rad / MAX_TILT_RAD - 1) / 2,
+                (1 - measures.tilt_rad / MAX_TILT_RAD) / 2,
                 f"the torso tilts by {measures.tilt_rad:.3f} rad, above {MAX_TILT_RAD}",
             ),
             (
                 Constraint.SLIP,
-                2 * (measures.slip - MAX_SLIP),
+                2 * (MAX_SLIP - measures.slip),
                 f"the feet slide for {measures.slip:.0%} of their push, above {MAX_SLIP:.0%}",
             ),
             (
                 Constraint.LIFT,
-                (1 - measures.lift_m / self.min_lift_m) / 2,
+                (measures.lift_m / self.min_lift_m - 1) / 2,
                 f"a foot rises by {measures.lift_m:.4f} m, not {self.min_lift_m:.4f}",
             ),
             (
                 Constraint.TORQUE,
-                measures.torque / MAX_TORQUE - 1,
+                1 - measures.torque / MAX_TORQUE,
                 f"a servo sustains {measures.torque:.0%} of its stall torque, "
                 f"above {MAX_TORQUE:.0%}",
             ),
             (
                 Constraint.SERVO_SPEED,
-                measures.servo_speed / MAX_SERVO_SPEED - 1,
+                1 - measures.servo_speed / MAX_SERVO_SPEED,
                 f"a servo needs {measures.servo_speed:.0%} of its top speed, "
                 f"above {MAX_SERVO_SPEED:.0%}",
             ),
         ]
         return [
-            Violation(constraint, excess, f"{text}, when {manoeuvre}", manoeuvre)
-            for constraint, excess, text in found
-            if excess > 0
+            Margin(constraint, size, f"{text}, when {manoeuvre}", manoeuvre)
+            for constraint, size, text in found
         ]
 
-    def of_moves(self, body: Body, check: MoveCheck) -> list[Violation]:
-        """The violations in the geometry of some moves, from the stance of `body`."""
+    def of_moves(self, gait: Gait, moves: np.ndarray) -> list[Margin]:
+        """The margins in the geometry of a gait's `moves[move, 2]`."""
+        check = check_moves(gait.actions, gait.body, self.clearance, moves, 2 * self.min_gap_m)
+        return self.of_geometry(gait.body, check)
+
+    def of_geometry(self, body: Body, check: MoveCheck) -> list[Margin]:
+        """The margins in checked moves, from the stance of `body`."""
         joint = check.to_limits_rad.argmin()
         belly_m = self._belly_height_m(body)
-        found = [
-            Violation(
+        return [
+            Margin(
                 Constraint.REACH,
-                10 * (check.shortfall_m - REACH_TOLERANCE_M / 2) / self._leg_m,
+                20 * (REACH_TOLERANCE_M / 2 - check.shortfall_m) / self._leg_m,
                 f"leg {check.shortfall_leg} falls {check.shortfall_m:.3f} m short of its path",
             ),
-            Violation(
-                Constraint.REACH,
-                2 * (MIN_TO_LIMIT_RAD - check.to_limits_rad[joint]),
+            Margin(
+                Constraint.JOINT_LIMITS,
+                2 * (check.to_limits_rad[joint] - MIN_TO_LIMIT_RAD),
                 f"{body.joint_names[joint]} comes within {MIN_TO_LIMIT_RAD} rad of a limit",
             ),
-            Violation(
+            Margin(
                 Constraint.CLEARANCE,
-                5 * (self.min_gap_m - check.gap.distance_m) / self._leg_m,
+                5 * (check.gap.distance_m - self.min_gap_m) / self._leg_m,
                 f"the gap between {check.gap.parts} is {check.gap.distance_m:.3f} m, "
                 f"not {self.min_gap_m:.3f}",
             ),
-            Violation(
+            Margin(
                 Constraint.BELLY,
-                5 * (self._min_belly_m - belly_m) / self._leg_m,
+                5 * (belly_m - self._min_belly_m) / self._leg_m,
                 f"the torso is {belly_m:.3f} m above the floor, not {self._min_belly_m:.3f}",
             ),
         ]
-        return [violation for violation in found if violation.excess > 0]
 
     def _belly_height_m(self, body: Body) -> float:
         return float(-body.stand_feet_m[:, 2].mean() - self.clearance.shapes.torso_depth_m)

@@ -1,6 +1,6 @@
 """The keys that a gait sets, and the config file that holds them."""
 
-import math
+import tempfile
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,24 +10,15 @@ import numpy as np
 from robomdp.config import Config, load_config
 from robomdp.config.loading import DEFAULT, ConfigLike, bundled_names
 from robomdp.config.schema import VERSION
-from robomdp.config.steps import COMMAND_REWARD, MAX_LEVELS
+from robomdp.config.steps import COMMAND_REWARD
 from robomdp.errors import ConfigError, FileError
-from robomdp.files import atomic_write, configs_folder, path_from
+from robomdp.files import atomic_write, configs_folder, path_from, write_failure
 from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.result import TunedTables
 from robomdp.robots.body.kinematics import Body
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
-
-
-def with_levels_for_cap(gait: Gait) -> Gait:
-    """Give hardware enough stride lengths for the shortest to keep within its speed cap."""
-    if gait.source.hardware is None:
-        return gait
-    top_m_s = gait.actions.table.speeds_m_s.max()
-    needed = min(math.ceil(top_m_s / gait.source.hardware.max_speed_m_s), MAX_LEVELS)
-    return gait.with_levels(max(needed, gait.steps.levels))
 
 
 def tuned_tables(gait: Gait, source: Config, source_body: Body) -> TunedTables:
@@ -66,9 +57,11 @@ def check_output(out: Path, source: ConfigLike, config: Config, force: bool) -> 
         raise FileError(f"The tuned config extends {out}. Give --out another name.")
     if out.exists() and not force:
         raise FileError(f"{out} exists. Give --out another name, or --force to replace it.")
-    with atomic_write(out.with_name(f".{out.name}.probe")) as draft:  # fail before the search
-        draft.touch()
-    out.with_name(f".{out.name}.probe").unlink()
+    try:  # fail now, and not after the search
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise write_failure(out, error) from error
 
 
 def write_config(out: Path, source: ConfigLike, config: Config, tables: TunedTables) -> None:

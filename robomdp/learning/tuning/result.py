@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from robomdp.display import Displayable
+from robomdp.runtime.steering import LONGEST_STEP_S
 
 TunedTables = dict[str, dict[str, Any]]  # by their TOML headings, such as "body.legs"
 
@@ -35,6 +36,7 @@ class TunedGait(Displayable):
         )
         is_capped = self.cap_m_s is not None and self.cap_m_s < steps["forward_m"] / self.step_s
         cap = f"hardware is held to {self.cap_m_s} m/s, until you raise hardware.max_speed_m_s"
+        is_too_slow = self.step_s > round(LONGEST_STEP_S, 9)
         before = self.untuned_m_s
         return {
             "forward": f"{self.speed_m_s:.3f} m/s ({engines})",
@@ -47,6 +49,7 @@ class TunedGait(Displayable):
             "clearance": f"{self.clearance_m:.3f} m",
             "servos": f"{self.torque:.0%} of stall torque sustained, "
             f"{self.servo_speed:.0%} of top speed",
+            "driving": "not possible, since a step is so slow" if is_too_slow else None,
             "cap": cap if is_capped else None,
         }
 

@@ -7,18 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.config.servo import JointServos
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engines import open_simulator
 from robomdp.robots.sim.simulator import GroundTruth, Simulator
 
 WARM_UP_CYCLES = 1
 _SETTLING_S = 0.1
-_MAX_MUJOCO_STEP_S = 0.01  # with a longer one, the engines disagree on the contacts of fast gaits
-# Factors that widen the config's own ranges.
-_FRICTION = (0.75, 1.0)
-_MASS = (0.9, 1.2)
-_LAG = (0.8, 1.3)
-_ZERO_ERROR_RAD = 0.015
+_FIRM_LOAD = 0.06  # of the weight
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,7 @@ class WalkMeasures(NamedTuple):
     left_m_s: float
     turn_rad_s: float
     supported: float  # the share of ticks with enough feet down
+    firmly_supported: float  # the same, but a foot that carries little counts only in part
     tilt_rad: float  # the root mean square
     lift_m: float  # the mean height of a swing, for the leg that rises least
     slip: float  # how far feet slide on the floor, over how far they move under the torso
@@ -48,24 +45,15 @@ class WalkMeasures(NamedTuple):
         return cls(*np.mean(measures, axis=0).tolist())
 
 
-def nominal(config: Config) -> Config:
-    """The config's own robot on a level floor, undisturbed, and with physics fit for speed."""
-    calm = {"roughness_m": 0.0, "start_angle_rad": 0.0}
-    if not config.servo.has_motor_model:  # which chooses its own step
-        calm["mujoco_step_s"] = min(config.simulation.mujoco_step_s, _MAX_MUJOCO_STEP_S)
-    return config.model_copy(update={"simulation": config.simulation.model_copy(update=calm)})
-
-
-def randomized(config: Config) -> Config:
-    """The config with wider ranges of friction, mass, lag and servo zeros."""
-    simulation = config.simulation
-    wider = {
-        "friction": tuple(np.multiply(simulation.friction, _FRICTION)),
-        "mass_scale": tuple(np.multiply(simulation.mass_scale, _MASS)),
-        "lag_scale": tuple(np.multiply(simulation.lag_scale, _LAG)),
-        "zero_error_rad": max(simulation.zero_error_rad, _ZERO_ERROR_RAD),
-    }
-    return config.model_copy(update={"simulation": simulation.model_copy(update=wider)})
+def servo_speeds(servos: JointServos, tick_s: float, targets_rad: np.ndarray) -> np.ndarray:
+    """`[robot, tick]`: the highest speed of a servo that only lags, as a share of its top speed."""
+    gains = 1 - np.exp(-tick_s / np.maximum(servos.lag_s, 1e-9))
+    angles_rad = targets_rad[:, 0].copy()
+    moves_rad = np.empty_like(targets_rad)
+    for tick in range(targets_rad.shape[1]):
+        moves_rad[:, tick] = gains * (targets_rad[:, tick] - angles_rad)
+        angles_rad += moves_rad[:, tick]
+    return (np.abs(moves_rad) / (servos.max_speed_rad_s * tick_s)).max(axis=2)
 
 
 class WalkSimulator:
@@ -93,29 +81,19 @@ class WalkSimulator:
             targets_rad[robot] = walk.stand_rad
             targets_rad[robot, settling : settling + len(walk.targets_rad)] = walk.targets_rad
         truth = simulator.drive(targets_rad)
-        servo_speeds = self._servo_speeds(targets_rad)
+        speeds = servo_speeds(self._servos, self._tick_s, targets_rad)
 
         measures = []
         for robot, walk in enumerate(walks):
             # The last tick of settling comes first, as the start.
             own = slice(settling - 1, settling + len(walk.targets_rad))
             own_truth = GroundTruth(*(None if f is None else f[robot, own] for f in truth))
-            measures.append(self._measures(walk, own_truth, servo_speeds[robot, own].max()))
+            measures.append(self._measures(walk, own_truth, speeds[robot, own].max()))
         return measures
 
     def close(self) -> None:
         while self._simulators:
             self._simulators.popitem()[1].close()
-
-    def _servo_speeds(self, targets_rad: np.ndarray) -> np.ndarray:
-        """`[robot, tick]`: the most that the lag alone asks of a servo, over its top speed."""
-        gains = 1 - np.exp(-self._tick_s / np.maximum(self._servos.lag_s, 1e-9))
-        angles_rad = targets_rad[:, 0].copy()
-        moves_rad = np.empty_like(targets_rad)
-        for tick in range(targets_rad.shape[1]):
-            moves_rad[:, tick] = gains * (targets_rad[:, tick] - angles_rad)
-            angles_rad += moves_rad[:, tick]
-        return (np.abs(moves_rad) / (self._servos.max_speed_rad_s * self._tick_s)).max(axis=2)
 
     def _measures(self, walk: Walk, truth: GroundTruth, servo_speed: float) -> WalkMeasures:
         is_down = truth.foot_forces_n > self._config.simulation.contact_force_n
@@ -127,10 +105,14 @@ class WalkSimulator:
         slid_m = _horizontal_moves_m(feet_m)[stays_down].sum()
         pushed_m = _horizontal_moves_m(own_feet_m)[stays_down].sum()
         torques_nm = np.sqrt(np.mean(self._torques_nm(truth) ** 2, axis=0))
+        needed = self._config.reward.min_feet_down
+        weakest_n = np.sort(truth.foot_forces_n[1:], axis=1)[:, -needed]
+        firm_n = _FIRM_LOAD * truth.foot_forces_n.sum(axis=1).mean()
         warm = WARM_UP_CYCLES * walk.cycle_ticks
         return WalkMeasures(
             *_mean_velocity(truth.pose[warm:], self._tick_s),
-            supported=np.mean(is_down[1:].sum(axis=1) >= self._config.reward.min_feet_down),
+            supported=np.mean(is_down[1:].sum(axis=1) >= needed),
+            firmly_supported=np.minimum(weakest_n / max(firm_n, 1e-9), 1).mean(),
             tilt_rad=np.sqrt(np.mean(truth.pose[:, 3] ** 2 + truth.pose[:, 4] ** 2)),
             lift_m=by_cycle_m[WARM_UP_CYCLES:].max(axis=1).mean(axis=0).min(),
             slip=slid_m / max(pushed_m, 1e-9),

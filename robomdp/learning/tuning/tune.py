@@ -1,41 +1,36 @@
 """`tune`: search for a gait on one engine, verify it on all, and write its config."""
 
-import importlib.util
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from robomdp.config import Config, load_config
 from robomdp.config.loading import ConfigLike
 from robomdp.errors import ConfigError
 from robomdp.files import PathLike
 from robomdp.learning.tuning.constraints import Constraints
-from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait, GaitSpace
+from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.manoeuvres import FORWARD, SIDEWAYS, TURNING, manoeuvres_of
 from robomdp.learning.tuning.output import (
     check_output,
     tuned_tables,
-    with_levels_for_cap,
     write_config,
 )
 from robomdp.learning.tuning.result import TunedGait, TuneResult
-from robomdp.learning.tuning.search import POPULATION, Progress, search
-from robomdp.learning.tuning.simulation import WalkSimulator, nominal, randomized
-from robomdp.learning.tuning.verification import Verifier, measure_gait
+from robomdp.learning.tuning.search import POPULATION
+from robomdp.learning.tuning.space import GaitSpace
+from robomdp.learning.tuning.trials import Trial, on_level_floor, open_trials
+from robomdp.learning.tuning.tuner import Progress, Tuner
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.engines import require_engine
 from robomdp.running import run
 from robomdp.runtime.world import checked_seed
 from robomdp.task.gaits import tripod_halves
 from robomdp.task.step_checks import check_moves, extreme_moves
 
-DEFAULT_BUDGET = 600
-SHORT_BUDGET = 120
+DEFAULT_BUDGET = 720
+SHORT_BUDGET = 156
 MAX_BUDGET = 100_000
-_ENGINES = ("mujoco", "pybullet")  # the first that is installed searches, and MuJoCo is quicker
 _UNTUNED_STEPS = 24
 
 
@@ -89,33 +84,17 @@ def find_gait(
 ) -> TunedGait:
     """As `tune`, but nothing is written."""
     _check_arguments(budget, seed)
-    report = progress or (lambda amount, note: None)
-    engines = [name for name in _ENGINES if importlib.util.find_spec(name)]
-    require_engine(engines[0] if engines else _ENGINES[0])
     body = Body(config.body)
-    own = nominal(_with_two_groups(config, body))
-    space = GaitSpace(own, body)
+    prepared = on_level_floor(_with_two_groups(config, body))
+    space = GaitSpace(prepared, body)
     constraints = Constraints(config, body)
     random = np.random.default_rng(seed)
-    # A short search gets short trials.
-    thoroughness = 4 if budget > 2 * SHORT_BUDGET else 2
-
-    with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))  # on small matrices, threads only spin
-        simulators = [
-            stack.enter_context(closing(WalkSimulator(engine, conditions, body)))
-            for conditions in (randomized(own), own)
-            for engine in engines
-        ]
-        gait = search(space, constraints, simulators[0], budget, random, report)
-        report(0, "verifying")
-        seeds = random.integers(2**63, size=thoroughness).tolist()
-        verifier = Verifier(space, constraints, simulators, seeds)
-        gait = verifier.backed_off(gait)
-        for key in STRIDE_KEYS:
-            gait = verifier.lengthened(gait, key, tries=thoroughness)
-        gait = verifier.checked_on_all_moves(with_levels_for_cap(gait))
-        return _measured(gait, config, body, constraints, engines, seeds[:1])
+    is_short = budget <= 2 * SHORT_BUDGET  # a short search gets short trials
+    seeds = random.integers(2**63, size=2 if is_short else 4).tolist()
+    with open_trials(prepared, body, seeds) as trials:
+        tuner = Tuner(space, constraints, trials, random, progress or (lambda amount, note: None))
+        gait = tuner.run(budget, lengthening_tries=3 if is_short else 5)
+        return _measured(gait, config, body, constraints, trials.nominal)
 
 
 def _check_arguments(budget: int, seed: int) -> None:
@@ -160,14 +139,11 @@ def _measured(
     source: Config,
     source_body: Body,
     constraints: Constraints,
-    engines: Sequence[str],
-    seeds: Sequence[int],
+    nominal: Sequence[Trial],
 ) -> TunedGait:
-    """The gait's figures under the config's own conditions."""
-    trials = []
-    for engine in engines:
-        with closing(WalkSimulator(engine, gait.source, source_body)) as simulator:
-            trials.append(measure_gait(gait, manoeuvres_of(gait), simulator, seeds))
+    """The gait's figures in the trials that have the config's own conditions."""
+    engines = [trial.simulator.engine for trial in nominal]
+    trials = [trial.measure(gait, manoeuvres_of(gait)) for trial in nominal]
     walks = [measures for trial in trials for measures in trial.values()]
     speeds_m_s = [trial[FORWARD].forward_m_s for trial in trials]
     sideways_m_s = [trial[SIDEWAYS].left_m_s if SIDEWAYS in trial else 0 for trial in trials]
@@ -177,7 +153,7 @@ def _measured(
         speed_m_s=float(np.mean(speeds_m_s)),
         left_m_s=float(np.mean(sideways_m_s)),
         turn_rad_s=float(np.mean([trial[TURNING].turn_rad_s for trial in trials])),
-        untuned_m_s=_untuned_speed_m_s(source, engines[0], seeds[0]),
+        untuned_m_s=_untuned_speed_m_s(source, engines[0], nominal[0].seeds[0]),
         engine_speeds_m_s=dict(zip(engines, speeds_m_s, strict=True)),
         step_s=round(gait.step_s, 9),
         height_m=float(-gait.body.stand_feet_m[:, 2].mean()),

@@ -1,128 +1,78 @@
-"""Longer trials of one gait on every engine, and the changes that bring it to its bounds."""
+"""Longer trials of one gait, and the changes of its strides that bring it to its bounds."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.errors import ConfigError
-from robomdp.learning.tuning.constraints import Constraint, Constraints, Violation
-from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait, GaitSpace
-from robomdp.learning.tuning.manoeuvres import BY_STRIDE, CHANGING, manoeuvres_of, plan_walk
-from robomdp.learning.tuning.simulation import WalkMeasures, WalkSimulator
-from robomdp.task.step_checks import all_moves, check_moves, extreme_moves
+from robomdp.learning.tuning.constraints import Constraints, Margin, violated
+from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait
+from robomdp.learning.tuning.manoeuvres import BY_STRIDE, CHANGING, manoeuvres_of
+from robomdp.learning.tuning.trials import Trial
+from robomdp.task.step_checks import extreme_moves
 from robomdp.task.step_table import StepTable
 
-_CYCLES = 6
-_MAX_BACK_OFFS = 20
-_FIRST_FACTORS = {"forward_m": 1.08, "left_m": 1.4, "turn_rad": 1.4}
-_GEOMETRY = (Constraint.REACH, Constraint.CLEARANCE, Constraint.BELLY)
-
-
-def measure_gait(
-    gait: Gait, manoeuvres: Sequence[str], simulator: WalkSimulator, seeds: Sequence[int]
-) -> dict[str, WalkMeasures]:
-    """The mean over the seeds, by manoeuvre. Sideways and turning speeds lose their signs."""
-    walks = [plan_walk(gait, name, _CYCLES, seed) for name in manoeuvres for seed in seeds]
-    unsigned = [
-        one._replace(left_m_s=abs(one.left_m_s), turn_rad_s=abs(one.turn_rad_s))
-        for one in simulator.measure(walks, [*seeds] * len(manoeuvres))
-    ]
-    return {
-        name: WalkMeasures.mean(unsigned[index * len(seeds) : (index + 1) * len(seeds)])
-        for index, name in enumerate(manoeuvres)
-    }
+_FIRST_FACTORS = {"forward_m": 1.06, "left_m": 1.3, "turn_rad": 1.4}
+_SHORTENINGS = (1, 0.98, 0.95, 0.9, 0.8)
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """Tries gaits on each simulator, under the conditions that the seeds draw."""
+    """A gait passes if it meets the constraints in every trial."""
 
-    space: GaitSpace
     constraints: Constraints
-    simulators: Sequence[WalkSimulator]
-    seeds: Sequence[int]
+    trials: Sequence[Trial]
 
-    def backed_off(self, gait: Gait) -> Gait:
-        """Slow the gait down until it passes every trial.
-
-        Raises:
-            ConfigError: It never does.
-        """
-        return self._backed_off(gait, extreme_moves)
-
-    def checked_on_all_moves(self, gait: Gait) -> Gait:
-        """A gait that has passed the trials, backed off if any pair of actions needs it."""
-        if self._geometry_violations(gait, all_moves):
-            return self._backed_off(gait, all_moves)
-        return gait
-
-    def lengthened(self, gait: Gait, key: str, tries: int) -> Gait:
-        """Lengthen one stride of a gait that passes, for as long as it passes."""
-        factor = _FIRST_FACTORS[key]
-        for _ in range(tries):
-            longer = gait.scaled(factor, key)
-            if longer.steps == gait.steps:  # it is zero, or at its bound
+    def margins(self, gait: Gait, manoeuvres: Sequence[str] = ()) -> list[Margin]:
+        """Of these manoeuvres, or else all. Trials end with the first that fails."""
+        margins: list[Margin] = []
+        for trial in self.trials:
+            for name, measures in trial.measure(gait, manoeuvres or manoeuvres_of(gait)).items():
+                margins += self.constraints.of_walk(measures, name)
+            if violated(margins):
                 break
-            if self._violations(longer, [*BY_STRIDE[key], CHANGING], extreme_moves):
-                factor = math.sqrt(factor)
-            else:
-                gait = longer
-        return gait
+        return margins
 
-    def _backed_off(self, gait: Gait, moves: Callable[[StepTable], np.ndarray]) -> Gait:
-        for attempt in range(_MAX_BACK_OFFS):
-            violations = self._violations(gait, manoeuvres_of(gait), moves)
-            if not violations:
-                return gait
-            gait = self._remedied(gait, violations, attempt)
-        worst = max(violations, key=lambda violation: violation.excess)
-        raise ConfigError(
-            f"No gait is safe for this robot. Even at a slow pace, {worst.text}. "
-            f"{worst.constraint.value}"
-        )
-
-    def _violations(
-        self, gait: Gait, manoeuvres: Sequence[str], moves: Callable[[StepTable], np.ndarray]
-    ) -> list[Violation]:
-        """Those of the first check that has any."""
-        violations = self._geometry_violations(gait, moves)
-        for simulator in self.simulators:
-            if violations:
-                break
-            for name, measures in measure_gait(gait, manoeuvres, simulator, self.seeds).items():
-                violations += self.constraints.of_walk(measures, name)
-        return violations
-
-    def _geometry_violations(
+    def shortened(
         self, gait: Gait, moves: Callable[[StepTable], np.ndarray]
-    ) -> list[Violation]:
-        constraints = self.constraints
-        check = check_moves(
-            gait.actions,
-            gait.body,
-            constraints.clearance,
-            moves(gait.actions.table),
-            constraints.min_gap_m,
-        )
-        return constraints.of_moves(gait.body, check)
+    ) -> tuple[Gait, list[Margin]]:
+        """The gait with strides that suit these moves, and any constraint that none meet."""
+        for factor in _SHORTENINGS:
+            shorter = gait.scaled(factor, *STRIDE_KEYS)
+            failures = violated(self.constraints.of_moves(shorter, moves(shorter.actions.table)))
+            if not failures:
+                break
+        return shorter, failures
 
-    def _remedied(self, gait: Gait, violations: Sequence[Violation], attempt: int) -> Gait:
-        """Change what bears on each violation, and by more with each attempt."""
-        change = 0.02 + 0.01 * attempt
-        constraints = {violation.constraint for violation in violations}
-        if Constraint.LIFT in constraints:
-            gait = gait.scaled(1 + 2 * change, "lift_m")
-        elif attempt > 3 and not constraints.isdisjoint(_GEOMETRY):
-            gait = gait.scaled(1 - change, "lift_m")
-        if Constraint.SUPPORT in constraints:
-            gait = gait.with_steps(duty=gait.steps.duty + change / 4)
-        failed = {one.manoeuvre for one in violations if one.constraint != Constraint.LIFT}
-        too_long = [key for key, names in BY_STRIDE.items() if failed.intersection(names)]
-        gait = gait.scaled(1 - change, *(too_long or (STRIDE_KEYS if failed else ())))
-        # Lifting a foot takes speed and torque too, which no shorter stride saves.
-        if attempt % 4 == 3 and constraints & {Constraint.SERVO_SPEED, Constraint.TORQUE}:
-            period_s = gait.source.timing.tick_s * gait.source.timing.ticks_per_reading
-            gait = replace(gait, ticks=self.space.ticks(gait.step_s + period_s))
+    def lengthened(self, gait: Gait, tries: int) -> Gait:
+        """Lengthen each stride in turn, for as long as the gait passes."""
+        for key in STRIDE_KEYS:
+            factor = _FIRST_FACTORS[key]
+            for _ in range(tries):
+                longer = gait.scaled(factor, key)
+                if longer.steps == gait.steps:  # it is zero, or at its bound
+                    break
+                if self._passes(longer, [*BY_STRIDE[key], CHANGING]):
+                    gait = longer
+                else:
+                    factor = math.sqrt(factor)
         return gait
+
+    def backed_off(self, longer: Gait, passed: Gait) -> Gait:
+        """Bring the strides that fail back toward those of a gait that has passed."""
+        for share_kept in (0.5, 0.0, None):
+            if longer.steps == passed.steps:
+                break
+            failed = {margin.manoeuvre for margin in violated(self.margins(longer))}
+            if not failed:
+                return longer
+            if share_kept is not None:
+                keys = [key for key, names in BY_STRIDE.items() if failed.intersection(names)]
+                longer = longer.blended(passed, share_kept, *(keys or STRIDE_KEYS))
+        return passed
+
+    def _passes(self, gait: Gait, manoeuvres: Sequence[str]) -> bool:
+        if violated(self.constraints.of_moves(gait, extreme_moves(gait.actions.table))):
+            return False
+        return not violated(self.margins(gait, manoeuvres))

@@ -58,8 +58,7 @@ def bounding_shapes(body: Body) -> BoundingShapes:
         ends_m.append(capsule_m.T)
         radii_m.append(radius_m)
 
-    origins_m = body.link_points(body.stand_rad[None], np.zeros((len(ends_m), 3, 1)))
-    hips_m = origins_m[body.first_joints, :, 0, 0]
+    hips_m = body.hips_m
     torso_m = parts.points_m(_TORSO, hips_m)
     if not _covers(torso_m, hips_m):
         torso_m = np.vstack([torso_m, hips_m])

@@ -110,12 +110,11 @@ class Clearance:
         """`[2, pair]`: the links of different legs, but for hips too close for capsules to fit."""
         body = self._body
         first, second = np.nonzero(body.leg_of_joint[:, None] < body.leg_of_joint)
-        origins = np.zeros((len(body.joint_names), 3, 1))
-        origins_m = body.link_points(body.stand_rad[None], origins)[:, :, 0, 0]
+        hips_m = body.hips_m[body.leg_of_joint]
         # How far a capsule reaches from its joint, in whichever direction the link points.
         nearer_end_m = np.linalg.norm(self.shapes.capsule_ends_m, axis=1).min(axis=1)
         bulk_m = nearer_end_m + self.shapes.capsule_radii_m
-        spacing_m = np.linalg.norm(origins_m[first] - origins_m[second], axis=1)
+        spacing_m = np.linalg.norm(hips_m[first] - hips_m[second], axis=1)
         are_hips = np.isin(first, body.first_joints) & np.isin(second, body.first_joints)
         are_packed = are_hips & (spacing_m < bulk_m[first] + bulk_m[second])
         return np.array([first, second])[:, ~are_packed]

@@ -48,6 +48,7 @@ class Body:
             [[*(joint.origin[:3, 3] for joint in chain[1:]), tip] for chain, tip in legs]
         )
         self._prepare_levels(legs)
+        self.hips_m = np.array([chain[0].origin[:3, 3] for chain, _ in legs])
         self.stand_feet_m = self.feet(self.stand_rad)
 
     def _prepare_levels(self, legs: list[tuple[list[Joint], np.ndarray]]) -> None:
