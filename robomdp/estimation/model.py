@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -21,8 +21,9 @@ from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.provenance import NO_IDS, Provenance
 from robomdp.estimation.signatures import EstimateKeywords, TransitionSource, lists_options
 from robomdp.files import PathLike, load_archive, save_archive
-from robomdp.mdp import FiniteMDP
+from robomdp.mdp import FiniteMDP, MarkovChain, MarkovRewardProcess
 from robomdp.mdp.solvers.rows import SparseRows, as_matrix, divided, listed_rows
+from robomdp.mdp.trajectories import Seed, Trajectory
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -274,6 +275,56 @@ class EstimatedModel(FiniteMDP):
         """Each feature's text, value or (low, high) range in a state, in the data's own units."""
         return self.discretizer.ranges(self.cells[self.state_index(state)].tolist())
 
+    @cached_property
+    def chain(self) -> MarkovChain:
+        """A model with no actions as a `MarkovChain`, or with rewards a `MarkovRewardProcess`."""
+        if self.n_actions > 1:
+            raise ModelError(
+                f"This model has {self.n_actions:,} actions, so where it goes depends on a policy. "
+                'Use MarkovChain.under(model, policy), or estimate it with action="".'
+            )
+        return (MarkovChain if self.R is None else MarkovRewardProcess).under(self)
+
+    def stationary_distribution(self, *, start: Hashable = None) -> np.ndarray:
+        """The long-run share of time in each state, for a model with no actions.
+
+        Args:
+            start: The first state's label. By default the data's start distribution is used.
+        """
+        distribution = self.chain.stationary_distribution(start=self._chain_label(start))
+        stuck = np.where(self.unknown, distribution, 0)
+        if stuck.any():
+            warnings.warn(
+                f"{stuck.sum():.0%} of this distribution lies in states that the data never left, "
+                f"such as {self.states[int(stuck.argmax())]!r}, where the chain stays. Collect "
+                "more data, or cut the log before its last steps into such states.",
+                stacklevel=2,
+            )
+        return distribution
+
+    def distribution(self, steps: int, *, start: Hashable = None) -> np.ndarray:
+        """The probability of each state after some steps, for a model with no actions.
+
+        Args:
+            steps: The number of steps.
+            start: The first state's label. By default the data's start distribution is used.
+        """
+        return self.chain.distribution(steps, start=self._chain_label(start))
+
+    def sample(self, steps: int, *, start: Hashable = None, seed: Seed = None) -> Trajectory:
+        """Sample a trajectory of a model with no actions.
+
+        Args:
+            steps: The most steps to take. It stops earlier if the episode ends.
+            start: The first state's label. By default it is drawn as the data's were.
+            seed: An integer or a NumPy generator, to make the result repeatable.
+        """
+        return self.chain.sample(steps, start=self._chain_label(start), seed=seed)
+
+    def probability(self, states: Sequence[Hashable]) -> float:
+        """The probability of passing through these `states`, given the first, with no actions."""
+        return self.chain.probability([self._chain_label(state) for state in states])
+
     def cautious(self, min_count: int = 10) -> Self:
         """The same model, offering only the actions tried `min_count` times in their state.
 
@@ -465,6 +516,10 @@ class EstimatedModel(FiniteMDP):
         low, high = clopper_pearson(proportions, self.visits.flat[pairs], level)
         is_known = self.is_known.flat[pairs]
         return np.where(is_known, proportions, low), np.where(is_known, proportions, high)
+
+    def _chain_label(self, state: Hashable) -> Hashable:
+        """The chain takes only exact labels, and this model also 2 for the bin (2,)."""
+        return None if state is None else self.states[self.state_index(state)]
 
     def _pair(self, state: Hashable, action: Hashable) -> int:
         return self.state_index(state) * self.n_actions + self.action_index(action)

@@ -17,6 +17,7 @@ from robomdp.estimation.command_tracker import CommandTracker, TrackingTables, c
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
+from robomdp.estimation.policy_in_model import actions_in_model
 from robomdp.estimation.policy_values import (
     as_json,
     as_label,
@@ -255,6 +256,18 @@ class Policy(Displayable, Tabular):
         if has_history:
             self._previous = cells, actions
         return self._outputs[actions], known
+
+    def actions_in(self, mdp: "FiniteMDP") -> np.ndarray:
+        """The index in a model of its action in each state, as `evaluate` uses it.
+
+        Args:
+            mdp: A model with this policy's cells, or one whose states are not binned.
+
+        Returns:
+            `[s]`, or with a horizon `[step, s]`. It is -1 where the model offers no action.
+        """
+        table = actions_in_model(self, mdp)
+        return table[0] if self.horizon is None else table
 
     def within_reach(self, command: ArrayLike) -> tuple[float, ...]:
         """The velocity that it expects to make for `command`: the same, or less in that direction.

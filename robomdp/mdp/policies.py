@@ -1,7 +1,7 @@
 """The forms in which users give a policy, and the model that is left once a policy is fixed."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import scipy
@@ -21,9 +21,20 @@ class HasPolicy(Protocol):
     def policy(self) -> np.ndarray | Mapping[Hashable, int]: ...
 
 
+@runtime_checkable
+class ActsInModels(Protocol):
+    """A policy with states of its own, such as a `Policy`, that can list its actions in a model."""
+
+    def actions_in(self, mdp: FiniteMDP) -> np.ndarray: ...
+
+
 # policy[s] of action indices, probabilities[s, a], {state: action}, {state: {action: probability}}
 PolicyLike: TypeAlias = (
-    ArrayLike | Mapping[Any, Hashable | Mapping[Any, float]] | Literal["uniform"] | HasPolicy
+    ArrayLike
+    | Mapping[Any, Hashable | Mapping[Any, float]]
+    | Literal["uniform"]
+    | HasPolicy
+    | ActsInModels
 )
 
 
@@ -51,6 +62,8 @@ def action_probabilities(mdp: FiniteMDP, policy: PolicyLike) -> np.ndarray:
 
 def unwrap_policy(mdp: FiniteMDP, policy: PolicyLike) -> Any:
     """Take the policy out of a result. If it is another model's, put it in this model's order."""
+    if isinstance(policy, ActsInModels):
+        return policy.actions_in(mdp)
     source = getattr(policy, "mdp", mdp)
     table = getattr(policy, "policy", policy)
     if source is mdp or not isinstance(table, np.ndarray):

@@ -100,8 +100,8 @@ def evaluate(
     Args:
         mdp: A hand-written or estimated model with rewards.
         policy: policy[s] of action indices, probabilities[s, a], {state: action},
-            {state: {action: probability}}, "uniform", or what `solve` returned. With a horizon,
-            also integers policy[t, s].
+            {state: {action: probability}}, "uniform", a `Policy`, or what `solve` returned. With
+            a horizon, also integers policy[t, s].
         discount: As for `solve`.
         tolerance: As for `solve`.
         horizon: As for `solve`.
