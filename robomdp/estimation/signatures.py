@@ -57,7 +57,7 @@ class EstimateKeywords(TypedDict, total=False):
     labels: Names
     done: Literal["terminated", "truncated"] | None
     reward_row: Literal["same", "next"]
-    period: float | None
+    period: float | str | None
     bins: Bins | None
     wrap: Names
     clusters: int | None

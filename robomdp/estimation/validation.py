@@ -1,5 +1,6 @@
 """Checking the options that a user gave to `estimate`."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, Self
@@ -14,9 +15,10 @@ from pydantic import (
     field_validator,
 )
 
-from robomdp.errors import ConfigError, unknown
+from robomdp.errors import ConfigError, or_list, unknown
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.options import MAX_BINS, OPTIONS, Bins, EstimateOptions
+from robomdp.logs.importers.layout import SECONDS_PER_UNIT, duration_s
 
 BIN_FORMS = (
     "a count, a list of inner edges, 'auto', {'width': 0.5} or {'quantiles': 8} "
@@ -102,6 +104,8 @@ def _checked(name: str, value: Any) -> Any:
         return value
     if name == "reward" and callable(value):
         return value
+    if name == "period":
+        return _checked_period(value)
     if OPTIONS[name].takes_names and isinstance(value, str):
         return (value,) if value else ()
     try:
@@ -110,6 +114,21 @@ def _checked(name: str, value: Any) -> Any:
         fault = error.errors()[0]
         key = ".".join(map(str, [name, *fault["loc"]]))
         raise ConfigError(f"{key}: {fault['msg']}. Got {fault['input']!r}.") from None
+
+
+def _checked_period(value: Any) -> float | str:
+    """A number, or the text as it is if it has a unit."""
+    seconds = duration_s(value) if isinstance(value, str) else None
+    try:
+        length = float(value) if seconds is None else seconds
+    except (TypeError, ValueError):
+        length = math.nan
+    if not 0 < length < math.inf:
+        raise ConfigError(
+            "period: Give a number greater than 0, alone or with the unit "
+            f"{or_list(list(SECONDS_PER_UNIT))}, such as 0.1s. Got {value!r}."
+        )
+    return length if seconds is None else value
 
 
 @cache

@@ -1,5 +1,6 @@
 """What the user says of a table's columns, and the names that need no saying."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal, NamedTuple
@@ -23,6 +24,15 @@ USUAL_NAMES = {
     "step": ("step",),
     "late": ("late",),
 }
+SECONDS_PER_UNIT = {"h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_DURATION = re.compile(rf"(\d*\.?\d+(?:e-?\d+)?) ?({'|'.join(SECONDS_PER_UNIT)})")
+
+
+def duration_s(text: str) -> float | None:
+    """Read a length of time with its unit, such as "20ms". None for any other text."""
+    match = _DURATION.fullmatch(text.strip())
+    # Rounding makes 9ms the same number as 0.009.
+    return float(f"{float(match[1]) * SECONDS_PER_UNIT[match[2]]:.12g}") if match else None
 
 
 Names = str | Sequence[str]  # one name or several
@@ -81,13 +91,18 @@ class Layout:
         Option("Which row of a time series holds an action's reward.", "same|next"),
     ] = "same"
     period: Annotated[
-        float | None,
+        float | str | None,
         Option(
-            "Resample a time series to steps this long, in the unit of its time column.",
+            "Resample a time series to steps this long, such as 0.1s or 20ms. For a table, a "
+            "bare number is in the unit of its time column.",
             "LENGTH",
-            limits={"gt": 0},
         ),
     ] = None
+
+    @property
+    def period_length(self) -> float | None:
+        """The period as a number: in seconds, if it was given with a unit."""
+        return duration_s(self.period) if isinstance(self.period, str) else self.period
 
     def given(self) -> dict[str, Any]:
         """The layout's options that differ from their defaults."""

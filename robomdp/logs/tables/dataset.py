@@ -73,7 +73,7 @@ class TableDataset(Dataset):
             state_units=("",) * len(roles.state),
             action_names=tuple(roles.action),
             finite_actions=False,
-            period_s=common_period(tables, self._clocks, layout.period),
+            period_s=common_period(tables, self._clocks, layout.period_length),
         )
         self.header = Header(
             meaning=meaning.with_features(features),

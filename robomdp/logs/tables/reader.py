@@ -56,7 +56,7 @@ class TableReader:
         self._episode_ids = Vocabulary()
         self._main_clock = clocks[0] if clocks and clocks[0].kind != "suspected" else None
         self._spacing = self._main_clock.spacing if self._main_clock else None
-        period = context.layout.period
+        period = context.layout.period_length
         needs_resampling = period and not same_period(period, self._spacing or 0)
         self._period = period if needs_resampling else None
 
