@@ -18,7 +18,7 @@ _ONLY_ROBOT = np.array([0])
 class Physics:
     """A simulated robot that starts lying on the floor, limp. Its conditions are drawn once.
 
-    Each `advance` takes one physics step. `pose` and `true_angles_rad` are exact. `angles_rad`,
+    Each `advance` takes `step_s`. `pose` and `true_angles_rad` are exact. `angles_rad`,
     `velocities_rad_s`, `tilt_rad`, `feet_down` and `loads` are what its sensors read.
     """
 
@@ -26,9 +26,9 @@ class Physics:
         simulation = config.simulation
         self._hardware = hardware_of(config)
         self._body = body
-        self._max_torque_nm = config.servo.max_torque_nm
+        self._max_torque_nm = config.servo.per_joint(body.joint_names).max_torque_nm
         self.step_s = config.timing.tick_s / simulation.physics_steps_per_tick
-        # Goals may arrive at any moment, so each tick of the engine is a single physics step.
+        # Goals may arrive at any moment, so each of the config's physics steps is a tick here.
         fine = {
             "timing": config.timing.model_copy(update={"tick_s": self.step_s}),
             "simulation": simulation.model_copy(update={"physics_steps_per_tick": 1}),
@@ -59,15 +59,19 @@ class Physics:
 
     @property
     def loads(self) -> np.ndarray:
-        """The torque that balances the floor's upward push on each foot, as a share of the most.
+        """Each motor's torque, as a share of its stall torque.
 
-        Friction, inertia and the weight of the legs are left out.
+        For rigid servos it is the torque that balances the floor's upward push on each foot.
         """
         if self._loads is None:  # worked out on demand, since boards have no use for it
-            lever_arms_m = self._body.jacobian(self.true_angles_rad)[:, 2]
-            torques_nm = -lever_arms_m * self._foot_forces_n[self._body.leg_of_joint]
-            self._loads = (torques_nm / self._max_torque_nm).clip(-1, 1)
+            self._loads = (self._torques_nm() / self._max_torque_nm).clip(-1, 1)
         return self._loads
+
+    def _torques_nm(self) -> np.ndarray:
+        if self._truth.motor_torques_nm is not None:
+            return self._truth.motor_torques_nm[0, 0]
+        lever_arms_m = self._body.jacobian(self.true_angles_rad)[:, 2]
+        return -lever_arms_m * self._truth.foot_forces_n[0, 0, self._body.leg_of_joint]
 
     def advance(self) -> None:
         servos = self._simulator.servos
@@ -75,11 +79,12 @@ class Physics:
             servos.max_acceleration_rad_s2 = self.max_acceleration_rad_s2
         driven = self.powered & (not self.browned_out)
         servos.place((0, ~driven), self.true_angles_rad[~driven])
-        targets_rad = np.where(driven, self.goals_rad, self.true_angles_rad)
+        present_rad = self.true_angles_rad - self._simulator.zero_errors_rad[0]
+        targets_rad = np.where(driven, self.goals_rad, present_rad)
         truth = self._simulator.drive(targets_rad[None, None], driven)
         self.true_angles_rad = truth.angles_rad[0, 0]
         self.pose = truth.pose[0, 0]
-        self._foot_forces_n = truth.foot_forces_n[0, 0]
+        self._truth = truth
         self._loads = None
         sensed = self._simulator.read(_ONLY_ROBOT, truth)
         self.angles_rad = sensed["angles"][0, 0]

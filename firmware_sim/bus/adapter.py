@@ -22,6 +22,7 @@ from firmware_sim.physics import Physics
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.driver import hardware_of
+from robomdp.robots.servo import UNLIMITED_RAD_S2
 
 _BROADCAST = 254
 # An FTDI chip passes bytes on to the host when either of these is reached.
@@ -31,7 +32,6 @@ _TO_ADAPTER_S = 0.000125  # a USB microframe
 _GAP_S = 0.008  # after which servos give up on half a packet
 _REBOOT_S = 0.1
 _JAMMED_JOINT = 1
-_UNLIMITED_RAD_S2 = 1e6
 
 
 class EmulatedBus:
@@ -60,8 +60,9 @@ class EmulatedBus:
         self._heard_at_s = self._instructed_at_s = self._free_at_s = self._flushed_at_s = 0.0
         self._watched_at_s = 0.0
         # The motor has a limit of its own, whatever the servo's ramp.
-        self._motor_rad_s2 = config.servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2
-        self._ramps_rad_s2 = np.full(len(body.joint_names), self._motor_rad_s2)
+        limits_rad_s2 = config.servo.per_joint(body.joint_names).max_acceleration_rad_s2
+        self._motors_rad_s2 = np.minimum(limits_rad_s2, UNLIMITED_RAD_S2).tolist()
+        self._ramps_rad_s2 = np.array(self._motors_rad_s2)
         physics.max_acceleration_rad_s2 = self._ramps_rad_s2
 
     def tune(self) -> None:
@@ -214,7 +215,7 @@ class EmulatedBus:
     def _drive(self, joint: int) -> None:
         servo = self.servos[joint]
         self._physics.goals_rad[joint] = self._centres_rad[joint] + servo.goal_rad
-        self._ramps_rad_s2[joint] = min(servo.max_acceleration_rad_s2, self._motor_rad_s2)
+        self._ramps_rad_s2[joint] = min(servo.max_acceleration_rad_s2, self._motors_rad_s2[joint])
         self._physics.powered[joint] = servo.driving and joint + 1 != self._cable.faults.get(
             "missing"
         )

@@ -123,13 +123,38 @@ class ServoConfig(ConfigSection):
 
     def per_joint(self, joint_names: Sequence[str]) -> JointServos:
         """The values for each of these joints. A table that matches none raises `ConfigError`."""
+        for pattern in self.joints:
+            if not any(_matches(name, pattern) for name in joint_names):
+                raise ConfigError(f"servo.joints: {unknown('joint', pattern, joint_names)}")
+        return self.of_some_joints(joint_names)
+
+    def of_some_joints(self, joint_names: Sequence[str]) -> JointServos:
+        """Like `per_joint`, but tables may also be meant for other joints."""
         values = {}
         for key, value in self.model_dump(exclude={"joints"}).items():
             values[key] = np.full(len(joint_names), math.inf if value is None else float(value))
         for pattern, table in self.joints.items():
-            matches = [name == pattern or fnmatchcase(name, pattern) for name in joint_names]
-            if not any(matches):
-                raise ConfigError(f"servo.joints: {unknown('joint', pattern, joint_names)}")
+            matches = [_matches(name, pattern) for name in joint_names]
             for key, value in table.model_dump(exclude_none=True).items():
                 values[key][matches] = value
         return JointServos(**values)
+
+
+def _matches(joint_name: str, pattern: str) -> bool:
+    return joint_name == pattern or fnmatchcase(joint_name, pattern)
+
+
+def typical_motor(max_torque_nm: float, max_speed_rad_s: float, lag_s: float) -> dict[str, float]:
+    """Guesses at the motor model's keys, for a hobby servo of which only these figures are known.
+
+    docs/methods/servo-model.md gives the sources of the proportions.
+    """
+    damping_nm_s_rad = max_torque_nm / max_speed_rad_s
+    motor_lag_s = min(max(lag_s, 0.005), 0.03)  # any further lag is left to the setpoint
+    return {
+        "stiffness_nm_rad": damping_nm_s_rad / motor_lag_s,
+        "rotor_inertia_kg_m2": 0.55 * motor_lag_s * damping_nm_s_rad,
+        "dry_friction_nm": 0.015 * max_torque_nm,
+        "viscous_friction_nm_s_rad": 0.06 * damping_nm_s_rad,
+        "backlash_rad": 0.009,
+    }

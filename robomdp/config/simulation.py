@@ -32,7 +32,7 @@ class SimulationConfig(ConfigSection):
         description="The range of the coefficient of friction between the feet and the floor."
     )
     mass_scale: Range[Annotated[Number, Field(ge=1e-4, le=10_000)]] = Field(
-        description="The range of a factor that multiplies every mass in the URDF."
+        description="The range of a factor that multiplies every mass, the payload's too."
     )
     lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
         description="The range of a factor that multiplies `servo.lag_s` in the physics. "
@@ -83,7 +83,7 @@ class SimulationConfig(ConfigSection):
         "By default each episode draws new ones.",
     )
     payload_kg: Annotated[NotNegative, Field(le=1000)] = Field(
-        default=0.0, description="A point mass that is fixed to the torso, in kg."
+        default=0.0, description="The mass of a small cube on the torso, in kg."
     )
     payload_offset_m: tuple[Offset, Offset, Offset] = Field(
         default=(0.0, 0.0, 0.0),

@@ -12,7 +12,7 @@ from robomdp.onboarding.diagnostics import Diagnostics
 from robomdp.onboarding.morphology import Morphology
 from robomdp.onboarding.stance import Stance
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.simulator import GRAVITY_M_S2
+from robomdp.robots.sim.engine_interface import GRAVITY_M_S2
 from robomdp.task.gaits import tripod_halves
 
 _HEXAPOD_KG = 1.96

@@ -63,6 +63,7 @@ def standard_channels(body: Body) -> dict[str, Channel]:
         # When each reading was taken, from the step's start. NaN at a tick with no reading.
         Channel("reading_time", "s", ("reading_time",), "measured"),
         Channel("true_angles", "rad", of_joints("angle"), "true", mirror="joint_angles"),
+        Channel("true_torques", "N·m", of_joints("torque"), "true", mirror="joint_rates"),
         Channel("true_pose", "m, rad", POSE_COMPONENTS, "true", mirror=POSE_MIRROR),
     ]
     return {channel.name: channel for channel in channels}

@@ -4,24 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from robomdp.config.schema import ServoConfig
+from robomdp.config.servo import JointServos
+from robomdp.robots.motor import Motors
+
+UNLIMITED_RAD_S2 = 1e6
 
 
 class ServoModel:
     """A first-order lag under a speed limit and, if there is one, an acceleration limit.
 
-    The torque limit is left to the physics.
+    It knows of no load. With the motor model, the simulators use it for the motor's setpoint.
     """
 
-    def __init__(self, servo: ServoConfig, tick_s: float, angles_rad: np.ndarray) -> None:
+    def __init__(self, servos: JointServos, tick_s: float, angles_rad: np.ndarray) -> None:
         self.angles_rad = angles_rad.astype(float)  # [robot, joint]
-        # One for all joints, or one for each.
-        self.max_acceleration_rad_s2: float | np.ndarray | None = servo.max_acceleration_rad_s2
+        self.max_acceleration_rad_s2: np.ndarray | None = None
+        if np.isfinite(servos.max_acceleration_rad_s2).any():
+            self.max_acceleration_rad_s2 = servos.max_acceleration_rad_s2.clip(0, UNLIMITED_RAD_S2)
         self._tick_s = tick_s
         # These have the shape of the angles, since broadcasting is slow on small arrays.
         self._gain = np.empty_like(self.angles_rad)
-        self.set_lag(slice(None), servo.lag_s)
-        self._max_move_rad = np.full_like(self.angles_rad, servo.max_speed_rad_s * tick_s)
+        self.set_lag(slice(None), np.maximum(servos.lag_s, Motors(servos).lag_s))
+        self._max_move_rad = np.full_like(self.angles_rad, servos.max_speed_rad_s * tick_s)
         self._min_move_rad = -self._max_move_rad
         self._last_move_rad = np.zeros_like(self.angles_rad)
 
@@ -51,7 +55,7 @@ class ServoModel:
         return path_rad.swapaxes(0, 1)
 
     def _ramped(
-        self, move_rad: np.ndarray, error_rad: np.ndarray, max_change_rad: float | np.ndarray
+        self, move_rad: np.ndarray, error_rad: np.ndarray, max_change_rad: np.ndarray
     ) -> np.ndarray:
         """A trapezoidal profile: moves differ by a limited amount, and it brakes in time."""
         # Moves of m, m - c, m - 2c, ... add up to m (m + c) / 2c, which must not pass the target.

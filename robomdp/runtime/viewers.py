@@ -51,7 +51,7 @@ class Viewer(Observer, ABC):
         task = world.task
         self._tick_s = task.config.timing.tick_s
         self._renderer = open_renderer(
-            world.robot.info.name, task.body, task.config.simulation.roughness_m, in_window
+            world.robot.info.name, task.body, task.config.simulation, in_window
         )
 
     def on_reset(self, readings: Readings) -> None:

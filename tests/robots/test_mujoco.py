@@ -12,9 +12,9 @@ import robomdp
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engine_interface import InitialConditions
 from robomdp.robots.sim.mujoco.body import free_position
 from robomdp.robots.sim.mujoco.engine import MujocoEngine, poses_of
-from robomdp.robots.sim.simulator import InitialConditions
 from robomdp.runtime.viewers import Camera
 from robomdp.task.gaits import GAITS
 from tests.reading import assert_same_trajectory

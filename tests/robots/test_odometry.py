@@ -46,6 +46,7 @@ def test_true_travel_is_along_the_heading_even_where_yaw_wraps():
 
 def test_a_servo_lags_exponentially_below_its_speed_limit():
     servo = ServoConfig(lag_s=0.05, max_speed_rad_s=2, max_torque_nm=1, rotor_inertia_kg_m2=0)
-    path = ServoModel(servo, 0.02, np.zeros((1, 2))).follow(np.full((1, 5, 2), [0.1, -3]))
+    servos = servo.per_joint(["hip", "knee"])
+    path = ServoModel(servos, 0.02, np.zeros((1, 2))).follow(np.full((1, 5, 2), [0.1, -3]))
     times = 0.02 * np.arange(1, 6)
     np.testing.assert_allclose(path[0].T, [0.1 * (1 - np.exp(-times / 0.05)), -2 * times])

@@ -6,7 +6,8 @@ from robomdp.robots.servo import ServoModel
 
 
 def model(tick_s, joints=1, **servo):
-    return ServoModel(load_config({"servo": servo}).servo, tick_s, np.zeros((1, joints)))
+    servos = load_config({"servo": servo}).servo.per_joint(["joint"] * joints)
+    return ServoModel(servos, tick_s, np.zeros((1, joints)))
 
 
 def test_a_step_under_an_acceleration_limit_is_two_parabolas():

@@ -138,7 +138,7 @@ def test_a_picture_holds_all_of_a_tall_body(engine, tmp_path):
     text = (configs_folder() / "hexapod.urdf").read_text()
     (urdf := tmp_path / "tall.urdf").write_text(text.replace('<link name="torso">', mast))
     body = Body(robomdp.load_config({"body": {"urdf": str(urdf)}}).body)
-    with closing(open_renderer(engine, body, roughness_m=0)) as stage:
+    with closing(open_renderer(engine, body, robomdp.load_config().simulation)) as stage:
         picture = stage.picture().astype(int)
     orange_rows = np.flatnonzero((picture[..., 0] > picture[..., 2] + 50).any(axis=1))
     assert 5 < orange_rows[0] < 80

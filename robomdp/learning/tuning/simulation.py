@@ -9,8 +9,9 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.config.servo import JointServos
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engine_interface import GroundTruth
 from robomdp.robots.sim.engines import open_simulator
-from robomdp.robots.sim.simulator import GroundTruth, Simulator
+from robomdp.robots.sim.simulator import Simulator
 
 WARM_UP_CYCLES = 1
 _SETTLING_S = 0.1
@@ -87,7 +88,7 @@ class WalkSimulator:
         for robot, walk in enumerate(walks):
             # The last tick of settling comes first, as the start.
             own = slice(settling - 1, settling + len(walk.targets_rad))
-            own_truth = GroundTruth(*(None if f is None else f[robot, own] for f in truth))
+            own_truth = GroundTruth._make(None if f is None else f[robot, own] for f in truth)
             measures.append(self._measures(walk, own_truth, speeds[robot, own].max()))
         return measures
 

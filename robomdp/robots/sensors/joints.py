@@ -25,7 +25,8 @@ class CommandedAngles(Sensor):
         self.channels = (replace(standard_channels(body)["angles"], source="commanded"),)
         self._stand_rad = body.stand_rad
         standing_rad = np.tile(body.stand_rad, (count, 1))
-        self._servos = ServoModel(config.servo, config.timing.tick_s, standing_rad)
+        servos = config.servo.per_joint(body.joint_names)
+        self._servos = ServoModel(servos, config.timing.tick_s, standing_rad)
 
     @staticmethod
     def is_wanted(config: Config) -> bool:
@@ -51,7 +52,8 @@ class InterpolatedAngles(Sensor):
         self._stand_rad = body.stand_rad
         self._ticks_per_reading = config.timing.ticks_per_reading
         standing_rad = np.tile(body.stand_rad, (count, 1))
-        self._servos = ServoModel(config.servo, config.timing.tick_s, standing_rad)
+        servos = config.servo.per_joint(body.joint_names)
+        self._servos = ServoModel(servos, config.timing.tick_s, standing_rad)
         self._last_residual_rad = LastTick(count, len(body.joint_names))
 
     @staticmethod

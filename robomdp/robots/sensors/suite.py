@@ -45,6 +45,7 @@ class SensorSuite:
     def __init__(
         self, config: Config, body: Body, count: int = 1, offered: Iterable[Channel] = ()
     ) -> None:
+        config.servo.per_joint(body.joint_names)  # on any robot, refuse tables that match no joint
         standard = standard_channels(body)
         self.channels = {channel.name: channel for channel in (standard["targets"], *offered)}
         self._needed_from_robot = {}  # for each such channel, its key of [sensing]

@@ -5,6 +5,7 @@ import platform
 import sys
 
 from robomdp.config import Config
+from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.rendering import Renderer
@@ -51,11 +52,13 @@ def open_simulator(engine: str, config: Config, body: Body, count: int = 1) -> S
     return Simulator(config, body, BulletEngine(config, body, count), count)
 
 
-def open_renderer(engine: str, body: Body, roughness_m: float, window: bool = False) -> Renderer:
+def open_renderer(
+    engine: str, body: Body, simulation: SimulationConfig, window: bool = False
+) -> Renderer:
     if engine == "mujoco":
         from robomdp.robots.sim.mujoco.view import MujocoRenderer
 
-        return MujocoRenderer(body, roughness_m, window)
+        return MujocoRenderer(body, simulation, window)
     from robomdp.robots.sim.pybullet.view import BulletRenderer
 
-    return BulletRenderer(body, roughness_m, window)
+    return BulletRenderer(body, simulation, window)

@@ -38,7 +38,9 @@ _ERRORS = {
 class OwnFirmware:
     def __init__(self, link: Link, config: Config) -> None:
         self._link = link
-        self._servo = config.servo
+        # The firmware has one speed limit, which must not hold back the fastest joint.
+        others_rad_s = [table.max_speed_rad_s or 0 for table in config.servo.joints.values()]
+        self._max_speed_rad_s = max([config.servo.max_speed_rad_s, *others_rad_s])
         self._hardware = hardware_of(config)
         self._decoder = codec.Decoder()
         self._sequence = 0
@@ -83,7 +85,7 @@ class OwnFirmware:
         hardware = self._hardware
         settings = [
             1000 * hardware.max_silence_s,
-            hardware.counts_per_rad * self._servo.max_speed_rad_s,
+            hardware.counts_per_rad * self._max_speed_rad_s,
             hardware.counts_per_rad * hardware.gentle_speed_rad_s,
             1000 * hardware.min_voltage_v,
             1000 * hardware.max_current_a,

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robomdp.config import Config
-from robomdp.config.servo import ServoConfig
+from robomdp.config.servo import JointServos
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import ServoRange, hardware_of
 from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s2
 from robomdp.robots.hardware.setup.jog import Jog, StepResponse
-from robomdp.robots.servo import ServoModel
+from robomdp.robots.motor import Motors
+from robomdp.robots.servo import UNLIMITED_RAD_S2, ServoModel
 
 _STEP_RAD = 0.25
 _DURATION_S = 0.8
@@ -27,7 +28,6 @@ _TIMES_S = _TICK_S * np.arange(1, round(_DURATION_S / _TICK_S) + 1)
 _LAGS_S = np.linspace(0.005, 0.2, 40)
 _DELAYS_S = np.arange(0, 0.021, 0.002)  # of the bus, which must not be mistaken for lag
 _ACCELERATIONS_RAD_S2 = np.geomspace(2, 200, 81)
-_UNLIMITED_RAD_S2 = 1e6
 
 
 def record_step_response(
@@ -62,7 +62,7 @@ def check_step_response(response: StepResponse, config: Config, joint: str) -> s
             f"{joint} turned {reached_rad:.2f} of {_STEP_RAD:g} rad in {_DURATION_S:g} s. Free "
             "its leg, or put the robot on a stand."
         )
-    servo = config.servo
+    servo = config.servo.of_some_joints([joint])
     [expected_rad] = _modelled(servo, servo.lag_s, needed_acceleration_rad_s2(config))
     expected_s = _rise_time_s(_TIMES_S, expected_rad)
     angles_rad = angles_rad * _STEP_RAD / reached_rad  # friction stops a servo a little short
@@ -79,22 +79,30 @@ def check_step_response(response: StepResponse, config: Config, joint: str) -> s
     return summary
 
 
-def _modelled(servo: ServoConfig, lags_s: ArrayLike, accelerations_rad_s2: ArrayLike) -> np.ndarray:
+def _modelled(servo: JointServos, lags_s: ArrayLike, accelerations_rad_s2: ArrayLike) -> np.ndarray:
     """The servo model's step response for each pair of lag and limit, as [pair, tick]."""
     lags_s, accelerations_rad_s2 = np.broadcast_arrays(np.atleast_1d(lags_s), accelerations_rad_s2)
+    motor = Motors(servo)
     model = ServoModel(servo, _TICK_S, np.zeros((len(lags_s), 1)))
-    model.set_lag(np.s_[:, 0], lags_s)
+    model.set_lag(np.s_[:, 0], lags_s - motor.lag_s)
     model.max_acceleration_rad_s2 = accelerations_rad_s2[:, None]
-    return model.follow(np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD))[..., 0]
+    path_rad = model.follow(np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD))
+    if np.isinf(servo.stiffness_nm_rad).all() or motor.longest_step_s.min() < _TICK_S:
+        return path_rad[..., 0]  # the joint keeps to its setpoint, as far as ticks can tell
+    path_rad = motor.follow_unloaded(path_rad.swapaxes(0, 1), _TICK_S)[..., 0].T
+    # Like the measured move, each is scaled to where friction and backlash let it stop.
+    has_settled = np.isclose(path_rad[:, -1:], path_rad[:, -2:-1]) & (path_rad[:, -1:] > 0)
+    return path_rad * _STEP_RAD / np.where(has_settled, path_rad[:, -1:], _STEP_RAD)
 
 
-def _best_setting(servo: ServoConfig, times_s: np.ndarray, angles_rad: np.ndarray) -> str:
+def _best_setting(servo: JointServos, times_s: np.ndarray, angles_rad: np.ndarray) -> str:
     """The one change to [servo] with the least squared error. One move cannot fit two."""
+    lags_s = np.maximum(_LAGS_S, Motors(servo).lag_s)
     settings = [
-        *(f"lag_s = {lag_s:.3g}" for lag_s in _LAGS_S),
+        *(f"lag_s = {lag_s:.3g}" for lag_s in lags_s),
         *(f"max_acceleration_rad_s2 = {limit:.3g}" for limit in _ACCELERATIONS_RAD_S2),
     ]
-    lagging_rad = _modelled(servo, _LAGS_S, servo.max_acceleration_rad_s2 or _UNLIMITED_RAD_S2)
+    lagging_rad = _modelled(servo, lags_s, servo.max_acceleration_rad_s2.clip(0, UNLIMITED_RAD_S2))
     modelled_rad = np.vstack([lagging_rad, _modelled(servo, servo.lag_s, _ACCELERATIONS_RAD_S2)])
     ticks = np.searchsorted(_TIMES_S[:-1], times_s - _DELAYS_S[:, None])
     errors = np.square(modelled_rad[:, ticks] - angles_rad).sum(axis=-1)  # [setting, delay]

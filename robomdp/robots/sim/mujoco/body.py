@@ -5,10 +5,12 @@ from xml.etree.ElementTree import Element, SubElement
 import mujoco
 import numpy as np
 
+from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.meshes import is_drawable
 from robomdp.robots.body.urdf import Urdf
+from robomdp.robots.sim.payload import loaded_urdf
 
 FLOOR = 0  # the index of the floor's geom. The world's geoms come first
 # Exported URDFs often have massless links, or inertias that no solid could have.
@@ -27,16 +29,17 @@ _logging.logto_file = False
 _logging.set()
 
 
-def body_spec(body: Body, looks: bool = False) -> mujoco.MjSpec:
+def body_spec(body: Body, simulation: SimulationConfig, looks: bool = False) -> mujoco.MjSpec:
     """The robot with a free-floating torso, above a floor.
 
     Joints outside the legs are made fixed, so every hinge is a servo.
 
     Args:
         body: The robot.
+        simulation: The payload and the floor.
         looks: Give the links their visual shapes in place of their collision shapes.
     """
-    urdf = Urdf(body.urdf)
+    urdf = loaded_urdf(body, simulation)
     robot = urdf.robot
     for joint in robot.findall("joint"):
         if joint.get("name") not in body.joint_names:
@@ -45,9 +48,6 @@ def body_spec(body: Body, looks: bool = False) -> mujoco.MjSpec:
         use_visuals = looks and _has_drawable_visuals(link, urdf)
         for shape in link.findall("collision" if use_visuals else "visual"):
             link.remove(shape)
-        for mesh in link.iter("mesh"):
-            name = mesh.get("filename", "")
-            mesh.set("filename", str(urdf.mesh_path(name) or name))
     for extension in robot.findall("mujoco"):
         robot.remove(extension)
     SubElement(SubElement(robot, "mujoco"), "compiler", _COMPILER)

@@ -8,15 +8,17 @@ from robomdp.config import Config
 from robomdp.cores import usable_cores
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.engine_interface import GroundTruth, InitialConditions
 from robomdp.robots.sim.mujoco.body import FLOOR, free_position
 from robomdp.robots.sim.mujoco.model import FLYWHEEL_SPEED, build_model, steps_per_tick
-from robomdp.robots.sim.simulator import GroundTruth, InitialConditions
 
 ROBOTS_PER_THREAD = 8  # for fewer, waking a thread costs about as much as it saves
 _HIGH_M = 10.0  # a robot is first placed this high, to measure its gap to the floor
-# `qpos` holds 7 numbers for the torso, the hinges, and the flywheel. In `qvel` the torso has 6.
-_HINGE_POSITIONS = slice(7, -1)
-_HINGE_VELOCITIES = slice(6, -1)
+# `qpos` holds 7 numbers for the torso, the hinges, and any flywheel. In `qvel` the torso has 6.
+_TORSO_POSITIONS = 7
+_TORSO_VELOCITIES = 6
+_HINGE_POSITIONS = slice(_TORSO_POSITIONS, -1)  # of rigid servos
+_HINGE_VELOCITIES = slice(_TORSO_VELOCITIES, -1)
 _FLYWHEEL = -1
 
 
@@ -27,16 +29,27 @@ class MujocoEngine:
         self._model, self._hinge_of_joint = build_model(config, body)
         self._joint_of_hinge = np.argsort(self._hinge_of_joint)
         self._scratch = mujoco.MjData(self._model)
-        self._steps_per_tick = steps_per_tick(config)
+        self._position_of_joint = _TORSO_POSITIONS + self._hinge_of_joint
+        self._velocity_of_joint = _TORSO_VELOCITIES + self._hinge_of_joint
+        self.steps_per_tick = steps_per_tick(config, body)
         self._roughness_m = config.simulation.roughness_m
         threads = max(1, min(usable_cores(), count // ROBOTS_PER_THREAD))
         self._batch = Batch(self._model, count, threads)
-        self._servos = _SpeedControl(self._batch, config)
         # Live views, one row for each robot.
         self._positions = self._batch.qpos
         self._velocities = self._batch.qvel
         self._foot_forces_n = self._batch.sensordata
-        self._torques_nm = self._batch.expand("tendon_frictionloss")
+        if config.servo.has_motor_model:
+            self._applied_forces = self._batch.qfrc_applied
+        else:
+            self._torques_nm = self._batch.expand("tendon_frictionloss")
+            limits_rad_s = config.servo.per_joint(body.joint_names).max_speed_rad_s
+            self._servos = _SpeedControl(
+                self._batch,
+                limits_rad_s[self._joint_of_hinge],
+                config.timing.tick_s,
+                self.steps_per_tick,
+            )
 
     def place(self, robot: int, start: InitialConditions) -> None:
         """Set everything that differs between the robots of the batch."""
@@ -60,12 +73,7 @@ class MujocoEngine:
             padded_rad = np.zeros((len(goals_rad), len(self._positions), goals_rad.shape[2]))
             padded_rad[:, robots] = goals_rad
             history = [field[robots] for field in self._step_along(padded_rad, robots)]
-        if np.count_nonzero(self._batch.warning.take(robots, axis=0)):
-            # MuJoCo has put the robot back at the origin, and carried on.
-            raise RobotError(
-                "The simulation has diverged. Check the URDF's masses and the config's servo "
-                "and simulation values, or lower simulation.mujoco_step_s."
-            )
+        self._require_no_divergence(robots)
         positions, velocities, foot_forces_n = history
         return GroundTruth(
             angles_rad=positions[..., _HINGE_POSITIONS].take(self._hinge_of_joint, axis=2),
@@ -73,6 +81,20 @@ class MujocoEngine:
             foot_forces_n=foot_forces_n,
             pose=poses_of(positions),
         )
+
+    def step(self, robots: np.ndarray, torques_nm: np.ndarray) -> None:
+        self._applied_forces[robots[:, None], self._velocity_of_joint] = torques_nm
+        self._advance(None if len(robots) == len(self._positions) else robots, 1)
+
+    def joint_states(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            self._positions.take(self._position_of_joint, axis=1).take(robots, axis=0),
+            self._velocities.take(self._velocity_of_joint, axis=1).take(robots, axis=0),
+        )
+
+    def foot_forces_and_poses(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._require_no_divergence(robots)
+        return self._foot_forces_n[robots], poses_of(self._positions[robots])
 
     def close(self) -> None:
         """There is nothing to release: idle threads sleep, and end with the engine."""
@@ -85,23 +107,34 @@ class MujocoEngine:
         positions = np.empty((len(goals_rad), *self._positions.shape))
         velocities = np.empty((len(goals_rad), *self._velocities.shape))
         foot_forces_n = np.empty((len(goals_rad), *self._foot_forces_n.shape))
+        for tick, goal_rad in enumerate(goals_rad):
+            self._servos.aim_at(goal_rad)
+            self._advance(robots, self.steps_per_tick)
+            positions[tick] = self._positions
+            velocities[tick] = self._velocities
+            foot_forces_n[tick] = self._foot_forces_n
+        return [field.swapaxes(0, 1) for field in (positions, velocities, foot_forces_n)]
+
+    def _advance(self, robots: np.ndarray | None, steps: int) -> None:
         try:
-            for tick, goal_rad in enumerate(goals_rad):
-                self._servos.aim_at(goal_rad)
-                self._batch.step(robots, self._steps_per_tick)
-                positions[tick] = self._positions
-                velocities[tick] = self._velocities
-                foot_forces_n[tick] = self._foot_forces_n
+            self._batch.step(robots, steps)
         except SimulationError as error:
             raise RobotError(f"MuJoCo has failed: {error}. Check the URDF.") from error
-        return [field.swapaxes(0, 1) for field in (positions, velocities, foot_forces_n)]
+
+    def _require_no_divergence(self, robots: np.ndarray) -> None:
+        if np.count_nonzero(self._batch.warning.take(robots, axis=0)):
+            # MuJoCo has put the robot back at the origin, and carried on.
+            raise RobotError(
+                "The simulation has diverged. Check the URDF's masses and the config's servo "
+                "and simulation values, or lower simulation.mujoco_step_s."
+            )
 
     def _standing_on_floor(self, start: InitialConditions) -> np.ndarray:
         model = self._model
         data = self._scratch
         pose = np.array([*start.position_m, _HIGH_M, 0, 0, start.heading_rad])
-        data.qpos[: _HINGE_POSITIONS.start] = free_position(pose)
-        data.qpos[_HINGE_POSITIONS] = start.angles_rad[self._joint_of_hinge]
+        data.qpos[:_TORSO_POSITIONS] = free_position(pose)
+        data.qpos[self._position_of_joint] = start.angles_rad
         mujoco.mj_kinematics(model, data)
         shapes = np.flatnonzero(model.geom_bodyid)
         gaps_m = (mujoco.mj_geomDistance(model, data, FLOOR, s, 2 * _HIGH_M, None) for s in shapes)
@@ -116,7 +149,7 @@ class _SpeedControl:
     existing arrays, and constants are arrays of the same shape, which NumPy takes fastest.
     """
 
-    def __init__(self, batch: Batch, config: Config) -> None:
+    def __init__(self, batch: Batch, limits_rad_s: np.ndarray, tick_s: float, steps: int) -> None:
         self._angles_rad = batch.qpos[:, _HINGE_POSITIONS]
         self._velocities_rad_s = batch.qvel[:, _HINGE_VELOCITIES]
         self._gear_ratios = batch.expand("wrap_prm")[:, 1::2]  # each clutch's flywheel side
@@ -124,11 +157,11 @@ class _SpeedControl:
         self._hinge_warm_start = batch.qacc_warmstart[:, _HINGE_VELOCITIES]
         shape = self._angles_rad.shape
         self._speeds_rad_s = np.empty(shape)
-        self._tick_s = np.full(shape, config.timing.tick_s)
-        self._highest_rad_s = np.full(shape, config.servo.max_speed_rad_s)
+        self._tick_s = np.full(shape, tick_s)
+        self._highest_rad_s = np.full(shape, limits_rad_s)
         self._lowest_rad_s = -self._highest_rad_s
         self._flywheel_speed = np.full(shape, -FLYWHEEL_SPEED)
-        self._steps_per_s = np.full(shape, steps_per_tick(config) / config.timing.tick_s)
+        self._steps_per_s = np.full(shape, steps / tick_s)
 
     def aim_at(self, goals_rad: np.ndarray) -> None:
         speeds = np.subtract(goals_rad, self._angles_rad, self._speeds_rad_s)

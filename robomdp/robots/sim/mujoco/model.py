@@ -1,9 +1,11 @@
 """The config's servos, feet and ground, in MuJoCo's terms.
 
-A servo holds a speed with any torque up to its limit. MuJoCo's actuators cannot do that at a long
-step, because they clamp a force before the contacts are known. Dry friction can: it is solved
+A rigid servo holds a speed with any torque up to its limit. MuJoCo's actuators cannot do that at a
+long step, because they clamp a force before the contacts are known. Dry friction can: it is solved
 together with them. So each joint is tied by a friction clutch to one flywheel, which nothing can
 slow, and the ratio of that gear sets the joint's speed.
+
+The motor model needs none of that. Its joints have only a rotor's inertia and dry friction.
 """
 
 import math
@@ -14,8 +16,9 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim import ground
+from robomdp.robots.sim.actuators import physics_steps_per_tick, simulated_motors
+from robomdp.robots.sim.engine_interface import GRAVITY_M_S2
 from robomdp.robots.sim.mujoco.body import body_spec, compiled
-from robomdp.robots.sim.simulator import GRAVITY_M_S2
 
 # The flywheel resists by its speed and not by a large mass, because
 # the solver's tolerance is relative to the total inertia.
@@ -31,14 +34,15 @@ _DISABLED_FEATURES = (
 )
 
 
-def steps_per_tick(config: Config) -> int:
-    return math.ceil(round(config.timing.tick_s / config.simulation.mujoco_step_s, 6))
+def steps_per_tick(config: Config, body: Body) -> int:
+    configured = math.ceil(round(config.timing.tick_s / config.simulation.mujoco_step_s, 6))
+    return physics_steps_per_tick(config, body, configured)
 
 
 def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]:
     """The model, and the place of each of the body's joints among its hinges and its clutches."""
-    spec = body_spec(body)
-    spec.option.timestep = config.timing.tick_s / steps_per_tick(config)
+    spec = body_spec(body, config.simulation)
+    spec.option.timestep = config.timing.tick_s / steps_per_tick(config, body)
     spec.option.gravity = (0, 0, -GRAVITY_M_S2)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE  # stable at any step
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
@@ -47,7 +51,10 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.disableflags = _DISABLED_FEATURES
     if config.simulation.roughness_m:
         add_bumps(spec, config.simulation.roughness_m)
-    _add_servos(spec, config)
+    if config.servo.has_motor_model:
+        _add_rotors(spec, config, body)
+    else:
+        _add_clutches(spec, config, body)
     for joint in body.last_joints:
         name = body.joint_names[joint]
         spec.joint(name).parent.add_site(name=name, size=(1e3, 1e3, 1e3))  # around the whole link
@@ -72,14 +79,27 @@ def add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=field.name, contype=0)
 
 
-def _add_servos(spec: mujoco.MjSpec, config: Config) -> None:
+def _add_rotors(spec: mujoco.MjSpec, config: Config, body: Body) -> None:
+    motors = simulated_motors(config, body)
+    inertias_kg_m2 = motors.stepping_inertia_kg_m2(spec.option.timestep)
+    for joint, name in enumerate(body.joint_names):
+        hinge = spec.joint(name)
+        hinge.armature = inertias_kg_m2[joint]
+        hinge.frictionloss = motors.dry_friction_nm[joint]
+        hinge.solref_friction = _RIGID["solref_friction"]
+        hinge.solimp_friction = _RIGID["solimp_friction"]
+
+
+def _add_clutches(spec: mujoco.MjSpec, config: Config, body: Body) -> None:
+    servos = config.servo.per_joint(body.joint_names)
     hinges = [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE]
     flywheel = spec.worldbody.add_body(mass=1, inertia=(1, 1, 1), explicitinertial=True)
     flywheel.add_joint(name="robomdp flywheel", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=(1, 0, 0))
     for hinge in hinges:
-        hinge.armature = config.servo.rotor_inertia_kg_m2
+        joint = body.joint_names.index(hinge.name)
+        hinge.armature = servos.rotor_inertia_kg_m2[joint]
         hinge.frictionloss = 0
-        clutch = spec.add_tendon(frictionloss=config.servo.max_torque_nm, **_RIGID)
+        clutch = spec.add_tendon(frictionloss=servos.max_torque_nm[joint], **_RIGID)
         clutch.wrap_joint(hinge.name, 1)
         clutch.wrap_joint("robomdp flywheel", 1 / FLYWHEEL_SPEED)
 

@@ -5,6 +5,7 @@ import threading
 import mujoco
 import numpy as np
 
+from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.ground import BUMP_M, TILE_BUMPS
@@ -25,10 +26,10 @@ _FAR_M = 1e9
 
 
 class MujocoRenderer:
-    def __init__(self, body: Body, roughness_m: float, window: bool) -> None:
-        spec = body_spec(body, looks=True)
-        if roughness_m:
-            add_bumps(spec, roughness_m)
+    def __init__(self, body: Body, simulation: SimulationConfig, window: bool) -> None:
+        spec = body_spec(body, simulation, looks=True)
+        if simulation.roughness_m:
+            add_bumps(spec, simulation.roughness_m)
         if window:
             _add_floor_and_light(spec)
         self._model, self._hinge_of_joint = compiled(spec, body)

@@ -1,11 +1,15 @@
 """The body inside a pybullet connection, for both physics and rendering."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
+from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.payload import loaded_urdf
 
 # Importing pybullet prints its build date from C. Only redirecting the file descriptor hides it.
 _stderr = os.dup(2)
@@ -22,10 +26,12 @@ finally:
 class BulletBody:
     """The robot, loaded from its URDF into one pybullet client."""
 
-    def __init__(self, body: Body, client: int, flags: int = 0) -> None:
+    def __init__(
+        self, body: Body, simulation: SimulationConfig, client: int, flags: int = 0
+    ) -> None:
         self._client = client
         try:
-            self.id = pybullet.loadURDF(str(body.urdf), flags=flags, physicsClientId=client)
+            self.id = _load(body, simulation, client, flags)
         except pybullet.error as error:
             raise ConfigError(
                 f"pybullet cannot load {body.urdf}. `robomdp init` writes a copy that it can load."
@@ -61,3 +67,12 @@ class BulletBody:
         centre = pybullet.getBasePositionAndOrientation(self.id, self._client)
         position, quaternion = pybullet.multiplyTransforms(*centre, *self._from_centre)
         return position + pybullet.getEulerFromQuaternion(quaternion)
+
+
+def _load(body: Body, simulation: SimulationConfig, client: int, flags: int) -> int:
+    if not simulation.payload_kg:
+        return pybullet.loadURDF(str(body.urdf), flags=flags, physicsClientId=client)
+    with tempfile.TemporaryDirectory() as folder:  # pybullet reads a URDF only from a file
+        path = Path(folder) / body.urdf.name
+        path.write_text(loaded_urdf(body, simulation).to_xml(), encoding="utf-8")
+        return pybullet.loadURDF(str(path), flags=flags, physicsClientId=client)

@@ -7,8 +7,10 @@ import numpy as np
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim import ground
+from robomdp.robots.sim.actuators import physics_steps_per_tick, simulated_motors
+from robomdp.robots.sim.engine_interface import GRAVITY_M_S2, GroundTruth, InitialConditions
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
-from robomdp.robots.sim.simulator import GRAVITY_M_S2, GroundTruth, InitialConditions
+from robomdp.robots.sim.pybullet.rotors import BulletRotors
 
 _LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
 _LINK = 3  # fields of a contact point
@@ -19,7 +21,9 @@ class BulletEngine:
     name = "pybullet"
 
     def __init__(self, config: Config, body: Body, count: int) -> None:
-        self._scenes = [BulletScene(config, body) for _ in range(count)]
+        configured = config.simulation.physics_steps_per_tick
+        self.steps_per_tick = physics_steps_per_tick(config, body, configured)
+        self._scenes = [BulletScene(config, body, self.steps_per_tick) for _ in range(count)]
 
     def place(self, robot: int, start: InitialConditions) -> None:
         self._scenes[robot].place(start)
@@ -34,6 +38,19 @@ class BulletEngine:
             by_robot.append(zip(*ticks, strict=True))  # each field over the ticks
         return GroundTruth(*(np.array(field) for field in zip(*by_robot, strict=True)))
 
+    def step(self, robots: np.ndarray, torques_nm: np.ndarray) -> None:
+        for robot, torques in zip(robots.tolist(), torques_nm.tolist(), strict=True):
+            self._scenes[robot].step(torques)
+
+    def joint_states(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        states = np.array([self._scenes[robot].joint_states() for robot in robots.tolist()])
+        return states[:, 0], states[:, 1]
+
+    def foot_forces_and_poses(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scenes = [self._scenes[robot] for robot in robots.tolist()]
+        forces_n = np.array([scene.foot_forces_n() for scene in scenes])
+        return forces_n, np.array([scene.pose() for scene in scenes])
+
     def close(self) -> None:
         while self._scenes:
             pybullet.disconnect(self._scenes.pop().client)
@@ -42,8 +59,11 @@ class BulletEngine:
 class BulletScene:
     """One robot on a floor, in a connection of its own."""
 
-    def __init__(self, config: Config, body: Body) -> None:
+    def __init__(self, config: Config, body: Body, steps_per_tick: int) -> None:
         self._config = config
+        self._servos = config.servo.per_joint(body.joint_names)
+        self._steps_per_tick = steps_per_tick
+        self._step_s = config.timing.tick_s / steps_per_tick
         self._body = body
         self.client = pybullet.connect(pybullet.DIRECT)
 
@@ -54,7 +74,7 @@ class BulletScene:
         pybullet.resetSimulation(physicsClientId=client)
         pybullet.setGravity(0, 0, -GRAVITY_M_S2, client)
         pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=self._config.timing.tick_s / simulation.physics_steps_per_tick,
+            fixedTimeStep=self._step_s,
             numSolverIterations=simulation.solver_iterations,
             deterministicOverlappingPairs=1,
             physicsClientId=client,
@@ -70,7 +90,7 @@ class BulletScene:
                 numHeightfieldRows=len(heights_m),
                 numHeightfieldColumns=len(heights_m),
             )
-        robot = BulletBody(self._body, client, _LOAD_FLAGS)
+        robot = BulletBody(self._body, simulation, client, _LOAD_FLAGS)
         self._robot = robot
         self._set_dynamics(start.friction, start.mass_scale)
         robot.put(np.zeros(6), start.angles_rad)
@@ -81,6 +101,10 @@ class BulletScene:
             np.array([*start.position_m, height_m, 0, 0, start.heading_rad]), start.angles_rad
         )
         self._angles_rad = start.angles_rad
+        if self._config.servo.has_motor_model:
+            motors = simulated_motors(self._config, self._body)
+            inertias_kg_m2 = motors.stepping_inertia_kg_m2(self._step_s)
+            self._rotors = BulletRotors(robot, inertias_kg_m2, motors.dry_friction_nm, client)
 
     def _add_floor(self, height_m: float, **shape: object) -> None:
         floor = pybullet.createMultiBody(
@@ -106,18 +130,20 @@ class BulletScene:
                 contactStiffness=simulation.foot_stiffness_n_m,
                 contactDamping=simulation.foot_damping_n_s_m,
             )
+        # For a rigid servo it is enough to add the rotor's inertia to the link that it drives.
+        rotors_kg_m2 = {}
+        if not self._config.servo.has_motor_model:
+            rotors_kg_m2 = dict(zip(robot.joints, self._servos.rotor_inertia_kg_m2, strict=True))
         for link in range(-1, pybullet.getNumJoints(robot.id, self.client)):
             mass, _, inertia, *_ = pybullet.getDynamicsInfo(robot.id, link, self.client)
-            # pybullet has no rotors, so a rotor's inertia is added to the link that it drives.
-            rotor = self._config.servo.rotor_inertia_kg_m2 * (link in robot.joints)
-            inertia = [moment * mass_scale + rotor for moment in inertia]
+            inertia = [moment * mass_scale + rotors_kg_m2.get(link, 0) for moment in inertia]
             change(link, mass=mass * mass_scale, localInertiaDiagonal=inertia)
 
     def tick(self, goal_rad: np.ndarray, torques_nm: list[float]) -> tuple[object, ...]:
         """Drive the joints toward the goal for one tick, and return the fields of `GroundTruth`."""
         client = self.client
         robot = self._robot
-        limit = self._config.servo.max_speed_rad_s
+        limit = self._servos.max_speed_rad_s
         # Position control closes a share of the gap in each physics step, so its lag would depend
         # on that step. Velocity control, at the speed that reaches the goal in one tick, does not.
         speeds = (goal_rad - self._angles_rad) / self._config.timing.tick_s
@@ -129,13 +155,28 @@ class BulletScene:
             forces=torques_nm,
             physicsClientId=client,
         )
-        for _ in range(self._config.simulation.physics_steps_per_tick):
+        for _ in range(self._steps_per_tick):
             pybullet.stepSimulation(client)
-        states = pybullet.getJointStates(robot.id, robot.joints, client)
-        angles, velocities, _, _ = zip(*states, strict=True)
+        angles, velocities = self.joint_states()
         self._angles_rad = np.array(angles)
+        return self._angles_rad, velocities, self.foot_forces_n(), robot.pose()
+
+    def step(self, torques_nm: list[float]) -> None:
+        self._rotors.apply(torques_nm)
+        pybullet.stepSimulation(self.client)
+
+    def joint_states(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        states = pybullet.getJointStates(self._robot.id, self._robot.joints, self.client)
+        angles, velocities, _, _ = zip(*states, strict=True)
+        return angles, velocities
+
+    def foot_forces_n(self) -> list[float]:
+        robot = self._robot
         forces_n = [0.0] * len(self._body.leg_names)
-        for point in pybullet.getContactPoints(robot.id, physicsClientId=client):
+        for point in pybullet.getContactPoints(robot.id, physicsClientId=self.client):
             if point[_LINK] in robot.leg_of_link:
                 forces_n[robot.leg_of_link[point[_LINK]]] += point[_NORMAL_FORCE]
-        return self._angles_rad, velocities, forces_n, robot.pose()
+        return forces_n
+
+    def pose(self) -> tuple[float, ...]:
+        return self._robot.pose()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robomdp.config.simulation import SimulationConfig
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim import ground
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
@@ -21,16 +22,16 @@ _CORNERS_Y = np.array([0, 0, 1, 0, 1, 1])
 
 
 class BulletRenderer:
-    def __init__(self, body: Body, roughness_m: float, window: bool) -> None:
+    def __init__(self, body: Body, simulation: SimulationConfig, window: bool) -> None:
         client = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
         self._client = client
         pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, physicsClientId=client)
-        self._robot = BulletBody(body, client)
+        self._robot = BulletBody(body, simulation, client)
         self._robot.put(standing_pose(body.stand_feet_m), body.stand_rad)
         aim_m, self._distance_m = framing(body.stand_feet_m, self._top_m(body))
         self._aim = [0.0, 0.0, aim_m]
         self._floors = [
-            self._add_tiles(parity, (*rgb, 1), roughness_m)
+            self._add_tiles(parity, (*rgb, 1), simulation.roughness_m)
             for parity, rgb in enumerate(TILE_COLOURS)
         ]
         pybullet.resetDebugVisualizerCamera(

@@ -1,0 +1,140 @@
+"""From the servos' targets to an engine's motion, by rigid servos or by the motor model."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from robomdp.config import Config
+from robomdp.errors import ConfigError
+from robomdp.robots.body.kinematics import Body
+from robomdp.robots.motor import Motors
+from robomdp.robots.servo import ServoModel
+from robomdp.robots.sim.engine_interface import Engine, GroundTruth
+
+GEAR_FRICTION = 0.005  # the share of its torque with which an unpowered rigid servo still resists
+LONGEST_MOTOR_STEP_S = 0.005  # with longer steps, the footfalls of fast gaits come out wrong
+SHORTEST_MOTOR_STEP_S = 1e-4
+
+
+def strengths(config: Config, body: Body) -> np.ndarray:
+    """The share of its torque that each joint's servo keeps."""
+    by_leg = [config.simulation.weak_legs.get(leg, 1.0) for leg in body.leg_names]
+    return np.array(by_leg)[body.leg_of_joint]
+
+
+def simulated_motors(config: Config, body: Body) -> Motors:
+    return Motors(config.servo.per_joint(body.joint_names), strengths(config, body))
+
+
+def physics_steps_per_tick(config: Config, body: Body, configured: int) -> int:
+    """The configured number of steps, or more if the motor model needs more."""
+    if not config.servo.has_motor_model:
+        return configured
+    motors = simulated_motors(config, body)
+    joint = int(motors.longest_step_s.argmin())
+    step_s = min(motors.longest_step_s[joint], LONGEST_MOTOR_STEP_S)
+    if step_s < SHORTEST_MOTOR_STEP_S:
+        raise ConfigError(
+            f"The servo of {body.joint_names[joint]} is so stiff for its rotor that it needs "
+            f"physics steps of {step_s:.2g} s, and the limit is {SHORTEST_MOTOR_STEP_S:g} s. "
+            "Lower servo.stiffness_nm_rad, or raise servo.rotor_inertia_kg_m2."
+        )
+    return max(configured, math.ceil(round(config.timing.tick_s / step_s, 6)))
+
+
+class Actuators(ABC):
+    """The servos of a batch of robots. `setpoints` holds the angles that they are aiming at."""
+
+    def __init__(
+        self, config: Config, body: Body, engine: Engine, count: int, period_s: float
+    ) -> None:
+        self._engine = engine
+        self._servos = config.servo.per_joint(body.joint_names)
+        self._all_robots = np.arange(count)
+        joints_legs = np.array(body.leg_names)[body.leg_of_joint]
+        self.is_disabled = np.isin(joints_legs, config.simulation.disabled_legs)
+        self.setpoints = ServoModel(self._servos, period_s, np.tile(body.stand_rad, (count, 1)))
+
+    @abstractmethod
+    def scale_lag(self, robot: int, factor: float) -> None:
+        """Give this robot's servos a multiple of the config's lag."""
+
+    @abstractmethod
+    def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
+        """Let these robots hold their setpoints, while time stands still for the others."""
+
+    @abstractmethod
+    def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
+        """Move every robot. `powered[joint]` says which servos have torque: if None, all."""
+
+
+class RigidActuators(Actuators):
+    """Joints keep to their setpoints with any torque up to the stall torque."""
+
+    def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
+        super().__init__(config, body, engine, count, config.timing.tick_s)
+        self._friction_nm = GEAR_FRICTION * self._servos.max_torque_nm
+        stall_nm = strengths(config, body) * self._servos.max_torque_nm
+        self._torques_nm = np.where(self.is_disabled, self._friction_nm, stall_nm)
+
+    def scale_lag(self, robot: int, factor: float) -> None:
+        self.setpoints.set_lag(robot, self._servos.lag_s * factor)
+
+    def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
+        path_rad = self.setpoints.angles_rad[robots, None].repeat(ticks, axis=1)
+        return self._engine.track(robots, path_rad, self._torques_nm)
+
+    def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
+        path_rad = self.setpoints.follow(targets_rad)
+        torques_nm = self._torques_nm
+        if powered is not None:
+            torques_nm = np.where(powered, torques_nm, self._friction_nm)
+        return self._engine.track(self._all_robots, path_rad, torques_nm)
+
+
+class MotorActuators(Actuators):
+    """At every physics step, each motor's torque follows from its error and its speed."""
+
+    def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
+        super().__init__(config, body, engine, count, config.timing.tick_s / engine.steps_per_tick)
+        self._motors = simulated_motors(config, body)
+        self._motor_lag_s = Motors(self._servos).lag_s
+
+    def scale_lag(self, robot: int, factor: float) -> None:
+        # The setpoint gets only the part of the lag that the motor does not cause itself.
+        self.setpoints.set_lag(robot, self._servos.lag_s * factor - self._motor_lag_s)
+
+    def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
+        steps = ticks * self._engine.steps_per_tick
+        setpoints_rad = self.setpoints.angles_rad[robots, None].repeat(steps, axis=1)
+        return self._run(robots, setpoints_rad, ~self.is_disabled)
+
+    def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
+        first_rad = self.setpoints.angles_rad[:, None].copy()
+        ends_rad = self.setpoints.follow(targets_rad.repeat(self._engine.steps_per_tick, axis=1))
+        starts_rad = np.concatenate([first_rad, ends_rad[:, :-1]], axis=1)
+        is_driven = ~self.is_disabled if powered is None else powered & ~self.is_disabled
+        return self._run(self._all_robots, starts_rad, is_driven)
+
+    def _run(
+        self, robots: np.ndarray, setpoints_rad: np.ndarray, is_driven: np.ndarray
+    ) -> GroundTruth:
+        """Follow `setpoints_rad[robot, physics step, joint]`, given at the start of each step."""
+        engine = self._engine
+        motors = self._motors
+        by_step = setpoints_rad.swapaxes(0, 1)
+        angles_rad, velocities_rad_s = engine.joint_states(robots)
+        ticks = []
+        for tick_setpoints_rad in by_step.reshape(-1, engine.steps_per_tick, *angles_rad.shape):
+            total_nm = np.zeros_like(angles_rad)
+            for setpoint_rad in tick_setpoints_rad:
+                motor_nm = motors.torques_nm(setpoint_rad - angles_rad, velocities_rad_s)
+                motor_nm *= is_driven
+                total_nm += motor_nm
+                engine.step(robots, motor_nm - motors.viscous_friction_nm_s_rad * velocities_rad_s)
+                angles_rad, velocities_rad_s = engine.joint_states(robots)
+            forces_n, poses = engine.foot_forces_and_poses(robots)
+            mean_nm = total_nm / engine.steps_per_tick
+            ticks.append((angles_rad, velocities_rad_s, forces_n, poses, mean_nm))
+        return GroundTruth._make(np.stack(field, axis=1) for field in zip(*ticks, strict=True))

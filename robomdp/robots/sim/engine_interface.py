@@ -1,0 +1,63 @@
+"""What a physics engine provides. All else is written once, for every engine."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+GRAVITY_M_S2 = 9.81
+
+
+@dataclass(frozen=True)
+class InitialConditions:
+    """The conditions drawn for one episode."""
+
+    angles_rad: np.ndarray
+    heading_rad: float
+    friction: float
+    mass_scale: float = 1.0
+    position_m: tuple[float, float] = (0.0, 0.0)
+
+
+class GroundTruth(NamedTuple):
+    """An engine's exact state at the end of each tick."""
+
+    angles_rad: np.ndarray  # [robot, tick, joint]
+    velocities_rad_s: np.ndarray  # [robot, tick, joint]
+    foot_forces_n: np.ndarray  # [robot, tick, foot], normal to the floor
+    pose: np.ndarray  # [robot, tick, 6]
+    # [robot, tick, joint]: the mean over the tick, before friction. Only the motor model has it.
+    motor_torques_nm: np.ndarray | None = None
+
+    def last_tick(self) -> "GroundTruth":
+        return GroundTruth._make(field if field is None else field[:, -1:] for field in self)
+
+
+class Engine(Protocol):
+    """Bare physics for a batch of robots, each in a world of its own.
+
+    Rigid servos move it with `track`. With the motor model its joints have only the rotors' inertia
+    and dry friction, and `step` moves it.
+    """
+
+    name: str
+    steps_per_tick: int
+
+    def place(self, robot: int, start: InitialConditions) -> None:
+        """Forget this robot's past, and set it on the floor."""
+
+    def track(
+        self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
+    ) -> GroundTruth:
+        """Drive these robots through `path_rad[robot, tick, joint]` within `torques_nm[joint]`."""
+
+    def step(self, robots: np.ndarray, torques_nm: np.ndarray) -> None:
+        """Take one physics step with `torques_nm[robot, joint]` on these robots' joints."""
+
+    def joint_states(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The angles and the velocities, each as `[robot, joint]`."""
+
+    def foot_forces_and_poses(self, robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The forces of the last physics step as `[robot, foot]`, and the poses `[robot, 6]`."""
+
+    def close(self) -> None: ...
