@@ -1,8 +1,8 @@
 """The `[simulation]` section of a config."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from robomdp.config.section import ConfigSection, Count, NotNegative, Number, Positive, Range
 
@@ -89,3 +89,37 @@ class SimulationConfig(ConfigSection):
         default=(0.0, 0.0, 0.0),
         description="Where the payload is: forward, left and up from the torso's origin, in m.",
     )
+    slope_rad: Annotated[Number, Field(ge=-0.7, le=0.7)] = Field(
+        default=0.0,
+        description="How steeply the floor rises ahead of the start, in rad. Below 0 it falls.",
+    )
+    stair_height_m: Annotated[NotNegative, Field(le=1)] = Field(
+        default=0.0,
+        description="The height of each stair, in m. Ten stairs lead up, and ten down again.",
+    )
+    stair_length_m: Annotated[Number, Field(ge=0.01, le=100)] = Field(
+        default=0.3, description="The distance from one stair to the next, in m."
+    )
+    stairs_start_m: Annotated[Positive, Field(le=1000)] = Field(
+        default=0.5, description="How far ahead of the start the first stair is, in m."
+    )
+    push_force_n: Annotated[NotNegative, Field(le=10_000)] = Field(
+        default=0.0, description="The force of a horizontal push on the torso, in N."
+    )
+    push_duration_s: Annotated[Number, Field(ge=0.001, le=1000)] = Field(
+        default=0.1, description="How long a push lasts, in s."
+    )
+    push_interval_s: Annotated[Number, Field(ge=0.01, le=1e6)] = Field(
+        default=2.0,
+        description="The length of the intervals that each hold one push, in s. Its time and its "
+        "direction are random.",
+    )
+
+    @model_validator(mode="after")
+    def _check_pushes(self) -> Self:
+        if self.push_force_n and self.push_duration_s > self.push_interval_s:
+            raise ValueError(
+                f"push_duration_s = {self.push_duration_s:g} is longer than push_interval_s = "
+                f"{self.push_interval_s:g}, so pushes would overlap. Lengthen the interval."
+            )
+        return self

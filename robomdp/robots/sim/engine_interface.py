@@ -29,6 +29,12 @@ class GroundTruth(NamedTuple):
     # [robot, tick, joint]: the mean over the tick, before friction. Only the motor model has it.
     motor_torques_nm: np.ndarray | None = None
 
+    @classmethod
+    def join(cls, parts: list["GroundTruth"]) -> "GroundTruth":
+        """The ticks of all parts, one after the other."""
+        by_field = zip(*parts, strict=True)
+        return cls._make(None if field[0] is None else np.hstack(field) for field in by_field)
+
     def last_tick(self) -> "GroundTruth":
         return GroundTruth._make(field if field is None else field[:, -1:] for field in self)
 
@@ -45,6 +51,9 @@ class Engine(Protocol):
 
     def place(self, robot: int, start: InitialConditions) -> None:
         """Forget this robot's past, and set it on the floor."""
+
+    def push(self, forces_n: np.ndarray) -> None:
+        """Keep `forces_n[robot, 3]` on each torso's origin, until the next `push` or `place`."""
 
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray

@@ -6,7 +6,7 @@ import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.config import Config
-from robomdp.errors import RobotError
+from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import ROLL_AND_PITCH, standard_channels
 from robomdp.robots.interface import RobotInfo
@@ -14,16 +14,20 @@ from robomdp.robots.servo import Delay
 from robomdp.robots.sim.actuators import MotorActuators, RigidActuators
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth, InitialConditions
 from robomdp.robots.sim.ground import PATTERN_M
+from robomdp.robots.sim.pushes import Pushes
 
 SETTLING_S = 0.2
 _CHANNELS = ("angles", "velocities", "contacts", "tilt", "true_angles", "true_pose")
-_ZERO_ERROR_STREAM = 1  # a random stream of its own leaves all other draws as they are
+# Random streams of their own leave all other draws as they are.
+_ZERO_ERROR_STREAM = 1
+_PUSH_STREAM = 2
 
 
 class Simulator:
     """A `Robot` made of an engine."""
 
     def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
+        _require_room_before_stairs(config, body)
         standard = standard_channels(body)
         channels = tuple(standard[name] for name in _CHANNELS)
         if config.servo.has_motor_model:
@@ -32,6 +36,8 @@ class Simulator:
         self.engine = engine
         self._config = config.simulation
         self._body = body
+        self._tick_s = config.timing.tick_s
+        self._pushes: dict[int, Pushes] = {}  # by robot
         kind = MotorActuators if config.servo.has_motor_model else RigidActuators
         self._actuators = kind(config, body, engine, count)
         self.servos = self._actuators.setpoints
@@ -70,6 +76,9 @@ class Simulator:
         self._actuators.scale_lag(robot, random.uniform(*self._config.lag_scale))
         self._delay.earlier_rad[robot] = start.angles_rad
         self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
+        if self._config.push_force_n:
+            push_random = np.random.default_rng([_PUSH_STREAM, seed])
+            self._pushes[robot] = Pushes(self._config, self._tick_s, push_random)
         self.engine.place(robot, start)
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None = None) -> GroundTruth:
@@ -79,7 +88,10 @@ class Simulator:
             targets_rad = np.where(self._actuators.is_disabled, self._body.stand_rad, targets_rad)
         if self._config.zero_error_rad:
             targets_rad = targets_rad + self.zero_errors_rad[:, None]
-        return self._actuators.drive(self._delay.apply(targets_rad), powered)
+        targets_rad = self._delay.apply(targets_rad)
+        if self._pushes:
+            return self._drive_with_pushes(targets_rad, powered)
+        return self._actuators.drive(targets_rad, powered)
 
     def read(self, robots: np.ndarray, truth: GroundTruth) -> Readings:
         """These robots' readings: the ground truth with sensor noise."""
@@ -115,6 +127,18 @@ class Simulator:
     def close(self) -> None:
         self.engine.close()
 
+    def _drive_with_pushes(
+        self, targets_rad: np.ndarray, powered: np.ndarray | None
+    ) -> GroundTruth:
+        forces_n = np.zeros((len(targets_rad), 3))
+        ticks = []
+        for tick in range(targets_rad.shape[1]):
+            for robot, pushes in self._pushes.items():
+                forces_n[robot] = pushes.next_force_n()
+            self.engine.push(forces_n)
+            ticks.append(self._actuators.drive(targets_rad[:, tick, None], powered))
+        return GroundTruth.join(ticks)
+
     def _draw_zero_errors(self, episode_seed: int) -> np.ndarray:
         fixed_seed = self._config.zero_error_seed
         seed = episode_seed if fixed_seed is None else fixed_seed
@@ -126,8 +150,18 @@ class Simulator:
         x, y = random.uniform(-0.5, 0.5, 2) * PATTERN_M * bool(self._config.roughness_m)
         return InitialConditions(
             angles_rad=self._body.clamp(angles_rad + offsets),
-            position_m=(x, y),
+            position_m=(0.0 if self._config.stair_height_m else x, y),
             heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
             friction=random.uniform(*self._config.friction),
             mass_scale=random.uniform(*self._config.mass_scale),
+        )
+
+
+def _require_room_before_stairs(config: Config, body: Body) -> None:
+    simulation = config.simulation
+    reach_m = np.hypot(*body.stand_feet_m[:, :2].T).max()
+    if simulation.stair_height_m and simulation.stairs_start_m <= reach_m:
+        raise ConfigError(
+            f"simulation.stairs_start_m is {simulation.stairs_start_m:g}, so the robot could start "
+            f"with a foot inside a stair. Its feet reach {reach_m:.2f} m: give more than that."
         )

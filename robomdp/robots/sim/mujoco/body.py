@@ -1,5 +1,6 @@
 """The body as a MuJoCo model, for both physics and rendering."""
 
+from functools import partial
 from xml.etree.ElementTree import Element, SubElement
 
 import mujoco
@@ -10,6 +11,7 @@ from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.meshes import is_drawable
 from robomdp.robots.body.urdf import Urdf
+from robomdp.robots.sim.ground import BUMP_M, Ground, heights_m
 from robomdp.robots.sim.payload import loaded_urdf
 
 FLOOR = 0  # the index of the floor's geom. The world's geoms come first
@@ -60,7 +62,7 @@ def body_spec(body: Body, simulation: SimulationConfig, looks: bool = False) -> 
         # As in pybullet, links collide only with the floor.
         geom.contype = 1
         geom.conaffinity = 0
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), contype=0)
+    _add_ground(spec, Ground(simulation))
     return spec
 
 
@@ -78,6 +80,25 @@ def free_position(pose: np.ndarray) -> np.ndarray:
     quaternion = np.empty(4)
     mujoco.mju_euler2Quat(quaternion, pose[3:], "XYZ")
     return np.concatenate([pose[:3], quaternion])
+
+
+def _add_ground(spec: mujoco.MjSpec, ground: Ground) -> None:
+    quaternion = free_position(np.array([0, 0, 0, *ground.euler_rad]))[3:]
+    add = partial(spec.worldbody.add_geom, quat=quaternion, contype=0)
+    add(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    if ground.roughness_m:
+        bumps_m = heights_m(ground.roughness_m)
+        reach_m = (len(bumps_m) - 1) * BUMP_M / 2
+        field = spec.add_hfield(
+            name="bumps",
+            size=(reach_m, reach_m, ground.roughness_m, 0.1),
+            nrow=len(bumps_m),
+            ncol=len(bumps_m),
+            userdata=bumps_m.ravel(),
+        )
+        add(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=field.name)
+    for stair in ground.stairs():
+        add(type=mujoco.mjtGeom.mjGEOM_BOX, pos=stair.centre_m, size=stair.half_sizes_m)
 
 
 def _has_drawable_visuals(link: Element, urdf: Urdf) -> bool:

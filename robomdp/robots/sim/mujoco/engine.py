@@ -9,6 +9,7 @@ from robomdp.cores import usable_cores
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engine_interface import GroundTruth, InitialConditions
+from robomdp.robots.sim.ground import Ground
 from robomdp.robots.sim.mujoco.body import FLOOR, free_position
 from robomdp.robots.sim.mujoco.model import FLYWHEEL_SPEED, build_model, steps_per_tick
 
@@ -32,16 +33,15 @@ class MujocoEngine:
         self._position_of_joint = _TORSO_POSITIONS + self._hinge_of_joint
         self._velocity_of_joint = _TORSO_VELOCITIES + self._hinge_of_joint
         self.steps_per_tick = steps_per_tick(config, body)
-        self._roughness_m = config.simulation.roughness_m
+        self._ground = Ground(config.simulation)
         threads = max(1, min(usable_cores(), count // ROBOTS_PER_THREAD))
         self._batch = Batch(self._model, count, threads)
         # Live views, one row for each robot.
         self._positions = self._batch.qpos
         self._velocities = self._batch.qvel
         self._foot_forces_n = self._batch.sensordata
-        if config.servo.has_motor_model:
-            self._applied_forces = self._batch.qfrc_applied
-        else:
+        self._applied_forces = self._batch.qfrc_applied
+        if not config.servo.has_motor_model:
             self._torques_nm = self._batch.expand("tendon_frictionloss")
             limits_rad_s = config.servo.per_joint(body.joint_names).max_speed_rad_s
             self._servos = _SpeedControl(
@@ -59,6 +59,9 @@ class MujocoEngine:
             self._batch.expand(field)[robot] = getattr(self._model, field) * start.mass_scale
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
         self._positions[robot] = self._standing_on_floor(start)
+
+    def push(self, forces_n: np.ndarray) -> None:
+        self._applied_forces[:, :3] = forces_n
 
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
@@ -132,13 +135,14 @@ class MujocoEngine:
     def _standing_on_floor(self, start: InitialConditions) -> np.ndarray:
         model = self._model
         data = self._scratch
-        pose = np.array([*start.position_m, _HIGH_M, 0, 0, start.heading_rad])
+        pose = self._ground.pose(start.position_m, _HIGH_M, start.heading_rad)
         data.qpos[:_TORSO_POSITIONS] = free_position(pose)
         data.qpos[self._position_of_joint] = start.angles_rad
         mujoco.mj_kinematics(model, data)
         shapes = np.flatnonzero(model.geom_bodyid)
         gaps_m = (mujoco.mj_geomDistance(model, data, FLOOR, s, 2 * _HIGH_M, None) for s in shapes)
-        data.qpos[2] += self._roughness_m - min(gaps_m, default=_HIGH_M)
+        drop_m = min(gaps_m, default=_HIGH_M) - self._ground.roughness_m
+        data.qpos[:3] -= drop_m * self._ground.normal
         return data.qpos
 
 

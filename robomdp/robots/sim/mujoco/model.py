@@ -1,4 +1,4 @@
-"""The config's servos, feet and ground, in MuJoCo's terms.
+"""The config's servos and feet, in MuJoCo's terms.
 
 A rigid servo holds a speed with any torque up to its limit. MuJoCo's actuators cannot do that at a
 long step, because they clamp a force before the contacts are known. Dry friction can: it is solved
@@ -15,7 +15,6 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim import ground
 from robomdp.robots.sim.actuators import physics_steps_per_tick, simulated_motors
 from robomdp.robots.sim.engine_interface import GRAVITY_M_S2
 from robomdp.robots.sim.mujoco.body import body_spec, compiled
@@ -49,8 +48,9 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.impratio = 2  # if lower, planted feet creep; if higher, sliding feet skip
     spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
     spec.option.disableflags = _DISABLED_FEATURES
-    if config.simulation.roughness_m:
-        add_bumps(spec, config.simulation.roughness_m)
+    if config.servo.has_motor_model or config.simulation.slope_rad:
+        # Soft friction lets a foot creep under a sideways load, which would cost a fast gait 5%.
+        spec.option.noslip_iterations = 3
     if config.servo.has_motor_model:
         _add_rotors(spec, config, body)
     else:
@@ -64,19 +64,6 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     model, order = compiled(spec, body)
     _set_soft_contacts(model, config)
     return model, order
-
-
-def add_bumps(spec: mujoco.MjSpec, roughness_m: float) -> None:
-    heights_m = ground.heights_m(roughness_m)
-    reach_m = (len(heights_m) - 1) * ground.BUMP_M / 2
-    field = spec.add_hfield(
-        name="bumps",
-        size=(reach_m, reach_m, roughness_m, 0.1),
-        nrow=len(heights_m),
-        ncol=len(heights_m),
-        userdata=heights_m.ravel(),
-    )
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=field.name, contype=0)
 
 
 def _add_rotors(spec: mujoco.MjSpec, config: Config, body: Body) -> None:

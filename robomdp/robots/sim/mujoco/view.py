@@ -8,9 +8,8 @@ import numpy as np
 from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.ground import BUMP_M, TILE_BUMPS
+from robomdp.robots.sim.ground import BUMP_M, TILE_BUMPS, Ground
 from robomdp.robots.sim.mujoco.body import body_spec, compiled, free_position
-from robomdp.robots.sim.mujoco.model import add_bumps
 from robomdp.robots.sim.rendering import FRAME_SIZE, TILE_COLOURS, TO_SUN, framing, standing_pose
 
 _AZIMUTH_DEG = 115
@@ -28,8 +27,7 @@ _FAR_M = 1e9
 class MujocoRenderer:
     def __init__(self, body: Body, simulation: SimulationConfig, window: bool) -> None:
         spec = body_spec(body, simulation, looks=True)
-        if simulation.roughness_m:
-            add_bumps(spec, simulation.roughness_m)
+        self._ground = Ground(simulation)
         if window:
             _add_floor_and_light(spec)
         self._model, self._hinge_of_joint = compiled(spec, body)
@@ -56,11 +54,13 @@ class MujocoRenderer:
             self._viewer.sync()
 
     def picture(self) -> np.ndarray:
-        below_torso = self._data.qpos[:3] * (1, 1, 0)
+        below_torso = self._ground.below(self._data.qpos[:3])
         eye = below_torso + self._eye
-        floor_points = eye - self._rays * (eye[2] / self._rays[:, 2:])  # every ray points downward
+        geoms, normals, lengths = self._cast(eye, self._rays)
+        floor_points = eye + self._rays * lengths[:, None]
         tiles = np.floor(floor_points[:, :2] / _TILE_M).astype(int)
-        colours = _TILES[tiles.sum(axis=1) % 2]
+        shows_box = self._model.geom_type[geoms] == mujoco.mjtGeom.mjGEOM_BOX
+        colours = _TILES[np.where(shows_box, geoms, tiles.sum(axis=1)) % 2]  # stairs are stripes
         # By geom. The last entry is for the geom -1, which a ray gives if it meets nothing.
         is_robot = np.append(self._model.geom_bodyid > 0, False)
 
@@ -68,14 +68,14 @@ class MujocoRenderer:
         distances_m = np.linalg.norm(floor_points - below_torso, axis=1)
         near = np.flatnonzero(distances_m < 0.7 * self._distance_m)
         sun = below_torso + 8 * self._distance_m * _TO_SUN
-        blockers, _ = self._cast(sun, floor_points[near] - sun)
+        blockers, _, _ = self._cast(sun, floor_points[near] - sun)
         colours[near[is_robot[blockers]]] *= _SHADOW_BRIGHTNESS
 
-        geoms, normals = self._cast(eye, self._rays)
         shows_robot = is_robot[geoms]
         colours[shows_robot] = self._model.geom_rgba[geoms[shows_robot], :3]
         sunlight = np.maximum(normals @ _TO_SUN, 0)[:, None]
         colours *= _AMBIENT_LIGHT + (1 - _AMBIENT_LIGHT) * sunlight
+        colours[geoms < 0] = 1  # the sky, beyond a slope
         width, height = FRAME_SIZE
         return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(height, width, 3)
 
@@ -93,11 +93,12 @@ class MujocoRenderer:
         tops_m = self._data.geom_xpos[:, 2] + heights_m
         return float(tops_m[self._model.geom_bodyid > 0].max())
 
-    def _cast(self, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The geom that each ray meets first, or -1, and its normal there."""
+    def _cast(self, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The geom that each ray meets first, or -1, its normal there, and the ray's length."""
         count = len(rays)
         geoms = np.empty(count, np.int32)
         normals = np.empty((count, 3))
+        lengths = np.empty(count)
         mujoco.mj_multiRay(
             self._model,
             self._data,
@@ -107,12 +108,12 @@ class MujocoRenderer:
             flg_static=True,
             bodyexclude=-1,
             geomid=geoms,
-            dist=np.empty(count),
+            dist=lengths,
             normal=normals.ravel(),
             nray=count,
             cutoff=_FAR_M,
         )
-        return geoms, normals
+        return geoms, normals, lengths
 
     def _open_viewer(self) -> None:
         import glfw

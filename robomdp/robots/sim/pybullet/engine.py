@@ -28,6 +28,10 @@ class BulletEngine:
     def place(self, robot: int, start: InitialConditions) -> None:
         self._scenes[robot].place(start)
 
+    def push(self, forces_n: np.ndarray) -> None:
+        for scene, force_n in zip(self._scenes, forces_n, strict=True):
+            scene.push_n = force_n.tolist() if force_n.any() else None
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
@@ -65,6 +69,8 @@ class BulletScene:
         self._steps_per_tick = steps_per_tick
         self._step_s = config.timing.tick_s / steps_per_tick
         self._body = body
+        self._ground = ground.Ground(config.simulation)
+        self.push_n: list[float] | None = None
         self.client = pybullet.connect(pybullet.DIRECT)
 
     def place(self, start: InitialConditions) -> None:
@@ -79,17 +85,20 @@ class BulletScene:
             deterministicOverlappingPairs=1,
             physicsClientId=client,
         )
-        self._add_floor(0, shapeType=pybullet.GEOM_PLANE)
+        self.push_n = None
+        self._add_floor(np.zeros(3), shapeType=pybullet.GEOM_PLANE)
         if simulation.roughness_m:
             heights_m = ground.heights_m(simulation.roughness_m)
             self._add_floor(
-                simulation.roughness_m / 2,  # pybullet centres the heights
+                self._ground.normal * simulation.roughness_m / 2,  # pybullet centres the heights
                 shapeType=pybullet.GEOM_HEIGHTFIELD,
                 meshScale=(ground.BUMP_M, ground.BUMP_M, 1),
                 heightfieldData=heights_m.ravel().tolist(),
                 numHeightfieldRows=len(heights_m),
                 numHeightfieldColumns=len(heights_m),
             )
+        for centre_m, half_sizes_m in self._ground.stairs():
+            self._add_floor(centre_m, shapeType=pybullet.GEOM_BOX, halfExtents=half_sizes_m)
         robot = BulletBody(self._body, simulation, client, _LOAD_FLAGS)
         self._robot = robot
         self._set_dynamics(start.friction, start.mass_scale)
@@ -97,21 +106,21 @@ class BulletScene:
         boxes = [pybullet.getAABB(robot.id, link, client) for link in robot.leg_of_link]
         lowest_m = min(low_corner[2] for low_corner, _ in boxes)
         height_m = simulation.roughness_m - lowest_m
-        robot.put(
-            np.array([*start.position_m, height_m, 0, 0, start.heading_rad]), start.angles_rad
-        )
+        pose = self._ground.pose(start.position_m, height_m, start.heading_rad)
+        robot.put(pose, start.angles_rad)
         self._angles_rad = start.angles_rad
         if self._config.servo.has_motor_model:
             motors = simulated_motors(self._config, self._body)
             inertias_kg_m2 = motors.stepping_inertia_kg_m2(self._step_s)
             self._rotors = BulletRotors(robot, inertias_kg_m2, motors.dry_friction_nm, client)
 
-    def _add_floor(self, height_m: float, **shape: object) -> None:
+    def _add_floor(self, centre_m: np.ndarray, **shape: object) -> None:
         floor = pybullet.createMultiBody(
             baseCollisionShapeIndex=pybullet.createCollisionShape(
                 **shape, physicsClientId=self.client
             ),
-            basePosition=(0, 0, height_m),
+            basePosition=centre_m,
+            baseOrientation=pybullet.getQuaternionFromEuler(self._ground.euler_rad),
             useMaximalCoordinates=1,
             physicsClientId=self.client,
         )
@@ -156,14 +165,14 @@ class BulletScene:
             physicsClientId=client,
         )
         for _ in range(self._steps_per_tick):
-            pybullet.stepSimulation(client)
+            self._advance()
         angles, velocities = self.joint_states()
         self._angles_rad = np.array(angles)
         return self._angles_rad, velocities, self.foot_forces_n(), robot.pose()
 
     def step(self, torques_nm: list[float]) -> None:
         self._rotors.apply(torques_nm)
-        pybullet.stepSimulation(self.client)
+        self._advance()
 
     def joint_states(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         states = pybullet.getJointStates(self._robot.id, self._robot.joints, self.client)
@@ -180,3 +189,11 @@ class BulletScene:
 
     def pose(self) -> tuple[float, ...]:
         return self._robot.pose()
+
+    def _advance(self) -> None:
+        if self.push_n:  # pybullet forgets a force after one step
+            origin_m = self._robot.pose()[:3]
+            pybullet.applyExternalForce(
+                self._robot.id, -1, self.push_n, origin_m, pybullet.WORLD_FRAME, self.client
+            )
+        pybullet.stepSimulation(self.client)

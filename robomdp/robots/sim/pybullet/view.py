@@ -13,7 +13,6 @@ _PITCH_DEG = -34
 _FIELD_OF_VIEW_DEG = 38
 _PATTERNS = 4  # the drawn floor is this many ground patterns wide
 _Z_AXIS = 2
-_NO_ROTATION = (0, 0, 0, 1)  # a quaternion
 _PIXELS = 2  # fields of a camera image
 _OBJECT_IDS = 4
 # The corners of the two triangles that make a unit square.
@@ -33,6 +32,11 @@ class BulletRenderer:
         self._floors = [
             self._add_tiles(parity, (*rgb, 1), simulation.roughness_m)
             for parity, rgb in enumerate(TILE_COLOURS)
+        ]
+        self._ground = ground.Ground(simulation)
+        self._stairs = [
+            (self._add_box(stair.half_sizes_m, (*TILE_COLOURS[index % 2], 1)), stair.centre_m)
+            for index, stair in enumerate(self._ground.stairs())
         ]
         pybullet.resetDebugVisualizerCamera(
             self._distance_m, _YAW_DEG, _PITCH_DEG, self._aim, client
@@ -82,19 +86,31 @@ class BulletRenderer:
         )
         return pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=self._client)
 
+    def _add_box(self, half_sizes_m: np.ndarray, colour: tuple[float, ...]) -> int:
+        shape = pybullet.createVisualShape(
+            pybullet.GEOM_BOX,
+            halfExtents=half_sizes_m,
+            rgbaColor=colour,
+            specularColor=(0, 0, 0),
+            physicsClientId=self._client,
+        )
+        return pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=self._client)
+
     @property
     def is_open(self) -> bool:
         return bool(pybullet.isConnected(self._client))
 
     def set_pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
         """Move the floor instead of the body, so that the user's mouse controls the camera."""
-        above_origin = pose * (0, 0, 1, 1, 1, 1)
-        self._robot.put(above_origin, angles_rad)
-        half_m = ground.PATTERN_M / 2
-        x_m, y_m = (half_m - pose[:2]) % ground.PATTERN_M - half_m  # the floor repeats
-        for floor in self._floors:
+        below_m = self._ground.below(pose[:3])
+        self._robot.put(np.concatenate([pose[:3] - below_m, pose[3:]]), angles_rad)
+        rotation = self._ground.rotation
+        patterns = np.round(below_m @ rotation / ground.PATTERN_M) * (1, 1, 0)  # the floor repeats
+        tiles = [(floor, rotation @ patterns * ground.PATTERN_M) for floor in self._floors]
+        quaternion = pybullet.getQuaternionFromEuler(self._ground.euler_rad)
+        for shape, centre_m in (*tiles, *self._stairs):
             pybullet.resetBasePositionAndOrientation(
-                floor, (x_m, y_m, 0), _NO_ROTATION, self._client
+                shape, centre_m - below_m, quaternion, self._client
             )
 
     def picture(self) -> np.ndarray:
