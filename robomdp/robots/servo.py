@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from robomdp.config.servo import JointServos
-from robomdp.robots.motor import Motors
 
 UNLIMITED_RAD_S2 = 1e6
 
@@ -24,7 +23,7 @@ class ServoModel:
         self._tick_s = tick_s
         # These have the shape of the angles, since broadcasting is slow on small arrays.
         self._gain = np.empty_like(self.angles_rad)
-        self.set_lag(slice(None), np.maximum(servos.lag_s, Motors(servos).lag_s))
+        self.set_lag(slice(None), servos.lag_s)
         self._max_move_rad = np.full_like(self.angles_rad, servos.max_speed_rad_s * tick_s)
         self._min_move_rad = -self._max_move_rad
         self._last_move_rad = np.zeros_like(self.angles_rad)

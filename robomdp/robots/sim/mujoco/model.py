@@ -48,10 +48,10 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     spec.option.impratio = 2  # if lower, planted feet creep; if higher, sliding feet skip
     spec.option.tolerance = 1e-4  # a tighter one costs iterations, and changes no distance
     spec.option.disableflags = _DISABLED_FEATURES
-    if config.servo.has_motor_model or config.simulation.slope_rad:
-        # Soft friction lets a foot creep under a sideways load, which would cost a fast gait 5%.
-        spec.option.noslip_iterations = 3
+    if config.simulation.slope_rad:
+        spec.option.noslip_iterations = 3  # or a robot that stands still creeps downhill
     if config.servo.has_motor_model:
+        spec.option.impratio = 30  # creep would cost a fast gait 5%, and short steps skip less
         _add_rotors(spec, config, body)
     else:
         _add_clutches(spec, config, body)
