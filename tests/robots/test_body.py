@@ -58,3 +58,10 @@ def test_inverse_kinematics_undo_forward_kinematics(angles):
 
 def test_a_point_out_of_reach_keeps_the_joints_within_limits():
     assert np.abs(BODY.reach(BODY.stand_feet_m + 1)).max() <= 1
+
+
+@given(ANGLES)
+def test_the_quick_inverse_kinematics_undoes_the_forward_kinematics(angles):
+    feet = BODY.feet(angles)
+    np.testing.assert_allclose(BODY.feet(BODY.reach_quickly(feet)), feet, atol=3e-5)
+    np.testing.assert_allclose(BODY.reach_quickly(feet), angles, atol=2e-3)

@@ -8,6 +8,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.learning.tuning.gait import Gait
+from robomdp.learning.tuning.manoeuvres import CHANGING, TURNING
 from robomdp.learning.tuning.simulation import WalkMeasures
 from robomdp.robots.body.bounding_shapes import leg_lengths_m
 from robomdp.robots.body.clearance import Clearance
@@ -71,6 +72,8 @@ class Constraints:
 
     def of_walk(self, measures: WalkMeasures, manoeuvre: str) -> list[Margin]:
         """The margins in a simulated manoeuvre."""
+        # Legs that cannot move their feet sideways turn by skidding, as a tank does.
+        may_skid = manoeuvre in (TURNING, CHANGING) and not self._body.steered.all()
         found = [
             (
                 Constraint.SUPPORT,
@@ -109,6 +112,7 @@ class Constraints:
         return [
             Margin(constraint, size, f"{text}, when {manoeuvre}", manoeuvre)
             for constraint, size, text in found
+            if not (may_skid and constraint == Constraint.SLIP)
         ]
 
     def of_moves(self, gait: Gait, moves: np.ndarray) -> list[Margin]:

@@ -123,6 +123,8 @@ class WalkSimulator:
 
     def _torques_nm(self, truth: GroundTruth) -> np.ndarray:
         """`[tick, joint]`. Rigid servos report none, so theirs follow from the load and rotor."""
+        if truth.motor_torques_nm is not None:
+            return truth.motor_torques_nm
         body = self._body
         lever_arms_m = body.jacobian(truth.angles_rad)[..., 2]
         load_nm = -lever_arms_m * truth.foot_forces_n[:, body.leg_of_joint]

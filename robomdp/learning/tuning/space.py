@@ -54,6 +54,7 @@ class GaitSpace:
         self._frontness = from_centre_m / max(np.abs(from_centre_m).max(), 1e-9)  # -1 to 1
         self._sides = np.sign(feet_m[:, 1] - feet_m[:, 1].mean())
         self.radius_m = float(np.hypot(*feet_m[:, :2].T).mean())
+        self._distances_m, self._directions_rad, self._heights_m = self._first_stance()
         # The first guess is the time that the slowest servo takes for a radian, but no less than
         # that of a pendulum, which grows with the square root of the leg's length.
         radian_s = 1 / self._servos.max_speed_rad_s.min()
@@ -76,6 +77,22 @@ class GaitSpace:
             left_m=OTHER_AXES_SPEED * stride_m * bool(self._body.steered.all()),
             turn_rad=OTHER_AXES_SPEED * stride_m / self.radius_m,
         )
+
+    def _first_stance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each foot's distance from its hip, its direction from straight out, and its depth.
+
+        A wide, low stance with legs that point outward makes a longer step for the same turn of
+        the hips. So the first guess moves that way, unless the stance is such already.
+        """
+        x_m, y_m, _ = (self._body.stand_feet_m - self._body.hips_m).T
+        distances_m = np.hypot(x_m, y_m)
+        distances_m += np.clip(0.65 * self.leg_m - distances_m, 0, 0.04 * self.leg_m)
+        directions_rad = np.arctan2(x_m, self._sides * y_m)
+        sizes_rad = np.abs(directions_rad)
+        directions_rad = np.sign(directions_rad) * np.clip(0.45, 0.7 * sizes_rad, sizes_rad)
+        heights_m = -self._body.stand_feet_m[:, 2]
+        heights_m = np.clip(0.33 * self.leg_m, math.exp(-0.2) * heights_m, heights_m)
+        return distances_m, directions_rad, heights_m
 
     def _longest_stride_m(self, gait: Gait) -> float:
         """The longest forward stride within the joints' speeds and limits. It takes no physics."""
@@ -114,17 +131,12 @@ class GaitSpace:
 
     def stance(self, point: Coordinates) -> Body:
         """The body with its feet moved. Both sides change alike."""
-        body = self._body
-        x_m, y_m, _ = (body.stand_feet_m - body.hips_m).T
-        outward_m = self._sides * y_m + 1j * x_m  # its angle is forward from straight out
-        distances_m = np.abs(outward_m)
         spread = point.spread + point.end_spread * (np.abs(self._frontness) - 0.5)
-        # The first guess is a little lower and wider than standing, with legs pointing further
-        # out, since a step is then longer for the same turn of the hips.
-        moved_m = (distances_m + self.leg_m * (0.04 + 0.06 * spread)) * np.exp(
-            1j * (0.7 * np.angle(outward_m) + 0.2 * point.splay * self._frontness)
-        )
-        feet_m = body.hips_m + np.column_stack([moved_m.imag, self._sides * moved_m.real, 0 * x_m])
-        feet_m[:, 2] = body.stand_feet_m[:, 2] * math.exp(0.2 * (point.height - 1))
+        distances_m = self._distances_m + 0.06 * self.leg_m * spread
+        directions_rad = self._directions_rad + 0.2 * point.splay * self._frontness
+        feet_m = self._body.hips_m.copy()
+        feet_m[:, 0] += distances_m * np.sin(directions_rad)
+        feet_m[:, 1] += distances_m * np.cos(directions_rad) * self._sides
+        feet_m[:, 2] = -self._heights_m * math.exp(0.2 * point.height)
         stand_rad = self._body.reach_quickly(feet_m).round(_ANGLE_DECIMALS)
         return self._body.standing_at(self._body.clamp(stand_rad))

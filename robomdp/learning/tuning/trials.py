@@ -18,6 +18,7 @@ from robomdp.robots.sim.engines import require_engine
 CYCLES = 5
 _ENGINES = ("mujoco", "pybullet")  # the first that is installed searches, and MuJoCo is quicker
 _MAX_MUJOCO_STEP_S = 0.01  # with a longer one, the engines disagree on the contacts of fast gaits
+_DISTURBANCES = ("roughness_m", "slope_rad", "stair_height_m", "push_force_n", "start_angle_rad")
 # Factors that widen the config's own ranges.
 _FRICTION = (0.75, 1.0)
 _MASS = (0.9, 1.2)
@@ -81,7 +82,7 @@ def open_trials(config: Config, body: Body, seeds: Sequence[int]) -> Iterator[Tr
 
 def on_level_floor(config: Config) -> Config:
     """The config's own robot on a level floor, undisturbed, and with physics fit for speed."""
-    calm = {"roughness_m": 0.0, "start_angle_rad": 0.0}
+    calm = dict.fromkeys(_DISTURBANCES, 0.0)
     if not config.servo.has_motor_model:  # which chooses its own step
         calm["mujoco_step_s"] = min(config.simulation.mujoco_step_s, _MAX_MUJOCO_STEP_S)
     return config.model_copy(update={"simulation": config.simulation.model_copy(update=calm)})

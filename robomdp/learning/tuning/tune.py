@@ -23,6 +23,7 @@ from robomdp.learning.tuning.space import GaitSpace
 from robomdp.learning.tuning.trials import Trial, on_level_floor, open_trials
 from robomdp.learning.tuning.tuner import Progress, Tuner
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.hardware.calibration import read_calibration
 from robomdp.running import run
 from robomdp.runtime.world import checked_seed
 from robomdp.task.gaits import tripod_halves
@@ -84,7 +85,7 @@ def find_gait(
 ) -> TunedGait:
     """As `tune`, but nothing is written."""
     _check_arguments(budget, seed)
-    body = Body(config.body)
+    body = _calibrated_body(config)
     prepared = on_level_floor(_with_two_groups(config, body))
     space = GaitSpace(prepared, body)
     constraints = Constraints(config, body)
@@ -103,6 +104,19 @@ def _check_arguments(budget: int, seed: int) -> None:
         raise ConfigError(
             f"The budget is {budget!r}. Give a whole number from {POPULATION} to {MAX_BUDGET:,}."
         )
+
+
+def _calibrated_body(config: Config) -> Body:
+    """The body, within the joint limits of the config's calibration file if it names one."""
+    body = Body(config.body)
+    path = config.hardware.calibration if config.hardware else None
+    calibration = read_calibration(path) if path else None
+    for index, name in enumerate(body.joint_names):
+        if calibration and name in calibration.joints:
+            lower_rad, upper_rad = calibration.joints[name].limits_rad
+            body.lower_rad[index] = max(body.lower_rad[index], lower_rad)
+            body.upper_rad[index] = min(body.upper_rad[index], upper_rad)
+    return body
 
 
 def _with_two_groups(config: Config, body: Body) -> Config:

@@ -66,19 +66,24 @@ def calibration_path(hardware: HardwareConfig, device: Device) -> Path:
     return hardware.calibration or Path.home() / ".robomdp" / "calibrations" / f"{name}.toml"
 
 
-def load_calibration(path: Path, device: Device) -> Calibration:
-    """What has been calibrated so far, which is nothing if there is no file."""
+def read_calibration(path: Path) -> Calibration | None:
+    """The calibration in this file, whichever board it is for. None if there is no file."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        return Calibration(version=VERSION, serial=device.serial)
+        return None
     except (OSError, ValueError, RecursionError) as error:
         raise FileError(f"{path} cannot be read as TOML in UTF-8: {error}. Correct it.") from error
     require_readable_version(path, table.get("version", VERSION), VERSION)
     try:
-        calibration = Calibration.model_validate(table)
+        return Calibration.model_validate(table)
     except ValidationError as error:
         raise FileError(f"{path}: {explain(error)}") from None
+
+
+def load_calibration(path: Path, device: Device) -> Calibration:
+    """What has been calibrated so far, which is nothing if there is no file."""
+    calibration = read_calibration(path) or Calibration(version=VERSION, serial=device.serial)
     if calibration.serial != device.serial:
         raise ConfigError(
             f"{path} calibrates board {calibration.serial}, and this is board {device.serial}. "
