@@ -30,6 +30,11 @@ def quick_config(**hardware):
     return load_config(settings(**hardware))
 
 
+def rigid_servos():
+    """A [servo] table that takes any bundled config back to the rigid servos of `hexapod`."""
+    return load_config().servo.model_dump()
+
+
 def patient_config(name, tick_s=0.05, **hardware):
     """Any bundled config, as `settings` has it and with longer ticks."""
     return load_config(settings(**hardware) | {"extends": name, "timing": {"tick_s": tick_s}})

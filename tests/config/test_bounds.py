@@ -9,6 +9,7 @@ import robomdp
 from robomdp.config import load_config
 from robomdp.errors import ConfigError, RobomdpError
 
+MOTOR_KEYS = ("dry_friction_nm", "viscous_friction_nm_s_rad", "backlash_rad")
 BASE = load_config({"extends": "servo2040", "servo": {"max_acceleration_rad_s2": 39}})
 
 
@@ -40,14 +41,19 @@ def test_every_number_has_bounds(number):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:servo.lag_s")
 @pytest.mark.parametrize("engine", ["pybullet", "mujoco"])
-@pytest.mark.parametrize("section", ["servo", "simulation"])
-def test_the_largest_and_smallest_values_give_finite_results_or_an_error(engine, section):
-    base = load_config()
+@pytest.mark.parametrize(
+    ("name", "section"), [("hexapod", "servo"), ("hexapod", "simulation"), ("servo2040", "servo")]
+)
+def test_the_largest_and_smallest_values_give_finite_results_or_an_error(engine, name, section):
+    base = load_config(name)
     for path in number_paths({section: base.model_dump(mode="json")[section]}):
         if path[1] in ("physics_steps_per_tick", "solver_iterations"):
             continue
-        for candidates in ([1e100, 1e12, 1e4, 1e3, 100, 1, 0.1], [0, 1e-320, 1e-12, 1e-4]):
+        if path[1] in MOTOR_KEYS and not base.servo.has_motor_model:
+            continue
+        for candidates in ([1e100, 1e12, 1e4, 1e3, 100, 1, 0.1], [0, 1e-320, 1e-12, 1e-4, 0.01]):
             config = next(filter(None, (loaded(changed(path, n, base)) for n in candidates)))
             with suppress(RobomdpError):
                 summary = robomdp.run("tripod", robot=engine, config=config, steps=1, seed=0)

@@ -12,10 +12,12 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engines import default_engine, open_simulator
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
+from tests.boards import rigid_servos
 
 
-def config_with(**simulation):
-    return load_config({"extends": "servo2040", "simulation": simulation})
+def config_with(motors=False, **simulation):
+    servo = {} if motors else rigid_servos()
+    return load_config({"extends": "servo2040", "servo": servo, "simulation": simulation})
 
 
 def hold(physics, goals_rad, duration_s):
@@ -48,7 +50,9 @@ def simulated_walk(config):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "simulation", [{}, {"lag_scale": 5}, {"mass_scale": 8}, {"friction": 0.05}], ids=str
+    "simulation",
+    [{}, {"lag_scale": 5}, {"mass_scale": 8}, {"friction": 0.05}, {"motors": True}],
+    ids=str,
 )
 def test_it_walks_as_far_as_the_simulator_does_under_the_same_conditions(simulation):
     """It walks 0.45 m as it is, and each of the changes costs 0.13 m or more."""
@@ -86,6 +90,23 @@ def test_its_loads_are_the_torques_that_carry_its_weight():
     pushes_n = -physics.loads[knees] * config.servo.max_torque_nm / lever_arms_m
     assert (physics.loads[knees] < 0).all()  # a larger angle would raise the foot
     assert pushes_n.sum() == pytest.approx(weight_n, rel=0.05)
+
+
+def test_with_the_motor_model_its_loads_are_the_motors_torques():
+    """Each leg's three torques give the force on its foot."""
+    config = load_config({"extends": "servo2040", "servo": {"dry_friction_nm": 0}})
+    physics, body = standing_physics(config)
+    jacobians_m = body.jacobian(physics.true_angles_rad).reshape(6, 3, 3)
+    torques_nm = (physics.loads * config.servo.max_torque_nm).reshape(6, 3, 1)
+    pushes_n = -np.linalg.solve(jacobians_m, torques_nm)[:, 2]
+    # The knees hold neither the shins nor half of the thighs.
+    assert pushes_n.sum() == pytest.approx(9.81 * (1.96 - 6 * (0.04 + 0.03)), rel=0.03)
+
+
+def test_its_sensors_do_not_see_its_zero_errors():
+    physics, _ = standing_physics(config_with(zero_error_rad=0.08, angle_noise_rad=0))
+    assert np.abs(physics.true_angles_rad).max() > 0.06
+    np.testing.assert_allclose(physics.angles_rad, 0, atol=0.01)
 
 
 def test_its_sensors_have_the_configs_noise():

@@ -19,7 +19,7 @@ from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.hardware.robot import open_hardware
 from robomdp.runtime.local_world import LocalWorld
 from robomdp.task.task import Task
-from tests.boards import eventually, hurry, quick_config, settings
+from tests.boards import eventually, hurry, quick_config, rigid_servos, settings
 from tests.reading import read_log
 
 pytestmark = pytest.mark.xdist_group("virtual")  # so that one device serves them all
@@ -172,7 +172,9 @@ def test_unplugging_ends_the_episode_and_a_reset_connects_again(task):
 @pytest.mark.slow
 def test_a_board_with_an_imu_and_feedback_reports_them():
     sensing = {"angles": "measured", "orientation": "measured"}
-    with open_world("virtual", settings() | {"sensing": sensing}, "joints") as world:
+    with open_world(
+        "virtual", settings() | {"sensing": sensing, "servo": rigid_servos()}, "joints"
+    ) as world:
         world.reset([0])
         lean = [0, 0.3, 0] * 3 + [0, 0, 0] * 3  # the left feet rise by 2 cm
         state = [world.step([lean]).next_state[0] for _ in range(3)][-1]

@@ -1,7 +1,9 @@
 """From the servos' targets to an engine's motion, by rigid servos or by the motor model."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from robomdp.robots.sim.engine_interface import Engine, GroundTruth
 GEAR_FRICTION = 0.005  # the share of its torque with which an unpowered rigid servo still resists
 LONGEST_MOTOR_STEP_S = 0.005  # with longer steps, the footfalls of fast gaits come out wrong
 SHORTEST_MOTOR_STEP_S = 1e-4
+_LAG_TOLERANCE_S = 0.005
 
 
 def strengths(config: Config, body: Body) -> np.ndarray:
@@ -100,33 +103,44 @@ class MotorActuators(Actuators):
         super().__init__(config, body, engine, count, config.timing.tick_s / engine.steps_per_tick)
         self._motors = simulated_motors(config, body)
         self._motor_lag_s = Motors(self._servos).lag_s
+        joint = int(np.argmax(self._motor_lag_s - self._servos.lag_s))
+        if self._motor_lag_s[joint] > self._servos.lag_s[joint] + _LAG_TOLERANCE_S:
+            warnings.warn(
+                f"servo.lag_s is {self._servos.lag_s[joint]:g} for {body.joint_names[joint]}, but "
+                f"its motor alone lags by {self._motor_lag_s[joint]:.3g} s, which is what gets "
+                "simulated. Raise servo.stiffness_nm_rad or servo.lag_s.",
+                stacklevel=2,
+            )
 
     def scale_lag(self, robot: int, factor: float) -> None:
         # The setpoint gets only the part of the lag that the motor does not cause itself.
         self.setpoints.set_lag(robot, self._servos.lag_s * factor - self._motor_lag_s)
 
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
-        steps = ticks * self._engine.steps_per_tick
-        setpoints_rad = self.setpoints.angles_rad[robots, None].repeat(steps, axis=1)
-        return self._run(robots, setpoints_rad, ~self.is_disabled)
+        held_rad = [self.setpoints.angles_rad[robots]] * self._engine.steps_per_tick
+        return self._run(robots, [held_rad] * ticks, ~self.is_disabled)
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
-        first_rad = self.setpoints.angles_rad[:, None].copy()
-        ends_rad = self.setpoints.follow(targets_rad.repeat(self._engine.steps_per_tick, axis=1))
-        starts_rad = np.concatenate([first_rad, ends_rad[:, :-1]], axis=1)
         is_driven = ~self.is_disabled if powered is None else powered & ~self.is_disabled
-        return self._run(self._all_robots, starts_rad, is_driven)
+        setpoints_rad = map(self._setpoints_in_tick, targets_rad.swapaxes(0, 1))
+        return self._run(self._all_robots, setpoints_rad, is_driven)
+
+    def _setpoints_in_tick(self, target_rad: np.ndarray) -> list[np.ndarray]:
+        """The setpoints `[robot, joint]` at the start of each physics step."""
+        first_rad = self.setpoints.angles_rad.copy()
+        held_rad = target_rad[:, None].repeat(self._engine.steps_per_tick, axis=1)
+        ends_rad = self.setpoints.follow(held_rad).swapaxes(0, 1)
+        return [first_rad, *ends_rad[:-1]]
 
     def _run(
-        self, robots: np.ndarray, setpoints_rad: np.ndarray, is_driven: np.ndarray
+        self, robots: np.ndarray, setpoints_rad: Iterable[list[np.ndarray]], is_driven: np.ndarray
     ) -> GroundTruth:
-        """Follow `setpoints_rad[robot, physics step, joint]`, given at the start of each step."""
+        """Follow `setpoints_rad[tick][physics step][robot, joint]`."""
         engine = self._engine
         motors = self._motors
-        by_step = setpoints_rad.swapaxes(0, 1)
         angles_rad, velocities_rad_s = engine.joint_states(robots)
         ticks = []
-        for tick_setpoints_rad in by_step.reshape(-1, engine.steps_per_tick, *angles_rad.shape):
+        for tick_setpoints_rad in setpoints_rad:
             total_nm = np.zeros_like(angles_rad)
             for setpoint_rad in tick_setpoints_rad:
                 motor_nm = motors.torques_nm(setpoint_rad - angles_rad, velocities_rad_s)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 import robomdp
 from firmware_sim import VirtualDevice
@@ -12,7 +13,7 @@ from robomdp.errors import RobotError
 from robomdp.robots.hardware.setup.doctor import run_doctor
 from robomdp.robots.hardware.setup.jog import StepResponse
 from robomdp.robots.hardware.setup.step_response import check_step_response
-from tests.boards import patient_config
+from tests.boards import patient_config, rigid_servos
 from tests.robots.hardware.bus.families import AX, IDS, STS, X, each_family, failures
 
 
@@ -58,8 +59,25 @@ def test_nothing_is_moved_without_a_calibration(plug):
     assert not any(b"\x83" in request[4:5] for request in bus.sent)  # no write at all
 
 
+def test_the_fit_allows_for_the_motors_own_response():
+    """An STS3215 whose setpoint lags by 66 ms, on top of the motor's 34."""
+
+    def slopes(time_s, state):
+        angle, speed = state
+        setpoint = 0.25 * (1 - math.exp(-time_s / 0.066))
+        return speed, (17.8 * (setpoint - angle) - 0.608 * speed) / 0.028
+
+    times_s = np.arange(0.004, 0.8, 0.004)
+    angles_rad = solve_ivp(slopes, (0, 0.8), (0, 0), t_eval=times_s, rtol=1e-8).y[0]
+    servo = {"max_acceleration_rad_s2": None, "backlash_rad": 0}
+    config = robomdp.load_config({"extends": STS, "servo": servo})
+    summary = check_step_response(StepResponse(times_s, angles_rad), config, "hip")
+    assert float(re.search(r"lag_s = ([\d.]+)", summary)[1]) == pytest.approx(0.1, abs=0.006)
+
+
 def test_a_step_is_fitted_with_the_lag_and_the_ramp_that_made_it():
-    config, times_s = patient_config(STS), np.arange(0.004, 0.8, 0.004)
+    config = robomdp.load_config({"extends": STS, "servo": rigid_servos()})
+    times_s = np.arange(0.004, 0.8, 0.004)
     lagging = StepResponse(times_s, 0.25 * (1 - np.exp(-times_s / 0.08)))
     assert "lag_s = 0.08 " in check_step_response(lagging, config, "hip")
     # Two parabolas of 4 rad/s² meet after 0.25 s.
