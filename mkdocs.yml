@@ -57,6 +57,7 @@ nav:
       - methods/estimation.md
       - methods/solvers.md
       - methods/learner.md
+      - methods/servo-model.md
       - methods/commands.md
       - methods/markov-test.md
       - methods/confounding.md

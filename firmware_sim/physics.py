@@ -12,6 +12,7 @@ _CHARGED = 1.23  # times the lowest voltage: 7.4 V over 6 V
 _COLLAPSED = 0.4  # times the lowest voltage, in a brown-out
 _HOLDING_A = 0.08  # of one servo at rest
 _A_PER_RAD_S = 0.1  # of one servo, on top of that
+_MOTOR_ITERATIONS = 40  # with fewer, limp joints of the motor model creep in pybullet
 _ONLY_ROBOT = np.array([0])
 
 
@@ -29,9 +30,12 @@ class Physics:
         self._max_torque_nm = config.servo.per_joint(body.joint_names).max_torque_nm
         self.step_s = config.timing.tick_s / simulation.physics_steps_per_tick
         # Goals may arrive at any moment, so each of the config's physics steps is a tick here.
+        solver = {"physics_steps_per_tick": 1}
+        if config.servo.has_motor_model:
+            solver["solver_iterations"] = max(simulation.solver_iterations, _MOTOR_ITERATIONS)
         fine = {
             "timing": config.timing.model_copy(update={"tick_s": self.step_s}),
-            "simulation": simulation.model_copy(update={"physics_steps_per_tick": 1}),
+            "simulation": simulation.model_copy(update=solver),
         }
         self._simulator = open_simulator(default_engine(), config.model_copy(update=fine), body)
         rest_rad = rest_pose(body, self._hardware.crouch, body.lower_rad, body.upper_rad)

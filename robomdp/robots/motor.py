@@ -1,8 +1,14 @@
 """A geared DC motor under proportional control. docs/methods/servo-model.md has the formulas."""
 
+import math
+
 import numpy as np
 
 from robomdp.config.servo import JointServos
+from robomdp.robots.servo import ServoModel
+
+LONGEST_STEP_S = 0.005  # with longer steps, the footfalls of fast gaits come out wrong
+_SHORTEST_UNLOADED_STEP_S = 0.001
 
 
 class Motors:
@@ -32,28 +38,13 @@ class Motors:
     def longest_step_s(self) -> np.ndarray:
         """The longest time step that resolves the motor's response."""
         oscillation_s = np.sqrt(self.rotor_inertia_kg_m2 / self.stiffness_nm_rad)
-        return np.maximum(self.lag_s, oscillation_s) / 2
+        return np.minimum(np.maximum(self.lag_s, oscillation_s) / 2, LONGEST_STEP_S)
 
     def torques_nm(self, errors_rad: np.ndarray, velocities_rad_s: np.ndarray) -> np.ndarray:
         """The torque of the motor itself, before friction. Its current is proportional to this."""
         play_rad = _within(errors_rad, self._half_backlash_rad)
         drive_nm = _within(self.stiffness_nm_rad * (errors_rad - play_rad), self.stall_torque_nm)
         return drive_nm - self.back_emf_nm_s_rad * velocities_rad_s
-
-    def follow_unloaded(self, setpoints_rad: np.ndarray, step_s: float) -> np.ndarray:
-        """The angles of bare shafts that start from rest at 0, both as `[step, ..., joint]`."""
-        rad_s_per_nm = step_s / self.stepping_inertia_kg_m2(step_s)
-        angles_rad = np.zeros_like(setpoints_rad[0])
-        velocities_rad_s = np.zeros_like(angles_rad)
-        path_rad = []
-        for setpoint_rad in setpoints_rad:
-            motor_nm = self.torques_nm(setpoint_rad - angles_rad, velocities_rad_s)
-            viscous_nm = self.viscous_friction_nm_s_rad * velocities_rad_s
-            velocities_rad_s += rad_s_per_nm * (motor_nm - viscous_nm)
-            velocities_rad_s -= _within(velocities_rad_s, rad_s_per_nm * self.dry_friction_nm)
-            angles_rad = angles_rad + step_s * velocities_rad_s
-            path_rad.append(angles_rad)
-        return np.array(path_rad)
 
     def stepping_inertia_kg_m2(self, step_s: float) -> np.ndarray:
         """The inertia to give each rotor, if torques are computed at the start of each step.
@@ -63,6 +54,49 @@ class Motors:
         """
         damping_kg_m2 = step_s * self.damping_nm_s_rad
         return np.maximum(self.rotor_inertia_kg_m2 + damping_kg_m2 / 2, damping_kg_m2)
+
+
+class UnloadedMotors:
+    """The motor model with bare shafts, for angles that are not measured. It needs no engine."""
+
+    def __init__(self, servos: JointServos, tick_s: float, angles_rad: np.ndarray) -> None:
+        self.angles_rad = angles_rad.astype(float)  # [robot, joint]
+        self._velocities_rad_s = np.zeros_like(self.angles_rad)
+        self._motors = Motors(servos)
+        self._steps_per_tick = math.ceil(round(tick_s / self._motors.longest_step_s.min(), 6))
+        self._step_s = tick_s / self._steps_per_tick
+        self._rad_s_per_nm = self._step_s / self._motors.stepping_inertia_kg_m2(self._step_s)
+        self.setpoints = ServoModel(servos, self._step_s, angles_rad)
+        self.setpoints.set_lag(slice(None), servos.lag_s - self._motors.lag_s)
+
+    @staticmethod
+    def is_needed(servos: JointServos) -> bool:
+        """False for rigid servos, and for motors so quick that they keep to their setpoints."""
+        return bool(Motors(servos).longest_step_s.min() >= _SHORTEST_UNLOADED_STEP_S)
+
+    def place(self, robots: np.ndarray, angles_rad: np.ndarray) -> None:
+        """Put these robots' servos at rest at these angles."""
+        self.setpoints.place(robots, angles_rad)
+        self.angles_rad[robots] = angles_rad
+        self._velocities_rad_s[robots] = 0
+
+    def follow(self, targets_rad: np.ndarray) -> np.ndarray:
+        """Where the shafts are after each tick of `targets_rad[robot, tick, joint]`."""
+        path_rad = np.empty(targets_rad.shape)
+        for tick in range(targets_rad.shape[1]):
+            for setpoint_rad in self.setpoints.hold(targets_rad[:, tick], self._steps_per_tick):
+                self._step(setpoint_rad)
+            path_rad[:, tick] = self.angles_rad
+        return path_rad
+
+    def _step(self, setpoint_rad: np.ndarray) -> None:
+        motors = self._motors
+        velocities_rad_s = self._velocities_rad_s
+        motor_nm = motors.torques_nm(setpoint_rad - self.angles_rad, velocities_rad_s)
+        viscous_nm = motors.viscous_friction_nm_s_rad * velocities_rad_s
+        velocities_rad_s += self._rad_s_per_nm * (motor_nm - viscous_nm)
+        velocities_rad_s -= _within(velocities_rad_s, self._rad_s_per_nm * motors.dry_friction_nm)
+        self.angles_rad += self._step_s * velocities_rad_s
 
 
 def _within(values: np.ndarray, limits: np.ndarray) -> np.ndarray:

@@ -53,6 +53,12 @@ class ServoModel:
         self.angles_rad[:] = angles_rad
         return path_rad.swapaxes(0, 1)
 
+    def hold(self, target_rad: np.ndarray, ticks: int) -> list[np.ndarray]:
+        """Follow one `target_rad[robot, joint]`, and return the angles at each tick's start."""
+        first_rad = self.angles_rad.copy()
+        ends_rad = self.follow(target_rad[:, None].repeat(ticks, axis=1)).swapaxes(0, 1)
+        return [first_rad, *ends_rad[:-1]]
+
     def _ramped(
         self, move_rad: np.ndarray, error_rad: np.ndarray, max_change_rad: np.ndarray
     ) -> np.ndarray:

@@ -103,6 +103,16 @@ def test_with_the_motor_model_its_loads_are_the_motors_torques():
     assert pushes_n.sum() == pytest.approx(9.81 * (1.96 - 6 * (0.04 + 0.03)), rel=0.03)
 
 
+@pytest.mark.slow
+def test_dry_friction_holds_the_joints_of_a_robot_that_lies_limp():
+    config = load_config("feetech")
+    physics = Physics(config, Body(config.body), seed=0)
+    hold(physics, physics.goals_rad, 1)
+    before_rad = physics.true_angles_rad
+    hold(physics, physics.goals_rad, 3)
+    np.testing.assert_allclose(physics.true_angles_rad[::3], before_rad[::3], atol=0.005)
+
+
 def test_its_sensors_do_not_see_its_zero_errors():
     physics, _ = standing_physics(config_with(zero_error_rad=0.08, angle_noise_rad=0))
     assert np.abs(physics.true_angles_rad).max() > 0.06

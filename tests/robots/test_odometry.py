@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import robomdp
 from robomdp.config.servo import ServoConfig
+from robomdp.envs.opening import open_world
 from robomdp.robots.sensors.odometry import Footsteps, travel_between
 from robomdp.robots.servo import ServoModel
 
@@ -29,6 +31,23 @@ def test_odometry_recovers_a_rigid_motion_and_ignores_a_swinging_foot(forward, l
 
 def test_with_no_foot_down_the_torso_reads_still():
     assert footsteps(0.01, 0.01, [0, 0, 0, 0]).travel().tolist() == [[[0, 0, 0]]]
+
+
+@pytest.mark.parametrize(
+    ("name", "ticks"),
+    [("servo2040", 10), ("dynamixel-x", 10), ("dynamixel-ax", 10), ("feetech", 15)],
+)
+def test_odometry_keeps_up_with_fast_steps(name, ticks):
+    steps = {"forward_m": 0.06, "left_m": 0, "turn_rad": 0, "lift_m": 0.018, "duty": 0.55}
+    config = robomdp.load_config(
+        {"extends": name, "steps": steps, "timing": {"ticks_per_step": ticks}}
+    )
+    with open_world("mujoco", config) as world:
+        world.reset([0])
+        rows = [world.step([action]) for action in list(world.description.gaits["tripod"]) * 6]
+    forward = world.description.header.term_names.index("forward")
+    estimated_m = sum(row.reward_terms[0, forward] for row in rows) * config.timing.step_s
+    assert estimated_m == pytest.approx(rows[-1].channels["pose"][0, 0], rel=0.07)
 
 
 def test_slip_is_how_far_a_planted_foot_moved_over_the_floor():

@@ -10,8 +10,18 @@ from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import read_ticks
+from robomdp.robots.motor import UnloadedMotors
 from robomdp.robots.sensors.sensor import LastTick, Sensor
 from robomdp.robots.servo import ServoModel
+
+
+def _unloaded_servos(config: Config, body: Body, count: int) -> ServoModel | UnloadedMotors:
+    """Fast steps need the motor's own response. Policies for other actions rest on a plain lag."""
+    servos = config.servo.per_joint(body.joint_names)
+    standing_rad = np.tile(body.stand_rad, (count, 1))
+    if config.steps and UnloadedMotors.is_needed(servos):
+        return UnloadedMotors(servos, config.timing.tick_s, standing_rad)
+    return ServoModel(servos, config.timing.tick_s, standing_rad)
 
 
 class CommandedAngles(Sensor):
@@ -24,9 +34,7 @@ class CommandedAngles(Sensor):
     ) -> None:
         self.channels = (replace(standard_channels(body)["angles"], source="commanded"),)
         self._stand_rad = body.stand_rad
-        standing_rad = np.tile(body.stand_rad, (count, 1))
-        servos = config.servo.per_joint(body.joint_names)
-        self._servos = ServoModel(servos, config.timing.tick_s, standing_rad)
+        self._servos = _unloaded_servos(config, body, count)
 
     @staticmethod
     def is_wanted(config: Config) -> bool:
@@ -51,9 +59,7 @@ class InterpolatedAngles(Sensor):
         self.channels = (offered["angles"],)
         self._stand_rad = body.stand_rad
         self._ticks_per_reading = config.timing.ticks_per_reading
-        standing_rad = np.tile(body.stand_rad, (count, 1))
-        servos = config.servo.per_joint(body.joint_names)
-        self._servos = ServoModel(servos, config.timing.tick_s, standing_rad)
+        self._servos = _unloaded_servos(config, body, count)
         self._last_residual_rad = LastTick(count, len(body.joint_names))
 
     @staticmethod

@@ -137,6 +137,7 @@ class Odometry(Sensor):
             _velocity_channel("velocity", "true" if self._uses_true_pose else "estimated"),
             Channel("slip", "m/s", slips, "estimated", per_tick=False, mirror="feet"),
         )
+        self._has_steps = config.steps is not None
         self._body = body
         self._step_s = config.timing.step_s
         self._band_m = contact_band_m(body)
@@ -163,8 +164,20 @@ class Odometry(Sensor):
         # Single precision is far finer than any sensor, and its sines are ten times as fast.
         feet_m = self._body.feet(angles_rad.astype(np.float32))
         if self._has_switches:
-            return Footsteps.between(feet_m, self._last_contacts.prepend_to(readings["contacts"]))
+            contacts = self._last_contacts.prepend_to(readings["contacts"])
+            footsteps = Footsteps.between(feet_m, contacts)
+            if not self._has_steps:
+                return footsteps
+            has_planted = footsteps.planted.any(axis=-1, keepdims=True)
+            planted = np.where(has_planted, footsteps.planted, self._lowest_in_mid_tick(feet_m))
+            return footsteps._replace(planted=planted)
         heights_m = clearances_m(feet_m)
         footsteps = Footsteps.between(feet_m, heights_m < self._band_m)
+        if self._has_steps:
+            return footsteps._replace(planted=self._lowest_in_mid_tick(feet_m))
         is_still = np.abs(np.diff(heights_m, axis=1)) < _MAX_LIFT * self._band_m
         return footsteps._replace(planted=footsteps.planted & is_still)
+
+    def _lowest_in_mid_tick(self, feet_m: np.ndarray) -> np.ndarray:
+        """Fast steps change feet within a tick, and the torso does not stop while they do."""
+        return clearances_m((feet_m[:, :-1] + feet_m[:, 1:]) / 2) < self._band_m

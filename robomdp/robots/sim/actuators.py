@@ -15,7 +15,6 @@ from robomdp.robots.servo import ServoModel
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth
 
 GEAR_FRICTION = 0.005  # the share of its torque with which an unpowered rigid servo still resists
-LONGEST_MOTOR_STEP_S = 0.005  # with longer steps, the footfalls of fast gaits come out wrong
 SHORTEST_MOTOR_STEP_S = 1e-4
 _LAG_TOLERANCE_S = 0.005
 
@@ -36,7 +35,7 @@ def physics_steps_per_tick(config: Config, body: Body, configured: int) -> int:
         return configured
     motors = simulated_motors(config, body)
     joint = int(motors.longest_step_s.argmin())
-    step_s = min(motors.longest_step_s[joint], LONGEST_MOTOR_STEP_S)
+    step_s = motors.longest_step_s[joint]
     if step_s < SHORTEST_MOTOR_STEP_S:
         raise ConfigError(
             f"The servo of {body.joint_names[joint]} is so stiff for its rotor that it needs "
@@ -122,15 +121,9 @@ class MotorActuators(Actuators):
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
         is_driven = ~self.is_disabled if powered is None else powered & ~self.is_disabled
-        setpoints_rad = map(self._setpoints_in_tick, targets_rad.swapaxes(0, 1))
+        steps = self._engine.steps_per_tick
+        setpoints_rad = (self.setpoints.hold(tick, steps) for tick in targets_rad.swapaxes(0, 1))
         return self._run(self._all_robots, setpoints_rad, is_driven)
-
-    def _setpoints_in_tick(self, target_rad: np.ndarray) -> list[np.ndarray]:
-        """The setpoints `[robot, joint]` at the start of each physics step."""
-        first_rad = self.setpoints.angles_rad.copy()
-        held_rad = target_rad[:, None].repeat(self._engine.steps_per_tick, axis=1)
-        ends_rad = self.setpoints.follow(held_rad).swapaxes(0, 1)
-        return [first_rad, *ends_rad[:-1]]
 
     def _run(
         self, robots: np.ndarray, setpoints_rad: Iterable[list[np.ndarray]], is_driven: np.ndarray

@@ -13,7 +13,7 @@ from robomdp.errors import RobotError
 from robomdp.robots.hardware.driver import ServoRange, hardware_of
 from robomdp.robots.hardware.drivers.bus.limits import needed_acceleration_rad_s2
 from robomdp.robots.hardware.setup.jog import Jog, StepResponse
-from robomdp.robots.motor import Motors
+from robomdp.robots.motor import Motors, UnloadedMotors
 from robomdp.robots.servo import UNLIMITED_RAD_S2, ServoModel
 
 _STEP_RAD = 0.25
@@ -82,14 +82,15 @@ def check_step_response(response: StepResponse, config: Config, joint: str) -> s
 def _modelled(servo: JointServos, lags_s: ArrayLike, accelerations_rad_s2: ArrayLike) -> np.ndarray:
     """The servo model's step response for each pair of lag and limit, as [pair, tick]."""
     lags_s, accelerations_rad_s2 = np.broadcast_arrays(np.atleast_1d(lags_s), accelerations_rad_s2)
-    motor = Motors(servo)
-    model = ServoModel(servo, _TICK_S, np.zeros((len(lags_s), 1)))
-    model.set_lag(np.s_[:, 0], lags_s - motor.lag_s)
-    model.max_acceleration_rad_s2 = accelerations_rad_s2[:, None]
-    path_rad = model.follow(np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD))
-    if np.isinf(servo.stiffness_nm_rad).all() or motor.longest_step_s.min() < _TICK_S:
-        return path_rad[..., 0]  # the joint keeps to its setpoint, as far as ticks can tell
-    path_rad = motor.follow_unloaded(path_rad.swapaxes(0, 1), _TICK_S)[..., 0].T
+    start_rad = np.zeros((len(lags_s), 1))
+    motors = UnloadedMotors(servo, _TICK_S, start_rad) if UnloadedMotors.is_needed(servo) else None
+    setpoints = motors.setpoints if motors else ServoModel(servo, _TICK_S, start_rad)
+    setpoints.set_lag(np.s_[:, 0], lags_s - Motors(servo).lag_s)
+    setpoints.max_acceleration_rad_s2 = accelerations_rad_s2[:, None]
+    targets_rad = np.full((len(lags_s), len(_TIMES_S), 1), _STEP_RAD)
+    if motors is None:
+        return setpoints.follow(targets_rad)[..., 0]
+    path_rad = motors.follow(targets_rad)[..., 0]
     # Like the measured move, each is scaled to where friction and backlash let it stop.
     has_settled = np.isclose(path_rad[:, -1:], path_rad[:, -2:-1]) & (path_rad[:, -1:] > 0)
     return path_rad * _STEP_RAD / np.where(has_settled, path_rad[:, -1:], _STEP_RAD)
