@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -27,13 +27,15 @@ class RowWise:
         return len(self.episode)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(_take(getattr(self, item.name), rows) for item in fields(self)))
+        names = self.__dataclass_fields__
+        return type(self)(**{name: _take(getattr(self, name), rows) for name in names})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(*(_join([getattr(part, item.name) for part in parts]) for item in fields(cls)))
+        names = cls.__dataclass_fields__
+        return cls(**{name: _join([getattr(part, name) for part in parts]) for name in names})
 
 
 def _take(value: Any, rows: np.ndarray | slice) -> Any:
@@ -86,6 +88,10 @@ class Dataset(ABC):
         """Stream every transition. `others` asks for the columns outside the state too."""
         self.left_out = Counter()
         return (rows for rows in self._read(others) if len(rows))
+
+    def read_first_pass(self) -> Iterator[Rows]:
+        """Like `read`, where another pass follows. A slow source may keep its rows for that."""
+        return self.read()
 
     def require_poolable_with(self, other: Header, subject: str) -> None:
         require_poolable(other, self.header, subject)

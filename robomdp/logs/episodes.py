@@ -68,3 +68,56 @@ class EpisodeCounter:
         in_given_order = np.empty((2, len(ids)), np.int64)
         in_given_order[:, order] = numbers, steps
         return in_given_order
+
+
+class ReusedIdDetector:
+    """Tells interleaved episodes from a later run that uses the same episode ids again.
+
+    Interleaved episodes take turns. So an id is suspect if, since its last row, another episode
+    has started and reached its second row.
+    """
+
+    def __init__(self, first_episode: int) -> None:
+        self._first_episode = first_episode
+        # Episodes are numbered as they appear, so the newest has the highest number.
+        self._newest = -1
+        self._newest_past_first_row = -1
+        self._newest_at_last_row = np.zeros(0, np.int64)  # by episode
+
+    def suspect_rows(self, episode: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The rows at which a suspect id comes back.
+
+        The work is done on runs: consecutive rows of one episode.
+        """
+        last_rows = np.flatnonzero(np.append(episode[1:] != episode[:-1], True))
+        first_rows = np.append(0, last_rows[:-1] + 1)
+        runs = episode[last_rows] - self._first_episode
+        newest = np.maximum.accumulate(np.maximum(runs, self._newest))
+        past_first_row = np.where(step[last_rows] > 0, runs, -1)
+        newest_past_first_row = np.maximum.accumulate(
+            np.maximum(past_first_row, self._newest_past_first_row)
+        )
+        self._newest = newest[-1]
+        self._newest_past_first_row = newest_past_first_row[-1]
+
+        n_unseen = newest[-1] + 1 - len(self._newest_at_last_row)
+        never_suspect = np.full(n_unseen, np.iinfo(np.int64).max)
+        self._newest_at_last_row = np.append(self._newest_at_last_row, never_suspect)
+        newest_at_previous_run = self._newest_at_last_row[runs]
+        next_run = next_of_same_id(runs)
+        comes_back = next_run > np.arange(len(runs))
+        newest_at_previous_run[next_run[comes_back]] = newest[comes_back]
+        self._newest_at_last_row[runs[~comes_back]] = newest[~comes_back]
+        return first_rows[newest_past_first_row > newest_at_previous_run]
+
+
+def next_of_same_id(ids: np.ndarray) -> np.ndarray:
+    """The index of the next row that has each row's id, or its own if there is none."""
+    after = np.arange(len(ids))
+    if (ids[1:] >= ids[:-1]).all():
+        after[:-1] += ids[1:] == ids[:-1]
+    else:
+        order = np.argsort(ids, kind="stable")
+        is_same = ids[order[1:]] == ids[order[:-1]]
+        after[order[:-1][is_same]] = order[1:][is_same]
+    return after

@@ -135,3 +135,45 @@ def test_the_period_that_an_error_suggests_is_accepted(spacings_ms):
             estimate(tables, period=period)
         advised = float(re.search(r"such as (period=)?([\d.]*\d)", str(refusal.value))[2])
         assert estimate(tables, period=advised).meaning.period_s == advised
+
+
+TICKS = np.arange(40)  # of 20 ms
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"time_s": TICKS * 0.02},
+        {"Time [ms]": TICKS * 20},
+        {"micros": TICKS * 20_000},
+        {"%time": TICKS * 20_000_000},
+        {"time": 1.7e9 + TICKS * 0.02},
+        {"timestamp": 17 * 10**11 + TICKS * 20},
+        {"stamp": 17 * 10**17 + TICKS * 20_000_000},
+        {"stamp.sec": 0 * TICKS, "stamp.nanosec": TICKS * 20_000_000},
+        {"when": pd.Timestamp("2024-05-17") + pd.to_timedelta(TICKS * 20, "ms")},
+        {"time": pd.to_timedelta(TICKS * 20, "ms")},
+    ],
+)
+@pytest.mark.parametrize("period", ["0.1s", "100 ms"])
+def test_a_period_may_have_a_unit_where_the_clock_has_one(clock, period):
+    model = estimate(clock | {"state": STATES}, period=period)
+    assert list(outcomes(model)) == [(row, 0, row + 5) for row in range(0, 35, 5)]
+    assert model.meaning.period_s == 0.1
+
+
+def test_a_bare_period_is_in_the_unit_of_the_clock():
+    for period in (100, "100"):
+        assert estimate({"time_ms": TICKS * 20, "state": STATES}, period=period).n_transitions == 7
+
+
+@pytest.mark.parametrize("times", [TICKS * 20, 2 * 10**9 + TICKS * 20_000_000])
+def test_the_unit_of_a_clock_is_not_guessed(times):
+    with pytest.raises(ConfigError, match="nothing tells the unit of the column 'time'"):
+        estimate({"time": times, "state": STATES}, period="0.1s")
+
+
+@pytest.mark.parametrize("period", ["0s", "-1s", "fast", "1 day", "nan"])
+def test_a_period_that_is_no_length_of_time_is_refused(period):
+    with pytest.raises(ConfigError, match="such as 0.1s"):
+        estimate({"time_s": TICKS, "state": STATES}, period=period)

@@ -13,6 +13,7 @@ import pytest
 
 from robomdp import LogTransitions, estimate
 from robomdp.errors import DataError, FileError, RobomdpError
+from robomdp.logs.importers.registry import is_table_file
 from tests.estimation.logs import assert_same, outcomes
 
 RANDOM = np.random.default_rng(0)
@@ -34,6 +35,11 @@ WRITERS = {
     "small groups.parquet": lambda path: FRAME.to_parquet(path, row_group_size=7),
     "one group.parquet": lambda path: FRAME.to_parquet(path),
     "polars.parquet": lambda path: pl.from_pandas(FRAME).write_parquet(path),
+    "pandas.feather": lambda path: FRAME.to_feather(path),
+    "polars.arrow": lambda path: pl.from_pandas(FRAME).write_ipc(path),
+    "pandas.xlsx": lambda path: FRAME.to_excel(path, startrow=2),
+    "pandas.txt": lambda path: FRAME.to_csv(path, sep=" ", index=False),
+    "aligned.txt": lambda path: path.write_text(FRAME.to_string(index=False)),
     "polars.ndjson": lambda path: pl.from_pandas(FRAME).write_ndjson(path),
 }
 FRAMES = {
@@ -62,7 +68,32 @@ def test_a_frame_gives_the_counts_that_pandas_gives():
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_file_format_gives_the_same_model(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    assert_same(estimate(tmp_path, **KEYWORDS), estimate(FRAME, **KEYWORDS))
+    source = tmp_path if is_table_file(tmp_path / name) else tmp_path / name
+    assert_same(estimate(source, **KEYWORDS), estimate(FRAME, **KEYWORDS))
+
+
+def test_a_workbook_gives_the_sheet_with_the_state_and_errors_name_its_row(tmp_path):
+    def save(**sheets):
+        with pd.ExcelWriter(tmp_path / "log.xlsx") as workbook:
+            for name, frame in sheets.items():
+                frame.to_excel(workbook, sheet_name=name, startrow=3, index=False)
+        return tmp_path / "log.xlsx"
+
+    times = pd.Timestamp("2024-05-17") + pd.to_timedelta([0, 1, 2, 50, 51], "s")
+    steps = pd.DataFrame({"when": times, "state": range(5)})
+    notes = pd.DataFrame({"author": ["me"]})
+    assert [state for state, _, _ in outcomes(estimate(save(notes=notes, log=steps)))] == [0, 1, 3]
+    with pytest.raises(DataError, match="sheets 'first' and 'second'"):
+        estimate(save(first=steps, second=steps))
+    with pytest.raises(DataError, match="log.xlsx, row 7, column 'state' is 'oops'"):
+        estimate(save(log=steps.assign(state=[0, 1, "oops", 3, 4])))
+
+
+@pytest.mark.parametrize("name", ["log.xlsx", "log.feather"])
+def test_a_file_that_is_not_what_its_suffix_says_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("state\n1\n2\n")
+    with pytest.raises(FileError, match=f"{name} cannot be read as"):
+        estimate(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", FRAMES)

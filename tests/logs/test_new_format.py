@@ -58,7 +58,7 @@ def test_an_importer_by_contents_reads_a_folder_as_one_data_set(register, tmp_pa
 
 def test_error_messages_name_a_new_importer(register, tmp_path):
     register(Importer("Columns", f"{__name__}:open_columns", (".cols",)))
-    for name, message in [("a.cols", "cannot be read as Columns"), ("a.xlsx", "as CSV.* Columns")]:
+    for name, message in [("a.cols", "cannot be read as Columns"), ("a.mat", "as CSV.* Columns")]:
         (tmp_path / name).write_text("{")
         with pytest.raises(FileError, match=message):
             robomdp.estimate(tmp_path / name)

@@ -180,7 +180,7 @@ def test_the_size_of_chunks_changes_nothing(seed, chunk, period, history):
     whole = estimate(table, **keywords)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: chunk)
-        patch.setattr("robomdp.logs.tables.series_rows.MAX_ROWS_TO_FINAL_STATE", chunk)
+        patch.setattr("robomdp.logs.tables.series.MAX_ROWS_TO_FINAL_STATE", chunk)
         chunked = estimate(table, **keywords)
     assert_same(chunked, whole)
     assert chunked.left_out == whole.left_out

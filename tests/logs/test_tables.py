@@ -28,6 +28,9 @@ def saved(tmp_path):
 VARIANTS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned with spaces": "# a title\n#" + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "old Mac": CLEAN.replace("\n", "\r"),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "header case": CLEAN.replace("next_state", "Next State").replace("reward", "REWARD"),
     "stray spaces": CLEAN.replace(",", " , "),
@@ -43,6 +46,14 @@ VARIANTS = {
 }
 
 
+@pytest.fixture(params=["a small file", "a long file"])
+def any_length(request, monkeypatch):
+    """A long file is parsed in blocks, straight into numbers."""
+    if request.param == "a long file":
+        monkeypatch.setattr("robomdp.logs.tables.reader.batch_rows", lambda columns: 1)
+
+
+@pytest.mark.usefixtures("any_length")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_an_untidy_file_gives_the_clean_result(saved, variant):
     clean = estimate(saved(CLEAN, "clean.csv"))
@@ -69,9 +80,45 @@ def test_a_compressed_file_is_read(saved):
         ("1,home", CLEAN.split()[0] + "\n1,home", "row 6 repeats the header"),
     ],
 )
+@pytest.mark.usefixtures("any_length")
 def test_a_bad_cell_is_refused_by_file_row_and_column(saved, old, new, message):
     with pytest.raises(DataError, match=f"log.csv, {message}"):
         estimate(saved("Title\n\n" + CLEAN.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("x,0.5", "row 30002, column 'state' is 'x'"),
+        ("1,", "row 30002, column 'reward' is empty"),
+        ("1,inf", "row 30002, column 'reward' is infinite"),
+        ("state,reward", "row 30002 repeats the header"),
+    ],
+)
+def test_a_bad_line_below_the_rows_that_set_the_types_is_refused(saved, line, message):
+    with pytest.raises(DataError, match=message):
+        estimate(saved("state,reward\r\n" + "1,0.25\r\n" * 30_000 + f"{line}\r\n1,0\r\n"))
+
+
+def test_a_column_that_begins_with_whole_numbers_may_go_on_with_fractions(saved):
+    model = estimate(saved("state,reward\n" + "1,0\n" * 49_999 + "1,0.5\n1,0\n"))
+    assert model.reward(1) == pytest.approx(0.5 / 50_000)
+
+
+def test_spaces_do_not_split_one_column_of_labels_nor_hide_a_missing_cell(saved):
+    assert estimate(saved("state\nNew York\nSan Jose\n")).states == ["New York", "San Jose"]
+    assert estimate(saved("my city\nNew York\nSan Jose\n"), state="my city").n_transitions == 1
+    with pytest.raises(DataError, match="row 3: it has 2 cells, and the header 3"):
+        estimate(saved("state  action  reward\n1  0  1\n1     1\n" + "1  0  1\n" * 9))
+
+
+def test_a_table_too_large_to_keep_between_passes_gives_the_same_model(saved, monkeypatch):
+    path = saved("x,action\n" + "".join(f"{row % 7 / 3},{'ab'[row % 2]}\n" for row in range(50)))
+    kept = estimate(path, state="x", bins=3)
+    monkeypatch.setattr("robomdp.logs.tables.dataset.MAX_KEPT_BYTES", 0)
+    parsed_twice = estimate(path, state="x", bins=3)
+    assert_same(kept, parsed_twice)
+    assert kept.left_out == parsed_twice.left_out == {"rows without a successor": 1}
 
 
 def test_a_bad_cell_far_down_is_found_on_its_line(saved, monkeypatch):
@@ -181,7 +228,7 @@ broken,fix,broken,70,-1
 
 
 def test_a_row_counts_as_often_as_its_count_says(saved, monkeypatch):
-    monkeypatch.setattr("robomdp.logs.tables.counts.batch_rows", lambda columns: 7)
+    monkeypatch.setattr("robomdp.logs.tables.transitions.batch_rows", lambda columns: 7)
     model = estimate(saved(COUNTS))
     assert model.successors("ok", "run") == {"ok": 0.9, "broken": 0.1}
     assert (model.count("ok", "run"), model.reward("ok", "run")) == (100, 0.9)

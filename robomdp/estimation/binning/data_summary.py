@@ -24,7 +24,7 @@ class TransitionSample(RowWise):
         if n_rows >= len(self):
             return self
         highest_key = np.partition(self.random_key, n_rows - 1)[n_rows - 1]
-        return self[self.random_key <= highest_key]
+        return self[np.flatnonzero(self.random_key <= highest_key)]
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,20 @@ class DataSummary:
     sample: TransitionSample  # up to SAMPLE_ROWS rows drawn at random, in the source's order
 
 
-def summarize_data(dataset: Dataset, states: Features, actions: Features, seed: int) -> DataSummary:
-    """Read the data once, leaving out late steps as the model will."""
+def summarize_data(
+    dataset: Dataset, states: Features, actions: Features, seed: int, needs_sample: bool = True
+) -> DataSummary:
+    """Read the data once, leaving out late steps as the model will.
+
+    Unless it is needed, the sample may have no rows.
+    """
     low: dict[str, float] = {}
     high: dict[str, float] = {}
     fractional: set[str] = set()
-    sample: TransitionSample | None = None
+    samples: list[TransitionSample] = []
     random = np.random.default_rng(seed)
     highest_key = 1.0
-    for rows in dataset.read():
+    for rows in dataset.read_first_pass():
         is_late = rows.late & ~rows.terminated
         if is_late.any():
             rows = rows[~is_late]
@@ -58,18 +63,19 @@ def summarize_data(dataset: Dataset, states: Features, actions: Features, seed: 
             high[name] = max(high.get(name, -np.inf), float(column.max()))
             if name not in fractional and _has_fractions(column):
                 fractional.add(name)
-        keys = random.random(len(rows))
+        # In single precision, the edges depend on which values were logged.
+        needs_sample |= any(column.dtype == np.float32 for column in values.values())
+        keys = random.random(len(rows) if needs_sample else 0)
         batch = TransitionSample(
             rows.episode, rows.step, values, next_values, rows.reward, rows.terminated, keys
         )
-        batch = batch[np.flatnonzero(keys <= highest_key)]
-        sample = batch if sample is None else TransitionSample.join([sample, batch])
-        if len(sample) > SAMPLE_ROWS:
-            sample = sample.subsample(SAMPLE_ROWS)
-            highest_key = sample.random_key.max()
-    if sample is None:
+        samples.append(batch[np.flatnonzero(keys <= highest_key)])
+        if sum(map(len, samples)) > 2 * SAMPLE_ROWS:
+            samples = [TransitionSample.join(samples).subsample(SAMPLE_ROWS)]
+            highest_key = samples[0].random_key.max()
+    if not samples:
         raise no_transitions(dataset)
-    return DataSummary(low, high, fractional, sample)
+    return DataSummary(low, high, fractional, TransitionSample.join(samples).subsample(SAMPLE_ROWS))
 
 
 def _has_fractions(column: np.ndarray) -> bool:

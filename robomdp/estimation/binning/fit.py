@@ -43,10 +43,14 @@ def fit_discretizer(dataset: Dataset, options: EstimateOptions) -> Discretizer:
     feature_names = _feature_names(dataset, options, list(rules))
     states = Features(entries, feature_names, header.summaries, wrap)
     actions = Features(action_names, action_names, wrap=wrap)
+    default = default_bin_rule(options.bins)
 
     @cache
     def summary() -> DataSummary:
-        return summarize_data(dataset, states, actions, options.seed)
+        needs_sample = bool(options.clusters) or any(
+            rule and (rule.auto or rule.quantiles) for rule in (default, *rules.values())
+        )
+        return summarize_data(dataset, states, actions, options.seed, needs_sample)
 
     clusters = None
     if options.clusters:
@@ -56,7 +60,6 @@ def fit_discretizer(dataset: Dataset, options: EstimateOptions) -> Discretizer:
 
     edges: EdgesByName = {}
     automatic = []
-    default = default_bin_rule(options.bins)
     for name in action_names if clusters else [*feature_names, *action_names]:
         rule = rules.get(name)
         is_finite_action = header.meaning.finite_actions and name in action_names

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from robomdp.errors import DataError
-from robomdp.logs.arrow import from_arrow
+from robomdp.logs.arrow import from_arrow, to_numpy
 from robomdp.logs.importers.cell_parsing import parse_number, parse_seconds
+from robomdp.logs.importers.layout import SECONDS_PER_UNIT
 
 _TRUE_WORDS = ("true", "yes", "t", "y")
 _FALSE_WORDS = ("false", "no", "f", "n")
@@ -20,8 +21,8 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DATE = r"\d{4}([/.-]\d\d?){2}|(\d\d?[/.-]){2}\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
 _WHOLE_DATE_OR_TIME = re.compile(rf"{_DATE}|(.*\d,?[ T])?\d\d?:\d\d:\d\d([.,]\d+)?([ Z+-].*)?")
-_TIME_TYPES = pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")
-_SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+NUMBER_TYPES = pa.int64(), pa.float64()
+DATE_TYPES = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 
 
 class Values(NamedTuple):
@@ -52,6 +53,9 @@ class Chunk:
         """Whether most of a column is labels and not numbers. None if it is empty."""
         if not is_text_type(self.columns[name].type):
             return False
+        floats = cast_to_first(self.columns[name], [pa.float64()]) if self.from_text else None
+        if floats is not None and not floats.null_count and not np.isnan(to_numpy(floats)).all():
+            return False
         codes, missing, texts = self.labels(name)
         numbers = [parse_number(text.replace(",", ".")) for text in texts or ()]
         codes = codes if missing is None else codes[~missing]
@@ -70,17 +74,20 @@ class Chunk:
         kinds = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time)
         return any(is_kind(column.type) for is_kind in kinds)
 
+    def holds_durations(self, name: str) -> bool:
+        return bool(pa.types.is_duration(self.columns[name].type))
+
     def labels(self, name: str) -> Values:
         """Each cell as an index into the column's distinct texts."""
         column = self.columns[name].dictionary_encode()
         entries = column.dictionary.to_pylist()
-        codes, nulls = from_arrow(column.indices)
-        missing = np.zeros(len(codes), bool) if nulls is None else nulls
+        codes, missing = from_arrow(column.indices)
         texts = ["" if entry is None else str(entry).strip() for entry in entries] or [""]
         is_blank = [text in _BLANKS for text in texts]
         if any(is_blank):
-            missing = missing | np.array(is_blank)[codes]
-        return Values(codes, missing if missing.any() else None, texts)
+            blanks = np.array(is_blank)[codes]
+            missing = blanks if missing is None else missing | blanks
+        return Values(codes, missing if missing is not None and missing.any() else None, texts)
 
     def numbers(self, name: str, remedy: str = "Fix or remove that row.") -> Values:
         """`remedy` ends the error message for a cell that is not a finite number."""
@@ -129,7 +136,11 @@ class Chunk:
             "2024-05-17 09:30:00.25, or time='' to use no clock."
         )
         column = self.columns[name]
-        typed = _cast(column, _TIME_TYPES) if is_text_type(column.type) else None
+        typed = (
+            cast_to_first(column, (pa.float64(), *DATE_TYPES))
+            if is_text_type(column.type)
+            else None
+        )
         if typed is not None:
             values = replace(self, columns={name: typed}).numbers(name, remedy)
         elif self.holds_text(name):
@@ -171,7 +182,7 @@ class Chunk:
         kind = column.type
         if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
             ticks, missing = from_arrow(column.view(pa.int64()))
-            return ticks * _SECONDS_PER_UNIT[kind.unit], missing
+            return ticks * SECONDS_PER_UNIT[kind.unit], missing
         if pa.types.is_decimal(kind) or pa.types.is_null(kind):
             return from_arrow(column.cast(pa.float64()))
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
@@ -181,7 +192,7 @@ class Chunk:
         )
 
     def _numbers_from_text(self, name: str, remedy: str) -> Values:
-        column = _cast(self.columns[name], (pa.int64(), pa.float64()))
+        column = cast_to_first(self.columns[name], NUMBER_TYPES)
         if column is not None:
             return Values(*from_arrow(column))
         labels = self.labels(name)
@@ -219,7 +230,7 @@ def missing_value(where: str) -> DataError:
     return DataError(f"{where} is empty or NaN. Fill it in, or end the episode before that row.")
 
 
-def _cast(texts: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array | None:
+def cast_to_first(texts: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array | None:
     """Cast to the first type that fits every cell, which is far quicker than parsing in Python."""
     for kind in kinds:
         with suppress(pa.ArrowException):

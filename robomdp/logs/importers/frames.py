@@ -1,8 +1,9 @@
-"""Data frames, Arrow tables and dicts of arrays."""
+"""Data frames, Arrow tables and their Feather files, and dicts of arrays."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,14 @@ class ArrowTable(TypedTable):
 
     def _first_rows(self, name: str) -> pa.Table:
         return self._table.select([name]).slice(0, HEAD_ROWS)
+
+
+def open_feather(path: Path, expected: Collection[str] = ()) -> Table:
+    import pyarrow.feather
+
+    table = pyarrow.feather.read_table(str(path))
+    table.validate(full=True)  # the format has no checksum, and bad offsets would crash Arrow
+    return ArrowTable(table, str(path))
 
 
 def _as_arrow(frame: Any, source: str) -> pa.Table:

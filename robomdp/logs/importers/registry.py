@@ -31,12 +31,14 @@ class Importer:
     folder_markers: tuple[str, ...] = ()  # a folder has this format if it matches one such glob
 
 
-_CSV = Importer("CSV", ".text:CsvTable", (".csv",))  # also reads files of any unknown suffix
+_CSV = Importer("CSV", ".delimited:CsvTable", (".csv",))  # also reads files of any unknown suffix
 IMPORTERS = [
     _CSV,
-    Importer("TSV", ".text:CsvTable", (".tsv",)),
-    Importer("JSON Lines", ".text:JsonLinesTable", (".jsonl", ".ndjson"), (".json",)),
+    Importer("TSV", ".delimited:CsvTable", (".tsv",)),
+    Importer("JSON Lines", ".json_lines:JsonLinesTable", (".jsonl", ".ndjson"), (".json",)),
     Importer("Parquet", ".parquet:ParquetTable", (".parquet", ".pq")),
+    Importer("Feather", ".frames:open_feather", shared_suffixes=(".feather", ".arrow")),
+    Importer("xlsx", ".excel:open_workbook", shared_suffixes=(".xlsx",)),
     Importer("D4RL npz", ".d4rl:open_npz", shared_suffixes=(".npz",)),
     Importer(
         "Minari", ".minari:open_minari", folder_markers=("data/metadata.json", "metadata.json")
@@ -44,8 +46,8 @@ IMPORTERS = [
 ]
 # Unless an importer claims one of these, it is refused instead of being read as text.
 _BINARY_SUFFIXES = (
-    *(".xlsx", ".xls", ".ods", ".h5", ".hdf5"),
-    *(".npy", ".pkl", ".mat", ".zip", ".feather"),
+    *(".xls", ".ods", ".h5", ".hdf5"),
+    *(".npy", ".pkl", ".mat", ".zip"),
 )
 
 

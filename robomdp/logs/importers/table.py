@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from robomdp.errors import ConfigError, DataError, unknown
@@ -19,11 +19,18 @@ class Table(ABC):
 
     source: str  # its name in error messages
     names: Sequence[str]  # of its columns
+    is_in_seconds = False  # the format says so of its times
     unusable: Mapping[str, DataError] = {}  # nested columns that cannot be flattened, and why
 
     @abstractmethod
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[ChunkReader]:
         """Split the named columns into chunks of about `rows` rows. Any thread may read one."""
+
+    def typed_chunks(
+        self, names: Sequence[str], rows: int, labels: Collection[str]
+    ) -> Iterator[ChunkReader]:
+        """Like `chunks`, but only `labels` must keep their spelling. Text is then read faster."""
+        return self.chunks(names, rows)
 
     @cached_property
     def head(self) -> Chunk:

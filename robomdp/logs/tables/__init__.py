@@ -1,6 +1,9 @@
-"""Turning a table that an importer has opened into transitions.
+"""Turning a table that an importer has opened into transitions. `dataset` runs the pipeline:
 
-`roles` finds what the columns mean, and `clocks` finds those that tell the time. `reader` turns
-the rows into transitions, with `series` for a time series and `counts` for a table of counts.
-`dataset` pools several tables, which must share the step length that `period` finds.
+1. Name the columns: `roles`, `clocks` and `period`.
+2. Read and parse the rows: `reader`.
+3. Pair them: `series` for a time series, which `resampling` aligns to a period, and `transitions`
+   for rows that hold their own next state.
+
+`robomdp.estimation` then bins and counts them.
 """

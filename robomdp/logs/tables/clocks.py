@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from robomdp.errors import DataError
+from robomdp.errors import ConfigError, DataError
 from robomdp.logs.importers.chunk import Chunk, Values
-from robomdp.logs.importers.layout import Layout
+from robomdp.logs.importers.layout import SECONDS_PER_UNIT, Layout
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.roles import Roles
 
@@ -25,6 +26,17 @@ _TIME_WORD = (
 )
 _QUALIFIER = r"s|μs|[mu]sec|in|of|day|sim|wall|ros|unix|epoch|local|log|host|field|header"
 _STEP_WORDS = r"time step|(frame|step) index|frame|tick"
+_UNIT_WORDS = {
+    "ns": r"ns|nsecs?|nanos|nanosec(ond)?s?",
+    "us": r"us|μs|usecs?|micros|microsec(ond)?s?",
+    "ms": r"ms|msecs?|millis|millisec(ond)?s?",
+    "s": r"s|sec(ond)?s?",
+    "min": r"min(ute)?s?",
+    "h": r"h|hours?",
+}
+_KNOWN_UNITS = {"%time": "ns", "field.header.stamp": "ns", "__time": "s"}  # rostopic, PlotJuggler
+_UNIX_TIMES_S = (1e9, 4e9)  # from 2001 to 2096
+_MAX_UNIX_STEP_S = 10
 
 ClockKind = Literal["time", "step", "suspected"]
 
@@ -41,6 +53,7 @@ class Clock:
     spacing: float | None = None  # the usual interval between rows; None if they are uneven
     longest_interval: float = np.inf  # any longer one is a gap
     nanoseconds: str | None = None  # the column that holds the rest of a ROS stamp
+    scale: float = 1.0  # turns the column's unit into the period's
 
     @property
     def columns(self) -> list[str]:
@@ -51,6 +64,8 @@ class Clock:
         times, missing, _ = chunk.times(self.column)
         if self.nanoseconds:
             times = times + 1e-9 * chunk.numbers(self.nanoseconds).array
+        if self.scale != 1:
+            times = times * self.scale
         return Values(times if missing is None else np.where(missing, np.nan, times), missing)
 
     def jumps(self, intervals: np.ndarray) -> np.ndarray:
@@ -86,6 +101,24 @@ def find_clocks(table: Table, roles: Roles, layout: Layout) -> list[Clock]:
     return clocks
 
 
+def seconds_per_unit(table: Table, column: str) -> float | None:
+    """The unit of a time column, if its dates, its name or its size as a Unix time tell it."""
+    head = table.head
+    if head.holds_dates(column) or head.holds_durations(column) or table.holds_text(column):
+        return 1.0
+    for unit, pattern in _UNIT_WORDS.items():
+        if any(re.fullmatch(pattern, word) for word in _words(column)):
+            return SECONDS_PER_UNIT[unit]
+    if column in _KNOWN_UNITS:
+        return SECONDS_PER_UNIT[_KNOWN_UNITS[column]]
+    latest = head.times(column).array.max()
+    low, high = _UNIX_TIMES_S
+    # A count of nanoseconds since booting passes through the sizes of the coarser Unix times.
+    step = np.median(np.diff(head.times(column).array)) if len(head) > 1 else 0
+    units = (unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if low <= latest * unit <= high)
+    return next((unit for unit in units if step * unit < _MAX_UNIX_STEP_S), None)
+
+
 class _FirstRows:
     """The first rows of a table, episode by episode."""
 
@@ -96,20 +129,20 @@ class _FirstRows:
         taken = set(roles.columns())
         self.unused = [name for name in table.names if name not in taken]
 
+    @cached_property
+    def _episodes(self) -> np.ndarray:
+        column = self.roles.single.get("episode")
+        return self.table.head.labels(column).array if column else np.zeros(len(self.table.head))
+
     def intervals(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """The intervals within episodes, and whether each ends at the earliest time of all."""
-        chunk = self.table.head
-        times = clock.read(chunk).array
-        ids = np.zeros(len(times))
-        if "episode" in self.roles.single:
-            ids = chunk.labels(self.roles.single["episode"]).array
+        times = clock.read(self.table.head).array
         filled = np.flatnonzero(~np.isnan(times))
-        order = filled[np.argsort(ids[filled], kind="stable")]
+        order = filled[np.argsort(self._episodes[filled], kind="stable")]
         times = times[order]
-        is_same_episode = np.diff(ids[order]) == 0
-        return np.diff(times)[is_same_episode], times[1:][is_same_episode] == times.min(
-            initial=np.inf
-        )
+        is_same_episode = np.diff(self._episodes[order]) == 0
+        restarts = times[1:] == times.min(initial=np.inf)
+        return np.diff(times)[is_same_episode], restarts[is_same_episode]
 
     def measure(self, clock: Clock, must_be_sorted: bool, even_share: float = _EVEN_SHARE) -> Clock:
         """Fill in the clock's `longest_interval` and `spacing`.
@@ -132,7 +165,7 @@ class _FirstRows:
             raise DataError(message)
         if not len(forward):
             return clock
-        usual = float(np.quantile(forward, 0.5, method="lower"))
+        usual = float(np.sort(forward)[(len(forward) - 1) // 2])  # the median
         intervals = intervals[intervals >= 0]
         is_even = is_about(intervals, usual)
         spacing = float(intervals[is_even].mean()) if is_even.mean() >= even_share else None
@@ -157,6 +190,8 @@ def _find_time(head: _FirstRows, layout: Layout) -> Clock | None:
             if was_named or not _can_ignore(head, column):
                 raise
             continue
+        if isinstance(layout.period, str):
+            clock = replace(clock, scale=_required_unit(table, column, layout.period))
         # The more the user has said about the time, the less evidence is needed.
         if layout.period:
             even_share = 0.0
@@ -177,13 +212,24 @@ def _find_time(head: _FirstRows, layout: Layout) -> Clock | None:
     return stopped
 
 
+def _required_unit(table: Table, column: str, period: str) -> float:
+    unit_s = 1.0 if table.is_in_seconds else seconds_per_unit(table, column)
+    if unit_s is None:
+        raise ConfigError(
+            f"{table.source}: the period is {period}, and nothing tells the unit of the column "
+            f"'{column}'. Give the period as a bare number in that unit, or put the unit into the "
+            "column's name, as in time_s or time_ms."
+        )
+    return unit_s
+
+
 def _time_columns(head: _FirstRows, layout: Layout) -> Iterator[str]:
     """Columns whose names or dates say that they hold the time, the most certain first."""
     column = head.roles.single.get("time")
     if column:
         yield column
     if layout.time is None:
-        named = [name for name in head.unused if _is_time_name(name)]
+        named = [name for name in head.unused if is_time_name(name)]
         # Dates and step counts come last, since a finer time column may stand beside them.
         yield from sorted(named, key=lambda name: _counts_steps(name) or _words(name) == ["date"])
         yield from (name for name in head.unused if head.table.head.holds_dates(name))
@@ -239,7 +285,7 @@ def _words(name: str) -> list[str]:
     return [word if word == "T" else word.casefold() for word in re.findall(r"[^\W_]+", spaced)]
 
 
-def _is_time_name(name: str) -> bool:
+def is_time_name(name: str) -> bool:
     words = _words(name)
     if "header" in words:  # a ROS topic's name may come before it
         words = words[words.index("header") :]

@@ -2,23 +2,28 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from robomdp.errors import ConfigError, DataError, MismatchError, UserCodeError, unknown
 from robomdp.logs.dataset import Columns, Dataset, Rows
 from robomdp.logs.flatten import normalized_name
-from robomdp.logs.header import Header, Meaning, require_poolable
+from robomdp.logs.header import Header, Meaning, require_poolable, same_period
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import Table
 from robomdp.logs.tables.clocks import find_clocks
-from robomdp.logs.tables.context import ReadContext, Vocabulary
 from robomdp.logs.tables.period import common_period
-from robomdp.logs.tables.reader import TableReader
-from robomdp.logs.tables.roles import find_roles
+from robomdp.logs.tables.reader import NamedTable, ReadContext, Vocabulary, read_rows
+from robomdp.logs.tables.roles import Roles, find_roles
+from robomdp.logs.tables.series import TimeSeries
+from robomdp.logs.tables.transitions import whole_transitions
 from robomdp.user_code import NamedArrays, UserFunction, user_reward
+
+MAX_KEPT_BYTES = 500_000_000  # up to this size, the first pass keeps its rows for the second
+_MIN_BATCH_VALUES = 1 << 19
 
 
 class TableDataset(Dataset):
@@ -39,18 +44,14 @@ class TableDataset(Dataset):
         """`binned` names columns that hold numbers. `labels` are those of an earlier model."""
         super().__init__()
         layout = replace(layout, reward="") if reward else layout
-        self._tables = tables
         self._layout = layout
         self._features = features
         self._reward = reward
         binned = [name for name in binned if name not in features]
-        self._roles = [find_roles(table, layout, binned) for table in tables]
-        self._clocks = [
-            find_clocks(table, roles, layout)
-            for table, roles in zip(tables, self._roles, strict=True)
-        ]
+        self._tables = _name_columns(tables, layout, binned)
+        self._kept: tuple[list[Rows], Counter[str]] | None = None
         self._require_same_columns()
-        roles = self._roles[0]
+        roles = self._tables[0].roles
         self._binned = self._entries([name for name in binned if name != "*"])
         self._angles = self._entries(angles)
         names = [*roles.state, *roles.action]
@@ -73,7 +74,9 @@ class TableDataset(Dataset):
             state_units=("",) * len(roles.state),
             action_names=tuple(roles.action),
             finite_actions=False,
-            period_s=common_period(tables, self._clocks, layout.period_length),
+            period_s=common_period(
+                tables, [named.clocks for named in self._tables], layout.period_length
+            ),
         )
         self.header = Header(
             meaning=meaning.with_features(features),
@@ -85,63 +88,80 @@ class TableDataset(Dataset):
         meaning = self.header.meaning.with_period_of(other.meaning)
         require_poolable(other, self.header.model_copy(update={"meaning": meaning}), subject)
 
+    def read_first_pass(self) -> Iterator[Rows]:
+        kept = []
+        size = 0
+        for rows in self.read():
+            size += _size_bytes(rows)
+            kept.append(rows)
+            if size > MAX_KEPT_BYTES:
+                kept.clear()
+            yield rows
+        self._kept = (kept, self.left_out.copy()) if kept else None
+
     def _read(self, others: bool) -> Iterator[Rows]:
-        labels = {name: Vocabulary(texts) for name, texts in self.labels.items()}
+        if self._kept and not others:
+            batches, left_out = self._kept
+            self._kept = None
+            self.left_out += left_out
+            while batches:
+                yield batches.pop(0)
+            return
         if others:
             self._require_steps()
+        labels = {name: Vocabulary(texts) for name, texts in self.labels.items()}
         other_columns = self._other_columns() if others else []
         context = ReadContext(
             self._layout, self._binned, self._angles, labels, other_columns, self.left_out
         )
-        for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
-            for rows in filter(len, TableReader(table, roles, clocks, context)):
-                yield self._with_user_reward(self._with_features(rows))
+        batches_by_table = (_transitions(named, context) for named in self._tables)
+        for rows in _in_large_batches(chain.from_iterable(batches_by_table)):
+            yield self._with_user_reward(self._with_features(rows))
         for name in sorted(self.labels.keys() - self._entries(self._layout.labels)):
             _require_one_spelling(name, self.labels[name])
 
     def _require_steps(self) -> None:
-        for table, roles in zip(self._tables, self._roles, strict=True):
-            if "count" in roles.single:
+        for named in self._tables:
+            if "count" in named.roles.single:
                 raise DataError(
-                    f"{table.source} holds counts, and checks and comparisons need single steps "
-                    "in their order. Give the log that was counted."
+                    f"{named.table.source} holds counts, and checks and comparisons need "
+                    "single steps in their order. Give the log that was counted."
                 )
 
     def _require_same_columns(self) -> None:
         first, *rest = (
             {*roles.state, *roles.action, *roles.single.keys() & {"reward"}}
-            for roles in self._roles
+            for roles in (named.roles for named in self._tables)
         )
-        for table, names in zip(self._tables[1:], rest, strict=True):
+        for named, names in zip(self._tables[1:], rest, strict=True):
             if names != first:
                 raise MismatchError(
-                    f"Only one of {self._tables[0].source} and {table.source} has a column "
-                    f"'{min(names ^ first)}'. Name the columns that they share."
+                    f"Only one of {self._tables[0].table.source} and {named.table.source} "
+                    f"has a column '{min(names ^ first)}'. Name the columns that they share."
                 )
 
     def _entries(self, patterns: Sequence[str]) -> set[str]:
         """The state's and the action's entries that names, vectors or patterns stand for."""
-        columns = {
-            normalized_name(column) for name in patterns for column in self._tables[0].expand(name)
-        }
-        roles = self._roles[0]
+        table = self._tables[0].table
+        roles = self._tables[0].roles
+        columns = {normalized_name(column) for name in patterns for column in table.expand(name)}
         return {name for name in (*roles.state, *roles.action) if normalized_name(name) in columns}
 
     def _holds_text(self, name: str) -> bool:
         return name not in self._binned and any(
-            table.holds_text(group[name])
-            for table, roles in zip(self._tables, self._roles, strict=True)
-            for group in (roles.state, roles.action, roles.next_state)
+            named.table.holds_text(group[name])
+            for named in self._tables
+            for group in (named.roles.state, named.roles.action, named.roles.next_state)
             if name in group
         )
 
     def _other_columns(self) -> list[str]:
         """The columns that all tables have, that have no role, and that hold no next value."""
         per_table = []
-        for table, roles, clocks in zip(self._tables, self._roles, self._clocks, strict=True):
-            names = Counter(map(normalized_name, table.names))
-            used = set(map(normalized_name, roles.columns()))
-            for clock in clocks:
+        for named in self._tables:
+            names = Counter(map(normalized_name, named.table.names))
+            used = set(map(normalized_name, named.roles.columns()))
+            for clock in named.clocks:
                 if clock.kind != "suspected":
                     used.update(map(normalized_name, clock.columns))
             used |= {form for name in names for form in (f"next_{name}", f"{name}_next")}
@@ -150,7 +170,7 @@ class TableDataset(Dataset):
 
     def _with_features(self, rows: Rows) -> Rows:
         def extended(state: Columns) -> Columns:
-            names = list(self._roles[0].state)
+            names = list(self._tables[0].roles.state)
             named = NamedArrays(names, self._matrix(state, names))
             features = {
                 name: feature.per_row(len(rows), named) for name, feature in self._features.items()
@@ -194,6 +214,55 @@ class TableDataset(Dataset):
         return np.column_stack(
             [texts[name][columns[name]] if name in texts else columns[name] for name in names]
         )
+
+
+def _name_columns(
+    tables: Sequence[Table], layout: Layout, binned: Sequence[str]
+) -> list[NamedTable]:
+    roles_by_header: dict[tuple[str, ...], Roles] = {}
+    named = []
+    for table in tables:
+        header = tuple(table.names)
+        if header not in roles_by_header:
+            roles_by_header[header] = find_roles(table, layout, binned)
+        roles = roles_by_header[header]
+        clocks = find_clocks(table, roles, layout)
+        period = layout.period_length
+        if period and clocks and same_period(period, clocks[0].spacing or 0):
+            period = None
+        named.append(NamedTable(table, roles, clocks, period))
+    return named
+
+
+def _transitions(named: NamedTable, context: ReadContext) -> Iterator[Rows]:
+    context.episodes.close_episodes()
+    rows = read_rows(named, context)
+    if named.roles.next_state:
+        return whole_transitions(rows, named, context)
+    return TimeSeries(named, context).transitions(rows)
+
+
+def _in_large_batches(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Join the rows of small files, since binning and counting have a cost for each batch."""
+    gathered = []
+    n_values = 0
+    for rows in filter(len, batches):
+        gathered.append(rows)
+        n_values += len(rows) * (2 * len(rows.state) + 8)
+        if n_values >= _MIN_BATCH_VALUES:
+            yield Rows.join(gathered)
+            gathered = []
+            n_values = 0
+    if gathered:
+        yield Rows.join(gathered)
+
+
+def _size_bytes(rows: Rows) -> int:
+    """A state and its next state may be views of one array."""
+    columns = [*rows.state.values(), *rows.next_state.values(), *rows.action.values()]
+    arrays = [column.base if isinstance(column.base, np.ndarray) else column for column in columns]
+    other_bytes = 20  # the episode, the step, the reward and the flags
+    return sum({id(array): array.nbytes for array in arrays}.values()) + other_bytes * len(rows)
 
 
 def _require_one_spelling(column: str, labels: Sequence[str]) -> None:

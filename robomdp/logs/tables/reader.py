@@ -1,292 +1,241 @@
-"""Turning the chunks of one table into transitions."""
+"""Parsing a table's chunks into arrays, by the roles of its columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from robomdp.errors import ConfigError, DataError
+from robomdp.errors import DataError
 from robomdp.logs.dataset import Columns, Rows, batch_rows
-from robomdp.logs.header import same_period
-from robomdp.logs.importers.chunk import Chunk, Values
+from robomdp.logs.episodes import EpisodeCounter
+from robomdp.logs.importers.chunk import Chunk, Values, cell_location, missing_value
+from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import ChunkReader, Table
 from robomdp.logs.tables.clocks import Clock
-from robomdp.logs.tables.context import ReadContext, Vocabulary
-from robomdp.logs.tables.counts import read_counts, repeat_rows
 from robomdp.logs.tables.roles import Roles
-from robomdp.logs.tables.series import NO_SUCCESSOR, TimeSeries
-from robomdp.logs.tables.series_rows import SeriesRows
 from robomdp.logs.threads import threaded_map
 
-_FLAGS = ("terminated", "truncated", "done", "late")
+MAX_COUNT = 10**9
+NO_SUCCESSOR = "rows without a successor"
 
 
 @dataclass(frozen=True)
-class _ParsedChunk:
-    """A chunk's columns, by their names in the model or by role."""
+class NamedTable:
+    """A table, and what its columns mean."""
 
-    chunk: Chunk
-    state: Mapping[str, Values]
-    action: Mapping[str, Values]
-    next_state: Mapping[str, Values]
-    single: Mapping[str, Values]
-    others: Mapping[str, Values]
-    clocks: Columns
+    table: Table
+    roles: Roles
+    clocks: Sequence[Clock]
+    period: float | None  # to resample to; None if the rows are that far apart already
+
+    @property
+    def main_clock(self) -> Clock | None:
+        return self.clocks[0] if self.clocks and self.clocks[0].kind != "suspected" else None
+
+    def where(self, rows: "TableRows", mask: np.ndarray, column: str) -> str:
+        """The place of the first cell that `mask` marks."""
+        return cell_location(self.table.source, rows.row_number[mask.argmax()], column)
+
+    def require_filled(self, rows: "TableRows", column: str, is_needed: np.ndarray | bool) -> None:
+        lacking = rows.missing[column] & is_needed
+        if lacking.any():
+            raise missing_value(self.where(rows, lacking, column))
 
 
-class TableReader:
-    """Iterating gives one table's transitions."""
+@dataclass(frozen=True, kw_only=True)
+class TableRows(Rows):
+    """Rows as a table has them. Until they are numbered, `episode` holds the table's own ids."""
 
-    def __init__(
-        self, table: Table, roles: Roles, clocks: Sequence[Clock], context: ReadContext
-    ) -> None:
-        self._table = table
-        self._roles = roles
-        self._context = context
-        clock_roles = ("time",) if roles.next_state else ("time", "step")
-        self._single = {
-            role: name for role, name in roles.single.items() if role not in clock_roles
-        }
-        self._clocks = clocks
-        self._other_columns = {name: table.require(name) for name in context.other_columns}
-        self._other_text_columns = {
-            name for name, column in self._other_columns.items() if table.holds_text(column)
-        }
-        self._episode_ids = Vocabulary()
-        self._main_clock = clocks[0] if clocks and clocks[0].kind != "suspected" else None
-        self._spacing = self._main_clock.spacing if self._main_clock else None
-        period = context.layout.period_length
-        needs_resampling = period and not same_period(period, self._spacing or 0)
-        self._period = period if needs_resampling else None
+    row_number: np.ndarray
+    missing: Columns  # the empty cells of the action, the reward and the next state, by column
+    clocks: Columns  # by column
+    count: np.ndarray | None
+    logged_step: np.ndarray | None  # of whole transitions
+    segment_start: np.ndarray | None  # for resampling: the time after the last gap, or NaN
 
-    def __iter__(self) -> Iterator[Rows]:
-        roles = self._roles
-        context = self._context
-        groups = (roles.state, roles.action, roles.next_state, self._single, self._other_columns)
-        names = [name for group in groups for name in group.values()]
-        names += [name for clock in self._clocks for name in clock.columns]
-        names = list(dict.fromkeys(names))
-        readers = self._table.chunks(names, batch_rows(len(names)))
-        parts = (part for part in threaded_map(self._parse, readers) if len(part.chunk))
-        context.episodes.close_episodes()
-        if roles.next_state:
-            return self._whole_transitions(parts)
-        series = TimeSeries(
-            source=self._table.source,
-            clocks=self._clocks,
-            spacing=self._spacing,
-            period=self._period,
-            continuous=context.binned,
-            angles=context.angles,
-            reward_column=roles.single.get("reward"),
-            reward_is_next=context.layout.reward_row == "next",
-            left_out=context.left_out,
-        )
-        return series.transitions(map(self._series_rows, parts), context.episodes)
 
-    def _parse(self, read: ChunkReader) -> _ParsedChunk:
-        """Read and parse a chunk. This needs no other chunk, so it can run on any thread."""
-        chunk = read()
-        roles = self._roles
-        readers: dict[str, Callable[[str], Values]] = {
-            **dict.fromkeys(_FLAGS, chunk.flags),
-            "reward": chunk.numbers,
-            "episode": chunk.ids,
-            "count": partial(read_counts, chunk),
-            "step": chunk.numbers_or_nan,
-        }
-        state, action, next_state = (
-            {name: self._entry(chunk, name, column) for name, column in group.items()}
-            for group in (roles.state, roles.action, roles.next_state)
-        )
-        single = {role: readers[role](column) for role, column in self._single.items()}
-        for name, values in state.items():
-            chunk.require_filled(roles.state[name], values.missing)
-        if "episode" in single:
-            chunk.require_filled(self._single["episode"], single["episode"].missing)
-        others = {
-            name: chunk.labels(column)
-            if name in self._other_text_columns
-            else chunk.numbers_or_nan(column)
-            for name, column in self._other_columns.items()
-        }
-        clocks = {clock.column: self._times(chunk, clock) for clock in self._clocks}
-        return _ParsedChunk(chunk, state, action, next_state, single, others, clocks)
+class Vocabulary:
+    """Gives each text one code in all chunks. Each chunk has numbered its texts separately."""
 
-    def _times(self, chunk: Chunk, clock: Clock) -> np.ndarray:
-        """In a time series, a clock that reveals gaps must have every cell. Others need not."""
-        shows_gaps = clock.kind == "time" or (clock is self._main_clock and clock.spacing)
-        is_needed = shows_gaps and not self._roles.next_state
-        try:
-            times, missing, _ = clock.read(chunk)
-        except DataError:
-            if is_needed:
-                raise
-            return chunk.numbers_or_nan(clock.column).array.astype(np.float64)
-        if is_needed and np.isfinite(clock.longest_interval):
-            chunk.require_filled(clock.column, missing)
-        return times
+    def __init__(self, texts: list[str] | None = None) -> None:
+        self._texts = [] if texts is None else texts  # grows in place
+        self._codes = {text: code for code, text in enumerate(self._texts)}
 
-    def _entry(self, chunk: Chunk, name: str, column: str) -> Values:
-        if name in self._context.labels:
-            return chunk.labels(column)
-        if name in self._context.binned:
+    def recode(self, values: Values) -> None:
+        """Replace a chunk's own codes, in place."""
+        array, missing, texts = values
+        assert texts is not None
+        if not self._codes.keys() >= set(texts):
+            uses = np.bincount(array if missing is None else array[~missing])
+            for text in (texts[code] for code in np.flatnonzero(uses).tolist()):
+                if text not in self._codes:
+                    self._codes[text] = len(self._texts)
+                    self._texts.append(text)
+        codes = np.array([self._codes.get(text, 0) for text in texts], array.dtype)
+        codes.take(array, out=array, mode="clip")
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    """What all tables share during one pass over the data."""
+
+    layout: Layout
+    binned: Collection[str]  # columns that must hold numbers
+    angles: Collection[str]
+    labels: Mapping[str, Vocabulary]  # columns of the state and action that hold text
+    other_columns: Collection[str]  # columns outside the state that are wanted too
+    left_out: Counter[str]
+    episodes: EpisodeCounter = field(default_factory=EpisodeCounter)
+    other_labels: Mapping[str, Vocabulary] = field(default_factory=lambda: defaultdict(Vocabulary))
+
+    def leave_out(self, cause: str, count: int) -> None:
+        if count:
+            self.left_out[cause] += int(count)
+
+
+def read_rows(named: NamedTable, context: ReadContext) -> Iterator[TableRows]:
+    """Parse the chunks on threads, and number their texts in the table's order."""
+    table = named.table
+    roles = named.roles
+    others = {name: table.require(name) for name in context.other_columns}
+    clocks = [column for clock in named.clocks for column in clock.columns]
+    names = list(dict.fromkeys([*roles.columns(), *others.values(), *clocks]))
+    entries = [*roles.state.items(), *roles.action.items(), *roles.next_state.items()]
+    labels = {column for name, column in entries if name in context.labels}
+    other_labels = {name for name, column in others.items() if table.holds_text(column)}
+    spelled = labels | {others[name] for name in other_labels}
+    spelled |= {roles.single[role] for role in roles.single.keys() & {"episode", "count"}}
+    parse = partial(_parse, named, context, others, other_labels, Vocabulary())
+    readers = table.typed_chunks(names, batch_rows(len(names)), spelled)
+    for rows, texts in threaded_map(parse, readers):
+        for vocabulary, values in texts:
+            vocabulary.recode(values)
+        if len(rows):
+            yield rows
+
+
+def _parse(
+    named: NamedTable,
+    context: ReadContext,
+    others: Mapping[str, str],
+    other_labels: Collection[str],
+    episode_ids: Vocabulary,
+    read: ChunkReader,
+) -> tuple[TableRows, list[tuple[Vocabulary, Values]]]:
+    """Also returns the columns that hold text, whose codes are still the chunk's own."""
+    chunk = read()
+    roles = named.roles
+    single = roles.single
+    never = np.zeros(len(chunk), bool)
+    texts = []
+    missing = {}
+
+    def coded(values: Values, vocabulary: Vocabulary) -> Values:
+        if values.texts is not None:
+            values = values._replace(array=values.array.astype(np.int32))
+            texts.append((vocabulary, values))
+        return values
+
+    def entry(name: str, column: str) -> Values:
+        if name in context.labels:
+            return coded(chunk.labels(column), context.labels[name])
+        if name in context.binned:
             return chunk.numbers(column)
         remedy = f"Fix that row or, if it is a label, say labels=['{name}'] (--labels {name})."
         return chunk.numbers(column, remedy)
 
-    def _whole_transitions(self, parts: Iterator[_ParsedChunk]) -> Iterator[Rows]:
-        if self._period:
-            raise ConfigError(
-                f"{self._table.source} holds whole transitions, and only a time series can be "
-                "resampled. Give next_state='' to read it as one, or leave out the period."
-            )
-        if self._context.layout.reward_row == "next":
-            raise ConfigError(
-                f"{self._table.source} holds whole transitions, each with its own reward. Leave "
-                "out reward_row, or give next_state='' to read it as a time series."
-            )
-        has_steps = False
-        runs = (
-            _RunCounter(self._main_clock)
-            if self._main_clock and "episode" not in self._single
-            else None
-        )
-        for number, part in enumerate(parts):
-            for column, missing in self._missing_actions_and_rewards(part).items():
-                part.chunk.require_filled(column, missing)
-            terminated, truncated, late = _flags(part)
-            ends = terminated | truncated
-            next_missing = np.zeros(len(part.chunk), bool)
-            for name, values in part.next_state.items():
-                if values.missing is not None:
-                    part.chunk.require_filled(self._roles.next_state[name], values.missing & ~ends)
-                    next_missing |= values.missing
-            ids = runs.number(part.clocks) if runs else self._ids(part)
-            episode, step = self._context.episodes.number(ids, ends)
-            logged = part.single.get("step")
-            if logged:
-                # A step column with several zeros shows where episodes start, even if shuffled.
-                has_steps |= number == 0 and bool(np.count_nonzero(logged.array == 0) > 1)
-                if has_steps and logged.array.dtype.kind in "iu":
-                    step = logged.array.astype(np.int32)
-            state = self._arrays(part.state)
-            next_state = self._arrays(part.next_state)
-            is_incomplete = next_missing.any()
-            if is_incomplete:
-                next_state = {
-                    name: np.where(next_missing, state[name], next_state[name]) for name in state
-                }
-            rows = Rows(
-                episode=episode,
-                step=step,
-                state=state,
-                action=self._arrays(part.action),
-                reward=_reward(part),
-                next_state=next_state,
-                terminated=terminated,
-                truncated=truncated,
-                late=late,
-                next_missing=next_missing,
-                others=self._others(part),
-            )
-            counts = part.single.get("count")
-            for batch in repeat_rows(rows, counts.array) if counts else [rows]:
-                yield self._without_unknown_successors(batch) if is_incomplete else batch
+    def required(values: Values, column: str) -> np.ndarray:
+        chunk.require_filled(column, values.missing)
+        return values.array
 
-    def _without_unknown_successors(self, rows: Rows) -> Rows:
-        """A terminated step needs no next state. A truncated one is of no use without it."""
-        is_unusable = rows.next_missing & ~rows.terminated
-        if not is_unusable.any():
-            return rows
-        self._context.left_out[NO_SUCCESSOR] += int(is_unusable.sum())
-        return rows[~is_unusable]
+    def optional(values: Values, column: str) -> np.ndarray:
+        missing[column] = never if values.missing is None else values.missing
+        return values.array
 
-    def _series_rows(self, part: _ParsedChunk) -> SeriesRows:
-        rows = len(part.chunk)
-        no_rows = np.zeros(rows, bool)
-        missing = {
-            column: no_rows if mask is None else mask
-            for column, mask in self._missing_actions_and_rewards(part).items()
-        }
-        # A row with no action holds only a final state. Without action columns, the reward tells.
-        masks = [missing[column] for column in self._roles.action.values()] or [*missing.values()]
-        is_arrival = np.all(masks or [no_rows], axis=0)
-        is_arrival |= self._context.layout.reward_row == "next"
-        terminated, truncated, late = _flags(part)
-        return SeriesRows(
-            episode=self._ids(part),
-            step=np.zeros(rows, np.int32),
-            state=self._arrays(part.state),
-            action=self._arrays(part.action),
-            reward=_reward(part),
-            terminated=terminated,
-            truncated=truncated,
-            late=late,
-            others=self._others(part),
-            missing=missing,
-            is_arrival=is_arrival,
-            main_clock=part.clocks[self._main_clock.column] if self._main_clock else None,
-            clocks=part.clocks,
-            segment_start=np.full(rows, np.nan),
-            row_number=np.asarray(part.chunk.row_numbers),
-        )
-
-    def _missing_actions_and_rewards(self, part: _ParsedChunk) -> dict[str, np.ndarray | None]:
-        """Where the action and the reward are missing, by their columns in the table."""
-        missing = {self._roles.action[name]: values.missing for name, values in part.action.items()}
-        reward = part.single.get("reward")
-        if reward:
-            missing[self._single["reward"]] = reward.missing
-        return missing
-
-    def _ids(self, part: _ParsedChunk) -> np.ndarray:
-        ids = part.single.get("episode")
-        if ids:
-            return self._episode_ids.codes(ids)
-        return np.zeros(len(part.chunk), np.int8)
-
-    def _arrays(self, group: Mapping[str, Values]) -> Columns:
-        labels = self._context.labels
-        return {
-            name: labels[name].codes(values) if name in labels else values.array
-            for name, values in group.items()
-        }
-
-    def _others(self, part: _ParsedChunk) -> Columns:
-        labels = self._context.other_labels
-        return {name: labels[name].codes(values) for name, values in part.others.items()}
-
-
-class _RunCounter:
-    """Numbers the runs in a table without episode ids. A jump of the clock starts a new run."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._last_time = np.nan
-        self._last_run = 0
-
-    def number(self, clocks: Columns) -> np.ndarray:
-        times = clocks[self._clock.column]
-        jumps = self._clock.jumps(np.diff(times, prepend=self._last_time))
-        runs = self._last_run + np.cumsum(jumps)
-        self._last_time = times[-1]
-        self._last_run = runs[-1]
-        return runs
-
-
-def _reward(part: _ParsedChunk) -> np.ndarray | None:
-    reward = part.single.get("reward")
-    return reward.array.astype(np.float64, copy=False) if reward else None
-
-
-def _flags(part: _ParsedChunk) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Terminated, truncated and late. Given one of the first two, `done` implies the other."""
-    never = Values(np.zeros(len(part.chunk), bool))
-    terminated, truncated, done, late = (part.single.get(role, never).array for role in _FLAGS)
-    if "done" in part.single:
-        if "terminated" not in part.single:
-            terminated = done & ~truncated
+    state = {name: required(entry(name, column), column) for name, column in roles.state.items()}
+    action = {name: optional(entry(name, column), column) for name, column in roles.action.items()}
+    reward = None
+    if "reward" in single:
+        reward = optional(chunk.numbers(single["reward"]), single["reward"])
+    next_state = {
+        name: optional(entry(name, column), column) for name, column in roles.next_state.items()
+    }
+    ids = np.zeros(len(chunk), np.int8)
+    if "episode" in single:
+        ids = required(coded(chunk.ids(single["episode"]), episode_ids), single["episode"])
+    terminated, truncated, done, late = (
+        chunk.flags(single[role]).array if role in single else never
+        for role in ("terminated", "truncated", "done", "late")
+    )
+    if "done" in single:  # with one of the other two flags, it implies the other
+        terminated = terminated if "terminated" in single else done & ~truncated
         truncated = truncated | (done & ~terminated)
-    return terminated, truncated, late
+    has_logged_steps = "step" in single and roles.next_state
+    numbers = chunk.row_numbers
+    rows = TableRows(
+        episode=ids,
+        step=np.zeros(len(chunk), np.int32),
+        state=state,
+        action=action,
+        reward=None if reward is None else reward.astype(np.float64, copy=False),
+        next_state=next_state,
+        terminated=terminated,
+        truncated=truncated,
+        late=late,
+        next_missing=never,
+        others={
+            name: coded(chunk.labels(column), context.other_labels[name]).array
+            if name in other_labels
+            else chunk.numbers_or_nan(column).array
+            for name, column in others.items()
+        },
+        row_number=np.arange(numbers.start, numbers.stop)
+        if isinstance(numbers, range)
+        else np.asarray(numbers),
+        missing=missing,
+        clocks={clock.column: _times(named, chunk, clock) for clock in named.clocks},
+        count=_counts(chunk, single["count"]) if "count" in single else None,
+        logged_step=chunk.numbers_or_nan(single["step"]).array if has_logged_steps else None,
+        segment_start=np.full(len(chunk), np.nan) if named.period else None,
+    )
+    return rows, texts
+
+
+def _times(named: NamedTable, chunk: Chunk, clock: Clock) -> np.ndarray:
+    """In a time series, a clock that reveals gaps must have every cell. Others need not."""
+    shows_gaps = clock.kind == "time" or (clock is named.main_clock and clock.spacing)
+    is_needed = shows_gaps and not named.roles.next_state
+    try:
+        times, missing, _ = clock.read(chunk)
+    except DataError:
+        if is_needed:
+            raise
+        return chunk.numbers_or_nan(clock.column).array.astype(np.float64)
+    if is_needed and np.isfinite(clock.longest_interval):
+        chunk.require_filled(clock.column, missing)
+    return times
+
+
+def _counts(chunk: Chunk, column: str) -> np.ndarray:
+    counts, missing, _ = chunk.numbers(column)
+    chunk.require_filled(column, missing)
+    if chunk.from_text:
+        codes, _, texts = chunk.labels(column)
+        for code, text in enumerate(texts or ()):
+            # 9.000 is nine in some countries and nine thousand in others.
+            if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+                where = chunk.where(int((codes == code).argmax()), column)
+                raise DataError(
+                    f"{where} is '{text}', which is ambiguous. Write counts as digits only."
+                )
+    counts = counts.astype(np.float64)
+    bad = np.flatnonzero((counts % 1 != 0) | (counts < 0) | (counts > MAX_COUNT))
+    if len(bad):
+        raise DataError(
+            f"{chunk.where(bad[0], column)} is {counts[bad[0]]:g}. A count is a whole number from "
+            f"0 to {MAX_COUNT:,}. For other weights, give probabilities to `robomdp solve`."
+        )
+    return counts.astype(np.int64)

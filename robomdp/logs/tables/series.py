@@ -1,124 +1,182 @@
-"""Pairing the rows of a time series into transitions, and resampling them if asked."""
+"""Pairing the rows of a time series into transitions."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
 from robomdp.errors import DataError
-from robomdp.logs.dataset import Columns, Rows
-from robomdp.logs.episodes import EpisodeCounter
-from robomdp.logs.importers.chunk import cell_location, missing_value
-from robomdp.logs.tables.clocks import Clock, is_about
-from robomdp.logs.tables.series_rows import ReusedIdDetector, SeriesRows, with_episode_ends
+from robomdp.logs.dataset import Rows
+from robomdp.logs.episodes import ReusedIdDetector, next_of_same_id
+from robomdp.logs.tables.clocks import is_about
+from robomdp.logs.tables.reader import NO_SUCCESSOR, NamedTable, ReadContext, TableRows
+from robomdp.logs.tables.resampling import resample
 
-NO_SUCCESSOR = "rows without a successor"
+MAX_ROWS_TO_FINAL_STATE = 10_000  # how far below an episode's last step its final state may come
 
 
-@dataclass(frozen=True)
 class TimeSeries:
-    """How to read one file as a time series."""
+    """One table's rows, chunk by chunk: split into episodes, and paired within them."""
 
-    source: str
-    clocks: Sequence[Clock]
-    spacing: float | None  # the usual time between rows
-    period: float | None  # to resample to
-    continuous: Collection[str]  # action columns that are averaged even if they hold whole numbers
-    angles: Collection[str]
-    reward_column: str | None
-    reward_is_next: bool
-    left_out: Counter[str]
+    def __init__(self, named: NamedTable, context: ReadContext) -> None:
+        self._named = named
+        self._context = context
+        self._clock = named.main_clock
+        self._spacing = self._clock.spacing if self._clock else None
+        self._reward_is_next = context.layout.reward_row == "next"
+        self._reused_ids = ReusedIdDetector(context.episodes.n_episodes)
+        self._first_episode = context.episodes.n_episodes
+        self._first_steps = np.zeros(0, np.int32)  # by episode; -1 until it has a transition
+        self._pending: list[TableRows] = []  # numbered; their successors may be in a later chunk
+        self._held: list[TableRows] = []  # only a later chunk can tell where their episodes end
 
-    def transitions(self, parts: Iterable[SeriesRows], counter: EpisodeCounter) -> Iterator[Rows]:
-        pending: list[SeriesRows] = []
-        first_steps = np.zeros(0, np.int64)  # by episode; -1 until it has a transition
-        reused_ids = ReusedIdDetector()
-        for series, ends in with_episode_ends(parts, self.clocks):
-            episode, step = counter.number(series.episode, ends)
-            if self.spacing is None:
-                self._require_no_reused_id(series, reused_ids.suspect_rows(episode, step))
-            series = SeriesRows.join([*pending, replace(series, episode=episode, step=step)])
-            if (np.diff(series.episode) < 0).any():
-                series = series[np.argsort(series.episode, kind="stable")]
-            rows, rest = self._pair(series)
-            pending = [rest]
-            # An episode starts with its first transition, even if a gap came before that.
-            first_steps = np.append(first_steps, np.full(counter.n_episodes - len(first_steps), -1))
-            first = np.flatnonzero(np.diff(rows.episode, prepend=-1))
-            episodes = rows.episode[first]
-            is_new = first_steps[episodes] < 0
-            first_steps[episodes[is_new]] = rows.step[first[is_new]]
-            yield replace(rows, step=(rows.step - first_steps[rows.episode]).astype(np.int32))
-        self._leave_out(NO_SUCCESSOR, sum(map(len, pending)))
+    def transitions(self, parts: Iterable[TableRows]) -> Iterator[Rows]:
+        for part, following in pairwise(chain(parts, [None])):
+            assert part is not None
+            # Finishing early saves small files a round. It would reorder interleaved episodes,
+            # and seeded clusters depend on the order.
+            is_final = following is None and (part.episode[1:] >= part.episode[:-1]).all()
+            yield from self._advance([part], bool(is_final))
+        if any(map(len, self._held)):
+            yield from self._advance([], is_final=True)
+        self._context.leave_out(NO_SUCCESSOR, sum(map(len, self._pending)))
 
-    def _require_no_reused_id(self, series: SeriesRows, suspects: np.ndarray) -> None:
+    def _advance(self, parts: list[TableRows], is_final: bool) -> Iterator[Rows]:
+        series = TableRows.join([*self._pending, *self._held, *parts])
+        series, held = self._split_episodes(series, sum(map(len, self._pending)), is_final)
+        self._held = [held]
+        if len(series):
+            rows, pending = self._pair(series)
+            self._pending = [pending]
+            yield self._counted_from_first_transition(rows)
+
+    def _is_arrival(self, series: TableRows) -> np.ndarray:
+        """Whether a row's state and flags result from the step before, and not from its action.
+
+        A row with no action holds only a final state. Without action columns, the reward tells.
+        """
+        columns = list(self._named.roles.action.values()) or list(series.missing)
+        if self._reward_is_next or not columns:
+            return np.full(len(series), self._reward_is_next)
+        return np.logical_and.reduce([series.missing[column] for column in columns])
+
+    def _split_episodes(
+        self, series: TableRows, n_numbered: int, is_final: bool
+    ) -> tuple[TableRows, TableRows]:
+        """Give the rows that could be numbered, in the order of their episodes, and the rest."""
+        series = replace(
+            series, terminated=series.terminated.copy(), truncated=series.truncated.copy()
+        )
+        new = series[n_numbered:]  # a view, so setting its flags sets those of `series`
+        after = next_of_same_id(new.episode)
+        is_arrival = self._is_arrival(new)
+        flagged = np.flatnonzero((new.terminated | new.truncated) & ~is_arrival)
+        # A final state in a row of its own takes over the flags of the step that led to it.
+        before_final = flagged[is_arrival[after[flagged]]]
+        for flag in (new.terminated, new.truncated):
+            flag[after[before_final]] |= flag[before_final]
+            flag[before_final] = False
+        ends = new.terminated | new.truncated
+        for clock in self._named.clocks:
+            if clock.kind != "suspected":  # a clock that goes back starts another run
+                times = new.clocks[clock.column]
+                ends |= times.take(after) < times
+
+        # Hold back from the first flagged step whose final state may be in the next chunk.
+        is_recent = flagged >= len(new) - MAX_ROWS_TO_FINAL_STATE
+        cut = flagged[(after[flagged] == flagged) & is_recent].min(initial=len(new) - 1)
+        cut = len(new) if is_final else cut
+        if not cut:
+            return series[:n_numbered], new
+        episode, step = self._context.episodes.number(new.episode[:cut], ends[:cut])
+        if self._spacing is None:
+            self._require_no_reused_id(new, episode, step)
+        if n_numbered:
+            episode = np.concatenate([series.episode[:n_numbered], episode], dtype=np.int32)
+            step = np.concatenate([series.step[:n_numbered], step])
+        numbered = replace(series[: n_numbered + cut], episode=episode, step=step)
+        if (episode[1:] < episode[:-1]).any():
+            numbered = numbered[np.argsort(episode, kind="stable")]
+        return numbered, new[cut:]
+
+    def _require_no_reused_id(self, rows: TableRows, episode: np.ndarray, step: np.ndarray) -> None:
+        suspects = self._reused_ids.suspect_rows(episode, step)
         if len(suspects):
             raise DataError(
-                f"{self.source}, row {series.row_number[suspects[0]]}: an episode id comes back "
-                "after later episodes, and nothing tells whether it goes on or is reused. If runs "
-                "were joined that each number their episodes from the start, give each as a file "
-                "or frame of its own. If episodes interleave, sort the rows by episode with a "
-                "stable sort."
+                f"{self._named.table.source}, row {rows.row_number[suspects[0]]}: an episode id "
+                "comes back after later episodes, and nothing tells whether it goes on or is "
+                "reused. If runs were joined that each number their episodes from the start, give "
+                "each as a file or frame of its own. If episodes interleave, sort the rows by "
+                "episode with a stable sort."
             )
 
-    def _pair(self, series: SeriesRows) -> tuple[Rows, SeriesRows]:
+    def _pair(self, series: TableRows) -> tuple[Rows, TableRows]:
         """Give the transitions, and the rows whose successors may be in a later chunk."""
         is_last = np.append(series.episode[1:] != series.episode[:-1], True)
-        has_next = self._without_long_gaps(series, ~is_last & self._next_is_on_time(series))
-        series, step, is_first = self._steps(series, has_next)
-
-        # Each step covers the rows from its first to its last, and leads to the row after that.
-        first = np.flatnonzero(is_first)
-        last = np.append(first[1:], len(series)) - 1
-        is_pending = is_last[last] & ~(series.terminated | series.truncated)[last]
-        terminates_without_next = series.terminated[last] & ~series.is_arrival[last]
-        is_complete = has_next[last] | terminates_without_next
-        sizes = last - first + 1
-        self._leave_out(NO_SUCCESSOR, sizes[is_last[last] & ~is_complete & ~is_pending].sum())
-        self._leave_out("rows before a gap in time", sizes[~is_last[last] & ~is_complete].sum())
-        self._require_values(series, np.repeat(is_complete, sizes), has_next)
-
-        action, is_action_valid = self._actions(series, first, sizes, has_next)
-        self._leave_out(
-            "steps within which the action changed", (is_complete & ~is_action_valid).sum()
-        )
+        has_next = self._without_gaps(series, ~is_last)
+        is_arrival = self._is_arrival(series)
+        is_final_state = series.terminated & is_arrival
+        terminates_without_next = series.terminated & ~is_arrival
+        is_complete = has_next | terminates_without_next
+        is_pending = is_last & ~(series.terminated | series.truncated)
         reward = series.reward
-        if reward is not None:
-            reward = np.add.reduceat(np.roll(reward, -1) if self.reward_is_next else reward, first)
-        after = last + has_next[last]
+        if reward is not None and self._reward_is_next:
+            reward = np.roll(reward, -1)
+
+        if self._named.period:
+            steps = resample(series, has_next, is_final_state, reward, self._named, self._context)
+            is_kept = is_complete[steps.last] & steps.is_valid
+            n_invalid = is_complete[steps.last].sum() - is_kept.sum()
+            self._context.leave_out("steps within which the action changed", n_invalid)
+            last = steps.last[is_kept]
+            # Each row shares the fate of its step's last row.
+            is_last, is_complete, is_pending = (
+                np.repeat(mask[steps.last], steps.last - steps.first + 1)
+                for mask in (is_last, is_complete, is_pending)
+            )
+            series = steps.series
+            values = steps.values
+            first = _as_slice(np.flatnonzero(is_kept))
+        else:
+            last = np.flatnonzero(is_complete)
+            values = replace(series, reward=reward)
+            first = _as_slice(last)
+        lost = np.flatnonzero(~is_complete & ~is_pending)
+        self._context.leave_out(NO_SUCCESSOR, is_last[lost].sum())
+        self._context.leave_out("rows before a gap in time", (~is_last[lost]).sum())
+        self._require_values(series, is_complete, has_next)
+
+        next_missing = terminates_without_next[_as_slice(last)]
+        after = _as_slice(last + ~next_missing, may_repeat=next_missing.any())
         rows = Rows(
-            episode=series.episode[first],
-            step=step[first],
-            state={name: column[first] for name, column in series.state.items()},
-            action=action,
-            reward=reward,
+            episode=values.episode[first],
+            step=values.step[first],
+            state={name: column[first] for name, column in values.state.items()},
+            action={name: column[first] for name, column in values.action.items()},
+            reward=None if values.reward is None else values.reward[first],
             next_state={name: column[after] for name, column in series.state.items()},
-            terminated=terminates_without_next | (series.terminated & series.is_arrival)[after],
+            terminated=next_missing | is_final_state[after],
             truncated=(series.truncated & ~series.terminated)[after],
-            late=np.logical_or.reduceat(series.late, first),
-            next_missing=terminates_without_next,
-            others={name: column[first] for name, column in series.others.items()},
+            late=values.late[first],
+            next_missing=next_missing,
+            others={name: column[first] for name, column in values.others.items()},
         )
-        return rows[is_complete & is_action_valid], series[np.repeat(is_pending, sizes)]
+        return rows, series[np.flatnonzero(is_pending)]
 
-    def _next_is_on_time(self, series: SeriesRows) -> np.ndarray | np.bool_:
-        """Whether the row after each one comes on time."""
-        if series.main_clock is None or self.spacing is None:
-            return np.True_
-        interval = np.diff(series.main_clock, append=np.inf)
-        if self.period is None:
-            return is_about(interval, self.spacing)
-        return (interval >= 0) & (interval <= max(1.5 * self.spacing, self.period / 4))
-
-    def _without_long_gaps(self, series: SeriesRows, has_next: np.ndarray) -> np.ndarray:
-        """Clear `has_next` wherever one of the other clocks jumps. Suspected ones come last."""
-        for clock in self.clocks[1:] if self.spacing else self.clocks:
-            jumps = has_next & clock.jumps(np.diff(series.clocks[clock.column], append=np.nan))
-            if clock.kind == "suspected" and jumps.any():
-                where = cell_location(
-                    self.source, series.row_number[jumps.argmax() + 1], clock.column
-                )
+    def _without_gaps(self, series: TableRows, has_next: np.ndarray) -> np.ndarray:
+        """Clear `has_next` where a clock shows a gap. Suspected clocks come last."""
+        period = self._named.period
+        for clock in self._named.clocks:
+            interval = np.diff(series.clocks[clock.column])
+            if clock is not self._clock or not clock.spacing:
+                is_gap = clock.jumps(interval)
+            elif period:
+                is_gap = (interval < 0) | (interval > max(1.5 * clock.spacing, period / 4))
+            else:
+                is_gap = ~is_about(interval, clock.spacing)
+            if clock.kind == "suspected" and (is_gap & has_next[:-1]).any():
+                where = self._named.where(series[1:], is_gap & has_next[:-1], clock.column)
                 remedy = "sort the rows by it, and split the table at its gaps"
                 if clock.spacing:
                     remedy = f"say time='{clock.column}' (--time)"
@@ -126,68 +184,40 @@ class TimeSeries:
                     f"{where} goes backward or skips far ahead. If it is the clock, {remedy}. "
                     "If not, name the clock, or say time='' (--time '') to use none."
                 )
-            has_next = has_next & ~jumps
+            has_next[:-1] &= ~is_gap
         return has_next
 
-    def _steps(
-        self, series: SeriesRows, has_next: np.ndarray
-    ) -> tuple[SeriesRows, np.ndarray, np.ndarray]:
-        """Give each row's step, and whether it is the first row of that step.
-
-        Resampled steps begin at the rows nearest to whole periods since the last gap.
-        """
-        if self.period is None or series.main_clock is None or self.spacing is None:
-            return series, series.step, np.ones(len(series), bool)
-        begins = np.append(True, ~has_next[:-1])
-        segment_first_row = np.flatnonzero(begins)[np.cumsum(begins) - 1]
-        is_unknown = np.isnan(series.segment_start)
-        start_time = np.where(is_unknown, series.main_clock, series.segment_start)
-        start_time = start_time[segment_first_row]
-        # Just under half a spacing is added, which rounds to the nearest row.
-        periods = (series.main_clock - start_time + 0.499 * self.spacing) // self.period
-        is_first = begins | (np.diff(periods, prepend=0) > 0)
-        is_first |= series.terminated & series.is_arrival  # a termination ends a step early
-        series = replace(series, segment_start=start_time, step=series.step[segment_first_row])
-        return series, (series.step + periods).astype(np.int32), is_first
-
-    def _actions(
-        self, series: SeriesRows, first: np.ndarray, sizes: np.ndarray, has_next: np.ndarray
-    ) -> tuple[Columns, np.ndarray]:
-        """Give each step's action, and whether it is valid.
-
-        Continuous actions are averaged over time. Labels cannot be averaged, so a step within
-        which one changes is not valid.
-        """
-        actions = {name: column[first] for name, column in series.action.items()}
-        is_action_valid = np.ones(len(first), bool)
-        if self.period is None or series.main_clock is None:
-            return actions, is_action_valid
-        durations = np.where(has_next, np.diff(series.main_clock, append=0), self.spacing or 1)
-        for name, column in series.action.items():
-            change = column.astype(np.float64) - np.repeat(actions[name], sizes)
-            if name in self.angles:  # the short way round
-                change = (change + np.pi) % (2 * np.pi) - np.pi
-            if name in self.continuous or (column % 1).any():
-                weighted_change = np.add.reduceat(change * durations, first)
-                actions[name] = actions[name] + weighted_change / np.add.reduceat(durations, first)
-            else:
-                is_action_valid &= ~np.logical_or.reduceat(change != 0, first)
-        return actions, is_action_valid
-
-    def _require_values(
-        self, series: SeriesRows, is_used: np.ndarray, has_next: np.ndarray
-    ) -> None:
-        for name, missing in series.missing.items():
-            is_next = name == self.reward_column and self.reward_is_next
-            needed = np.roll(is_used & has_next, 1) if is_next else is_used
-            rows = np.flatnonzero(missing & needed)
-            if len(rows):
-                error = missing_value(cell_location(self.source, series.row_number[rows[0]], name))
-                if name == self.reward_column and not is_next and series.step[rows[0]] == 0:
+    def _require_values(self, series: TableRows, is_used: np.ndarray, has_next: np.ndarray) -> None:
+        for column, missing in series.missing.items():
+            is_reward = column == self._named.roles.single.get("reward")
+            is_next = is_reward and self._reward_is_next
+            is_needed = np.roll(is_used & has_next, 1) if is_next else is_used
+            try:
+                self._named.require_filled(series, column, is_needed)
+            except DataError as error:
+                if is_reward and not is_next and series.step[(missing & is_needed).argmax()] == 0:
                     hint = "If rewards follow their actions by a row, say reward_row='next'."
-                    raise DataError(f"{error} {hint}")
-                raise error
+                    raise DataError(f"{error} {hint}") from None
+                raise
 
-    def _leave_out(self, cause: str, count: int) -> None:
-        if count:
-            self.left_out[cause] += int(count)
+    def _counted_from_first_transition(self, rows: Rows) -> Rows:
+        """An episode starts with its first transition, even if a gap came before that."""
+        n_new = self._context.episodes.n_episodes - self._first_episode - len(self._first_steps)
+        self._first_steps = np.append(self._first_steps, np.full(n_new, -1, np.int32))
+        if not len(rows):
+            return rows
+        first = np.flatnonzero(np.append(True, rows.episode[1:] != rows.episode[:-1]))
+        episodes = rows.episode[first] - self._first_episode
+        is_new = self._first_steps[episodes] < 0
+        self._first_steps[episodes[is_new]] = rows.step[first[is_new]]
+        offsets = self._first_steps[episodes]
+        if not offsets.any():
+            return rows
+        return replace(rows, step=rows.step - np.repeat(offsets, np.diff(first, append=len(rows))))
+
+
+def _as_slice(rows: np.ndarray, may_repeat: bool | np.bool_ = False) -> np.ndarray | slice:
+    """Rising rows without a hole become a slice, which selects them without copying."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and not may_repeat:
+        return slice(rows[0], rows[-1] + 1)
+    return rows
