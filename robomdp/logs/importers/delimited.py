@@ -129,7 +129,9 @@ class CsvTable(Table):
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(self._separator, quote, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator, quote_char=quote, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=chosen, include_columns=list(chosen), null_values=[""]
             ),
