@@ -1,19 +1,33 @@
-"""Does `init` and then `learn` give a forward walk, on bodies of other conventions?
+"""How fast and how steadily do other bodies walk, after `init` and then `learn`?
 
-python -m benchmarks.bodies [--quick] [MORE.urdf ...]
+python -m benchmarks.bodies [FILE ...] [--released ../released] [--seeds N] [--engines mujoco]
+
+Each FILE is a URDF or a xacro file. Without any, the bodies are generated ones of many conventions.
+Speeds are the true ones, when the robot is asked for top speed forward. Support and falls are those
+of the learned policy. `init` runs once for each body, and `learn` once for each seed.
 """
 
 import argparse
 import math
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from xml.etree import ElementTree
 
 import numpy as np
 
 import robomdp
+from benchmarks.released import in_checkout
 
+ENGINES = ["mujoco", "pybullet"]
+COLUMNS = (
+    *("Body", "Slowest servo, rad/s", "Engine", "Tuned, m/s", "Learned, m/s", "Supported", "Falls"),
+    *("Released, m/s", "Ratio"),
+)
+TRIAL_STEPS = 100
+RUN_STEPS = 100
 Vector = tuple[float, float, float]
 X = (1, 0, 0)
 Y = (0, 1, 0)
@@ -137,12 +151,25 @@ BODIES["a quarter the size"] = replace(ANT, metre=0.25, mass_kg=0.04, others=())
 BODIES["five times the size"] = replace(ANT, metre=5, mass_kg=150, others=())
 
 
-def learned_by_default(urdf: str, engine: str, steps: int) -> float:
-    """The speed, in m/s, that `init` and then `learn` give. It is run in the released checkout."""
+def learned_speeds(urdf: str, engines: list[str], steps: int, seeds: int) -> dict[str, float]:
+    """The mean speed in m/s that `init` and `learn` give on each engine. It runs in the release."""
     with tempfile.TemporaryDirectory() as scratch:
         config = robomdp.init(urdf, out=Path(scratch, "robot.toml")).config
-        out = Path(scratch, "learned")
-        return robomdp.learn(out, steps, robot=engine, config=config, seed=0).trial.speed
+        return {
+            engine: fmean(trial.speed for trial in learned_trials(config, engine, steps, seeds))
+            for engine in engines
+        }
+
+
+def learned_trials(config: Path, engine: str, steps: int, seeds: int) -> list:
+    """A run of the learned policy for each seed."""
+    trials = []
+    for seed in range(seeds):
+        out = config.with_name(f"{engine}-{seed}")
+        robomdp.learn(out, steps, robot=engine, config=config, trial_steps=TRIAL_STEPS, seed=seed)
+        policy = out / "policy.npz"
+        trials.append(robomdp.run(policy, robot=engine, config=config, steps=RUN_STEPS, seed=seed))
+    return trials
 
 
 def plain_urdf(path: Path, folder: Path) -> Path:
@@ -162,34 +189,52 @@ def plain_urdf(path: Path, folder: Path) -> Path:
     return copy
 
 
+def rows(path: Path, folder: Path, given: argparse.Namespace) -> Iterator[list[object]]:
+    """One row for each engine."""
+    steps = 30 if given.quick else 500
+    released = {}
+    if given.released:
+        urdf = str(plain_urdf(path, folder))
+        released = in_checkout(
+            given.released, learned_speeds, urdf, given.engines, steps, given.seeds
+        )
+    result = robomdp.init(path, out=folder / "robot.toml")
+    servo = robomdp.load_config(result.config).servo
+    speeds_rad_s = [table.max_speed_rad_s for table in (servo, *servo.joints.values())]
+    for engine in given.engines:
+        scripted = next(trial for trial in result.trials if trial.engine == engine)
+        learned = learned_trials(result.config, engine, steps, given.seeds)
+        learned_m_s = fmean(trial.speed for trial in learned)
+        yield [
+            f"{min(filter(None, speeds_rad_s)):.3g}",
+            engine,
+            f"{scripted.speed_m_s:.3f}" + ("" if result.tuned else " (not tuned)"),
+            f"{learned_m_s:.3f}",
+            f"{fmean(trial.supported for trial in learned):.1%}",
+            sum(trial.falls for trial in learned),
+            f"{released[engine]:.3f}" if released else "",
+            f"{learned_m_s / released[engine]:.2f}" if released else "",
+        ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("urdfs", nargs="*", type=Path)
+    parser.add_argument("files", nargs="*", type=Path, help="URDF or xacro files")
+    parser.add_argument("--released", type=Path, help="a checkout of the release to compare with")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--quick", action="store_true")
-    arguments = parser.parse_args()
-    steps = 30 if arguments.quick else 500
-    trial_steps = 20 if arguments.quick else None
-    print(f"| Body | Legs | Joints | Engine | Scripted, m/s | After {steps} steps, m/s | Falls |")
-    print("|---|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        urdfs = {}
-        for name, walker in list(BODIES.items())[: 1 if arguments.quick else None]:
-            urdfs[name] = Path(scratch, f"{len(urdfs)}.urdf")
-            urdfs[name].write_text(walker.urdf())
-        urdfs |= {f"{path.parent.name}/{path.name}": path for path in arguments.urdfs}
-        for number, (name, urdf) in enumerate(urdfs.items()):
-            result = robomdp.init(urdf, out=Path(scratch, f"{number}.toml"))
-            for scripted in result.trials:
-                engine = scripted.engine
-                out = Path(scratch, f"{number}-{engine}")
-                learned = robomdp.learn(
-                    out, steps, robot=engine, config=result.config, trial_steps=trial_steps, seed=0
-                ).trial
-                print(
-                    f"| {name} | {len(result.legs)} | {result.joints} | {engine} "
-                    f"| {scripted.speed_m_s:.3f} | {learned.speed:.3f} | {learned.falls} |",
-                    flush=True,
-                )
+    given = parser.parse_args()
+    print("| " + " | ".join(COLUMNS) + " |")
+    print("|---" * len(COLUMNS) + "|")
+    generated = list(BODIES)[: 1 if given.quick else None]
+    for body in given.files or generated:
+        with tempfile.TemporaryDirectory() as scratch:
+            path = body if given.files else Path(scratch, "generated.urdf")
+            if not given.files:
+                path.write_text(BODIES[body].urdf())
+            for row in rows(path, Path(scratch), given):
+                print("| " + " | ".join(map(str, [body, *row])) + " |", flush=True)
 
 
 if __name__ == "__main__":

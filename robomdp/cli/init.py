@@ -3,13 +3,16 @@
 import math
 import re
 import shlex
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robomdp.cli.output import JsonFlag, remark, show
+from robomdp.cli.output import JsonFlag, progress_bar, remark, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
@@ -57,6 +60,9 @@ def init(
     package: Annotated[
         list[str] | None, _option("NAME=FOLDER", "A ROS package that is not near the file.")
     ] = None,
+    tune: Annotated[
+        bool, typer.Option(help="End with a short search for a steady gait that can be steered.")
+    ] = True,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier result.")] = False,
     seed: Annotated[int, typer.Option(help="The random seed of the simulations.")] = 0,
     as_json: JsonFlag = False,
@@ -66,31 +72,44 @@ def init(
 
     if robot and (links or hip):
         raise ConfigError(f"{robot} has the measurements already. Leave out --links and --hip.")
-    result = write_config(
-        _blueprint(links, hip) if links or hip else robot,
-        out=out,
-        hardware=hardware,
-        mass_kg=mass,
-        forward=forward,
-        up=up,
-        foot_m=None if foot is None else _numbers("--foot", foot, "0,0,-0.1", (3,)),
-        ignore=ignore or (),
-        xacro_args=_named_values("--arg", arg, "legs=6"),
-        packages=_named_values("--package", package, "my_robot=../my_robot"),
-        force=force,
-        seed=seed,
-    )
+    with _tuning_bar() as advance:
+        result = write_config(
+            _blueprint(links, hip) if links or hip else robot,
+            out=out,
+            hardware=hardware,
+            mass_kg=mass,
+            forward=forward,
+            up=up,
+            foot_m=None if foot is None else _numbers("--foot", foot, "0,0,-0.1", (3,)),
+            ignore=ignore or (),
+            xacro_args=_named_values("--arg", arg, "legs=6"),
+            packages=_named_values("--package", package, "my_robot=../my_robot"),
+            tune=tune,
+            force=force,
+            seed=seed,
+            progress=advance,
+        )
     fields = {
         name: str(value) if isinstance(value, Path) else value
         for name, value in asdict(result).items()
     }
-    show(fields | {"walks": result.walks}, as_json, _text(result))
+    show(fields | {"walks": result.walks, "steady": result.steady}, as_json, _text(result))
     if not result.walks:
         remark(
             f"Error: {out} is written, but this robot does not walk. Check what was assumed, and "
             f"watch it with `robomdp run --config {out} --policy tripod --video walk.gif`."
         )
         raise typer.Exit(1)
+
+
+@contextmanager
+def _tuning_bar() -> Iterator[Callable[..., None]]:
+    """A progress bar that appears only once the search has begun."""
+    from robomdp.learning.tuning.tune import SHORT_BUDGET
+
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar("Tuning", SHORT_BUDGET)))
+        yield lambda *update: bar()(*update)
 
 
 def _blueprint(links: str | None, hips: list[str] | None) -> "Blueprint":
@@ -142,6 +161,7 @@ def _next_commands(result: "InitResult") -> list[str]:
     config = f"--config {shlex.quote(str(result.config))}"
     watch = f"robomdp run {config} --policy tripod --video walk.gif"
     if not result.hardware:
-        return [watch, f"robomdp learn {config} --steps 500 --out learned"]
+        drive = [f"robomdp drive {config} --policy learned/policy.npz"] if result.tuned else []
+        return [watch, f"robomdp learn {config} --steps 500 --out learned", *drive]
     chica = f" --import {shlex.quote(str(result.chica_file))}" if result.chica_file else ""
     return [watch, f"robomdp robot doctor {config}", f"robomdp robot calibrate {config}{chica}"]

@@ -16,20 +16,22 @@ _COMMENTS = {
     "body.legs": "Each leg's last link, its foot in that link's frame, and its standing angles.",
     "hardware": "Check the cut-off against your battery or supply.",
     "sensing": "",
-    "servo": "",
+    "servo": "Apart from speed and torque, these are guesses for a typical servo.",
+    "servo.joints": "The joints whose servos differ.",
     "timing": "",
     "simulation": "Rubber feet, scaled to the body's mass and size.",
-    "actions.groups": "An action sends each group of legs to one position.",
+    "steps": "The longest strides, found by a short search. `robomdp tune` searches for longer.",
+    "actions.groups": "The legs of a group move together.",
     "actions.positions": "Offsets of a foot from where it stands.",
     "grid.edges": "The bins of the discrete state. Scale them with the positions.",
     "reward": "Penalties, in proportion to the speed that this body can reach.",
 }
-# These tables and keys hold rough estimates, which are left out if they are near the base's value.
-_ROUGH_ESTIMATES = {"simulation", "reward", "rotor_inertia_kg_m2"}
+# These tables hold rough estimates, which are left out if they are near the base's value.
+_ROUGH_ESTIMATES = {"simulation", "reward"}
 _ROUGH_TOLERANCE = 0.2
 # Significant digits.
 _DIGITS = 3
-_DIGITS_BY_TABLE = {"body.legs": 6, "hardware": 6}
+_DIGITS_BY_TABLE = {"body.legs": 9, "hardware": 6, "servo": 9, "servo.joints": 9, "steps": 9}
 
 
 def merge_tables(*layers: ConfigTables) -> ConfigTables:
@@ -77,31 +79,31 @@ def _values_to_write(
     heading: str, table: dict[str, Any], inherited: dict[str, Any]
 ) -> dict[str, Any]:
     """The table's values, rounded, without those that need not be repeated."""
-    rounded = _rounded(table, _DIGITS_BY_TABLE.get(heading, _DIGITS))
-    if heading == "grid.edges" and rounded == _rounded(inherited["grid"]["edges"], _DIGITS):
+    short = rounded(table, _DIGITS_BY_TABLE.get(heading, _DIGITS))
+    if heading == "grid.edges" and short == rounded(inherited["grid"]["edges"]):
         return {}
     # An inner table replaces the inherited one as a whole, and the user has to check [hardware].
-    if "." in heading or heading == "hardware":
-        return rounded
+    if "." in heading or heading in ("hardware", "steps"):
+        return short
     return {
-        key: rounded[key]
+        key: short[key]
         for key, value in table.items()
-        if _differs(heading, key, value, inherited[heading][key])
+        if _differs(heading, value, inherited[heading][key])
     }
 
 
-def _differs(heading: str, key: str, value: Any, inherited: Any) -> bool:
-    if isinstance(value, float) and {heading, key} & _ROUGH_ESTIMATES:
+def _differs(heading: str, value: Any, inherited: Any) -> bool:
+    if isinstance(value, float) and heading in _ROUGH_ESTIMATES:
         return not math.isclose(value, inherited, rel_tol=_ROUGH_TOLERANCE)
     return value != inherited
 
 
-def _rounded(value: Any, digits: int) -> Any:
+def rounded(value: Any, digits: int = _DIGITS) -> Any:
     """Round every float inside the value. Whole numbers become integers, which read better."""
     if isinstance(value, dict):
-        return {key: _rounded(item, digits) for key, item in value.items()}
+        return {key: rounded(item, digits) for key, item in value.items()}
     if isinstance(value, list):
-        return [_rounded(item, digits) for item in value]
+        return [rounded(item, digits) for item in value]
     if isinstance(value, float):
         number = float(f"{value:.{digits}g}")
         return int(number) if number.is_integer() else number

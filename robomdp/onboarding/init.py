@@ -1,7 +1,8 @@
 """`init`: read a robot, repair it, find a stance and a gait, and write its config."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,38 +12,43 @@ from robomdp.config.loading import DEFAULT
 from robomdp.config.schema import BodyConfig
 from robomdp.errors import ConfigError, FileError
 from robomdp.files import PathLike, atomic_write, path_from
-from robomdp.onboarding.config_writer import config_text, merge_tables
+from robomdp.onboarding.config_writer import ConfigTables, config_text, merge_tables
 from robomdp.onboarding.diagnostics import Diagnostics
+from robomdp.onboarding.gait_choice import (
+    QUADRUPED_SCALES,
+    SCALES,
+    Progress,
+    TriedGait,
+    first_good_gait,
+    report_rocking,
+    tuned_gait,
+)
 from robomdp.onboarding.morphology import Hints, Morphology, find_morphology
 from robomdp.onboarding.packages import PackageFinder
 from robomdp.onboarding.parts import Part
 from robomdp.onboarding.repair import repair_limits, repair_links
 from robomdp.onboarding.result import InitResult
-from robomdp.onboarding.scaling import GaitScale, body_tables, gait_tables, voltage_table
+from robomdp.onboarding.scaling import body_tables, gait_tables, voltage_table
+from robomdp.onboarding.servos import ServoLimits, motor_table, report_overload
 from robomdp.onboarding.sources import RobotSource, base_config, board_tables, open_source
 from robomdp.onboarding.stance import Stance, find_stance
 from robomdp.onboarding.urdf_export import link_name, urdf_text
 from robomdp.onboarding.urdf_import import open_urdf, read_robot
-from robomdp.onboarding.walk_trial import WalkTrial, run_walk_trials
 from robomdp.robots.blueprint import Blueprint
 from robomdp.robots.body.kinematics import Body
 from robomdp.runtime.world import checked_seed
 
-# These are tried in order. Quick steps come late, because momentum then carries over from step to
-# step. The grid does not show momentum, so learning suffers.
-_GAITS = (
-    GaitScale(),
-    GaitScale(stride=0.6, lift=0.6),
-    GaitScale(stride=0.6, lift=0.4, duration=0.5),
-    GaitScale(duration=2),
-)
-# A body that rests on two feet at a time tips less if its steps are short and low.
-_QUADRUPED_GAITS = (
-    GaitScale(stride=0.6, lift=0.4),
-    GaitScale(stride=0.5, lift=0.25),
-    GaitScale(stride=0.6, lift=0.4, duration=0.5),
-)
-_GOOD_SPEED = 0.6  # a gait above this fraction of its ideal speed is taken without trying the rest
+
+@dataclass(frozen=True)
+class _Draft:
+    """A robot's settings, before its gait is chosen."""
+
+    body: Body
+    tables: ConfigTables
+    position_gaits: list[ConfigTables]  # gaits of foot positions, in order of preference
+    urdf: Path  # the file that the config will name
+    urdf_text: str | None = None  # what is still to be written there
+    mass_kg: float | None = None  # None for the bundled body
 
 
 def init(
@@ -57,10 +63,12 @@ def init(
     ignore: Sequence[str] = (),
     xacro_args: Mapping[str, object] | None = None,
     packages: Mapping[str, PathLike] | None = None,
+    tune: bool = True,
     force: bool = False,
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> InitResult:
-    """Write a config for your robot, and check in simulation that it stands and walks.
+    """Write a config for your robot, tune its gait, and check in simulation that it walks.
 
     The config is written even if the robot does not walk, so look at the result's `walks`.
 
@@ -77,8 +85,11 @@ def init(
         ignore: Joints to hold at zero, together with all joints below them.
         xacro_args: Values for the arguments of a xacro file, by name.
         packages: The folders of ROS packages that are not near the file, by package name.
+        tune: End with a short search for a steady gait, so that the robot can be steered. Without
+            it, or if it finds none, the config has foot positions and walks only forward.
         force: Replace `out` and the URDF beside it, if they exist. The input is never replaced.
         seed: The random seed of the simulations.
+        progress: Called during the search with the number of gaits just tried, and a note.
 
     Returns:
         The files, what was assumed, and how the robot walked on each installed engine.
@@ -87,7 +98,7 @@ def init(
         >>> import robomdp
         >>> hips = tuple(robomdp.outward_hip(x_m, 0.06) for x_m in (0.1, 0, -0.1))
         >>> blueprint = robomdp.Blueprint(0.04, 0.06, 0.09, hips)
-        >>> result = robomdp.init(blueprint, mass_kg=1.5, out="my.toml", force=True)
+        >>> result = robomdp.init(blueprint, mass_kg=1.5, out="my.toml", tune=False, force=True)
         >>> result.urdf.name, result.joints, result.walks
         ('my.urdf', 18, True)
     """
@@ -103,84 +114,101 @@ def init(
     describes_urdf = not hints.is_empty or xacro_args or packages
     if (describes_urdf and not has_urdf) or (mass_kg and source is None):
         raise ConfigError("These options describe a URDF of your own. Give that too.")
-    if source is None:
-        return _init_bundled_body(out, hardware, seed)
+    hardware = source.hardware if source else hardware
+    base = base_config(hardware)
 
-    base = base_config(source.hardware)
     with tempfile.TemporaryDirectory() as scratch:
-        draft_urdf = Path(scratch, "draft.urdf")
-        draft_config = Path(scratch, "draft.toml")
-        if isinstance(source.body, Blueprint):
-            _write(draft_urdf, source.body.urdf())
-            hints = Hints(keep_frame=True)
-        root = _read(source.urdf or draft_urdf, xacro_args or {}, packages or {}, diagnostics)
-        morphology = repair_links(find_morphology(root, hints, diagnostics), mass_kg, diagnostics)
-        morphology, stance, body = _stand(morphology, source, draft_urdf, diagnostics)
-        tables = merge_tables(
-            {"body.legs": _legs_table(morphology, stance.angles_rad)},
-            body_tables(morphology, body, stance, base, diagnostics),
-            board_tables(base, len(body.joint_names), len(body.leg_names), diagnostics),
-            source.tables,
-        )
-        usable_urdf = None if diagnostics.needs_repaired_urdf else source.urdf
-        urdf = usable_urdf or out.with_suffix(".mended.urdf" if has_urdf else ".urdf")
-        if not usable_urdf:
-            _check_output(urdf, input_file, force)
-        header = [f"Made by `robomdp init` from {source.label}."]
-        header += [f"- {text}" for text in (*diagnostics.warnings, *diagnostics.assumptions)]
+        if source is None:
+            draft = _bundled_draft(base, diagnostics)
+        else:
+            draft_urdf = Path(scratch, "draft.urdf")
+            if isinstance(source.body, Blueprint):
+                _write(draft_urdf, source.body.urdf())
+                hints = Hints(keep_frame=True)
+            root = _read(source.urdf or draft_urdf, xacro_args or {}, packages or {}, diagnostics)
+            found = find_morphology(root, hints, diagnostics)
+            morphology = repair_links(found, mass_kg, diagnostics)
+            draft = _own_draft(source, morphology, base, draft_urdf, out, diagnostics)
+        if draft.urdf_text:
+            _check_output(draft.urdf, input_file, force)
 
-        def write_config(path: Path, gait: GaitScale, urdf_name: str) -> None:
-            gait_settings = gait_tables(stance, gait, tables["reward"]["min_feet_down"], base)
-            settings = merge_tables({"body": {"urdf": urdf_name}}, tables, gait_settings)
-            _write(path, config_text(header, source.hardware or DEFAULT, base, settings))
+        def load(gait_settings: ConfigTables) -> Config:
+            urdf = draft.body.urdf if draft.urdf_text else draft.urdf
+            tables = merge_tables(
+                {"body": {"urdf": str(urdf.resolve())}}, draft.tables, gait_settings
+            )
+            _write(Path(scratch, "draft.toml"), config_text([], hardware or DEFAULT, base, tables))
+            return load_config(Path(scratch, "draft.toml"))
 
-        def config_for(gait: GaitScale) -> Config:
-            write_config(draft_config, gait, str((usable_urdf or draft_urdf).resolve()))
-            return load_config(draft_config)
+        gait: TriedGait | None = None
+        if tune:
+            gait = tuned_gait(draft.position_gaits[0], load, seed, progress, diagnostics)
+        gait = gait or first_good_gait(draft.position_gaits, load, seed)
+        config = load(gait.tables)
+        if draft.mass_kg:
+            report_overload(config, draft.mass_kg, diagnostics)
+        report_rocking(gait, config, diagnostics)
 
-        gaits = _QUADRUPED_GAITS if len(morphology.legs) == 4 else _GAITS
-        gait, trials = _choose_gait(gaits, config_for, seed)
-
-    if isinstance(source.body, Blueprint) and not diagnostics.needs_repaired_urdf:
-        _write(urdf, source.body.urdf())
-    elif not usable_urdf:
-        _write(urdf, urdf_text(morphology, urdf.parent))
-    write_config(out, gait, path_from(out.parent, urdf))
+    if draft.urdf_text:
+        _write(draft.urdf, draft.urdf_text)
+    body_table = {"body": {"urdf": path_from(out.parent, draft.urdf)}} if source else {}
+    tables = merge_tables(body_table, draft.tables, gait.tables)
+    header = [f"Made by `robomdp init` from {source.label if source else 'the bundled body'}."]
+    header += [f"- {text}" for text in (*diagnostics.warnings, *diagnostics.assumptions)]
+    _write(out, config_text(header, hardware or DEFAULT, base, tables))
     return InitResult(
         config=out,
-        urdf=urdf,
-        hardware=source.hardware,
-        legs=body.leg_names,
-        joints=len(body.joint_names),
+        urdf=draft.urdf,
+        hardware=hardware,
+        legs=draft.body.leg_names,
+        joints=len(draft.body.joint_names),
         assumptions=tuple(diagnostics.assumptions),
         warnings=tuple(diagnostics.warnings),
-        trials=trials,
-        chica_file=source.chica_file,
+        trials=gait.trials,
+        chica_file=source.chica_file if source else None,
+        tuned="steps" in gait.tables,
     )
 
 
-def _init_bundled_body(out: Path, hardware: str | None, seed: int) -> InitResult:
-    base = base_config(hardware)
-    body = Body(base.body)
-    trials = run_walk_trials(base, seed)
-    header = [
-        f"Made by `robomdp init` for the bundled body, {base.body.urdf.name}.",
-        "Add the sections and keys that you want to change.",
-    ]
+def _bundled_draft(base: Config, diagnostics: Diagnostics) -> _Draft:
+    diagnostics.add_assumption(
+        "The body is the bundled one. For your own, give a URDF, or --links and --hip."
+    )
+    tables = {"hardware": voltage_table(base)}
+    if base.hardware is None:
+        limits = ServoLimits(base.servo.max_torque_nm, base.servo.max_speed_rad_s)
+        tables["servo"] = motor_table(limits, base.servo.lag_s)
     positions = base.actions.model_dump(exclude_defaults=True)["positions"]
-    tables = {"hardware": voltage_table(base), "actions.positions": positions}
-    _write(out, config_text(header, hardware or DEFAULT, base, tables))
-    assumption = "The body is the bundled one. For your own, give a URDF, or --links and --hip."
-    return InitResult(
-        config=out,
-        urdf=base.body.urdf,
-        hardware=hardware,
-        legs=body.leg_names,
-        joints=len(body.joint_names),
-        assumptions=(assumption,),
-        warnings=(),
-        trials=trials,
+    return _Draft(Body(base.body), tables, [{"actions.positions": positions}], base.body.urdf)
+
+
+def _own_draft(
+    source: RobotSource,
+    morphology: Morphology,
+    base: Config,
+    draft_urdf: Path,
+    out: Path,
+    diagnostics: Diagnostics,
+) -> _Draft:
+    morphology, stance, body = _stand(morphology, source, draft_urdf, diagnostics)
+    tables = merge_tables(
+        {"body.legs": _legs_table(morphology, stance.angles_rad)},
+        body_tables(morphology, body, stance, base, diagnostics),
+        board_tables(base, len(body.joint_names), len(body.leg_names), diagnostics),
+        source.tables,
     )
+    scales = QUADRUPED_SCALES if len(morphology.legs) == 4 else SCALES
+    gaits = [gait_tables(body, stance, scale, tables, base) for scale in scales]
+    if diagnostics.needs_repaired_urdf:
+        urdf = out.with_suffix(".mended.urdf" if source.urdf else ".urdf")
+        text = urdf_text(morphology, urdf.parent)
+    elif isinstance(source.body, Blueprint):
+        urdf = out.with_suffix(".urdf")
+        text = source.body.urdf()
+    else:
+        urdf = source.body
+        text = None
+    return _Draft(body, tables, gaits, urdf, text, morphology.mass_kg)
 
 
 def _read(
@@ -225,22 +253,6 @@ def _legs_table(morphology: Morphology, stand_rad: dict[str, np.ndarray]) -> dic
         }
         for name, leg in morphology.legs.items()
     }
-
-
-def _choose_gait(
-    gaits: Sequence[GaitScale], config_for: Callable[[GaitScale], Config], seed: int
-) -> tuple[GaitScale, tuple[WalkTrial, ...]]:
-    """The first gait that walks well on every engine, or else the one whose worst trial is best."""
-    tried = {}
-    for gait in gaits:
-        trials = run_walk_trials(config_for(gait), seed)
-        if all(trial.walks and trial.speed_m_s > _GOOD_SPEED * trial.ideal_m_s for trial in trials):
-            return gait, trials
-        tried[gait] = trials
-        if not all(trial.stands for trial in trials):
-            break  # another gait will not make it stand
-    best = max(tried, key=lambda gait: min((trial.walks, trial.speed_m_s) for trial in tried[gait]))
-    return best, tried[best]
 
 
 def _check_arguments(out: Path, mass_kg: float | None, foot_m: Sequence[float] | None) -> None:

@@ -21,10 +21,11 @@ class InitResult(Displayable):
         warnings: What to check before you drive the real robot.
         trials: The result of a short simulation on each installed engine.
         chica_file: The input, if it is a Chica file whose calibration can be imported.
+        tuned: Whether the config has `[steps]`, so that the robot follows commands.
 
     Example:
         >>> import robomdp
-        >>> result = robomdp.init(hardware="feetech", out="feetech.toml", force=True)
+        >>> result = robomdp.init(hardware="feetech", out="feetech.toml", tune=False, force=True)
         >>> result.config.name, result.joints, result.walks
         ('feetech.toml', 18, True)
     """
@@ -38,11 +39,17 @@ class InitResult(Displayable):
     warnings: tuple[str, ...]
     trials: tuple[WalkTrial, ...]
     chica_file: Path | None = None
+    tuned: bool = False
 
     @property
     def walks(self) -> bool:
         """Whether the robot stood and walked in every trial."""
         return all(trial.walks for trial in self.trials)
+
+    @property
+    def steady(self) -> bool:
+        """Whether it walked with enough feet down on at least 95% of ticks, in every trial."""
+        return all(trial.steady for trial in self.trials)
 
     def overview(self) -> dict[str, object]:
         """The files, the legs, the outcome of each trial, the assumptions and the warnings."""
@@ -51,6 +58,7 @@ class InitResult(Displayable):
             "body": self.urdf,
             "legs": f"{', '.join(self.legs)} ({self.joints} joints)",
             "hardware": self.hardware,
+            "gait": "tuned steps, which follow commands" if self.tuned else "foot positions",
         }
         for trial in self.trials:
             rows |= trial.overview()

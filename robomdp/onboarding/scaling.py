@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from robomdp.config import Config
+from robomdp.config import Config, load_config
+from robomdp.config.servo import ServoConfig
 from robomdp.onboarding.config_writer import ConfigTables
 from robomdp.onboarding.diagnostics import Diagnostics
 from robomdp.onboarding.morphology import Morphology
+from robomdp.onboarding.servos import holding_torques_nm, report_overruled_limits, servo_tables
 from robomdp.onboarding.stance import Stance
 from robomdp.robots.body.kinematics import Body
-from robomdp.robots.sim.engine_interface import GRAVITY_M_S2
 from robomdp.task.gaits import tripod_halves
 
 _HEXAPOD_KG = 1.96
 _HEXAPOD_REACH_M = 0.17
 _HEXAPOD_STRIDE_M = 0.03
-_MIN_PLAUSIBLE_RAD_S = 2
-_MAX_PLAUSIBLE_RAD_S = 60
-_MAX_PLAUSIBLE_TORQUE = 5  # as a multiple of what the hexapod would have at this size
+_USABLE_SPEED = 0.75  # a joint's mean speed in a step, as a fraction of its top speed
+_MAX_TICKS = 500
 # These terms do not grow with the robot's speed, so their weights must.
 _SCALED_PENALTIES = ("veer", "tilt", "few_feet", "fall")
 
@@ -43,7 +43,7 @@ def body_tables(
     halves = tripod_halves(body.stand_feet_m)
     groups = {"a": halves == halves[0], "b": halves != halves[0]}
     smallest_group = min(int(in_group.sum()) for in_group in groups.values())
-    needed_nm = _holding_torque_nm(body, morphology.mass_kg, list(groups.values()))
+    needed_nm = holding_torques_nm(body, morphology.mass_kg).max()
     simulation = base.simulation
     tables: ConfigTables = {
         "simulation": {
@@ -58,20 +58,12 @@ def body_tables(
         },
         "reward": {"min_feet_down": min(3, smallest_group)},
     }
+    joints = [joint for leg in morphology.legs.values() for joint in leg.joints]
+    hobby = load_config().servo
+    typical_nm = hobby.max_torque_nm * mass_ratio * size_ratio
     if base.hardware is None:
-        typical_nm = base.servo.max_torque_nm * mass_ratio * size_ratio
-        servo = _servo_table(morphology, needed_nm, typical_nm, diagnostics)
-        servo["rotor_inertia_kg_m2"] = base.servo.rotor_inertia_kg_m2 * mass_ratio * size_ratio**2
-        return tables | {"servo": servo}
-
-    stall_nm = base.servo.max_torque_nm
-    if needed_nm > 0.6 * stall_nm:
-        verdict = "cannot" if needed_nm > stall_nm else "can barely"
-        diagnostics.add_warning(
-            f"These servos {verdict} carry this body: {morphology.mass_kg:.3g} kg on half of its "
-            f"legs takes {needed_nm:.2g} N m, and they stall at {stall_nm:g} N m. If your servos "
-            "are stronger, set servo.max_torque_nm. If your robot is lighter, give --mass."
-        )
+        return tables | servo_tables(joints, needed_nm, typical_nm, hobby, diagnostics)
+    report_overruled_limits(joints, needed_nm, typical_nm, base.servo, diagnostics)
     crouch = 1 - morphology.belly_z_m / body.stand_feet_m[:, 2].mean()
     hardware = voltage_table(base) | {"crouch": round(float(np.clip(crouch, 0, 0.85)), 2)}
     return tables | {"hardware": hardware}
@@ -82,8 +74,13 @@ def voltage_table(base: Config) -> dict[str, Any]:
     return {"min_voltage_v": base.hardware.min_voltage_v} if base.hardware else {}
 
 
-def gait_tables(stance: Stance, scale: GaitScale, min_feet_down: int, base: Config) -> ConfigTables:
-    """The foot positions, and the step duration, grid and reward that go with them."""
+def gait_tables(
+    body: Body, stance: Stance, scale: GaitScale, tables: ConfigTables, base: Config
+) -> ConfigTables:
+    """The foot positions, and the step duration, grid and reward that go with them.
+
+    `tables` holds the body's other settings.
+    """
     # Rounded down, so that they stay within reach.
     stride_m = _floor_to_two_digits(stance.stride_m * scale.stride)
     lift_m = _floor_to_two_digits(stance.stride_m * scale.lift)
@@ -91,7 +88,9 @@ def gait_tables(stance: Stance, scale: GaitScale, min_feet_down: int, base: Conf
     # As with a pendulum, the time for a step grows with the square root of the leg's length.
     timing = base.timing
     duration_ratio = max(1, math.sqrt(stance.reach_m / _HEXAPOD_REACH_M) / 1.3) * scale.duration
-    readings = max(1, round(timing.ticks_per_step * duration_ratio / timing.ticks_per_reading))
+    servos_need_s = _shortest_step_s(body, stride_m, lift_m, _servo_config(tables, base))
+    step_s = min(max(timing.step_s * duration_ratio, servos_need_s), _MAX_TICKS * timing.tick_s)
+    readings = max(1, round(step_s / timing.tick_s / timing.ticks_per_reading))
     ticks = readings * timing.ticks_per_reading
 
     stride_ratio = stride_m / _HEXAPOD_STRIDE_M
@@ -110,53 +109,24 @@ def gait_tables(stance: Stance, scale: GaitScale, min_feet_down: int, base: Conf
             "front_up": {"forward_m": stride_m, "up_m": lift_m},
             "back_up": {"forward_m": -stride_m, "up_m": lift_m},
         },
-        "grid.edges": edges | {"feet_down": [min_feet_down - 0.5]},
+        "grid.edges": edges | {"feet_down": [tables["reward"]["min_feet_down"] - 0.5]},
         "reward": {term: base.reward.weights[term] * speed_ratio for term in _SCALED_PENALTIES},
     }
+
+
+def _servo_config(tables: ConfigTables, base: Config) -> ServoConfig:
+    joints = {"joints": tables.get("servo.joints", {})}
+    return ServoConfig.model_validate(base.servo.model_dump() | tables.get("servo", {}) | joints)
+
+
+def _shortest_step_s(body: Body, stride_m: float, lift_m: float, servo: ServoConfig) -> float:
+    """The time that the slowest joint needs to take its foot from back and down to front and up."""
+    offsets_m = np.array([(-stride_m, 0, 0), (stride_m, 0, lift_m)])
+    start_rad, end_rad = body.reach(body.stand_feet_m + offsets_m[:, None])
+    speeds_rad_s = _USABLE_SPEED * servo.per_joint(body.joint_names).max_speed_rad_s
+    return float((np.abs(end_rad - start_rad) / speeds_rad_s).max())
 
 
 def _floor_to_two_digits(length_m: float) -> float:
     step_m = 10 ** (math.floor(math.log10(length_m)) - 1)
     return round(math.floor(length_m / step_m + 1e-6) * step_m, 9)
-
-
-def _holding_torque_nm(body: Body, mass_kg: float, groups: list[np.ndarray]) -> float:
-    """The largest torque on any joint while the robot stands on one group of legs.
-
-    The feet push with the least-squares vertical forces that carry the weight and do not tip it.
-    """
-    lever_arms_m = np.abs(body.jacobian(body.stand_rad)[:, 2])
-    largest_nm = 0.0
-    for in_group in groups:
-        x, y, _ = (body.stand_feet_m[in_group] - body.stand_feet_m.mean(axis=0)).T
-        weight_fractions = np.zeros(len(in_group))
-        weight_fractions[in_group] = np.linalg.lstsq([np.ones_like(x), x, y], [1, 0, 0])[0]
-        torques_nm = lever_arms_m * weight_fractions[body.leg_of_joint] * mass_kg * GRAVITY_M_S2
-        largest_nm = max(largest_nm, torques_nm.max())
-    return largest_nm
-
-
-def _servo_table(
-    morphology: Morphology, needed_nm: float, typical_nm: float, diagnostics: Diagnostics
-) -> dict[str, float]:
-    """All joints share one servo model. It takes the file's lowest figures, if plausible."""
-    joints = [joint for leg in morphology.legs.values() for joint in leg.joints]
-    torque_nm = min(joint.effort_nm for joint in joints)
-    speed_rad_s = min(joint.speed_rad_s for joint in joints)
-    servo = {"max_torque_nm": torque_nm}
-    remedy = "Enter your servos' figure, or give --hardware."
-    if not needed_nm < torque_nm < _MAX_PLAUSIBLE_TORQUE * typical_nm:
-        servo["max_torque_nm"] = max(typical_nm, 2 * needed_nm)
-        reason = f"{torque_nm:g} N m is implausible" if torque_nm else "the file gives none"
-        diagnostics.add_assumption(
-            f"servo.max_torque_nm is {servo['max_torque_nm']:.3g}, since {reason} and walking "
-            f"takes {needed_nm:.2g} N m. {remedy}"
-        )
-    if _MIN_PLAUSIBLE_RAD_S <= speed_rad_s <= _MAX_PLAUSIBLE_RAD_S:
-        servo["max_speed_rad_s"] = speed_rad_s
-    else:
-        reason = f"{speed_rad_s:g} rad/s is implausible" if speed_rad_s else "the file gives none"
-        diagnostics.add_assumption(
-            f"servo.max_speed_rad_s is that of a hobby servo, since {reason}. {remedy}"
-        )
-    return servo

@@ -16,8 +16,8 @@ def quick_init(tmp_path_factory):
             (folder / "robot.urdf").write_text(robot, encoding="utf-8")
             robot = folder / "robot.urdf"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("robomdp.onboarding.init.run_walk_trials", lambda *_: ())
-            result = robomdp.init(robot, out=folder / "robot.toml", **options)
+            patch.setattr("robomdp.onboarding.gait_choice.run_walk_trials", lambda *_: ())
+            result = robomdp.init(robot, out=folder / "robot.toml", tune=False, **options)
         return result, Body(robomdp.load_config(result.config).body)
 
     cached_init = cache(init)

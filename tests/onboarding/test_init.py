@@ -27,7 +27,7 @@ def test_a_scrambled_body_walks_on_every_engine_about_as_fast_as_its_feet_move(n
     text = scrambled(BODIES[name].urdf(), seed=1)
     urdf = tmp_path / "robot.urdf"
     urdf.write_text(text, "utf-8")
-    result = robomdp.init(urdf, out=tmp_path / "robot.toml")
+    result = robomdp.init(urdf, out=tmp_path / "robot.toml", tune=False)
     assert result.trials
     assert result.walks
     assert all(0.6 < trial.speed_m_s / trial.ideal_m_s < 1.2 for trial in result.trials)
@@ -92,8 +92,8 @@ def test_the_config_explains_itself_and_repeats_nothing_that_it_inherits(quick_i
     result, _ = quick_init(robomdp.load_config().body.urdf.read_text())
     text = result.config.read_text()
     assert f"# - {result.assumptions[0]}\n" in text
-    assert "[actions.groups]\n# An action sends each group" in text
-    assert tomllib.loads(text).keys() == {"version", "extends", "body", "actions"}
+    assert "[actions.groups]\n# The legs of a group" in text
+    assert tomllib.loads(text).keys() == {"version", "extends", "body", "servo", "actions"}
 
 
 def test_the_result_prints_its_files_trials_and_assumptions(quick_init):
@@ -156,7 +156,8 @@ MEASUREMENTS = (
 @pytest.mark.slow
 def test_measurements_give_a_config_that_walks_on_the_virtual_robot(command, tmp_path, monkeypatch):
     hurry(monkeypatch, settling=True)
-    done = command("init", *MEASUREMENTS, "--hardware", "servo2040", "--out", "my.toml", "--json")
+    options = ("--hardware", "servo2040", "--no-tune", "--out", "my.toml", "--json")
+    done = command("init", *MEASUREMENTS, *options)
     result = json.loads(done.stdout)
     assert (result["walks"], result["joints"], result["urdf"]) == (True, 18, "my.urdf")
     patient = settings() | {"extends": str(tmp_path / "my.toml")}
@@ -165,7 +166,7 @@ def test_measurements_give_a_config_that_walks_on_the_virtual_robot(command, tmp
 
 @pytest.mark.slow
 def test_a_body_too_heavy_to_walk_exits_with_status_1(tmp_path):
-    line = ["init", *MEASUREMENTS, "--hardware", "feetech", "--mass", "25", "--out"]
+    line = ["init", *MEASUREMENTS, "--hardware", "feetech", "--mass", "60", "--no-tune", "--out"]
     done = CliRunner().invoke(app, [*line, str(tmp_path / "my.toml")], catch_exceptions=False)
     assert done.exit_code == 1
     assert "DOES NOT" in done.stdout

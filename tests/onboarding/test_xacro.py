@@ -90,12 +90,12 @@ def test_packages_includes_and_meshes_are_found_around_the_file(quick_init, temp
 def test_the_command_takes_arguments_and_the_folder_of_a_distant_package(
     template, tmp_path, tmp_path_factory, monkeypatch
 ):
-    monkeypatch.setattr("robomdp.onboarding.init.run_walk_trials", lambda *_: ())
+    monkeypatch.setattr("robomdp.onboarding.gait_choice.run_walk_trials", lambda *_: ())
     distant = tmp_path_factory.mktemp("far") / "away"
     shutil.move(template.parents[2] / "vendor" / "parts", distant)
     with pytest.raises(ConfigError, match="package 'bug_parts'.*--package bug_parts=FOLDER"):
         robomdp.init(template, out="my.toml")
-    line = ["init", str(template), "--out", "my.toml", "--arg", "femur:=0.09"]
+    line = ["init", str(template), "--out", "my.toml", "--no-tune", "--arg", "femur:=0.09"]
     done = CliRunner().invoke(app, [*line, "--package", f"bug_parts={distant}"])
     assert done.exit_code == 0
     foot_m = Body(robomdp.load_config("my.toml").body).feet(np.zeros(18))[0]
