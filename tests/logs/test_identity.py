@@ -18,6 +18,7 @@ from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.logs.reader import open_log
 from robomdp.robots.interface import RobotInfo
 from robomdp.task.task import Task
+from tests.boards import rigid_servos
 from tests.estimation.logs import HEADER, cart, write
 
 STORED = Path(__file__).parents[1] / "stored" / "version_1"
@@ -155,7 +156,8 @@ def test_a_virtual_robot_has_physics_only_if_its_config_made_it():
 
 def test_a_stored_log_and_model_know_their_robot(tmp_path):
     stored = open_log(STORED / "log")[0].header
-    assert difference(stored, header()) is None
+    assert difference(stored, header(servo=rigid_servos())) is None  # as `servo2040` then had
+    assert "stiffness_nm_rad" in difference(stored, header())
     assert "body" in difference(stored, header(body=heavy(tmp_path)))
     config = {"extends": str(STORED / "config.toml"), "simulation": {"friction": 0.3}}
     robomdp.run("tripod", robot="mujoco", config=config, log=tmp_path / "log")

@@ -13,6 +13,7 @@ from robomdp.cli.app import app
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.logs.reader import LogFile, log_paths
 from robomdp.logs.transitions import Transitions
+from tests.boards import rigid_servos
 
 ROOMS = np.array(["attic", "cellar", "hall", "kitchen", "yard"])
 
@@ -188,9 +189,20 @@ def test_a_log_of_any_shape_never_differs_from_its_copy(episodes, steps, go):
     ("seed", "config", "leg"), [(0, "hexapod", "right_rear"), (2, "servo2040", "left_middle")]
 )
 def test_a_disabled_leg_is_named_from_angles_or_from_contacts_alone(walk, seed, config, leg):
-    damaged = walk(seed + 1, extends=config, simulation={"disabled_legs": [leg]})
-    found = robomdp.compare(walk(seed, extends=config), damaged)
+    sound = {"extends": config, "servo": rigid_servos()}
+    damaged = walk(seed + 1, **sound, simulation={"disabled_legs": [leg]})
+    found = robomdp.compare(walk(seed, **sound), damaged)
     assert found.leg == leg
+    assert found.value.high < 0
+
+
+@pytest.mark.slow
+def test_with_soft_servos_contacts_show_a_disabled_leg_and_blame_no_other(walk):
+    """The body sinks onto the other legs, so their contacts change as much."""
+    damaged = walk(11, extends="servo2040", simulation={"disabled_legs": ["left_middle"]})
+    found = robomdp.compare(walk(10, extends="servo2040"), damaged)
+    assert found.verdict == "different"
+    assert found.leg in (None, "left_middle")
     assert found.value.high < 0
 
 

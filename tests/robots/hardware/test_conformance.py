@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from firmware_sim import FAULTS, VirtualDevice
+from robomdp.config import load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
@@ -32,7 +33,9 @@ BAD_CABLE = {"lost": 0.03, "echo": 1, "late": 0.01}
     scope="module", params=[pytest.param(c, marks=pytest.mark.xdist_group(c)) for c in CONFIGS]
 )
 def config(request):
-    return patient_config(request.param, tick_s=0.02, ids=list(range(1, 19)))
+    """Rigid servos arrive within a step, so their angles do not depend on how late it ends."""
+    config = patient_config(request.param, tick_s=0.02, ids=list(range(1, 19)))
+    return config.model_copy(update={"servo": load_config().servo})
 
 
 @pytest.fixture(scope="module")
