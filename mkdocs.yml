@@ -40,6 +40,7 @@ nav:
       - how-to/simulating.md
       - how-to/task.md
       - how-to/learning.md
+      - how-to/tuning.md
       - how-to/commands.md
       - how-to/driving.md
       - how-to/scale.md
@@ -58,6 +59,8 @@ nav:
       - methods/solvers.md
       - methods/learner.md
       - methods/servo-model.md
+      - methods/steps.md
+      - methods/tuning.md
       - methods/commands.md
       - methods/markov-test.md
       - methods/confounding.md

@@ -19,7 +19,7 @@ from robomdp.learning.tuning.manoeuvres import BACKWARD, FORWARD, SIDEWAYS, TURN
 from robomdp.learning.tuning.search import POPULATION, by_key, score
 from robomdp.learning.tuning.simulation import Walk, WalkMeasures, servo_speeds
 from robomdp.learning.tuning.space import OTHER_AXES_SPEED, Coordinates, GaitSpace
-from robomdp.learning.tuning.trials import CYCLES, Trial, on_level_floor, open_trials
+from robomdp.learning.tuning.trials import Trial, on_level_floor, open_trials
 from robomdp.learning.tuning.tune import DEFAULT_BUDGET
 from robomdp.robots.body.kinematics import Body
 from robomdp.task.step_checks import MoveCheck
@@ -70,7 +70,7 @@ class RichFamily:
         self, gaits: list["RichGait"], trial: Trial, cycles: int, is_search: bool = False
     ) -> list[tuple[float, list[Margin]]]:
         """Each gait's forward speed and margins. The search uses its seeds as `tune`'s does."""
-        seeds = dict.fromkeys(self.manoeuvres, trial.seeds)
+        seeds = dict.fromkeys([FORWARD] if trial.is_long else self.manoeuvres, trial.seeds)
         if is_search:
             seeds |= {name: [trial.seeds[index]] for index, name in enumerate(self.manoeuvres[1:])}
         plans = [{name: self._plan(gait, name, cycles) for name in seeds} for gait in gaits]
@@ -163,10 +163,12 @@ def best_open_loop_m_s(family: RichFamily, budget: int, seed: int) -> float:
         ranks = np.unique(np.geomspace(1, len(best_of_generations), FINALISTS).astype(int)) - 1
         for rank in ranks:
             finalist = [best_of_generations[rank][1]]
-            outcomes = (family.judge(finalist, trial, CYCLES)[0] for trial in trials.of_all_engines)
+            outcomes = (
+                family.judge(finalist, trial, trial.cycles)[0] for trial in trials.of_all_engines
+            )
             if not any(violated(margins) for _, margins in outcomes):
                 return statistics.mean(
-                    family.judge(finalist, trial, CYCLES)[0][0] for trial in trials.nominal
+                    family.judge(finalist, trial, trial.cycles)[0][0] for trial in trials.nominal
                 )
     return float("nan")
 

@@ -88,7 +88,7 @@ def mujoco_distances(poses, as_capsules):
     return np.array(distances)
 
 
-POSES = np.random.default_rng(0).uniform(-1.3, 1.3, (120, 18))
+POSES = np.random.default_rng(0).uniform(-1.3, 1.3, (160, 18))
 
 
 def test_distances_between_legs_are_those_of_mujoco():

@@ -8,7 +8,6 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.learning.tuning.gait import Gait
-from robomdp.learning.tuning.manoeuvres import CHANGING, TURNING
 from robomdp.learning.tuning.simulation import WalkMeasures
 from robomdp.robots.body.bounding_shapes import leg_lengths_m
 from robomdp.robots.body.clearance import Clearance
@@ -33,7 +32,7 @@ class Constraint(Enum):
     SUPPORT = "Check actions.groups and reward.min_feet_down."
     TILT = "Check that each of actions.groups can carry the body alone."
     SLIP = "Check simulation.friction."
-    LIFT = "Check the servos' torque and stiffness, and the masses in the URDF."
+    LIFT = "Check that each of actions.groups can carry the body alone, with these servos."
     TORQUE = "Check servo.max_torque_nm and the masses in the URDF, or use stronger servos."
     SERVO_SPEED = "Check servo.max_speed_rad_s."
     REACH = "Check foot_m and stand_rad in body.legs."
@@ -72,8 +71,8 @@ class Constraints:
 
     def of_walk(self, measures: WalkMeasures, manoeuvre: str) -> list[Margin]:
         """The margins in a simulated manoeuvre."""
-        # Legs that cannot move their feet sideways turn by skidding, as a tank does.
-        may_skid = manoeuvre in (TURNING, CHANGING) and not self._body.steered.all()
+        # A leg that cannot move its foot sideways cannot keep it in one place either.
+        may_slip = not self._body.steered.all()
         found = [
             (
                 Constraint.SUPPORT,
@@ -112,7 +111,7 @@ class Constraints:
         return [
             Margin(constraint, size, f"{text}, when {manoeuvre}", manoeuvre)
             for constraint, size, text in found
-            if not (may_skid and constraint == Constraint.SLIP)
+            if not (may_slip and constraint == Constraint.SLIP)
         ]
 
     def of_moves(self, gait: Gait, moves: np.ndarray) -> list[Margin]:

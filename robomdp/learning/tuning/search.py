@@ -18,6 +18,7 @@ POPULATION = 12
 _CYCLES = 2
 _BOUND = 6.0
 _PENALTY = 2.5  # far beyond a bound, each further 1% costs as much as 2.5% of the speed
+_PENALTY_GROWTH = 1.5  # with each gait that fails verification
 _SOFTNESS = 0.015  # the penalty sets in about this far before a bound
 _CRAWL_M_S = 1e-3
 _SAFETY = 0.005  # added to the correction of a constraint that has failed
@@ -25,13 +26,13 @@ _SAFETY = 0.005  # added to the correction of a constraint that has failed
 MarginKey = tuple[Constraint, str | None]  # with its manoeuvre
 
 
-def score(speed_m_s: float, margins: Mapping[MarginKey, float]) -> float:
+def score(speed_m_s: float, margins: Mapping[MarginKey, float], weight: float = _PENALTY) -> float:
     """The logarithm of the speed, less a smooth penalty for each constraint's smallest margin."""
     smallest: dict[Constraint, float] = {}
     for (constraint, _), margin in margins.items():
         smallest[constraint] = min(margin, smallest.get(constraint, margin))
     penalties = _SOFTNESS * np.logaddexp(0, -np.array([*smallest.values()]) / _SOFTNESS)
-    return math.log(max(speed_m_s, _CRAWL_M_S)) - _PENALTY * float(penalties.sum())
+    return math.log(max(speed_m_s, _CRAWL_M_S)) - weight * float(penalties.sum())
 
 
 def by_key(margins: Sequence[Margin]) -> dict[MarginKey, float]:
@@ -77,6 +78,7 @@ class GaitSearch:
         )
         self._candidates: list[Candidate] = []
         self._corrections: dict[MarginKey, float] = {}  # verified margins, less those seen here
+        self._weight = _PENALTY
         self.max_speed_m_s = math.inf
 
     def run_generation(self) -> None:
@@ -85,29 +87,30 @@ class GaitSearch:
         self._optimizer.tell([(np.array(one.point), -self._score(one)) for one in tried])
         self._candidates += tried
 
-    def is_promising(self, candidate: Candidate) -> bool:
-        """Whether it should meet every constraint."""
-        return min(self._corrected(candidate).values()) >= 0
-
     def best(self) -> Candidate:
-        """The best so far. A promising one goes before all others."""
-        return max(self._candidates, key=lambda one: (self.is_promising(one), self._score(one)))
+        """The best so far. One that should meet every constraint goes before all others."""
+        return max(self._candidates, key=lambda one: (self.expects_to_pass(one), self._score(one)))
 
     def calibrate(self, candidate: Candidate, verified: Sequence[Margin]) -> None:
         """Take other gaits' margins to differ from their verified ones as this one's do."""
         for key, margin in by_key(verified).items():
             correction = margin - candidate.margins[key]
             # Support fails abruptly, so having some to spare says nothing of other gaits.
-            if key[0] == Constraint.SUPPORT:
-                correction = min(correction, self._corrections.get(key, 0))
+            if key[0] == Constraint.SUPPORT and margin >= 0:
+                correction = min(correction, 0)
             self._corrections[key] = correction
 
     def reject(self, candidate: Candidate, violated: Sequence[Margin]) -> None:
         """Drop a gait that has failed verification, and ask more of others where it failed."""
         self._candidates.remove(candidate)
+        self._weight *= _PENALTY_GROWTH
         for key, margin in by_key(violated).items():
             correction = margin - candidate.margins[key] - _SAFETY
             self._corrections[key] = min(correction, self._corrections.get(key, math.inf))
+
+    def expects_to_pass(self, candidate: Candidate) -> bool:
+        """Whether it should meet every constraint."""
+        return min(self._corrected(candidate).values()) >= 0
 
     def _corrected(self, candidate: Candidate) -> dict[MarginKey, float]:
         margins = {
@@ -117,7 +120,7 @@ class GaitSearch:
         return margins | {too_fast: 1 - candidate.speed_m_s / self.max_speed_m_s}
 
     def _score(self, candidate: Candidate) -> float:
-        return score(candidate.speed_m_s, self._corrected(candidate))
+        return score(candidate.speed_m_s, self._corrected(candidate), self._weight)
 
     def _try(self, points: Sequence[Coordinates]) -> list[Candidate]:
         gaits = [self._space.gait(point) for point in points]

@@ -62,6 +62,11 @@ class GaitSpace:
         is_quick = _LIFTING_RAD * radian_s <= LONGEST_STEP_S
         self._longest_step_s = LONGEST_STEP_S if is_quick else min(2 * radian_s, MAX_STEP_S)
         self._step_s = min(max(radian_s, 0.35 * math.sqrt(self.leg_m)), self._longest_step_s)
+        # Nor is it much shorter than the time that is fastest without physics.
+        durations = np.linspace(-2, 4, 7)
+        gaits = [self.gait(Coordinates(duration=duration)) for duration in durations]
+        fastest = max(gaits, key=lambda gait: gait.steps.forward_m / gait.step_s)
+        self._step_s = max(self._step_s, 0.7 * fastest.step_s)
 
     def gait(self, point: Coordinates) -> Gait:
         ticks = self.ticks(self._step_s * math.exp(0.25 * point.duration))

@@ -15,7 +15,8 @@ from robomdp.learning.tuning.simulation import WalkMeasures, WalkSimulator
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engines import require_engine
 
-CYCLES = 5
+_CYCLES = 5
+_LONG_CYCLES = 30  # rocking can take long to build up
 _ENGINES = ("mujoco", "pybullet")  # the first that is installed searches, and MuJoCo is quicker
 _MAX_MUJOCO_STEP_S = 0.01  # with a longer one, the engines disagree on the contacts of fast gaits
 _DISTURBANCES = ("roughness_m", "slope_rad", "stair_height_m", "push_force_n", "start_angle_rad")
@@ -31,10 +32,17 @@ class Trial(NamedTuple):
 
     simulator: WalkSimulator
     seeds: Sequence[int]
+    is_long: bool = False  # a long trial only walks forward
+
+    @property
+    def cycles(self) -> int:
+        return _LONG_CYCLES if self.is_long else _CYCLES
 
     def measure(self, gait: Gait, manoeuvres: Sequence[str]) -> dict[str, WalkMeasures]:
         """The mean over the seeds, by manoeuvre. Sideways and turning speeds lose their signs."""
-        walks = [plan_walk(gait, name, CYCLES, seed) for name in manoeuvres for seed in self.seeds]
+        walks = [
+            plan_walk(gait, name, self.cycles, seed) for name in manoeuvres for seed in self.seeds
+        ]
         unsigned = (
             one._replace(left_m_s=abs(one.left_m_s), turn_rad_s=abs(one.turn_rad_s))
             for one in self.simulator.measure(walks, [*self.seeds] * len(manoeuvres))
@@ -57,7 +65,8 @@ class Trials(NamedTuple):
     @property
     def of_all_engines(self) -> list[Trial]:
         """The quickest first."""
-        return [self.randomized[0], *self.nominal, *self.randomized[1:]]
+        long = [trial._replace(is_long=True) for trial in self.nominal]
+        return [self.randomized[0], *self.nominal, *long, *self.randomized[1:]]
 
 
 @contextmanager
@@ -74,8 +83,7 @@ def open_trials(config: Config, body: Body, seeds: Sequence[int]) -> Iterator[Tr
 
         trials = Trials([], [])
         for engine in engines:
-            own_seeds = seeds if engine == engines[0] else seeds[::2]  # any other is slower
-            trials.randomized.append(Trial(simulator(engine, _randomized(config)), own_seeds))
+            trials.randomized.append(Trial(simulator(engine, _randomized(config)), seeds))
             trials.nominal.append(Trial(simulator(engine, config), seeds[:1]))
         yield trials
 

@@ -17,9 +17,13 @@ from robomdp.task.step_checks import all_moves, extreme_moves
 
 Progress = Callable[[float, str], None]
 _GENERATIONS_PER_CALIBRATION = 10
+_MIN_ATTEMPTS = 4
 _MAX_ATTEMPTS = 10
+_NEAR_MARGIN = -0.1  # the search sees a larger failure by itself
+_HOPELESS_MARGIN = -0.3
 _GENERATIONS_PER_ATTEMPT = 2
-_SLOWING = 0.03  # each rejection after the first lowers the speed by this fraction more
+_ATTEMPTS_AT_FULL_SPEED = 3
+_SLOWING = 0.03  # each later attempt lowers the speed by this fraction more
 
 
 class Tuner:
@@ -69,18 +73,19 @@ class Tuner:
     def _verified(self) -> Gait:
         """Back off to gaits with wider margins, and then to slower ones, until one passes."""
         search = self._search
-        rejections = 0
-        for _ in range(_MAX_ATTEMPTS):
+        for attempt in range(1, _MAX_ATTEMPTS + 1):
             best = search.best()
             gait, failures = self._full.shortened(self._space.gait(best.point), extreme_moves)
             failures = failures or violated(self._full.margins(gait))
             if not failures:
                 return gait
-            if search.is_promising(best):  # or else the search knows already what is wrong
+            if failures[0].size < _HOPELESS_MARGIN and attempt >= _MIN_ATTEMPTS:
+                break
+            if failures[0].size > _NEAR_MARGIN or search.expects_to_pass(best):
                 search.reject(best, failures)
-                if rejections and best.speed_m_s > 0:
-                    search.max_speed_m_s = best.speed_m_s * (1 - _SLOWING * rejections)
-                rejections += 1
+                if attempt > _ATTEMPTS_AT_FULL_SPEED and best.speed_m_s > 0:
+                    slowing = _SLOWING * (attempt - _ATTEMPTS_AT_FULL_SPEED)
+                    search.max_speed_m_s = best.speed_m_s * (1 - slowing)
             for _ in range(_GENERATIONS_PER_ATTEMPT):
                 search.run_generation()
         raise _no_gait_error(failures[0])

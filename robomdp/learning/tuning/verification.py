@@ -8,7 +8,7 @@ import numpy as np
 
 from robomdp.learning.tuning.constraints import Constraints, Margin, violated
 from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait
-from robomdp.learning.tuning.manoeuvres import BY_STRIDE, CHANGING, manoeuvres_of
+from robomdp.learning.tuning.manoeuvres import BY_STRIDE, CHANGING, FORWARD, manoeuvres_of
 from robomdp.learning.tuning.trials import Trial
 from robomdp.task.step_checks import extreme_moves
 from robomdp.task.step_table import StepTable
@@ -28,7 +28,8 @@ class Verifier:
         """Of these manoeuvres, or else all. Trials end with the first that fails."""
         margins: list[Margin] = []
         for trial in self.trials:
-            for name, measures in trial.measure(gait, manoeuvres or manoeuvres_of(gait)).items():
+            names = [FORWARD] if trial.is_long else manoeuvres or manoeuvres_of(gait)
+            for name, measures in trial.measure(gait, names).items():
                 margins += self.constraints.of_walk(measures, name)
             if violated(margins):
                 break

@@ -15,6 +15,7 @@ from robomdp.robots.body.kinematics import Body
 _MOUNTED_FRACTION = 0.4
 _ALONG_CAPSULE = np.linspace(0, 1, 7)  # the points of a capsule's axis that the torso must avoid
 _POSES_AT_ONCE = 1024  # few enough for the processor's cache
+_SAMPLED_POSES = 32
 _TINY_M2 = 1e-18
 
 
@@ -130,8 +131,20 @@ class Clearance:
         directions = body.link_ends_m / np.maximum(lengths_m, 1e-9)[:, None]
         along_leg_m = from_hip_m[:, None] + np.einsum("jx,jxp->jp", directions, points_m)
         mounted_m = _MOUNTED_FRACTION * leg_lengths_m(body)[body.leg_of_joint, None]
-        links, points = np.nonzero(along_leg_m >= np.minimum(mounted_m, along_leg_m.max()))
+        is_outer = (along_leg_m >= mounted_m) & ~self._mostly_overlaps_torso(points_m)
+        links, points = np.nonzero(is_outer)
         return links, _ALONG_CAPSULE[points]
+
+    def _mostly_overlaps_torso(self, points_m: np.ndarray) -> np.ndarray:
+        """`[joint, point]`. Such an overlap comes of a loose shape, and not of the robot."""
+        body = self._body
+        shapes = self.shapes
+        size = _SAMPLED_POSES, len(body.joint_names)
+        lower_rad, upper_rad = np.clip([body.lower_rad, body.upper_rad], -np.pi, np.pi)
+        poses_rad = np.random.default_rng(0).uniform(lower_rad, upper_rad, size)
+        placed_m = np.moveaxis(body.link_points(poses_rad, points_m), 1, -1)
+        outside_m = (placed_m @ shapes.torso_normals.T - shapes.torso_offsets_m).max(axis=-1)
+        return (outside_m < shapes.capsule_radii_m[:, None, None]).mean(axis=-1) > 0.5
 
 
 def segment_distances_m(first_m: np.ndarray, second_m: np.ndarray) -> np.ndarray:
