@@ -48,6 +48,7 @@ from .mdp import LearnedValues as LearnedValues
 from .mdp import MarkovChain as MarkovChain
 from .mdp import MarkovRewardProcess as MarkovRewardProcess
 from .mdp import Outcomes as Outcomes
+from .mdp import SafeSolution as SafeSolution
 from .mdp import Solution as Solution
 from .mdp import Trajectory as Trajectory
 from .mdp import evaluate as evaluate

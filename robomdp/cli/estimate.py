@@ -64,6 +64,7 @@ def _summary(model: "EstimatedModel") -> dict[str, Any]:
         "actions": model.n_actions,
         "pairs_tried": int((model.visits > 0).sum()),
         "unknown_states": int(model.unknown.sum()),
+        "smooth": model.is_smooth,
         "has_reward": model.R is not None,
         "period": model.meaning.period_s,
         "state": list(states.feature_names),

@@ -60,6 +60,14 @@ def solve(
             show_default="1e-6, or 8 digits of very large values",
         ),
     ] = None,
+    safe: Annotated[
+        bool,
+        typer.Option(
+            "--safe",
+            help="Depart from the logger only where the data supports it, and give a 95% lower "
+            "bound on the value.",
+        ),
+    ] = False,
     min_count: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Prefer actions tried N times in their state."),
@@ -94,6 +102,7 @@ def solve(
         criterion=cast("Criterion | None", criterion and criterion.replace("-", "_")),
         method=cast("Method", method.replace("-", "_")),
         unknown_value=unknown_value,
+        safe=safe,
     )
     if out:
         Policy.from_solution(model, best).save(out)
@@ -147,6 +156,9 @@ def _summary(best: "Solution", most_states: int) -> dict[str, Any]:
         "error_bound": best.error_bound,
         "gain": gain,
         "objective": None if model.start is None else best.objective,
+        "lower_bound": getattr(best, "lower_bound", None),
+        "logger_value": getattr(best, "logger_value", None),
+        "thin_share": best.thin_share,
         "unknown_states": int(model.unknown.sum()) if is_estimated else None,
         "states_without_choice": getattr(model, "n_states_without_choice", None),
         "table": _state_rows(best) if model.n_states <= most_states else None,
@@ -189,7 +201,7 @@ def _text(best: "Solution", result: dict[str, Any]) -> str:
     rows = {"Criterion": overview["Criterion"], "Model": overview["Model"]}
     if without_choice:
         rows["No choice"] = f"only one action in {counted(without_choice, 'state')}"
-    if never_left:
+    if never_left and not getattr(best.mdp, "is_smooth", False):
         rows["Never left"] = counted(never_left, "state")
     # The table below replaces the overview's short lists of values and actions.
     summary = aligned(rows | overview | {"Values": None, "Policy": None, "Saved": result["policy"]})

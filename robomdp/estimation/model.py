@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import numpy as np
 import scipy
 
-from robomdp.errors import FileError, MismatchError, ModelError, short_list
+from robomdp.errors import ConfigError, FileError, MismatchError, ModelError, short_list
 from robomdp.estimation.counting.numbering import Numbering
 from robomdp.estimation.counting.transition_counts import TransitionCounts
 from robomdp.estimation.counting.weighted_outcomes import WeightedOutcomes, prior_outcomes
 from robomdp.estimation.discretize.cells import StateLabels
+from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.provenance import NO_IDS, Provenance
@@ -29,8 +30,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from robomdp.estimation.data import PreparedData
+    from robomdp.mdp.safe.evidence import Evidence
 
-FORMAT_VERSION = 2  # of a model with velocities. Others are still written as version 1
+FORMAT_VERSION = (
+    2  # of a model that is smooth or has velocities. Others are still written as version 1
+)
 _VELOCITY_ARRAYS = ("velocities", "sensed_velocities")
 _PSEUDO_COUNT_PREFIX = "guess_"  # of their arrays' names in a file
 _MAX_LISTED_NAMES = 8
@@ -61,6 +65,8 @@ class EstimatedModel(FiniteMDP):
         discretizer: Bins further data as this model's was.
         guesses: Pseudo-counts, such as those of `learn`, or None. They go into `P` and `R` and
             make their pairs available, but are in no count, variance or interval.
+        is_smooth: Whether `estimate(smooth=True)` made it. Its `P` and `R` then come from
+            `guesses` alone, and its counts are those of the steps nearest to each point.
         velocities: `[s, a, 3]`: the body's mean velocity during each step, as m/s forward, m/s to
             the left and rad/s to the left. `learn` estimates it on a tuned config. Otherwise None.
         sensed_velocities: The same as the robot senses it, which may be by leg odometry.
@@ -90,14 +96,16 @@ class EstimatedModel(FiniteMDP):
         self.discretizer = discretizer
         self.provenance = provenance
         self.guesses = guesses
+        self.is_smooth = provenance.bandwidths is not None
         self.velocities = velocities
         self.sensed_velocities = sensed_velocities
         self.meaning = provenance.header.meaning
         self.discount = provenance.header.discount
         self._user_functions = user_functions or {}  # kept for `updated`, and never saved
 
+        keeps_unvisited = self.is_smooth or velocities is not None
         numbering = Numbering(
-            transition_counts, discretizer, self.meaning, provenance.known, velocities is not None
+            transition_counts, discretizer, self.meaning, provenance.known, keeps_unvisited
         )
         self.cells = numbering.states.cells
         self.action_cells = numbering.action_cells
@@ -109,7 +117,9 @@ class EstimatedModel(FiniteMDP):
         self.is_known = np.zeros(self.visits.shape, bool)
         self._evidence = self._with_known_rows(numbering) if provenance.known else self._logged
 
-        outcomes = self._evidence.plus(guesses) if guesses else self._evidence
+        outcomes = self._evidence
+        if guesses:
+            outcomes = guesses if self.is_smooth else outcomes.plus(guesses)
         weight = self._sum_by_pair(outcomes, outcomes.weight)
         available = weight > 0
         reward_sum = self._sum_by_pair(outcomes, outcomes.weight * outcomes.reward)
@@ -125,9 +135,11 @@ class EstimatedModel(FiniteMDP):
             prior = prior_outcomes(provenance.prior, pairs, is_terminal, R.ravel())
             outcomes = outcomes.plus(prior)
             weight = self._sum_by_pair(outcomes, outcomes.weight)
+        self._modelled = outcomes
         if min_count > 1:
-            needed = np.minimum(min_count, self.visits.max(axis=1, keepdims=True))
-            available &= (self.visits >= needed) | self.is_known
+            support = weight.round() if self.is_smooth else self.visits
+            needed = np.minimum(min_count, support.max(axis=1, keepdims=True))
+            available &= (support >= needed) | self.is_known
 
         start = numbering.start_count * was_left
         start = start if start.any() else self.visits.sum(axis=1)
@@ -146,6 +158,16 @@ class EstimatedModel(FiniteMDP):
     @classmethod
     def from_data(cls, data: PreparedData) -> Self:
         """Count `data`, a source that is open already. `estimate` opens one and calls this."""
+        if data.options.smooth:
+            from robomdp.estimation.smooth.fit import fit_smooth  # loads SciPy's k-d trees
+
+            parts = fit_smooth(data)
+            if parts:
+                bandwidths = {
+                    name: tuple(each) for name, each in parts.bandwidths._asdict().items()
+                }
+                provenance = data.provenance().model_copy(update={"bandwidths": bandwidths})
+                return cls(parts.counts, parts.discretizer, provenance, guesses=parts.outcomes)
         counts, discretizer = data.count()
         return cls(counts, discretizer, data.provenance(), data.user_functions)
 
@@ -358,6 +380,11 @@ class EstimatedModel(FiniteMDP):
         """
         from robomdp.estimation.data import prepare_data  # loading a model needs no importer
 
+        if self.is_smooth or keywords.get("smooth"):
+            raise ConfigError(
+                "Smoothing needs every step, which a model does not keep, so it cannot be updated. "
+                "Estimate anew from all the sources."
+            )
         earlier = self.provenance
         kept = earlier.layout.given() | {"prior": earlier.prior, "known": earlier.known}
         options = {**kept, **self._user_functions, **keywords, "discretizer": self.discretizer}
@@ -391,8 +418,9 @@ class EstimatedModel(FiniteMDP):
             "Left out": left_out or None,
             "Period": self.meaning.period_s,
             "States": _number_from(self.n_states, self.discretizer.states.describe(), "state"),
+            "Smoothing": _smoothing_text(self.provenance.bandwidths),
             "History": f"{history} {'step' if history == 1 else 'steps'}" if history else None,
-            "Never left": int(self.unknown.sum()) or None,
+            "Never left": None if self.is_smooth else int(self.unknown.sum()) or None,
             "Actions": actions if action_names else "none, so this is a Markov chain",
             "Pairs tried": f"{np.count_nonzero(self.visits):,} of {self.visits.size:,}",
             "Rewards": "none; add some with reward= (--reward)" if self.R is None else None,
@@ -443,15 +471,16 @@ class EstimatedModel(FiniteMDP):
     @property
     def format_version(self) -> int:
         """The oldest version of the file format that can hold this model."""
-        return 1 if self.velocities is None else FORMAT_VERSION
+        return 1 if self.velocities is None and not self.is_smooth else FORMAT_VERSION
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """All that a model file holds: metadata that is fit for JSON, and arrays."""
         episodes = self.provenance.episodes
         optional = {} if episodes is None else {"episodes": episodes}
+        unused = None if self.is_smooth else {"bandwidths"}
         metadata = {
             "optional_arrays": list(optional),
-            "origin": self.provenance.model_dump(mode="json"),
+            "origin": self.provenance.model_dump(mode="json", exclude=unused),
             "discretizer": self.discretizer.to_dict(),
         }
         arrays = dict(vars(self.transition_counts))
@@ -479,6 +508,16 @@ class EstimatedModel(FiniteMDP):
             velocities=arrays.get("velocities"),
             sensed_velocities=arrays.get("sensed_velocities"),
         )
+
+    def _data_behind(self) -> Evidence:
+        from robomdp.estimation.model_evidence import counted_evidence, smooth_evidence
+
+        observed = self._evidence
+        states = self.discretizer.states
+        n_starts = self.n_episodes or self.n_transitions
+        if self.is_smooth and isinstance(states, Clusters):
+            return smooth_evidence(observed, self._modelled, states, self.n_actions, n_starts)
+        return counted_evidence(observed, self._modelled, self.visits, self.is_known, n_starts)
 
     def _with_known_rows(self, numbering: Numbering) -> WeightedOutcomes:
         """The logged outcomes, with known ones in their pairs' place. Fills in `is_known`."""
@@ -544,6 +583,13 @@ def _number_from(count: int, columns: list[str], role: str) -> str:
     if columns == [role]:
         return f"{count:,}"
     return f"{count:,} from {short_list(columns, _MAX_LISTED_NAMES)}"
+
+
+def _smoothing_text(bandwidths: Mapping[str, tuple[int, float]] | None) -> str | None:
+    if bandwidths is None:
+        return None
+    neighbours, _ = bandwidths["next_point"]
+    return f"next states from the {neighbours} nearest steps, chosen on held-out episodes"
 
 
 def load_model(path: PathLike) -> EstimatedModel:

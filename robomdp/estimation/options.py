@@ -53,6 +53,13 @@ class EstimateOptions(Layout):
             limits={"ge": 1, "le": MAX_BINS},
         ),
     ] = None
+    smooth: Annotated[
+        bool,
+        Option(
+            "For continuous states: use logged points as the states, and predict their outcomes "
+            "by local regression, in place of bins. `clusters` then sets the number of points."
+        ),
+    ] = False
     discretizer: Annotated[
         "Discretizer | None",
         Option("Use another model's cells.", "MODEL", in_python="Give its `discretizer`."),

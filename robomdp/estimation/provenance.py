@@ -34,6 +34,8 @@ class Provenance(BaseModel, frozen=True, arbitrary_types_allowed=True):
     episodes: np.ndarray | None = Field(None, exclude=True, repr=False)  # of the logs
     files: tuple[FileRecord, ...] = ()  # of tables
     notes: tuple[str, ...] = ()
+    # Of a smooth model: the neighbours and the ridge of each regression, by what it predicts.
+    bandwidths: dict[str, tuple[int, float]] | None = None
 
     @field_serializer("layout")
     def _given_keys(self, layout: Layout) -> dict[str, Any]:

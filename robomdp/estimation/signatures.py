@@ -61,6 +61,7 @@ class EstimateKeywords(TypedDict, total=False):
     bins: Bins | None
     wrap: Names
     clusters: int | None
+    smooth: bool
     discretizer: Discretizer | None
     history: int
     features: Mapping[str, Function] | None

@@ -13,7 +13,7 @@ from robomdp.mdp.model_free import (
     td_zero,
 )
 from robomdp.mdp.outcomes import Outcome, Outcomes
-from robomdp.mdp.solution import Evaluation, Solution
+from robomdp.mdp.solution import Evaluation, SafeSolution, Solution
 from robomdp.mdp.solving import evaluate, solve
 from robomdp.mdp.trajectories import Trajectory, discounted_return, probability, sample
 
@@ -27,6 +27,7 @@ __all__ = [
     "MarkovRewardProcess",
     "Outcome",
     "Outcomes",
+    "SafeSolution",
     "Solution",
     "Trajectory",
     "discounted_return",

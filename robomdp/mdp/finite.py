@@ -16,6 +16,7 @@ from robomdp.mdp import inputs, validation
 from robomdp.mdp.inputs import MatrixLike, PerState, StateSet
 from robomdp.mdp.labels import Labels, preview
 from robomdp.mdp.outcomes import Outcomes, index_outcomes
+from robomdp.mdp.safe.evidence import Evidence
 from robomdp.mdp.solvers.problem import ModelArrays
 from robomdp.mdp.solvers.rows import SparseRows, as_matrix, entries_at, listed_rows
 
@@ -335,6 +336,10 @@ class FiniteMDP(Displayable, Tabular):
         """The non-zero entries of P for the available pairs."""
         return as_matrix(self._given_rows, self.n_states, self.available).tocoo()
 
+    def _data_behind(self) -> Evidence | None:
+        """The counts that an estimated model rests on."""
+        return None
+
     def _remove_actions(self, terminal: StateSet | None, unknown: ArrayLike | None) -> None:
         if terminal is not None:
             self.terminal = inputs.state_set("terminal", terminal, self.state_labels)
@@ -376,6 +381,11 @@ class FiniteMDP(Displayable, Tabular):
         self._R = R.reshape(self.available.shape)
         self._arrays.rewards = self._R
         validation.require_finite_rewards(self._R, self.available, self._name_pair)
+
+
+def evidence_of(mdp: FiniteMDP) -> Evidence | None:
+    """None for a hand-written model."""
+    return mdp._data_behind()
 
 
 def solver_arrays(mdp: FiniteMDP, with_rewards: bool = True) -> ModelArrays:

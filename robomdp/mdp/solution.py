@@ -10,15 +10,19 @@ import numpy as np
 
 from robomdp.display import Displayable, Tabular
 from robomdp.errors import ConfigError, ModelError
-from robomdp.mdp.finite import FiniteMDP, solver_arrays
+from robomdp.mdp.finite import FiniteMDP, evidence_of, solver_arrays
 from robomdp.mdp.inputs import WHOLE_NUMBERS
 from robomdp.mdp.labels import preview
 from robomdp.mdp.policies import action_probabilities, with_policy_fixed
+from robomdp.mdp.safe.evidence import THIN_COUNT, thin_share
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Criterion = Literal["discounted", "finite_horizon", "total", "average"]
+
+_NOTABLE_THIN_SHARE = 0.05
+_THIN_SHARE_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -202,6 +206,19 @@ class Solution(Evaluation):
         ['step', 'state', 'action', 'value']
     """
 
+    @cached_property
+    def thin_share(self) -> float | None:
+        """The discounted share of the first 200 decisions that rest on under 10 logged steps.
+
+        With a horizon it is that of the first decision's rule. A hand-written model has None.
+        """
+        evidence = evidence_of(self.mdp)
+        if evidence is None:
+            return None
+        n_steps = min(self.horizon or _THIN_SHARE_STEPS, _THIN_SHARE_STEPS)
+        policy = self._at_step(self.policy, 0)
+        return thin_share(evidence, self._start(), policy, self.discount, n_steps)
+
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """The label of the best action, or None in a state that has no action.
 
@@ -217,10 +234,57 @@ class Solution(Evaluation):
         actions = self._at_step(self.policy, 0)
         states = np.flatnonzero(actions >= 0)
         listed = (f"{self.mdp.states[int(s)]}: {self.mdp.actions[int(actions[s])]}" for s in states)
-        return super().overview() | {"Policy": preview(listed, len(states)) or None}
+        return super().overview() | {
+            "Policy": preview(listed, len(states)) or None,
+            "Thin rows": self._thin_text(),
+        }
+
+    def _thin_text(self) -> str | None:
+        if self.mdp.n_actions == 1 or (self.thin_share or 0) < _NOTABLE_THIN_SHARE:
+            return None
+        return (
+            f"{self.thin_share:.0%} of decisions rest on under {THIN_COUNT} logged steps; "
+            "try safe=True (--safe)"
+        )
 
     def _action_column(self) -> "pa.Array":
         return self.mdp.action_labels.column(self.policy.ravel())
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SafeSolution(Solution):
+    """A policy that departs from the logger only where the data supports it.
+
+    `solve(safe=True)` returns one. It has the attributes of `Solution`, and its values are those
+    of this policy in the model, which need not be the optimal ones.
+
+    Attributes:
+        lower_bound: With 95% confidence, the policy's true value from the start is at least this.
+            It comes from logged steps alone, and assumes that the state is Markov.
+        logger_value: The model's value, from the start, of acting as often as the log did.
+
+    Example:
+        >>> log = {"action": ["old"] * 100 + ["new"] * 2, "reward": [0, 2] * 50 + [0, 3]}
+        >>> model = robomdp.estimate(log | {"state": [0] * 102, "next_state": [0] * 102})
+        >>> robomdp.solve(model, discount=0.5).action(0)
+        'new'
+        >>> safe = robomdp.solve(model, discount=0.5, safe=True)
+        >>> safe.action(0), round(safe.objective, 1), round(safe.lower_bound, 1)
+        ('old', 2.0, 1.5)
+    """
+
+    lower_bound: float
+    logger_value: float
+
+    def overview(self) -> dict[str, object]:
+        """The overview of a `Solution`, with the bound and the logger's value."""
+        return super().overview() | {
+            "Lower bound": f"{self.lower_bound + 0.0:.4g} at 95%, if the state is Markov",
+            "The logger": f"{self.logger_value + 0.0:.4g} in this model",
+        }
+
+    def _thin_text(self) -> None:
+        return None  # the bound allows for them
 
 
 def number_text(value: float) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 
 from robomdp.errors import ConfigError, ModelError, unknown
 from robomdp.mdp import inputs
-from robomdp.mdp.finite import FiniteMDP, solver_arrays
+from robomdp.mdp.finite import FiniteMDP, evidence_of, solver_arrays
 from robomdp.mdp.inputs import PerState
 from robomdp.mdp.policies import PolicyLike, action_probabilities, unwrap_policy, with_policy_fixed
-from robomdp.mdp.solution import Criterion, Evaluation, Solution
+from robomdp.mdp.solution import Criterion, Evaluation, SafeSolution, Solution
 from robomdp.mdp.solvers.discounted import solve_discounted
 from robomdp.mdp.solvers.horizon import evaluate_schedule, solve_horizon
 from robomdp.mdp.solvers.problem import (
@@ -29,6 +29,7 @@ MAX_ITERATIONS = 1_000_000
 DEFAULT_TOLERANCE = 1e-6
 # With no tolerance given, rounding may leave this share of the median value, up to an error of 1.
 DEFAULT_RELATIVE_TOLERANCE = 1e-8
+_SAFE_ROUNDS = 2  # penalties depend on the values: first the logger's, then the improved ones
 
 
 def solve(
@@ -43,6 +44,7 @@ def solve(
     final_values: PerState | None = None,
     unknown_value: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
+    safe: bool = False,
 ) -> Solution:
     """Find the optimal values and a best policy, with a guaranteed bound on the error.
 
@@ -61,6 +63,9 @@ def solve(
         unknown_value: The value of a state whose future is unknown. Under the average criterion
             it is a reward per step.
         max_iterations: The most sweeps and policy improvements to make.
+        safe: For an estimated model and a discount below 1: depart from the logger's usual action
+            only where the data supports it. The result is then a `SafeSolution`, which has a 95%
+            lower bound on the policy's value.
 
     Returns:
         The values, the action values, the policy and the error bound.
@@ -80,6 +85,8 @@ def solve(
         guess = inputs.per_state("initial_values", initial_values, mdp.state_labels)
         guess = np.where(model.has_action, guess, model.fixed_values)
         options = options._replace(initial_values=guess)
+    if safe:
+        return _solve_safely(mdp, model, criterion, options)
     result = _run_solver(mdp, model, criterion, options)
     return Solution(mdp, criterion, discount, horizon, *result)
 
@@ -137,6 +144,51 @@ def evaluate(
     else:
         result = result._replace(policy=probabilities)
     return Evaluation(mdp, criterion, discount, horizon, *result)
+
+
+def _solve_safely(
+    mdp: FiniteMDP, model: ModelArrays, criterion: Criterion, options: SolverOptions
+) -> SafeSolution:
+    from robomdp.mdp.safe.bound import lower_bound  # loads SciPy's factorizations
+    from robomdp.mdp.safe.penalties import departure_penalties
+
+    evidence = evidence_of(mdp)
+    if evidence is None or mdp.start is None:
+        raise ConfigError(
+            "A hand-written model has no logger and no counts. Leave out safe (--safe)."
+        )
+    if criterion != "discounted":
+        raise ConfigError(
+            f"A safe policy is for the discounted criterion, not '{criterion}'. Give a discount "
+            "below 1, such as 0.99, and no horizon."
+        )
+
+    def solved(arrays: ModelArrays, guess: np.ndarray | None) -> SolverResult:
+        return _run_solver(mdp, arrays, criterion, options._replace(initial_values=guess))
+
+    def followed(probabilities: np.ndarray) -> SolverResult:
+        chain = solver_arrays(with_policy_fixed(mdp, probabilities))
+        return solved(replace(chain, fixed_values=model.fixed_values), None)
+
+    # Where only pseudo-counts offer actions, all of those stay.
+    tried = np.where(evidence.is_known, evidence.support.clip(1), evidence.support) * mdp.available
+    tried = np.where(tried.any(axis=1, keepdims=True), tried, mdp.available)
+    logger = followed(tried / tried.sum(axis=1, keepdims=True).clip(1))
+    best = logger
+    for _ in range(_SAFE_ROUNDS):
+        penalties = departure_penalties(evidence, best.values, options.discount)
+        cautious = replace(model, rewards=model.rewards - penalties, available=tried > 0)
+        best = solved(cautious, best.values)
+    result = followed(action_probabilities(mdp, best.policy))._replace(policy=best.policy)
+    return SafeSolution(
+        mdp,
+        criterion,
+        options.discount,
+        None,
+        *result,
+        lower_bound=lower_bound(evidence, mdp.start, best.policy, options.discount),
+        logger_value=float(mdp.start @ logger.values),
+    )
 
 
 def _choose_criterion(

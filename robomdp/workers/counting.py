@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+from robomdp.errors import ConfigError
 from robomdp.estimation.counting.counter import add_up, count_batches, read_batches
 from robomdp.estimation.counting.partial_counts import PartialCounts
 from robomdp.estimation.data import PreparedData, open_dataset, prepare_data
@@ -41,6 +42,8 @@ def estimate_on_ray(
         The model that `estimate` gives, up to rounding.
     """
     data = prepare_data(source, keywords)
+    if data.options.smooth:
+        raise ConfigError("Smoothing runs on this machine. Leave out --ray, or --smooth.")
     with closing(Cluster(address)) as cluster:
         discretizer = data.discretizer()
         parts = _count_on_cluster(cluster, data, discretizer)

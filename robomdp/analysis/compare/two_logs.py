@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from robomdp.analysis.steps import Steps, equal_blocks, renumber, sample_steps
-from robomdp.errors import MismatchError
+from robomdp.errors import ConfigError, MismatchError
 from robomdp.estimation.data import BINNING_KEYWORDS, prepare_data
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.indexed import IndexedTransitions, indexed_transitions
@@ -45,6 +45,8 @@ class TwoLogs:
         cells: Discretizer | None = None,
     ) -> Self:
         """Discretize both logs with `cells`, or else with bins that are fitted to both together."""
+        if keywords.get("smooth"):
+            raise ConfigError("Logs are compared by their counts. Give bins in place of `smooth`.")
         # A prior or a known row would be the same for both logs, and so only hide differences.
         keywords = {key: value for key, value in keywords.items() if key not in ("prior", "known")}
         layout = {key: value for key, value in keywords.items() if key not in BINNING_KEYWORDS}

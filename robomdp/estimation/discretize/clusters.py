@@ -1,17 +1,24 @@
 """Cells fitted to the data by k-means."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from robomdp.estimation.discretize.features import NO_SUMMARIES, Features, Summaries
 from robomdp.logs.dataset import Columns
 
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
 _MAX_ITERATIONS = 25
 _POINTS_PER_CELL = 100  # more hardly move a centre
 _MIN_POINTS = 10_000
 _DISTANCES_PER_BLOCK = 1 << 18  # bounds the memory of a nearest-centre search
+_TREE_CENTRES = 1000  # from this many on, a k-d tree searches batches faster
+_TREE_BATCH = 16  # smaller ones, such as a robot's, are not worth loading SciPy for
+_TREE_COORDINATES = 12
 _SPACING_SAMPLES = 100  # about how many centres have the distance to their neighbour measured
 _REACH_FACTOR = 2  # how many times farther out than the data a state may lie, and count as seen
 _MIN_REACH = 0.2  # of the data's spread: a simulator repeats its poses more exactly than a robot
@@ -46,7 +53,7 @@ class Clusters(Features):
     @classmethod
     def fit(cls, features: Features, values: Columns, cells: int, seed: int = 0) -> Self:
         """Place up to `cells` centres among a sample of the features' values."""
-        points = _coordinates(values, features.wrap)
+        points = coordinates(values, features.wrap)
         spread = points.std(axis=0)
         scale = np.where(spread > 0, spread, 1.0)
         n_linear = len(values) - len(features.wrap)
@@ -65,7 +72,7 @@ class Clusters(Features):
         """Set `reach` from the farthest point or, if cells hold one point each, their spacing."""
         points = points / self.scale
         centres = self.centres / self.scale
-        farthest = np.linalg.norm(points - centres[_nearest(points, centres)], axis=1).max()
+        farthest = np.linalg.norm(points - centres[self._nearest_centres(points)], axis=1).max()
         spacings = []
         for centre in centres[:: 1 + len(centres) // _SPACING_SAMPLES]:
             to_itself_and_neighbour = np.sort(np.linalg.norm(centres - centre, axis=1))[:2]
@@ -74,13 +81,13 @@ class Clusters(Features):
         self.reach = float(max(_REACH_FACTOR * max(farthest, np.median(spacings)), minimum))
 
     def within_reach(self, states: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        points = self._points(self.values(self.columns_of(states)))
+        points = self.points(self.values(self.columns_of(states)))
         distance = np.linalg.norm(points - self.centres[cells] / self.scale, axis=1)
         return distance <= (np.inf if self.reach is None else self.reach)
 
     def squared_distances(self, states: np.ndarray) -> np.ndarray:
         """`[row, cell]`, in units of `scale`. A row's do not depend on the other rows."""
-        points = self._points(self.values(self.columns_of(states)))
+        points = self.points(self.values(self.columns_of(states)))
         differences = points[:, None] - self.centres / self.scale
         return np.einsum("rck,rck->rc", differences, differences)
 
@@ -92,11 +99,28 @@ class Clusters(Features):
         return [self.nearest(self.values(columns))]
 
     def nearest(self, values: Columns) -> np.ndarray:
-        return _nearest(self._points(values), self.centres / self.scale)
+        return self._nearest_centres(self.points(values))
 
-    def _points(self, values: Columns) -> np.ndarray:
+    def _nearest_centres(self, points: np.ndarray) -> np.ndarray:
+        n_centres, width = self.centres.shape
+        if n_centres >= _TREE_CENTRES and len(points) >= _TREE_BATCH and width <= _TREE_COORDINATES:
+            return np.asarray(self._tree.query(points)[1])
+        return self._search.nearest(points)
+
+    @cached_property
+    def _search(self) -> "_FullSearch":
+        return _FullSearch(self.centres / self.scale)
+
+    @cached_property
+    def _tree(self) -> "KDTree":
+        from scipy.spatial import KDTree
+
+        return KDTree(self.centres / self.scale, balanced_tree=False)
+
+    def points(self, values: Columns) -> np.ndarray:
+        """`[row, coordinate]`, in units of `scale`."""
         chosen = {name: values[name] for name in self.feature_names}
-        return _coordinates(chosen, self.wrap) / self.scale
+        return coordinates(chosen, self.wrap) / self.scale
 
     def ranges(self, cell: Sequence[int]) -> dict[str, tuple[float, float]]:
         """The cell's centre, as ranges of no width."""
@@ -120,25 +144,31 @@ class Clusters(Features):
         }
 
 
-def _coordinates(values: Columns, wrap: Sequence[str]) -> np.ndarray:
+def coordinates(values: Columns, wrap: Sequence[str]) -> np.ndarray:
     """`[row, coordinate]`: the features that are no angles, then the cosines, then the sines."""
     linear = [column for name, column in values.items() if name not in wrap]
     circular = [function(values[name]) for function in (np.cos, np.sin) for name in wrap]
     return np.column_stack(linear + circular).astype(np.float64)
 
 
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    middle = centres.mean(axis=0)  # far from the origin, the products below would lose digits
-    points = points - middle
-    centres = centres - middle
-    half_norms = (centres**2).sum(axis=1) / 2
-    block = max(1, _DISTANCES_PER_BLOCK // len(centres))
-    return np.concatenate(
-        [
-            (half_norms - points[start : start + block] @ centres.T).argmin(axis=1)
-            for start in range(0, max(len(points), 1), block)
-        ]
-    )
+class _FullSearch:
+    """Finds the nearest centre by comparing with all of them."""
+
+    def __init__(self, centres: np.ndarray) -> None:
+        # Far from the origin, the products below would lose digits.
+        self._middle = centres.mean(axis=0)
+        self._centres = centres - self._middle
+        self._half_norms = (self._centres**2).sum(axis=1) / 2
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        points = points - self._middle
+        block = max(1, _DISTANCES_PER_BLOCK // len(self._centres))
+        return np.concatenate(
+            [
+                (self._half_norms - points[start : start + block] @ self._centres.T).argmin(axis=1)
+                for start in range(0, max(len(points), 1), block)
+            ]
+        )
 
 
 def _k_means(points: np.ndarray, n_cells: int, random: np.random.Generator) -> np.ndarray:
@@ -158,7 +188,7 @@ def _k_means(points: np.ndarray, n_cells: int, random: np.random.Generator) -> n
         chosen.append(int(random.choice(len(points), p=probabilities)))
     centres = points[chosen]
     for _ in range(_MAX_ITERATIONS):
-        assignment = _nearest(points, centres)
+        assignment = _FullSearch(centres).nearest(points)
         sizes = np.bincount(assignment)
         sums = np.column_stack([np.bincount(assignment, coordinate) for coordinate in points.T])
         previous = centres

@@ -1,0 +1,104 @@
+"""Other ways from a log to a policy: behaviour cloning, and d3rlpy's discrete CQL and BCQ.
+
+d3rlpy pins an older Gymnasium, so install it apart, with `--no-deps`, and add it to PYTHONPATH.
+"""
+
+import contextlib
+import io
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.spatial import KDTree
+
+import robomdp
+from benchmarks.offline_logs import TOY_TEXT, BatchPolicy, Log, OfflineTask
+
+_CLONED_NEIGHBOURS = 9
+_TORQUES = np.linspace(-2, 2, 9)  # for a continuous action, which the discrete methods cannot take
+
+
+class LoggedArrays(NamedTuple):
+    states: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    episode: np.ndarray
+
+    @classmethod
+    def of(cls, task: OfflineTask, log: Log | Path) -> "LoggedArrays":
+        names = ("action", "reward", "terminated", "episode")
+        if isinstance(log, Path):
+            table = robomdp.read_log(log).sort_by([("episode", "ascending"), ("step", "ascending")])
+            states = np.stack(table["state"].to_numpy())
+            return cls(states, *(table[name].to_numpy() for name in names))
+        states = np.column_stack([log[name] for name in task.keywords["state"]])
+        return cls(states, *(log[name] for name in names))
+
+
+def cloned(task: OfflineTask, log: LoggedArrays) -> BatchPolicy:
+    """The most frequent action in a state, or among the nearest steps. Of numbers, the median."""
+    if task.name in TOY_TEXT:
+        counts = np.zeros((_n_states(task), task.n_actions or 0))
+        np.add.at(counts, (log.states[:, 0], log.actions), 1)
+        return lambda states: counts[states[:, 0]].argmax(axis=1)
+    scale = log.states.std(axis=0) + 1e-9
+    tree = KDTree(log.states / scale, balanced_tree=False)
+
+    def act(states: np.ndarray) -> np.ndarray:
+        nearby = log.actions[tree.query(states / scale, _CLONED_NEIGHBOURS, eps=1)[1]]
+        return stats.mode(nearby, axis=1).mode if task.n_actions else np.median(nearby, axis=1)
+
+    return act
+
+
+def trained(
+    name: str, task: OfflineTask, log: LoggedArrays, updates: int, seed: int
+) -> BatchPolicy:
+    """`name` is "CQL" or "BCQ". Inputs are standardized, and the network is d3rlpy's default.
+
+    The default learning rate and target interval are for millions of updates, so both are raised.
+    """
+    import d3rlpy
+    import torch
+
+    def inputs(states: np.ndarray) -> np.ndarray:
+        if task.name in TOY_TEXT:
+            return np.eye(_n_states(task), dtype=np.float32)[states[:, 0]]
+        return ((states - mean) / scale).astype(np.float32)
+
+    mean = log.states.mean(axis=0)
+    scale = log.states.std(axis=0) + 1e-6
+    actions = log.actions
+    if task.n_actions is None:
+        actions = np.abs(actions[:, None] - _TORQUES).argmin(axis=1)
+    is_last = np.append(np.diff(log.episode) != 0, True)
+    torch.set_num_threads(1)
+    d3rlpy.seed(seed)
+    with contextlib.redirect_stdout(io.StringIO()):
+        dataset = d3rlpy.dataset.MDPDataset(
+            inputs(log.states),
+            actions,
+            log.rewards / np.abs(log.rewards).max().clip(1e-9),
+            log.terminated,
+            is_last & ~log.terminated,
+            action_space=d3rlpy.ActionSpace.DISCRETE,
+            action_size=task.n_actions or len(_TORQUES),
+        )
+        config = getattr(d3rlpy.algos, f"Discrete{name}Config")
+        learner: Any = config(
+            gamma=task.discount, learning_rate=1e-3, batch_size=64, target_update_interval=50
+        ).create()
+        silent = d3rlpy.logging.NoopAdapterFactory()
+        learner.fit(dataset, updates, updates, logger_adapter=silent, show_progress=False)
+
+    def act(states: np.ndarray) -> np.ndarray:
+        chosen = learner.predict(inputs(states))
+        return chosen if task.n_actions else _TORQUES[chosen]
+
+    return act
+
+
+def _n_states(task: Any) -> int:
+    return task.dynamics.mdp.n_states

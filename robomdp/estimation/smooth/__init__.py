@@ -1,0 +1,1 @@
+"""`estimate(smooth=True)`: a finite MDP on logged points, by local regression."""

@@ -1,0 +1,189 @@
+"""Local linear regression of one action's outcomes, with settings from held-out episodes.
+
+See docs/methods/smoothing.md, and Cleveland and Devlin, Locally Weighted Regression (1988).
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from robomdp.estimation.smooth.steps import PointSteps
+
+NEIGHBOUR_COUNTS = (16, 32, 64, 128, 256)
+RIDGES = (1e-3, 0.1, 10.0)  # on the slopes, with offsets in units of the neighbourhood's radius
+_TOLERANCE = 0.02  # fewer neighbours, which cost less, win if their error is within this share
+_HELD_OUT_EVERY = 5
+_LEAST_EPISODES = 10  # with fewer, stretches of time are held out
+_TEST_STEPS = 1200
+_GLOBAL_RIDGE = 1e-6  # for each step
+_SEARCH_SLACK = 0.5  # a neighbour may be this share farther than the true one of its rank
+
+
+class Bandwidth(NamedTuple):
+    neighbours: int
+    ridge: float
+
+
+# So few cannot choose their own bandwidth, and a narrow one would leave them out of reach.
+_FEW_TERMINATIONS = 30
+_FOR_FEW_TERMINATIONS = Bandwidth(64, 10.0)
+
+
+class Bandwidths(NamedTuple):
+    """One for each thing that is predicted."""
+
+    next_point: Bandwidth
+    reward: Bandwidth
+    termination: Bandwidth
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """The nearest steps to some queries, nearest first."""
+
+    inputs: np.ndarray  # [query, input]
+    rows: np.ndarray  # [query, rank]
+    distances: np.ndarray
+
+
+class LocalRegression:
+    """Predicts from the logged steps of one action."""
+
+    def __init__(self, steps: PointSteps) -> None:
+        self._steps = steps
+        self._inputs = steps.inputs
+        self.tree = KDTree(steps.points, balanced_tree=False)
+        # Local fits model what one linear fit leaves over, so that a ridge shrinks towards it.
+        design = _with_ones(self._inputs)
+        moved = design * ~steps.terminated[:, None]
+        gram = moved.T @ moved + _GLOBAL_RIDGE * len(steps) * np.eye(design.shape[1])
+        moves = steps.next_points - steps.points
+        self._linear = np.linalg.solve(gram, moved.T @ moves)
+        self._leftovers = (moves - design @ self._linear) * ~steps.terminated[:, None]
+
+    def neighbourhoods(self, inputs: np.ndarray, count: int) -> Neighbourhoods:
+        points = inputs[:, : self.tree.m]
+        distances, rows = nearest(self.tree, points, count)
+        return Neighbourhoods(inputs, rows, distances)
+
+    def next_points(
+        self, near: Neighbourhoods, bandwidth: Bandwidth, n_residuals: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean next point, and the residuals `[query, rank, coordinate]` of the nearest steps.
+
+        Both are of the steps that did not terminate.
+        """
+        rows = near.rows[:, : bandwidth.neighbours]
+        continued = ~self._steps.terminated[rows]
+        targets = self._leftovers[rows]
+        design, coefficients = self._fit(near, bandwidth, targets, continued)
+        mean = near.inputs[:, : self.tree.m] + _with_ones(near.inputs) @ self._linear
+        first = slice(n_residuals)
+        residuals = (targets[:, first] - design[:, first] @ coefficients) * continued[
+            :, first, None
+        ]
+        return mean + coefficients[:, 0], residuals
+
+    def reward(self, near: Neighbourhoods, bandwidth: Bandwidth) -> tuple[np.ndarray, np.ndarray]:
+        """The mean reward, and the variance of the neighbours' residuals."""
+        return self._bounded(near, bandwidth, self._steps.reward)
+
+    def termination(self, near: Neighbourhoods, bandwidth: Bandwidth) -> np.ndarray:
+        """The probability that the step terminates."""
+        return self._bounded(near, bandwidth, self._steps.terminated.astype(float))[0]
+
+    def _bounded(
+        self, near: Neighbourhoods, bandwidth: Bandwidth, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A prediction that stays within the neighbours' values, and the residual variance."""
+        targets = values[near.rows[:, : bandwidth.neighbours]]
+        lowest = targets.min(axis=1)
+        highest = targets.max(axis=1)
+        mean = lowest.copy()
+        variance = np.zeros(len(mean))
+        varies = lowest < highest
+        if varies.any():
+            some = Neighbourhoods(near.inputs[varies], near.rows[varies], near.distances[varies])
+            targets = targets[varies, :, None]
+            design, coefficients = self._fit(some, bandwidth, targets)
+            mean[varies] = coefficients[:, 0, 0]
+            variance[varies] = np.mean((targets - design @ coefficients) ** 2, axis=(1, 2))
+        return mean.clip(lowest, highest), variance
+
+    def _fit(
+        self,
+        near: Neighbourhoods,
+        bandwidth: Bandwidth,
+        targets: np.ndarray,
+        is_used: np.ndarray | bool = True,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Weighted least squares about each query. Its first coefficient is the prediction."""
+        distances = near.distances[:, : bandwidth.neighbours]
+        radius = 1.05 * distances[:, -1:] + 1e-9
+        offsets = self._inputs[near.rows[:, : bandwidth.neighbours]] - near.inputs[:, None]
+        offsets[..., : self.tree.m] /= radius[..., None]
+        design = _with_ones(offsets)
+        weights = (1 - (distances / radius) ** 2) * is_used
+        weighted = (design * weights[..., None]).transpose(0, 2, 1)
+        ridge = np.diag([1e-12] + [bandwidth.ridge] * offsets.shape[2])
+        return design, np.linalg.solve(weighted @ design + ridge, weighted @ targets)
+
+
+def nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and rows `[point, rank]` of about the `count` nearest, or of all there are."""
+    distances, rows = tree.query(points, min(count, tree.n), eps=_SEARCH_SLACK)
+    shape = len(points), min(count, tree.n)
+    return np.reshape(distances, shape), np.reshape(rows, shape)
+
+
+def choose_bandwidths(steps: PointSteps, random: np.random.Generator) -> Bandwidths:
+    """Those that predict held-out episodes best from the others. All actions count alike."""
+    is_held_out = held_out(steps.episode)
+    candidates = [Bandwidth(*pair) for pair in product(NEIGHBOUR_COUNTS, RIDGES)]
+    errors = np.zeros((len(candidates), len(Bandwidths._fields)))
+    actions = np.unique(steps.action)
+    for action in actions:
+        training = steps[(steps.action == action) & ~is_held_out]
+        rows = random.permutation(np.flatnonzero((steps.action == action) & is_held_out))
+        test = steps[rows[: -(-_TEST_STEPS // len(actions))]]
+        if len(training) and len(test):
+            regression = LocalRegression(training)
+            near = regression.neighbourhoods(test.inputs, NEIGHBOUR_COUNTS[-1])
+            errors += [_squared_errors(regression, near, each, test) for each in candidates]
+    chosen = []
+    for column in errors.T:
+        by_count = column.reshape(len(NEIGHBOUR_COUNTS), len(RIDGES))
+        count = np.argmax(by_count.min(axis=1) <= (1 + _TOLERANCE) * column.min())
+        chosen.append(Bandwidth(NEIGHBOUR_COUNTS[count], RIDGES[by_count[count].argmin()]))
+    best = Bandwidths(*chosen)
+    if 0 < steps.terminated.sum() < _FEW_TERMINATIONS:
+        return best._replace(termination=_FOR_FEW_TERMINATIONS)
+    return best
+
+
+def held_out(episode: np.ndarray) -> np.ndarray:
+    """Whole episodes, since neighbours in time would flatter the narrowest bandwidth."""
+    distinct, part = np.unique(episode, return_inverse=True)
+    if len(distinct) < _LEAST_EPISODES:
+        part = np.arange(len(episode)) * _LEAST_EPISODES // len(episode)
+    return part % _HELD_OUT_EVERY == 0
+
+
+def _squared_errors(
+    regression: LocalRegression, near: Neighbourhoods, bandwidth: Bandwidth, test: PointSteps
+) -> list[float]:
+    next_points, _ = regression.next_points(near, bandwidth)
+    reward, _ = regression.reward(near, bandwidth)
+    errors = [
+        (next_points - test.next_points)[~test.terminated],
+        reward - test.reward,
+        regression.termination(near, bandwidth) - test.terminated,
+    ]
+    return [np.sum(error**2) for error in errors]
+
+
+def _with_ones(inputs: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.ones((*inputs.shape[:-1], 1)), inputs], axis=-1)

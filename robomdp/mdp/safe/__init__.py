@@ -1,0 +1,1 @@
+"""`solve(safe=True)`: improving on the logger where the data supports it."""
