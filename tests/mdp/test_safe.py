@@ -36,6 +36,11 @@ def test_one_step_is_enough_where_nothing_varies():
     assert robomdp.solve(bandit(usual=[1] * 100, rare=[2]), 0.9, safe=True).action(0) == "rare"
 
 
+def test_a_logger_with_no_preferences_costs_nothing_to_leave():
+    model = robomdp.estimate(MARKOV["sparse: 8 visits a pair"](np.random.default_rng(0)).log)
+    assert (robomdp.solve(model, 0.9, safe=True).policy == robomdp.solve(model, 0.9).policy).all()
+
+
 def test_with_much_data_the_bound_is_two_standard_errors_below():
     safe = robomdp.solve(bandit(only=[0, 2] * 20_000), discount=0, safe=True)
     assert safe.lower_bound == pytest.approx(1 - 2 / np.sqrt(40_000), abs=1e-4)
