@@ -53,6 +53,7 @@ nav:
       - how-to/checking.md
       - how-to/comparing.md
       - how-to/mdp.md
+      - how-to/robot-logs.md
       - how-to/exporting.md
   - Methods:
       - methods/estimation.md

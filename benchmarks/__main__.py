@@ -7,7 +7,7 @@ import time
 
 NAMES = [
     *("interfaces", "walking", "throughput", "engines", "service", "workers", "solvers"),
-    *("estimation", "offline"),
+    *("estimation", "bags", "offline"),
     "tuning",
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),

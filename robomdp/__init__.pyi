@@ -31,6 +31,8 @@ from .estimation.policy import Policy as Policy
 from .estimation.policy import load_policy as load_policy
 from .exporting.export import ExportResult as ExportResult
 from .exporting.export import export as export
+from .importing.import_bag import ImportResult as ImportResult
+from .importing.import_bag import import_bag as import_bag
 from .learning.baselines import Baseline as Baseline
 from .learning.folder import CurvePoint as CurvePoint
 from .learning.loop import learn as learn

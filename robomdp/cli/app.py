@@ -51,6 +51,7 @@ _COMMANDS = (
 for command in _COMMANDS:
     # Without `short_help`, the list of commands would cut each description off after one line.
     app.command(short_help=command.__doc__)(command)
+app.command("import", short_help=export.import_bag.__doc__)(export.import_bag)
 app.add_typer(robot.robot, name="robot", short_help=robot.robot.info.help)
 
 

@@ -76,7 +76,8 @@ class PreparedData:
             }
         else:
             left_out += self.files.left_out
-            notes = self.files.notes + ((TABLES_HAVE_NO_IDS,) if earlier else ())
+            notes = dataset.alignment_notes + self.files.notes
+            notes += (TABLES_HAVE_NO_IDS,) if earlier else ()
             sources = {"files": self.files.records, "notes": notes}
         return Provenance(
             header=earlier.header if earlier else dataset.header,

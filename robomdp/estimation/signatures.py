@@ -58,6 +58,7 @@ class EstimateKeywords(TypedDict, total=False):
     done: Literal["terminated", "truncated"] | None
     reward_row: Literal["same", "next"]
     period: float | str | None
+    max_age: float | None
     bins: Bins | None
     wrap: Names
     clusters: int | None

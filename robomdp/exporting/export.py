@@ -64,7 +64,7 @@ def export(
 
     Args:
         source: A log folder, one file of it, a folder that `learn` made, or a model file.
-        to: For a log, "parquet", "csv" or "minari". For a model, "csv" or "npz".
+        to: For a log, "parquet", "csv", "minari" or "mcap". For a model, "csv" or "npz".
         out: A new file, whose suffix is `to`. For "minari", a new or empty folder.
         robot: If the log comes from several robots, the name of the one to write, or the
             beginning of its name.

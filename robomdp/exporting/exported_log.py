@@ -73,11 +73,18 @@ class ExportedLog:
         entries = by_name(self.header.meaning.state_names, states)
         return list((entries | self._summaries.values(entries)).values())
 
-    def recipe(self, state_columns: Sequence[str], action_columns: Sequence[str]) -> str:
+    def recipe(
+        self, state_columns: Sequence[str], action_columns: Sequence[str], **options: object
+    ) -> str:
         """The recipe's text, given the export's names for `state_names` and for the action."""
         column_of = dict(zip(self.state_names, state_columns, strict=True))
         bins = {column_of[name]: edges for name, edges in self.header.grid.items()}
         state = list(bins or state_columns)
         return recipe_text(
-            self.header.robot_identity, state, action_columns, bins, self._has_other_commands
+            self.header.robot_identity,
+            state,
+            action_columns,
+            bins,
+            self._has_other_commands,
+            options,
         )

@@ -36,6 +36,7 @@ EXPORTERS = [
     Exporter("log", "parquet", ".log_tables:write_parquet"),
     Exporter("log", "csv", ".log_tables:write_log_csv"),
     Exporter("log", "minari", ".log_minari:write_minari", is_folder=True),
+    Exporter("log", "mcap", ".log_mcap:write_mcap"),
     Exporter("model", "csv", ".model_tables:write_model_csv"),
     Exporter("model", "npz", ".model_tables:write_arrays"),
 ]

@@ -74,6 +74,8 @@ class Dataset(ABC):
     has_reward = True
     # Whether the user may choose among the state's entries. A table's columns are chosen already.
     has_selectable_state = True
+    # How its signals were aligned by time, if they were. Its files cannot then be read one by one.
+    alignment_notes: tuple[str, ...] = ()
 
     def __init__(self) -> None:
         self.labels: dict[str, list[str]] = {}  # by text column; grows while reading

@@ -118,7 +118,7 @@ def _file_tasks(data: PreparedData, discretizer: Discretizer, cores: int) -> lis
         else data.files.new_items
     )
     paths = [item for item in items if isinstance(item, Path) and item.is_file()]
-    if data.user_functions or len(paths) < len(items):
+    if data.user_functions or dataset.alignment_notes or len(paths) < len(items):
         return []
 
     def task(paths: list[Path], logs: LogDataset | None = None) -> _FileTask:

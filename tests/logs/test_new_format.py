@@ -49,7 +49,7 @@ def test_an_importer_by_suffix_reads_files_and_folders_of_them(register, tmp_pat
 def test_an_importer_by_contents_reads_a_folder_as_one_data_set(register, tmp_path):
     register(Importer("Columns", f"{__name__}:open_columns", folder_markers=("meta/*.info",)))
     (tmp_path / "columns.cols").write_text(json.dumps(STEPS))
-    with pytest.raises(FileError, match=r"no log and no table.*Minari or Columns"):
+    with pytest.raises(FileError, match=r"no log and no table.*Minari.* or Columns"):
         robomdp.estimate(tmp_path)
     (tmp_path / "meta").mkdir()
     (tmp_path / "meta/set.info").touch()

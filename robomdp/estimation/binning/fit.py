@@ -18,6 +18,7 @@ from robomdp.estimation.options import EstimateOptions
 from robomdp.estimation.validation import BinRule, default_bin_rule, named_bin_rules
 from robomdp.logs.dataset import Dataset
 from robomdp.logs.flatten import normalized_name
+from robomdp.logs.signals.names import expand as signals_named
 
 _MAX_WRAPPED_EDGE_RAD = 3.15  # π, even if it was rounded up
 
@@ -95,6 +96,7 @@ def _expand_names(patterns: Sequence[str], choices: Sequence[str], kind: str) ->
             or [name for name in choices if normalized_name(name) == normalized_name(pattern)]
             or fnmatch.filter(choices, f"{pattern}_[0-9]*")
             or fnmatch.filter(choices, pattern)
+            or signals_named(pattern, choices)
         )
         if not matches:
             raise ConfigError(unknown(kind, pattern, choices))

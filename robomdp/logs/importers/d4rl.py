@@ -9,7 +9,7 @@ from robomdp.errors import DataError, FileError
 from robomdp.logs.importers.frames import ArrowTable
 from robomdp.logs.importers.table import Table
 
-_COLUMN_OF_KEY = {
+COLUMN_OF_KEY = {
     "observations": "state",
     "actions": "action",
     "rewards": "reward",
@@ -26,7 +26,7 @@ def open_npz(path: Path, expected: Collection[str] = ()) -> Table:
             if "robomdp" in archive:
                 raise DataError(f"{path} is a model or a policy. Give the log that it came from.")
             names = [name for name in archive if not name.startswith(("infos", "metadata"))]
-            arrays = {_COLUMN_OF_KEY.get(name, name): archive[name] for name in names}
+            arrays = {COLUMN_OF_KEY.get(name, name): archive[name] for name in names}
     except DataError:
         raise
     except Exception as error:  # zipfile and NumPy raise many kinds on a damaged file
@@ -38,6 +38,6 @@ def open_npz(path: Path, expected: Collection[str] = ()) -> Table:
     usable = {}
     for name, array in arrays.items():
         has_a_value_per_row = length is None or array.shape[:1] == length
-        if array.ndim > 0 and (has_a_value_per_row or name in _COLUMN_OF_KEY.values()):
+        if array.ndim > 0 and (has_a_value_per_row or name in COLUMN_OF_KEY.values()):
             usable[name] = array
     return ArrowTable(usable, str(path))

@@ -77,7 +77,10 @@ class Layout:
     truncated: Annotated[
         str | None, Option("The column that marks episodes cut off, as by a time limit.")
     ] = None
-    time: Annotated[str | None, Option("The column of times. Gaps split a time series.")] = None
+    time: Annotated[
+        str | None,
+        Option("The column of times. Gaps split a time series. For a bag, 'header' or 'receipt'."),
+    ] = None
     count: Annotated[
         str | None, Option("The column that says how many transitions each row stands for.")
     ] = None
@@ -96,6 +99,15 @@ class Layout:
             "Resample a time series to steps this long, such as 0.1s or 20ms. For a table, a "
             "bare number is in the unit of its time column.",
             "LENGTH",
+        ),
+    ] = None
+    max_age: Annotated[
+        float | None,
+        Option(
+            "For signals at different rates: how many seconds a value holds before it is stale. "
+            "By default it holds until its signal has a gap.",
+            "SECONDS",
+            limits={"gt": 0},
         ),
     ] = None
 

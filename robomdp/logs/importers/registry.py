@@ -29,6 +29,8 @@ class Importer:
     # Other kinds of file have these suffixes too, so such a file is read only if it is named.
     shared_suffixes: tuple[str, ...] = ()
     folder_markers: tuple[str, ...] = ()  # a folder has this format if it matches one such glob
+    marker_text: str = ""  # and if that file holds this text
+    is_bag: bool = False  # it holds topics. Its opener takes a path, and gives a `Bag`
 
 
 _CSV = Importer("CSV", ".delimited:CsvTable", (".csv",))  # also reads files of any unknown suffix
@@ -43,12 +45,28 @@ IMPORTERS = [
     Importer(
         "Minari", ".minari:open_minari", folder_markers=("data/metadata.json", "metadata.json")
     ),
+    Importer("HDF5", ".hdf5:Hdf5Table", shared_suffixes=(".hdf5", ".h5")),
+    Importer(
+        "LeRobot",
+        ".lerobot:LeRobotTable",
+        folder_markers=("meta/info.json",),
+        marker_text="codebase_version",
+    ),
+    Importer("ROS 1 bag", "robomdp.logs.bags.ros1:Ros1Bag", shared_suffixes=(".bag",), is_bag=True),
+    Importer(
+        "ROS 2 bag",
+        "robomdp.logs.bags.ros2:Ros2Bag",
+        shared_suffixes=(".db3",),
+        folder_markers=("metadata.yaml",),
+        marker_text="rosbag2_bagfile_information",
+        is_bag=True,
+    ),
+    Importer(
+        "MCAP", "robomdp.logs.bags.mcap_file:McapFile", shared_suffixes=(".mcap",), is_bag=True
+    ),
 ]
 # Unless an importer claims one of these, it is refused instead of being read as text.
-_BINARY_SUFFIXES = (
-    *(".xls", ".ods", ".h5", ".hdf5"),
-    *(".npy", ".pkl", ".mat", ".zip"),
-)
+_BINARY_SUFFIXES = (".xls", ".ods", ".npy", ".pkl", ".mat", ".zip")
 
 
 def format_names() -> str:
@@ -58,7 +76,7 @@ def format_names() -> str:
 
 def open_table(path: Path, expected: Collection[str]) -> "Table":
     """Open a file by its suffix, or a folder by its contents."""
-    importer = _find_importer(path)
+    importer = find_importer(path)
     name = importer.opener
     opener = pkgutil.resolve_name(f"{__package__}{name}" if name.startswith(".") else name)
     try:
@@ -76,16 +94,24 @@ def is_table_file(path: Path) -> bool:
     return any(_suffix(path) in importer.suffixes for importer in IMPORTERS)
 
 
+def is_bag(path: Path) -> bool:
+    if path.is_dir():
+        found = folder_marker(path)
+        return found is not None and found[0].is_bag
+    return any(item.is_bag and _suffix(path) in item.shared_suffixes for item in IMPORTERS)
+
+
 def folder_marker(folder: Path) -> tuple[Importer, Path] | None:
     """If the whole folder is one data set: its importer, and the file that shows the format."""
     for importer in IMPORTERS:
         for pattern in importer.folder_markers:
             for marker in sorted(folder.glob(pattern)):
-                return importer, marker
+                if importer.marker_text.encode() in marker.read_bytes():
+                    return importer, marker
     return None
 
 
-def _find_importer(path: Path) -> Importer:
+def find_importer(path: Path) -> Importer:
     if path.is_dir():
         found = folder_marker(path)
         if found is None:

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Literal
 
 from robomdp.errors import ConfigError, DataError, unknown
 from robomdp.logs.flatten import normalized_name
@@ -20,6 +21,7 @@ class Table(ABC):
     source: str  # its name in error messages
     names: Sequence[str]  # of its columns
     is_in_seconds = False  # the format says so of its times
+    usual_done: Literal["terminated"] | None = None  # what `done` means, if the format says so
     unusable: Mapping[str, DataError] = {}  # nested columns that cannot be flattened, and why
 
     @abstractmethod

@@ -28,8 +28,9 @@ def recipe_text(
     action: Sequence[str],
     bins: Mapping[str, list[float]],
     has_other_commands: bool = False,
+    options: Mapping[str, object] = {},
 ) -> str:
-    """TOML for `estimate --recipe`. The names are those of the export's columns."""
+    """TOML for `estimate --recipe`, with any further `options`. The names are the export's."""
     import tomlkit
 
     document = tomlkit.document()
@@ -38,6 +39,7 @@ def recipe_text(
     if has_other_commands:
         document.add(tomlkit.comment(_OTHER_COMMANDS))
     document.update(state=list(state), action=list(action), time="")
+    document.update(options)
     if bins:
         document["bins"] = dict(bins)
     return document.as_string()

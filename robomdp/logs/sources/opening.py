@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,16 @@ from robomdp.logs.header import Header
 from robomdp.logs.importers.frames import ArrowTable
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.minari import MinariTable
-from robomdp.logs.importers.registry import folder_marker, format_names, is_table_file, open_table
+from robomdp.logs.importers.registry import (
+    folder_marker,
+    format_names,
+    is_bag,
+    is_table_file,
+    open_table,
+)
 from robomdp.logs.importers.table import Table
 from robomdp.logs.reader import Log, LogFile, LogInMemory, find_log
+from robomdp.logs.signals.detection import hold_signals
 from robomdp.logs.sources.log_dataset import LogDataset
 from robomdp.logs.tables.dataset import TableDataset
 from robomdp.logs.transitions import SUFFIX
@@ -49,15 +57,28 @@ def open_sources(
         _open(item, expected, f"table {number}" if len(items) > 1 else "the table")
         for number, item in enumerate(items, 1)
     ]
+    bags = [item for item in opened if isinstance(item, Path)]
     tables = [item for item in opened if isinstance(item, Table)]
-    logs = [item for item in opened if not isinstance(item, Table)]
+    logs = [item for item in opened if not isinstance(item, Table | Path)]
     if not logs:
         if robots:
             raise ConfigError("`robot` chooses among logs, and a table names none. Leave it out.")
-        return TableDataset(tables, layout, binned, angles, labels, features, reward)
-    if tables:
+        notes: tuple[str, ...] = ()
+        named = [name for name in binned if name not in features]
+        if bags or hold_signals(tables, layout, named):
+            from robomdp.logs.signals.opening import align_sources  # most sources need none of it
+
+            to_align = replace(layout, reward="") if reward else layout
+            tables, layout, notes = align_sources(bags, tables, to_align, named)
+        elif layout.done is None and tables[0].usual_done:
+            layout = replace(layout, done=tables[0].usual_done)
+        dataset = TableDataset(tables, layout, binned, angles, labels, features, reward)
+        dataset.alignment_notes = notes
+        return dataset
+    if tables or bags:
+        other = tables[0].source if tables else bags[0]
         raise MismatchError(
-            f"{logs[0].path} is a robomdp log and {tables[0].source} is a table, whose columns "
+            f"{logs[0].path} is a robomdp log and {other} is a table, whose columns "
             "may mean something else. Export the log as a table first, or use each by itself."
         )
     given = layout.given().keys() - {"state"}
@@ -100,7 +121,8 @@ def _paths(path: Path) -> list[Path]:
             return logs
         if folder_marker(path):
             return [path]
-        files = [file for file in sorted(path.glob("[!.]*")) if is_table_file(file)]
+        members = sorted(path.glob("[!.]*"))
+        files = list(filter(is_table_file, members)) or list(filter(is_bag, members))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if not files:
@@ -121,8 +143,11 @@ def _unique_key(item: Any) -> object:
     return status.st_dev, status.st_ino or file.resolve()  # some file systems have no inodes
 
 
-def _open(item: Any, expected: Collection[str], name: str) -> Table | Log:
+def _open(item: Any, expected: Collection[str], name: str) -> Table | Log | Path:
+    """A bag stays a path, to be opened with the code for signals."""
     if isinstance(item, Path):
+        if is_bag(item):
+            return item
         return LogFile(item) if item.suffix == SUFFIX else open_table(item, expected)
     if isinstance(item, tuple):
         return LogInMemory(*item)

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from robomdp.errors import FileError, MismatchError
 from robomdp.logs.importers.layout import USUAL_NAMES, Layout
+from robomdp.logs.importers.registry import folder_marker, is_bag, open_table
 from robomdp.logs.transitions import SUFFIX
 
 _END_BYTES = 1 << 16
@@ -43,19 +44,25 @@ class TableFiles:
         self._latest_by_path = {record.place: record for record in in_model}
         self._contents = {record.contents for record in in_model}
         for item in items:
-            if isinstance(item, Path) and item.is_file() and item.suffix != SUFFIX:
+            if (
+                isinstance(item, Path)
+                and item.suffix != SUFFIX
+                and (item.is_file() or is_bag(item))
+            ):
                 self._add(item)
             else:
                 self.new_items.append(item)
 
     def _add(self, path: Path) -> None:
-        record = _record(path, path.stat().st_size)
+        found = folder_marker(path) if path.is_dir() else None
+        file = found[1] if found else path  # a ROS 2 bag's metadata has its times and counts
+        record = _record(file, file.stat().st_size)
         looks_the_same = record.contents in self._contents
         if record in self._in_model or (looks_the_same and self._has_episode_ids(path)):
             self.left_out["files that were counted already"] += 1
             return
         earlier = self._latest_by_path.get(record.place)
-        if earlier and earlier.size < record.size and _record(path, earlier.size) == earlier:
+        if earlier and earlier.size < record.size and _record(file, earlier.size) == earlier:
             raise MismatchError(
                 f"{path} has grown since the model read it, and its first rows would count twice. "
                 "Estimate a new model; --discretizer keeps this model's bins."
@@ -72,8 +79,8 @@ class TableFiles:
     def _has_episode_ids(self, path: Path) -> bool:
         if self._layout.episode is not None:
             return bool(self._layout.episode)
-        from robomdp.logs.importers.registry import open_table  # loading a model needs no Arrow
-
+        if is_bag(path):  # its times tell it from any other
+            return True
         table = open_table(path, self._layout.expected_names())
         return any(map(table.find, USUAL_NAMES["episode"]))
 
