@@ -141,8 +141,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--messages", type=int, default=1_000_000)
     given = parser.parse_args()
-    size = 5000 if given.quick else 1_000_000
+    size = 5000 if given.quick else given.messages
     cases = [("ROS 1 bag", size), ("ROS 2 bag, SQLite", size), ("MCAP", size), ("MCAP", 10 * size)]
     rows = []
     for kind, count in cases:

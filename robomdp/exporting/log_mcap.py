@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_PERIOD_S = 1.0  # for an environment that does not say how long a step is
 _STEPS_BETWEEN_EPISODES = 5
+_MAX_WAITING_ROWS = 100_000  # for an episode that may never end, as after an interrupted run
 _STEP_FIELDS = ("episode", "step", "reward", "terminated", "truncated", "late", "duration_s")
 _JOINT_TOPICS = {"angles": "/joint_states", "targets": "/joint_targets"}
 
@@ -54,6 +55,7 @@ def write_mcap(path: Path, log: ExportedLog) -> str:
 def _episode_by_episode(batches: Iterator[Transitions]) -> Iterator[Transitions]:
     """Rows of one episode at a time. Those of interleaved episodes wait for their turn."""
     waiting: dict[int, list[Transitions]] = {}
+    n_waiting = 0
     ended = set()
     for batch in batches:
         order = np.argsort(batch.episode, kind="stable")
@@ -63,14 +65,16 @@ def _episode_by_episode(batches: Iterator[Transitions]) -> Iterator[Transitions]
             waiting.setdefault(episode, []).append(rows)
             if rows.terminated[-1] or rows.truncated[-1]:
                 ended.add(episode)
+        n_waiting += len(batch)
         for episode in list(waiting):
             parts = waiting[episode]
+            n_waiting -= sum(map(len, parts))
             yield from parts
             parts.clear()
-            if episode not in ended:
+            if episode not in ended and n_waiting <= _MAX_WAITING_ROWS:
                 break
             del waiting[episode]
-            ended.remove(episode)
+            ended.discard(episode)
     for parts in waiting.values():
         yield from parts
 
@@ -84,8 +88,9 @@ class _StepWriter:
         self._log = log
         self._channels = {channel.name: channel for channel in header.channels}
         self._action_names = meaning.action_names if meaning.finite_actions else ()
-        self._joints = [name.removesuffix("_angle") for name in meaning.state_names]
-        self._joints = [name for name in self._joints if f"{name}_angle" in meaning.state_names]
+        units = zip(meaning.state_names, meaning.state_units, strict=True)
+        angles = [name for name, unit in units if name.endswith("_angle") and unit == "rad"]
+        self._joints = [name.removesuffix("_angle") for name in angles]
         topics.declare("/state", log.state_names)
         topics.declare("/action", ["index"] if meaning.finite_actions else meaning.action_names)
         topics.declare("/step", _STEP_FIELDS)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import robomdp
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, DataError, MismatchError
+from robomdp.importing import recorded_robot
 from robomdp.robots.body.kinematics import Body
 from tests.bags import Bag
 
@@ -56,6 +57,16 @@ def test_the_log_has_each_ticks_targets_and_angles_in_the_configs_order(tmp_path
     assert column(table, "tilt")[..., 0] == pytest.approx(0.1)
     assert column(table, "speed_m_s") == pytest.approx(0.2, rel=1e-3)
     assert column(table, "truncated").tolist() == [False] * 4 + [True]
+
+
+def test_slow_readings_hold_and_tell_when_they_were_taken(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorded_robot, "_STEPS_PER_BLOCK", 2)
+    robomdp.import_bag(walk(tmp_path / "a", range(0, 1001, 50)), targets="/commands", out="log")
+    table = robomdp.read_log("log")
+    read_at_ms = np.arange(20, 1001, 20).reshape(5, 10, 1) // 50 * 50
+    assert column(table, "angles") == pytest.approx(angles_at(read_at_ms - 40), abs=1e-6)
+    times_s = column(table, "reading_time")[..., 0]
+    assert times_s[~np.isnan(times_s)] == pytest.approx([0.05, 0.1, 0.15, 0.2] * 5)
 
 
 def test_a_gap_or_a_fall_ends_an_episode_and_a_second_import_adds_nothing(tmp_path):

@@ -52,7 +52,12 @@ IMPORTERS = [
         folder_markers=("meta/info.json",),
         marker_text="codebase_version",
     ),
-    Importer("ROS 1 bag", "robomdp.logs.bags.ros1:Ros1Bag", shared_suffixes=(".bag",), is_bag=True),
+    Importer(
+        "ROS 1 bag",
+        "robomdp.logs.bags.ros1:Ros1Bag",
+        shared_suffixes=(".bag", ".active"),
+        is_bag=True,
+    ),
     Importer(
         "ROS 2 bag",
         "robomdp.logs.bags.ros2:Ros2Bag",

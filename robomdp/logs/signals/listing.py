@@ -15,6 +15,7 @@ from robomdp.logs.signals.series import choose_clock, on_clock
 from robomdp.logs.signals.signal import Signal
 
 _NO_STATE = "Name the signals of the state with state=[...] (--state)."
+_MAX_RECORDINGS = 30
 _MAX_LINES = 60
 _MAX_SUGGESTED_ENTRIES = 3  # with more, a grid has too many cells
 _OF_A_JOINT = re.compile(r"/.+/[^/]+/(positions?|velocity|velocities|effort|accelerations)")
@@ -57,6 +58,7 @@ def no_such_signal(
     recordings: Sequence[Recording], pattern: str | None, problem: str = _NO_STATE
 ) -> RobomdpError:
     """The error for a name that stands for no signal or, with None, for the `problem`."""
+    recordings = recordings[:_MAX_RECORDINGS]
     previews = [recording.preview() for recording in recordings]
     signals = [signal for preview in previews for signal in preview.signals]
     remarks = [remark for preview in previews for remark in preview.remarks]
