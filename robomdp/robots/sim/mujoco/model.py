@@ -25,6 +25,7 @@ FLYWHEEL_SPEED = 1e4
 _RIGID = {"solref_friction": (-1, -1e5), "solimp_friction": (0.999, 0.999, 1, 0.5, 2)}
 _IMPEDANCE = 0.01  # so low that a contact is a plain spring and damper
 _FIRST_TOUCH = 0.2  # the share of that impedance with which a foot starts to press
+_MOTOR_FIRST_TOUCH = 0.1  # the motor model has stiffer friction, under which feet skip more
 _DISABLED_FEATURES = (
     mujoco.mjtDisableBit.mjDSBL_ISLAND  # there is only one
     | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
@@ -51,7 +52,7 @@ def build_model(config: Config, body: Body) -> tuple[mujoco.MjModel, np.ndarray]
     if config.simulation.slope_rad:
         spec.option.noslip_iterations = 3  # or a robot that stands still creeps downhill
     if config.servo.has_motor_model:
-        spec.option.impratio = 30  # creep would cost a fast gait 5%, and short steps skip less
+        spec.option.impratio = 30  # creep would cost a fast gait 5% of its speed
         _add_rotors(spec, config, body)
     else:
         _add_clutches(spec, config, body)
@@ -99,7 +100,8 @@ def _set_soft_contacts(model: mujoco.MjModel, config: Config) -> None:
     stiffness = config.simulation.foot_stiffness_n_m
     damping = config.simulation.foot_damping_n_s_m
     depth_m = model.body_subtreemass[1] * GRAVITY_M_S2 / stiffness
-    model.geom_solimp = (_FIRST_TOUCH * _IMPEDANCE, _IMPEDANCE, depth_m, 0.5, 1)
+    first_touch = _MOTOR_FIRST_TOUCH if config.servo.has_motor_model else _FIRST_TOUCH
+    model.geom_solimp = (first_touch * _IMPEDANCE, _IMPEDANCE, depth_m, 0.5, 1)
     # MuJoCo states both per kg of the link's effective mass.
     per_kg = model.body_invweight0[model.geom_bodyid, 0] * (1 - _IMPEDANCE)
     model.geom_solref = -np.outer(per_kg, (stiffness, damping))
