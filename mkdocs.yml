@@ -50,6 +50,7 @@ nav:
       - how-to/chica.md
       - how-to/servos.md
       - how-to/estimating.md
+      - how-to/policies.md
       - how-to/checking.md
       - how-to/comparing.md
       - how-to/mdp.md
@@ -57,7 +58,9 @@ nav:
       - how-to/exporting.md
   - Methods:
       - methods/estimation.md
+      - methods/smoothing.md
       - methods/solvers.md
+      - methods/safe-improvement.md
       - methods/learner.md
       - methods/servo-model.md
       - methods/steps.md
