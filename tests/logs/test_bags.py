@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import struct
 import sys
 from contextlib import closing, suppress
 
@@ -102,6 +103,26 @@ def test_a_type_of_ones_own_is_read_by_the_definition_in_the_file(tmp_path):
             writer.write_message("/cart", schema, message, log_time=step * 100 * MS)
     steps = steps_of(path, state="/cart/cell", action="/cart/gains")
     assert steps == [((-step,), (0.5, step), (-step - 1,)) for step in range(4)]
+
+
+def test_a_definition_may_be_in_idl(tmp_path):
+    definition = (
+        f"{'=' * 80}\nIDL: lab/msg/Cart\n"
+        '#include "lab/msg/Wheel.idl"\n'
+        "module lab { module msg { struct Cart { boolean on; lab::msg::Wheel wheel; }; }; };\n"
+        f"{'=' * 80}\nIDL: lab/msg/Wheel\n"
+        "module lab { module msg { struct Wheel { double angle; }; }; };\n"
+    )
+    path = tmp_path / "idl.mcap"
+    with path.open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        schema = writer.register_schema("lab/msg/Cart", "ros2idl", definition.encode())
+        channel = writer.register_channel("/cart", "cdr", schema)
+        for step in range(3):
+            writer.add_message(channel, step * MS, b"\0\1\0\0" + struct.pack("<?7xd", 1, step), 0)
+        writer.finish()
+    assert steps_of(path, state="/cart/wheel") == [((0,), (), (1,)), ((1,), (), (2,))]
 
 
 MIXED = """

@@ -4,12 +4,19 @@
 `/data[0]`, and `/hip/position` for the entry of `position` that `name` calls "hip".
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
 
 from robomdp.errors import DataError
 from robomdp.logs.bags.bag import Field, MessageBatch, Topic
@@ -42,7 +49,10 @@ class RosDecoder:
         self._is_cdr = topic.encoding == "cdr"
         package, _, name = topic.type_name.replace("::", "/").rpartition("/")
         self._type_name = f"{package}/{name}" if "/" in package else f"{package}/msg/{name}"
-        self._types = _definitions(topic, self._type_name)
+        try:
+            self._types = _definitions(topic, self._type_name)
+        except TypesysError as error:
+            raise DataError(f"the definition of {topic.type_name} cannot be parsed") from error
 
     def decode(self, batch: MessageBatch, is_wanted: Callable[[str], bool]) -> dict[str, Field]:
         parts: dict[str, list[Field]] = {}
@@ -189,6 +199,7 @@ def _definitions(topic: Topic, type_name: str) -> dict[str, Any]:
     types = dict(get_typestore(Stores.EMPTY).fielddefs)  # times and durations
     if not topic.is_idl:
         return types | get_types_from_msg(text, type_name)
+    text = re.sub(r"(?m)^\s*#include.*", "", text)  # the included files follow in the text
     first, *others = text.split(_IDL_SEPARATOR)
     for part in [first, *(other.partition("\n")[2] for other in others)]:
         if part.strip():
