@@ -61,7 +61,7 @@ def test_an_own_policy_may_give_joint_targets(tmp_path):
         ("tripd", {}, ConfigError, "Did you mean 'tripod'"),
         ("random", {"epsilon": 2}, ConfigError, "epsilon is 2"),
         ("random", {"epsilon": "0.1"}, ConfigError, "epsilon is '0.1'"),
-        (None, {}, ConfigError, "Unknown policy 'None'"),
+        (7, {}, ConfigError, "Unknown policy '7'"),
         ("random", {"steps": 0}, ConfigError, "steps is 0"),
         ("random", {"steps": 2.5}, ConfigError, "steps is 2.5"),
         ("random", {"steps": 1, "episodes": 1}, ConfigError, "not both"),
