@@ -29,6 +29,7 @@ from .estimation.model import EstimatedModel as EstimatedModel
 from .estimation.model import load_model as load_model
 from .estimation.policy import Policy as Policy
 from .estimation.policy import load_policy as load_policy
+from .estimation.step_motion import StepMotion as StepMotion
 from .exporting.export import ExportResult as ExportResult
 from .exporting.export import export as export
 from .importing.import_bag import ImportResult as ImportResult

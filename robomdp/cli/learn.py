@@ -139,7 +139,7 @@ def demo(
     rows = {
         "Model": f"{learned.model.n_transitions} transitions among {learned.model.n_states} states",
         **learned.comparison(),
-        "Figure of eight": f"{eight.length_m:.1f} m in {eight.duration_s:.1f} s with no feedback, "
+        "Figure of eight": f"{eight.length_m:.1f} m in {eight.duration_s:.1f} s, "
         f"ending {100 * eight.gap_m:.0f} cm from its start",
         "Files": f"{out}: log/, model.npz, policy.npz, walk.gif",
         "Drive it": shlex.join(["robomdp", "drive", "--policy", str(out / "policy.npz"), "--view"]),

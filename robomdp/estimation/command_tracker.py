@@ -6,6 +6,7 @@ average to any command. This is error diffusion. The formulas are in docs/method
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from robomdp.errors import ConfigError
 STAND = 0  # the action, and the state that it leads to
 _LARGEST_SPEED = 1000.0  # m/s or rad/s
 _CLEARLY_NEARER = 4  # a ratio of squared distances
+_MOST_CORRECTION = 0.4  # as a share of a step's speed
 _LEAST_REACH = 1e-6  # m/s, in a direction in which no step goes
 
 
@@ -32,6 +34,15 @@ def checked_commands(commands: object, count: int) -> np.ndarray:
         limits = f"Each must be from {-_LARGEST_SPEED:g} to {_LARGEST_SPEED:g}."
         raise ConfigError(f"The command is {commands!r}. {remedy} {limits}")
     return np.broadcast_to(given, (count, 3))
+
+
+def swing_signs(swinging: np.ndarray, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """-1 where the first group swings, 1 for the second, and 0 for none.
+
+    To come to a stand, the group swings whose turn it is.
+    """
+    signs = np.where(swinging < 0, 0, 2 * swinging - 1)
+    return np.where(actions == STAND, -signs[states], signs[actions])
 
 
 def alternating_pairs(swinging: np.ndarray) -> np.ndarray:
@@ -53,12 +64,24 @@ class TrackingTables:
     steady_velocities: np.ndarray  # [action, 3]: with its stride repeated by both groups in turn
     swinging: np.ndarray  # [action]: its group of legs, or -1 for standing
     weights: np.ndarray  # [3]: they turn each error into m/s, and are 0 for an axis with no steps
+    angle_weights: np.ndarray  # [joint, 3] and [state, action, 3]: as in `StepMotion`
+    angle_offsets: np.ndarray
+
+    @classmethod
+    def ideal(cls, velocities: np.ndarray, swinging: np.ndarray, weights: np.ndarray) -> Self:
+        """Each action makes `velocities[action, 3]`, whatever the state and the joints do."""
+        shape = (len(velocities), *velocities.shape)
+        in_every_state = np.broadcast_to(velocities, shape)
+        no_offsets = np.broadcast_to(0.0, shape)
+        return cls(in_every_state, velocities, swinging, weights, np.zeros((0, 3)), no_offsets)
 
     def __post_init__(self) -> None:
         count = len(self.swinging)
         shapes = [array.shape for array in vars(self).values()]
         is_finite = all(np.isfinite(array).all() for array in vars(self).values())
-        if shapes != [(count, count, 3), (count, 3), (count,), (3,)] or not is_finite:
+        by_pair = (count, count, 3)
+        expected = [by_pair, (count, 3), (count,), (3,), (len(self.angle_weights), 3), by_pair]
+        if shapes != expected or not is_finite:
             raise ValueError("its velocities do not fit its actions")
 
 
@@ -78,6 +101,8 @@ class CommandTracker:
     def reset(self, robots: int) -> None:
         """Forget the past. These arrays are never changed in place, so copies may share them."""
         self._last_actions = np.full(robots, STAND)
+        self._last_states = np.full(robots, STAND)
+        self._last_angles_rad = np.zeros((robots, len(self.tables.angle_weights)))
         self._last_commands = np.zeros((robots, 3))
         self._errors_m_s = np.zeros((robots, 3))
 
@@ -100,6 +125,7 @@ class CommandTracker:
         is_first: np.ndarray,
         taken: np.ndarray | None = None,
         distances: np.ndarray | None = None,
+        angles_rad: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each robot's next action, and the state that it was chosen for.
 
@@ -109,12 +135,16 @@ class CommandTracker:
             taken: The actions really taken at the step before, if they may not be those chosen.
             distances: `[robot, state]`: the squared distance of each observation from each state,
                 in units of the farthest that one is expected to lie from its own.
+            angles_rad: `[robot, joint]`: they show how far the last step really went.
         """
         if len(commands) != len(self._last_actions):
             self.reset(len(commands))
         last = np.where(is_first, STAND, self._last_actions if taken is None else taken)
         states = last if distances is None else self._observed_states(last, distances)
 
+        if angles_rad is not None:
+            self._errors_m_s = self._errors_m_s - self._unexpected_m_s(angles_rad)
+            self._last_angles_rad = angles_rad.astype(float)
         reachable = self.within_reach(commands)
         target_m_s = reachable * self.tables.weights
         is_fresh = is_first | (last != self._last_actions) | ~commands.any(axis=1)
@@ -125,15 +155,27 @@ class CommandTracker:
         ahead = np.minimum((errors_m_s * target_m_s).sum(axis=1) / squares, 0) * is_at_limit
         wanted_m_s = target_m_s + errors_m_s - ahead[:, None] * target_m_s
         self._last_actions, self._errors_m_s = self._best(states, wanted_m_s)
+        self._last_states = states
         self._last_commands = commands.copy()
         return self._last_actions, states
+
+    def _unexpected_m_s(self, angles_rad: np.ndarray) -> np.ndarray:
+        """How much faster than expected the last step went, by the joints' changes of angle."""
+        tables = self.tables
+        pairs = self._last_states, self._last_actions
+        changes_rad = angles_rad - self._last_angles_rad
+        weighted = np.einsum("rj,jk->rk", changes_rad, tables.angle_weights)
+        signs = swing_signs(tables.swinging, *pairs)[:, None]
+        unexpected_m_s = (signs * weighted - tables.angle_offsets[pairs]) * tables.weights
+        # Legs that are held, or a sensor that has stuck, must not make it run.
+        expected_m_s = np.linalg.norm(tables.step_velocities[pairs] * tables.weights, axis=1)
+        limits_m_s = _MOST_CORRECTION * (expected_m_s + self._slowest_m_s) * np.abs(signs[:, 0])
+        return _limited(unexpected_m_s, limits_m_s)
 
     def _carried_errors(self, commands: np.ndarray) -> np.ndarray:
         """Limited in size, and more so for a new command, which then takes effect at once."""
         is_new = (commands != self._last_commands).any(axis=1)
-        limits_m_s = np.where(is_new, self._slowest_m_s, self._fastest_m_s)
-        sizes_m_s = np.maximum(np.linalg.norm(self._errors_m_s, axis=1), _LEAST_REACH)
-        return self._errors_m_s * np.minimum(limits_m_s / sizes_m_s, 1)[:, None]
+        return _limited(self._errors_m_s, np.where(is_new, self._slowest_m_s, self._fastest_m_s))
 
     def _observed_states(self, last: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """The state that the last action leads to, unless the observation clearly shows another."""
@@ -161,3 +203,9 @@ class CommandTracker:
         axes = np.diag(np.where(self.tables.weights > 0, _LEAST_REACH, 1))
         equations = ConvexHull(np.vstack([self._steady_m_s, axes, -axes])).equations
         return equations[:, :3] / -equations[:, 3:]
+
+
+def _limited(vectors: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Shorten each of `vectors[row, 3]` to its limit."""
+    lengths = np.maximum(np.linalg.norm(vectors, axis=1), _LEAST_REACH)
+    return vectors * np.minimum(limits / lengths, 1)[:, None]

@@ -21,6 +21,7 @@ from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.intervals import clopper_pearson
 from robomdp.estimation.provenance import NO_IDS, Provenance
 from robomdp.estimation.signatures import EstimateKeywords, TransitionSource, lists_options
+from robomdp.estimation.step_motion import StepMotion
 from robomdp.files import PathLike, load_archive, save_archive
 from robomdp.mdp import FiniteMDP, MarkovChain, MarkovRewardProcess
 from robomdp.mdp.solvers.rows import SparseRows, as_matrix, divided, listed_rows
@@ -32,10 +33,7 @@ if TYPE_CHECKING:
     from robomdp.estimation.data import PreparedData
     from robomdp.mdp.safe.evidence import Evidence
 
-FORMAT_VERSION = (
-    2  # of a model that is smooth or has velocities. Others are still written as version 1
-)
-_VELOCITY_ARRAYS = ("velocities", "sensed_velocities")
+FORMAT_VERSION = 2  # of a model that is smooth or has motion. Others are still written as version 1
 _PSEUDO_COUNT_PREFIX = "guess_"  # of their arrays' names in a file
 _MAX_LISTED_NAMES = 8
 
@@ -54,8 +52,7 @@ class EstimatedModel(FiniteMDP):
         user_functions: The options `reward` and `features`, if they were functions.
         min_count: As for `cautious`.
         guesses: See the attribute.
-        velocities: See the attribute. With them, cells that were never visited are states too.
-        sensed_velocities: See the attribute.
+        motion: See the attribute. With it, cells that were never visited are states too.
 
     Attributes:
         states: The labels of the states that were visited, in ascending order.
@@ -67,9 +64,7 @@ class EstimatedModel(FiniteMDP):
             make their pairs available, but are in no count, variance or interval.
         is_smooth: Whether `estimate(smooth=True)` made it. Its `P` and `R` then come from
             `guesses` alone, and its counts are those of the steps nearest to each point.
-        velocities: `[s, a, 3]`: the body's mean velocity during each step, as m/s forward, m/s to
-            the left and rad/s to the left. `learn` estimates it on a tuned config. Otherwise None.
-        sensed_velocities: The same as the robot senses it, which may be by leg odometry.
+        motion: The body's velocity during each step, if `learn` made the model on a tuned config.
 
     Example:
         >>> model = robomdp.estimate({"state": ["sun", "sun", "rain", "sun", "sun"]})
@@ -89,21 +84,19 @@ class EstimatedModel(FiniteMDP):
         user_functions: Mapping[str, Any] | None = None,
         min_count: int = 1,
         guesses: WeightedOutcomes | None = None,
-        velocities: np.ndarray | None = None,
-        sensed_velocities: np.ndarray | None = None,
+        motion: StepMotion | None = None,
     ) -> None:
         self.transition_counts = transition_counts
         self.discretizer = discretizer
         self.provenance = provenance
         self.guesses = guesses
         self.is_smooth = provenance.bandwidths is not None
-        self.velocities = velocities
-        self.sensed_velocities = sensed_velocities
+        self.motion = motion
         self.meaning = provenance.header.meaning
         self.discount = provenance.header.discount
         self._user_functions = user_functions or {}  # kept for `updated`, and never saved
 
-        keeps_unvisited = self.is_smooth or velocities is not None
+        keeps_unvisited = self.is_smooth or motion is not None
         numbering = Numbering(
             transition_counts, discretizer, self.meaning, provenance.known, keeps_unvisited
         )
@@ -359,8 +352,7 @@ class EstimatedModel(FiniteMDP):
             self._user_functions,
             min_count,
             self.guesses,
-            self.velocities,
-            self.sensed_velocities,
+            self.motion,
         )
 
     @lists_options
@@ -370,7 +362,7 @@ class EstimatedModel(FiniteMDP):
         """A new model with more data, binned the same way. This one stays as it is.
 
         Episodes that it holds already are skipped, so the source may be a log that has grown.
-        `guesses` and `velocities` are not carried over.
+        `guesses` and `motion` are not carried over.
 
         Args:
             source: Anything that `estimate` takes.
@@ -471,7 +463,7 @@ class EstimatedModel(FiniteMDP):
     @property
     def format_version(self) -> int:
         """The oldest version of the file format that can hold this model."""
-        return 1 if self.velocities is None and not self.is_smooth else FORMAT_VERSION
+        return 1 if self.motion is None and not self.is_smooth else FORMAT_VERSION
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """All that a model file holds: metadata that is fit for JSON, and arrays."""
@@ -487,8 +479,8 @@ class EstimatedModel(FiniteMDP):
         if self.guesses:
             for name, array in vars(self.guesses).items():
                 arrays[_PSEUDO_COUNT_PREFIX + name] = array
-        if self.velocities is not None:
-            arrays |= {name: getattr(self, name) for name in _VELOCITY_ARRAYS}
+        if self.motion:
+            arrays |= vars(self.motion)
         return metadata, arrays | optional
 
     @classmethod
@@ -500,13 +492,15 @@ class EstimatedModel(FiniteMDP):
             for name, array in arrays.items()
             if name.startswith(_PSEUDO_COUNT_PREFIX)
         }
+        motion = {
+            item.name: arrays[item.name] for item in fields(StepMotion) if item.name in arrays
+        }
         return cls(
             TransitionCounts(**{name: arrays[name] for name in names}),
             Discretizer.from_dict(metadata["discretizer"]),
             Provenance.model_validate(metadata["origin"] | {"episodes": arrays.get("episodes")}),
             guesses=WeightedOutcomes(**guesses) if guesses else None,
-            velocities=arrays.get("velocities"),
-            sensed_velocities=arrays.get("sensed_velocities"),
+            motion=StepMotion(**motion) if motion else None,
         )
 
     def _data_behind(self) -> Evidence:

@@ -371,11 +371,13 @@ class Policy(Displayable, Tabular):
         assert self.discretizer
         clusters = self.discretizer.states
         assert isinstance(clusters, Clusters)
-        distances = clusters.squared_distances(self._as_numbers(states))
+        states = self._as_numbers(states)
+        distances = clusters.squared_distances(states)
         distances /= (clusters.reach or np.inf) ** 2
         command = self.default_command if command is None else command
         commands = checked_commands(command, len(distances))
-        actions, cells = tracker.act(commands, steps == 0, taken, distances)
+        angles_rad = states[:, : len(tracker.tables.angle_weights)]  # a state begins with them
+        actions, cells = tracker.act(commands, steps == 0, taken, distances, angles_rad)
         return actions, distances[np.arange(len(cells)), cells] <= 1
 
     def _reach_text(self) -> str:
@@ -521,6 +523,7 @@ def _from_record(
             is_consistent &= (
                 isinstance(clusters, Clusters)
                 and len(clusters.centres) == len(tracker.allowed) == len(policy.actions)
+                and len(tracker.tables.angle_weights) <= len(clusters.state_names)
                 and policy.default_command is not None
             )
         if not is_consistent:

@@ -29,7 +29,7 @@ _STANDING_STEPS = 3  # before and after
 class FigureOfEight:
     length_m: float
     duration_s: float
-    gap_m: float  # between its start and its end. The policy never sees where the robot is
+    gap_m: float  # between its start and its end. The policy never sees where it is
 
 
 @dataclass(frozen=True)

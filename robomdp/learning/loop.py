@@ -117,6 +117,8 @@ def learn(
                     commands = RandomCommands(description, learner.first_actor(), random)
                 for length in _round_lengths(training.steps, steps, learner.shortest_round):
                     actor = training.fit.explorer if training.fit else learner.first_actor()
+                    if commands:
+                        commands.actor = actor
                     list(loop.run(actor, seeds, length, commands))
                     world.recorder.flush()
                     training.refit()

@@ -98,9 +98,7 @@ class StepTable:
 
     def scripted_tracker(self) -> CommandTracker:
         """The scripted tripod. It takes each step to move the body by exactly its stride."""
-        velocities = self.strides / self.step_s
-        in_every_state = np.broadcast_to(velocities, (len(velocities), *velocities.shape))
-        tables = TrackingTables(in_every_state, velocities, self.swinging, self.weights)
+        tables = TrackingTables.ideal(self.strides / self.step_s, self.swinging, self.weights)
         return CommandTracker(tables, self.allowed)
 
     def _require_a_step_in_every_direction(self) -> None:

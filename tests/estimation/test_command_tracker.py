@@ -17,8 +17,7 @@ seeded = settings(max_examples=30, derandomize=True, deadline=None)
 
 
 def make_tracker(allowed=None, weights=(1.0, 1.0, 1.0)):
-    by_state = np.tile(VELOCITIES, (len(VELOCITIES), 1, 1))
-    tables = TrackingTables(by_state, VELOCITIES, SWINGING, np.array(weights))
+    tables = TrackingTables.ideal(VELOCITIES, SWINGING, np.array(weights))
     return CommandTracker(tables, allowed)
 
 

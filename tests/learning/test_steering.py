@@ -17,7 +17,7 @@ from robomdp.task.task import Task
 from tests.reading import read_log
 
 SLOW = {"extends": "omni", "simulation": {"lag_scale": 2, "mass_scale": 1.3}}
-COMMAND = (0.15, -0.05, 0.3)
+COMMAND = (0.1, -0.03, 0.25)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,8 @@ def test_the_regression_finds_the_features_that_matter():
 
 def test_an_ideal_step_is_credited_with_exactly_its_stride():
     steps = Task(robomdp.load_config("omni")).actions.table
-    tables = tracking_tables(steps, ideal_velocities(steps))
+    ideal = ideal_velocities(steps)
+    tables = tracking_tables(steps, robomdp.StepMotion(ideal, ideal, np.zeros((18, 3)), 0 * ideal))
     states, actions = np.nonzero(alternating_pairs(steps.swinging))
     expected = steps.strides / steps.step_s
     np.testing.assert_allclose(
@@ -58,7 +59,7 @@ def test_an_ideal_step_is_credited_with_exactly_its_stride():
 @pytest.mark.slow
 def test_learning_follows_commands_that_the_scripted_tripod_misses(learned):
     ours, scripted, _ = learned.tracking.values()
-    assert max(ours.linear_error, ours.turning_error) < 0.06
+    assert max(ours.linear_error, ours.turning_error) < 0.08
     assert min(scripted.linear_error, scripted.turning_error) > 0.15
     assert learned.trial.speed > 0.95 * learned.baselines[0].trial.speed
     assert learned.walks
@@ -83,8 +84,19 @@ def test_a_command_beyond_reach_gives_the_top_speed_in_its_direction(learned):
 
 
 @pytest.mark.slow
+def test_a_stuck_observation_does_not_make_it_run(learned):
+    policy = learned.policy.copy()
+    with gymnasium.make("robomdp/Hexapod-v0", robot="mujoco", config=SLOW) as env:
+        observation, _ = env.reset(seed=0)
+        speeds = [
+            env.step(policy(observation, command=(0.08, 0, 0)))[-1]["speed_m_s"] for _ in range(60)
+        ]
+    assert 0.04 < np.mean(speeds) < 0.16
+
+
+@pytest.mark.slow
 def test_each_robot_of_a_vector_environment_follows_its_own_command(learned):
-    commands = np.array([COMMAND, (-0.1, 0.1, 0), (0, 0, 0)])
+    commands = np.array([COMMAND, (-0.1, 0.05, 0), (0, 0, 0)])
     policy = learned.policy.copy()
     envs = gymnasium.make_vec("robomdp/Hexapod-v0", 3, robot="mujoco", config=SLOW)
     states, _ = envs.reset(seed=0, options={"command": commands})

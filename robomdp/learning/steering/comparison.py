@@ -51,6 +51,10 @@ def predict_tripod(description: Description, learned: Checkpoint) -> dict[str, T
     """How the model expects the scripted tripod to do, where the robot is not to walk it."""
     steps = description.steps
     assert steps
-    assert learned.model.velocities is not None
+    assert learned.model.motion
     commands = trial_commands(steps, Actor(learned.policy, description), _PREDICTED_COMMANDS)
-    return {TRIPOD: predict_tracking(steps.scripted_tracker(), learned.model.velocities, commands)}
+    return {
+        TRIPOD: predict_tracking(
+            steps.scripted_tracker(), learned.model.motion.velocities, commands
+        )
+    }

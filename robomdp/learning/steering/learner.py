@@ -13,10 +13,11 @@ from robomdp.estimation.discretize.grid import Grid
 from robomdp.estimation.estimate import estimate
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
+from robomdp.estimation.step_motion import StepMotion
 from robomdp.learning.online.learner import LearnerFit, warm_up_solver
 from robomdp.learning.online.pseudo_counts import PSEUDO_COUNTS
 from robomdp.learning.steering.cells import step_cells
-from robomdp.learning.steering.motion import Motion, MotionEstimator, tracking_tables
+from robomdp.learning.steering.motion import MotionEstimator, tracking_tables
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import TRIPOD, Actor
 from robomdp.task.description import Description
@@ -24,22 +25,24 @@ from robomdp.terms.rewards import command_reward
 
 
 class SteeringLearner:
-    """It explores with the scripted tripod under random commands, so every step is a sound one."""
+    """It explores under random commands: first with the scripted tripod, then with its policy."""
 
-    shortest_round = 100  # what it explores does not depend on the model, so it can refit rarely
+    shortest_round = 50
 
     def __init__(
         self, description: Description, symmetry: bool, prior: EstimatedModel | None
     ) -> None:
         assert description.steps
-        if prior is not None and prior.velocities is None:
+        if prior is not None and prior.motion is None:
             raise MismatchError(
                 "The prior holds no velocities. Give the model.npz that `robomdp learn` wrote for "
                 "this config."
             )
         self._description = description
         self._steps = description.steps
-        self._estimator = MotionEstimator(description, symmetry, prior)
+        self._estimator = MotionEstimator(
+            description, symmetry, None if prior is None else prior.motion
+        )
 
     def warm_up(self) -> None:
         warm_up_solver(self._description)
@@ -51,20 +54,19 @@ class SteeringLearner:
         cells = step_cells(self._description, rows)
         discretizer = Discretizer(cells, Grid(["action"], {"action": None}))
         counted = estimate((self._description.header, rows), discretizer=discretizer)
-        motion = self._estimator.estimate(rows)
+        motion, other_rewards = self._estimator.estimate(rows)
         model = EstimatedModel(
             _with_every_cell(counted.transition_counts, len(cells.centres)),
             counted.discretizer,
             counted.provenance,
-            guesses=self._pseudo_counts(motion),
-            velocities=motion.velocities.astype(np.float32),
-            sensed_velocities=motion.sensed_velocities.astype(np.float32),
+            guesses=self._pseudo_counts(motion, other_rewards),
+            motion=motion,
         )
-        tables = tracking_tables(self._steps, motion.velocities)
+        tables = tracking_tables(self._steps, motion)
         policy = Policy.from_tracker(model, CommandTracker(tables, self._steps.allowed))
-        return LearnerFit(model, policy, self.first_actor(), evaluation_steps=0)
+        return LearnerFit(model, policy, Actor(policy, self._description), evaluation_steps=0)
 
-    def _pseudo_counts(self, motion: Motion) -> WeightedOutcomes:
+    def _pseudo_counts(self, motion: StepMotion, other_rewards: np.ndarray) -> WeightedOutcomes:
         """Each action leads to its own cell, with the predicted reward for the task's command."""
         header = self._description.header
         pairs = alternating_pairs(self._steps.swinging) & self._steps.allowed
@@ -77,7 +79,7 @@ class SteeringLearner:
             terminated=np.zeros(len(actions), bool),
             weight=np.full(len(actions), PSEUDO_COUNTS),
             count=np.zeros(len(actions), np.int64),
-            reward=reward + motion.other_rewards[pairs],
+            reward=reward + other_rewards[pairs],
             variance=np.zeros(len(actions)),
         )
 

@@ -1,12 +1,11 @@
 """What every step does after every other, estimated from a log. See docs/methods/commands.md."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.signal import lfilter
 
-from robomdp.estimation.command_tracker import STAND, TrackingTables, alternating_pairs
-from robomdp.estimation.model import EstimatedModel
-from robomdp.learning.steering.features import step_features
+from robomdp.estimation.command_tracker import STAND, TrackingTables, alternating_pairs, swing_signs
+from robomdp.estimation.step_motion import StepMotion
+from robomdp.learning.steering.features import StepFeatures, step_features
 from robomdp.learning.steering.regression import posterior_weights
 from robomdp.logs.transitions import Transitions
 from robomdp.robots.sensors.odometry import PLANAR_MIRROR
@@ -16,25 +15,18 @@ from robomdp.task.step_table import StepTable
 from robomdp.terms.rewards import command_reward
 
 _UNKNOWN = -1  # in place of the action of a step that is not in the log
-
-
-@dataclass(frozen=True)
-class Motion:
-    """Each array is `[previous action, action, ...]`, and is estimated for alternating pairs."""
-
-    velocities: np.ndarray
-    sensed_velocities: np.ndarray  # as the reward sees them
-    other_rewards: np.ndarray  # the part of the reward that no command changes
+# Mean velocities matter more than how a displacement is shared between two steps. So the rows are
+# smoothed along time, and each counts with this share in the next.
+_SMOOTHING = 0.6
 
 
 class MotionEstimator:
     """Regresses how far the steps differ from a prior model or, with none, from their strides."""
 
-    def __init__(
-        self, description: Description, symmetry: bool, prior: EstimatedModel | None
-    ) -> None:
+    def __init__(self, description: Description, symmetry: bool, prior: StepMotion | None) -> None:
         assert description.steps
-        self._steps = steps = description.steps
+        steps = description.steps
+        self._steps = steps
         self._header = description.header
         self._uses_mirror = symmetry and description.mirror is not None
         # Regressions work on numbers of a size about 1.
@@ -44,49 +36,74 @@ class MotionEstimator:
         previous, actions = np.nonzero(self._is_moving)
         self._pair_features = step_features(steps, previous, previous, actions)
         ideal = ideal_velocities(steps)
-        self._expected = ideal
-        self._expected_sensed = ideal
-        if prior is not None:
-            assert prior.velocities is not None
-            assert prior.sensed_velocities is not None
-            self._expected = prior.velocities
-            self._expected_sensed = prior.sensed_velocities
+        no_weights = np.zeros((len(description.kinematics.stand_rad), 3))
+        self._prior = prior or StepMotion(ideal, ideal, no_weights, np.zeros_like(ideal))
 
-    def estimate(self, rows: Transitions) -> Motion:
+    def estimate(self, rows: Transitions) -> tuple[StepMotion, np.ndarray]:
+        """Also returns the part of the reward that no command changes, as `[state, action]`."""
+        prior = self._prior
+        rows = rows[np.lexsort((rows.step, rows.episode, rows.seed))]
         previous = actions_before(rows, 1)
         earlier = actions_before(rows, 2)
         is_usable = (previous != _UNKNOWN) & (earlier != _UNKNOWN) & ~rows.late & ~rows.terminated
         is_usable &= self._is_moving[previous, rows.action]
         rows = rows[is_usable]
         pairs = previous[is_usable], rows.action
-        features = step_features(self._steps, earlier[is_usable], *pairs).values
+        features = step_features(self._steps, earlier[is_usable], *pairs)
 
         sensed = sensed_velocities(rows, self._header)
-        correction = self._fit_velocities(features, sensed - self._expected_sensed[pairs])
-        sensed_table = self._expected_sensed + correction
         # A robot with no true velocity keeps what its prior knew about the errors of odometry.
+        best = sensed + (prior.velocities - prior.sensed_velocities)[pairs]
         if "true_velocity" in rows.channels:
-            true = best_velocities(rows, self._header)
-            correction = self._fit_velocities(features, true - self._expected[pairs])
-        weights = self._header.config["reward"]
-        other_rewards = rows.reward - command_reward(weights, sensed, rows.channels["command"])
-        return Motion(
-            self._expected + correction, sensed_table, self._fit(features, other_rewards, 1)
+            best = best_velocities(rows, self._header)
+        sensed_change, _ = self._fit_velocities(features, sensed - prior.sensed_velocities[pairs])
+        unexpected = best - prior.velocities[pairs]
+        change, _ = self._fit_velocities(features, unexpected)
+
+        # The same again, now also knowing how the joints moved during each step.
+        changes_rad = (rows.next_state - rows.state)[:, : len(prior.angle_weights)]
+        changes_rad = changes_rad * swing_signs(self._steps.swinging, *pairs)[:, None]
+        unexpected -= changes_rad @ prior.angle_weights - prior.angle_offsets[pairs]
+        change_given_angles, angle_weights = self._fit_velocities(features, unexpected, changes_rad)
+        motion = StepMotion(
+            velocities=(prior.velocities + change).astype(np.float32),
+            sensed_velocities=(prior.sensed_velocities + sensed_change).astype(np.float32),
+            angle_weights=prior.angle_weights + angle_weights,
+            angle_offsets=(prior.angle_offsets + change - change_given_angles).astype(np.float32),
         )
 
-    def _fit_velocities(self, features: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-        axes = zip(velocities.T, self._scales, PLANAR_MIRROR, strict=True)
-        tables = [scale * self._fit(features, values / scale, sign) for values, scale, sign in axes]
-        return np.stack(tables, axis=-1)
+        weights = self._header.config["reward"]
+        other_rewards = rows.reward - command_reward(weights, sensed, rows.channels["command"])
+        return motion, self._fit(features, other_rewards, mirror_sign=1)[0]
 
-    def _fit(self, features: np.ndarray, targets: np.ndarray, mirror_sign: int) -> np.ndarray:
-        """Features that a symmetric robot would not need form groups of their own."""
-        pair_features = self._pair_features
-        breaks_symmetry = self._uses_mirror & (pair_features.mirror_signs != mirror_sign)
-        groups = 2 * pair_features.groups + breaks_symmetry
+    def _fit_velocities(
+        self, features: StepFeatures, velocities: np.ndarray, more: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `_fit`, for each of the three axes."""
+        axes = zip((velocities / self._scales).T, PLANAR_MIRROR, strict=True)
+        fits = [self._fit(features, targets, sign, more) for targets, sign in axes]
+        table, weights = (np.stack(parts, axis=-1) for parts in zip(*fits, strict=True))
+        return table * self._scales, weights * self._scales
+
+    def _fit(
+        self,
+        features: StepFeatures,
+        targets: np.ndarray,
+        mirror_sign: int,
+        more: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features' part as a table `[state, action]`, and the weights of `more[row, :]`."""
+        more = np.zeros((len(targets), 0)) if more is None else more
+        # Features that a symmetric robot would not need form groups of their own.
+        breaks_symmetry = self._uses_mirror & (features.mirror_signs != mirror_sign)
+        groups = 2 * features.groups + breaks_symmetry
+        all_groups = np.r_[groups, np.full(more.shape[1], groups.max() + 1)]
+        weighted = np.column_stack([targets, features.values, more]) / features.noise[:, None]
+        smoothed = lfilter([1], [1, -_SMOOTHING], weighted, axis=0)
+        weights = posterior_weights(smoothed[:, 1:], smoothed[:, 0], all_groups)
         table = np.zeros(self._is_moving.shape)
-        table[self._is_moving] = pair_features.values @ posterior_weights(features, targets, groups)
-        return table
+        table[self._is_moving] = self._pair_features.values @ weights[: len(groups)]
+        return table, weights[len(groups) :]
 
 
 def ideal_velocities(steps: StepTable) -> np.ndarray:
@@ -97,16 +114,15 @@ def ideal_velocities(steps: StepTable) -> np.ndarray:
 
 
 def actions_before(rows: Transitions, age: int) -> np.ndarray:
-    """The action `age` steps before each row's. Before its episode the robot stands."""
-    order = np.lexsort((rows.step, rows.episode))
-    sources = np.empty(len(rows), int)
-    sources[order] = np.roll(order, age)
+    """The action `age` steps before each of the sorted rows. Before an episode it is standing."""
+    sources = np.roll(np.arange(len(rows)), age)
     is_logged = (rows.episode[sources] == rows.episode) & (rows.step[sources] == rows.step - age)
     return np.where(rows.step < age, STAND, np.where(is_logged, rows.action[sources], _UNKNOWN))
 
 
-def tracking_tables(steps: StepTable, velocities: np.ndarray) -> TrackingTables:
+def tracking_tables(steps: StepTable, motion: StepMotion) -> TrackingTables:
     """Credit each step with all the motion that it causes, half of which comes in the next step."""
+    velocities = motion.velocities
     actions = np.arange(len(velocities))
     partners = steps.partners
     onward = velocities[actions, partners]
@@ -116,4 +132,11 @@ def tracking_tables(steps: StepTable, velocities: np.ndarray) -> TrackingTables:
     to_stand = velocities[:, STAND]
     to_come = (to_stand + to_stand[partners]) / 2 + (onward - steady) / 2
     step_velocities = velocities + to_come - to_come[:, None]
-    return TrackingTables(step_velocities.astype(np.float32), steady, steps.swinging, steps.weights)
+    return TrackingTables(
+        step_velocities,
+        steady,
+        steps.swinging,
+        steps.weights,
+        motion.angle_weights,
+        motion.angle_offsets,
+    )
