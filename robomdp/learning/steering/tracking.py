@@ -51,7 +51,13 @@ class Tracking(Displayable):
 
     @classmethod
     def of(cls, commands: np.ndarray, by_step: np.ndarray, source: str) -> "Tracking":
-        """From `commands[command, 3]` and the velocities `by_step[step, 3]` that they led to."""
+        """Work out the errors of a walk.
+
+        Args:
+            commands: `[command, 3]`, in m/s and rad/s.
+            by_step: `[step, 3]`: the velocity during each step.
+            source: Where those velocities come from.
+        """
         held = by_step.reshape(len(commands), STEPS_PER_COMMAND, 3)
         velocities = held[:, SETTLING_STEPS:].mean(axis=1)
 
