@@ -11,6 +11,7 @@ import robomdp
 from benchmarks.offline_logs import CLASSIC
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, DataError
+from robomdp.estimation.smooth.neighbours import NeighbourSearch
 from robomdp.estimation.smooth.points import Interpolator
 
 
@@ -184,6 +185,15 @@ def test_what_smoothing_cannot_do_is_refused(line_model):
         robomdp.estimate({"x": [0.5, 1.5], "room": ["a", "b"]}, state=["x", "room"], smooth=True)
     with pytest.raises(DataError, match="has 65 numbers"):
         robomdp.estimate({"state": np.random.default_rng(0).random((9, 65))}, smooth=True)
+
+
+@pytest.mark.parametrize("count", [1, 5, 500])
+def test_wide_states_find_their_exact_neighbours(count):
+    points, queries = 1000 + np.random.default_rng(0).normal(size=(2, 200, 20))
+    exact = np.linalg.norm(queries[:, None] - points, axis=2)
+    distances, rows = NeighbourSearch(points).nearest(queries, count)
+    assert (rows == exact.argsort(axis=1)[:, :count]).all()
+    assert distances == pytest.approx(np.sort(exact, axis=1)[:, :count])
 
 
 def test_many_points_are_searched_alike_singly_and_in_batches():

@@ -1,9 +1,9 @@
 """How often the logger takes each action near each point."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from robomdp.estimation.smooth.regression import held_out, nearest
+from robomdp.estimation.smooth.neighbours import NeighbourSearch
+from robomdp.estimation.smooth.regression import held_out
 from robomdp.estimation.smooth.steps import PointSteps
 
 _STEPS_PER_ACTION = 16  # in a point's vicinity
@@ -48,7 +48,7 @@ def _best_width(
 
 
 def _nearby_actions(steps: PointSteps, points: np.ndarray, count: int) -> np.ndarray:
-    _, rows = nearest(KDTree(steps.points, balanced_tree=False), points, count)
+    _, rows = NeighbourSearch(steps.points).nearest(points, count)
     return steps.action[rows]
 
 

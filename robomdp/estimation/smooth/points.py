@@ -1,9 +1,8 @@
 """The logged points that are a smooth model's states, and sharing an outcome among them."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from robomdp.estimation.smooth.regression import nearest
+from robomdp.estimation.smooth.neighbours import TREE_COORDINATES, NeighbourSearch
 
 _DENSITY_RANK = 8
 _THINNING = 2.0  # a point's chance grows with this power of the distance to its neighbours
@@ -22,8 +21,10 @@ def choose_points(logged: np.ndarray, count: int, random: np.random.Generator) -
     _, rows = np.unique(logged, axis=0, return_index=True)
     if len(rows) <= count:
         return rows
+    if logged.shape[1] > TREE_COORDINATES:  # the search below then takes quadratic time
+        rows = random.permutation(rows)[: 2 * count]
     points = logged[rows]
-    spacing = nearest(KDTree(points, balanced_tree=False), points, _DENSITY_RANK)[0][:, -1]
+    spacing = NeighbourSearch(points).nearest(points, _DENSITY_RANK)[0][:, -1]
     # The smallest of exponential draws, each over its weight, are a weighted sample.
     keys = random.exponential(size=len(rows)) / (spacing**_THINNING + np.finfo(float).eps)
     return rows[np.sort(np.argpartition(keys, count)[:count])]
@@ -34,9 +35,9 @@ class Interpolator:
 
     def __init__(self, points: np.ndarray, logged_next: np.ndarray) -> None:
         self._points = points
-        self._tree = KDTree(points, balanced_tree=False)
+        self._search = NeighbourSearch(points)
         # A logged point that is a state has a distance of 0, so take each one's second nearest.
-        gaps = nearest(self._tree, logged_next, 2)[0][:, -1]
+        gaps = self._search.nearest(logged_next, 2)[0][:, -1]
         self._reach = _REACH_FACTOR * np.quantile(gaps, _REACH_QUANTILE) + 1e-9
 
     def shares(
@@ -50,10 +51,10 @@ class Interpolator:
         """
         n_pairs, n_outcomes, width = residuals.shape
         outcomes = mean[:, None] + residuals
-        gaps, hit = nearest(self._tree, outcomes.reshape(-1, width), 1)
+        gaps, hit = self._search.nearest(outcomes.reshape(-1, width), 1)
         reach = self._reach + np.sqrt(np.sum(residuals**2, axis=2).mean(axis=1))
         beyond = (gaps.reshape(n_pairs, -1) / reach[:, None] - 1).clip(0, 1).mean(axis=1)
-        _, around = nearest(self._tree, mean, _AROUND_MEAN)
+        _, around = self._search.nearest(mean, _AROUND_MEAN)
         candidates = np.hstack([hit.reshape(n_pairs, -1), around])
         by_rank = 1 / np.arange(1, around.shape[1] + 1)
         weights = np.r_[

@@ -8,8 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from robomdp.estimation.smooth.neighbours import NeighbourSearch
 from robomdp.estimation.smooth.steps import PointSteps
 
 NEIGHBOUR_COUNTS = (16, 32, 64, 128, 256)
@@ -19,7 +19,6 @@ _HELD_OUT_EVERY = 5
 _LEAST_EPISODES = 10  # with fewer, stretches of time are held out
 _TEST_STEPS = 1200
 _GLOBAL_RIDGE = 1e-6  # for each step
-_SEARCH_SLACK = 0.5  # a neighbour may be this share farther than the true one of its rank
 
 
 class Bandwidth(NamedTuple):
@@ -55,7 +54,7 @@ class LocalRegression:
     def __init__(self, steps: PointSteps) -> None:
         self._steps = steps
         self._inputs = steps.inputs
-        self.tree = KDTree(steps.points, balanced_tree=False)
+        self._search = NeighbourSearch(steps.points)
         # Local fits model what one linear fit leaves over, so that a ridge shrinks towards it.
         design = _with_ones(self._inputs)
         moved = design * ~steps.terminated[:, None]
@@ -65,8 +64,8 @@ class LocalRegression:
         self._leftovers = (moves - design @ self._linear) * ~steps.terminated[:, None]
 
     def neighbourhoods(self, inputs: np.ndarray, count: int) -> Neighbourhoods:
-        points = inputs[:, : self.tree.m]
-        distances, rows = nearest(self.tree, points, count)
+        points = inputs[:, : self._search.width]
+        distances, rows = self._search.nearest(points, count)
         return Neighbourhoods(inputs, rows, distances)
 
     def next_points(
@@ -80,7 +79,7 @@ class LocalRegression:
         continued = ~self._steps.terminated[rows]
         targets = self._leftovers[rows]
         design, coefficients = self._fit(near, bandwidth, targets, continued)
-        mean = near.inputs[:, : self.tree.m] + _with_ones(near.inputs) @ self._linear
+        mean = near.inputs[:, : self._search.width] + _with_ones(near.inputs) @ self._linear
         first = slice(n_residuals)
         residuals = (targets[:, first] - design[:, first] @ coefficients) * continued[
             :, first, None
@@ -124,19 +123,12 @@ class LocalRegression:
         distances = near.distances[:, : bandwidth.neighbours]
         radius = 1.05 * distances[:, -1:] + 1e-9
         offsets = self._inputs[near.rows[:, : bandwidth.neighbours]] - near.inputs[:, None]
-        offsets[..., : self.tree.m] /= radius[..., None]
+        offsets[..., : self._search.width] /= radius[..., None]
         design = _with_ones(offsets)
         weights = (1 - (distances / radius) ** 2) * is_used
         weighted = (design * weights[..., None]).transpose(0, 2, 1)
         ridge = np.diag([1e-12] + [bandwidth.ridge] * offsets.shape[2])
         return design, np.linalg.solve(weighted @ design + ridge, weighted @ targets)
-
-
-def nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distances and rows `[point, rank]` of about the `count` nearest, or of all there are."""
-    distances, rows = tree.query(points, min(count, tree.n), eps=_SEARCH_SLACK)
-    shape = len(points), min(count, tree.n)
-    return np.reshape(distances, shape), np.reshape(rows, shape)
 
 
 def choose_bandwidths(steps: PointSteps, random: np.random.Generator) -> Bandwidths:
