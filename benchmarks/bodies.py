@@ -9,6 +9,7 @@ of the learned policy. `init` runs once for each body, and `learn` once for each
 
 import argparse
 import math
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -199,6 +200,8 @@ def rows(path: Path, folder: Path, given: argparse.Namespace) -> Iterator[list[o
             given.released, learned_speeds, urdf, given.engines, steps, given.seeds
         )
     result = robomdp.init(path, out=folder / "robot.toml")
+    for warning in result.warnings:
+        print(f"{path.name}: {warning}", file=sys.stderr)
     servo = robomdp.load_config(result.config).servo
     speeds_rad_s = [table.max_speed_rad_s for table in (servo, *servo.joints.values())]
     for engine in given.engines:
