@@ -103,22 +103,26 @@ def permutation_test(
     order = np.argsort(given, kind="stable")
     strata, stratum = np.unique(given[order], return_inverse=True)
 
-    # A group is the rows that share a stratum and a value of the predictor.
+    # A group is the rows that share a stratum and a value of the predictor. A row that is alone in
+    # its group adds nothing to the statistic, so it is left out.
     rows_by_group = np.empty((len(predictors), n_rows), np.uint32)  # unsigned is faster in Numba
-    ends_group = np.ones(rows_by_group.shape, bool)
-    repeated_share = np.empty(len(predictors))
+    group_starts = np.empty_like(rows_by_group)  # for each position, that of its group's first row
+    stratum_ends = np.empty((len(predictors), len(strata)), np.uint32)  # as positions
     for index, values in enumerate(predictors.values()):
         _, row_group = group_rows([stratum, values[order]])
-        rows_by_group[index] = np.argsort(row_group, kind="stable")
-        ends_group[index, :-1] = np.diff(row_group[rows_by_group[index]]) != 0
-        repeated_share[index] = 1 - (np.bincount(row_group) == 1).sum() / n_rows
+        sizes = np.bincount(row_group)
+        repeated = np.flatnonzero(sizes[row_group] > 1)
+        sizes = sizes[sizes > 1]
+        by_group = np.argsort(row_group[repeated], kind="stable")
+        rows_by_group[index, : len(repeated)] = repeated[by_group]
+        group_starts[index, : len(repeated)] = np.repeat(sizes.cumsum() - sizes, sizes)
+        stratum_ends[index] = np.bincount(stratum[repeated], minlength=len(strata)).cumsum()
     codes = np.array([group_rows([values[order]])[1] for values in outcomes.values()], np.uint32)
     seed = int(random.integers(1 << 32))  # shared, so that all threads make the same permutations
 
     def statistics_of(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _statistics(
-            stratum, codes.copy(), rows_by_group[indices], ends_group[indices], permutations, seed
-        )
+        groups = (rows_by_group[indices], group_starts[indices], stratum_ends[indices])
+        return _statistics(stratum, codes.copy(), *groups, permutations, seed)
 
     chunks = np.array_split(np.arange(len(predictors)), min(THREADS, len(predictors)))
     parts = zip(*threaded_map(statistics_of, chunks), strict=True)
@@ -136,7 +140,7 @@ def permutation_test(
         p_value=float((max_z >= max_z[0] - 1e-2).mean()),  # near-ties count as ties
         effects=((observed - permuted.mean(axis=0)) / n_rows).round(9),
         null_std=permuted.std(axis=0) / n_rows,
-        repeated_share=repeated_share,
+        repeated_share=stratum_ends[:, -1] / n_rows,
         strata=strata,
         nats_by_stratum=nats_by_stratum,
     )
@@ -171,7 +175,8 @@ def _statistics(
     stratum: np.ndarray,
     outcomes: np.ndarray,
     rows_by_group: np.ndarray,
-    ends_group: np.ndarray,
+    group_starts: np.ndarray,
+    stratum_ends: np.ndarray,
     permutations: int,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -183,32 +188,36 @@ def _statistics(
     np.random.seed(seed)  # seeds Numba's own generator, not NumPy's
     n_rows = len(stratum)
     statistics = np.zeros((permutations + 1, len(outcomes), len(rows_by_group)))
-    excess = np.zeros((stratum[-1] + 1, len(outcomes), len(rows_by_group)))
-    counts = np.zeros(n_rows, np.uint32)
+    excess = np.zeros((len(outcomes), len(rows_by_group), stratum[-1] + 1))
+    # For each outcome: its count in a group, plus that group's start. A later group starts at or
+    # above any such sum, so the counts need no clearing between groups, and the loop no branch.
+    marks = np.zeros(outcomes.max() + 1, np.uint64)
     increment = np.zeros(n_rows)  # (n + 1) ln(n + 1) - n ln n
     for n in range(1, n_rows):
         increment[n] = np.log(n + 1) + n * np.log1p(1 / n)
 
     for draw in range(permutations + 1):
+        weight = -1 / permutations if draw else 1.0
         for kind in range(len(outcomes)):
             outcome = outcomes[kind]
             for predictor in range(len(rows_by_group)):
                 rows = rows_by_group[predictor]
-                group_start = np.uint64(0)
-                total = 0.0
-                for position in range(np.uint64(n_rows)):
-                    code = outcome[rows[position]]
-                    total += increment[counts[code]]
-                    counts[code] += 1
-                    if ends_group[predictor, position]:
-                        group_end = position + np.uint64(1)
-                        for member in range(group_start, group_end):
-                            counts[outcome[rows[member]]] = 0
-                        statistics[draw, kind, predictor] += total
-                        change = -total / permutations if draw else total
-                        excess[stratum[position], kind, predictor] += change
-                        group_start = group_end
-                        total = 0.0
+                starts = group_starts[predictor]
+                marks[:] = 0
+                end = np.uint64(0)
+                while end < stratum_ends[predictor, -1]:
+                    first = end
+                    index = stratum[rows[first]]
+                    end = np.uint64(stratum_ends[predictor, index])
+                    total = 0.0
+                    for position in range(first, end):
+                        code = outcome[rows[position]]
+                        start = np.uint64(starts[position])
+                        mark = max(marks[code], start)
+                        total += increment[mark - start]
+                        marks[code] = mark + np.uint64(1)
+                    statistics[draw, kind, predictor] += total
+                    excess[kind, predictor, index] += weight * total
 
         # A Fisher-Yates shuffle within each stratum.
         stratum_start = 0
@@ -216,6 +225,8 @@ def _statistics(
             if stratum[row] != stratum[row - 1]:
                 stratum_start = row
             other = stratum_start + int(np.random.random() * (row - stratum_start + 1))
-            for outcome in outcomes:
-                outcome[row], outcome[other] = outcome[other], outcome[row]
-    return statistics, excess
+            for kind in range(len(outcomes)):
+                moved = outcomes[kind, other]
+                outcomes[kind, other] = outcomes[kind, row]
+                outcomes[kind, row] = moved
+    return statistics, excess.transpose(2, 0, 1)
