@@ -61,7 +61,7 @@ class GroupStatistics:
         first_rows, groups = group_rows(keys)
         count, total, spread = pooled(
             groups,
-            np.concatenate([part.count for part in parts]),
+            np.concatenate([part.count for part in parts], dtype=np.float64),
             np.concatenate([part.total for part in parts]),
             np.concatenate([part.spread for part in parts]),
         )
@@ -80,8 +80,12 @@ def pooled(
     groups = groups.astype(np.intp, copy=False)
     group_count = np.bincount(groups, count, size)
     group_total = np.bincount(groups, total, size)
-    deviation = total / count - (group_total / np.maximum(group_count, 1))[groups]
-    return group_count, group_total, np.bincount(groups, spread + count * deviation**2, size)
+    terms = (group_total / np.maximum(group_count, 1)).take(groups)  # in place from here on
+    terms -= total / count
+    np.square(terms, out=terms)
+    terms *= count
+    terms += spread
+    return group_count, group_total, np.bincount(groups, terms, size)
 
 
 class RunningStatistics:

@@ -8,9 +8,8 @@ import numpy as np
 from robomdp.estimation.counting import hash_kernels
 from robomdp.estimation.counting.group_statistics import GroupStatistics
 
-CAPACITY = 1 << 20  # distinct rows; a full table is flushed
+CAPACITY = 1 << 21  # distinct rows; a full table is flushed
 _MAX_KEY_RANGE = 1 << 62
-_MAX_COLUMNS = 63  # that `numpy.unravel_index` can unpack
 _SUMS = ("shift", "shifted_sum", "shifted_squares")  # see `GroupStatistics.from_shifted_sums`
 _ENTRY = np.dtype([(name, float) for name in _SUMS] + [("key", int), ("count", int)])
 
@@ -55,11 +54,13 @@ class HashCounter:
         entries = self._entries[1 : self._size + 1]
         self._size = 0
         self._slots[:] = 0
-        digits = np.unravel_index(entries["key"], [len(span) for span in self._ranges])
-        columns = []
-        for digit, span in zip(digits, self._ranges, strict=True):
-            fits_a_byte = span.start >= 0 and span.stop <= 256
-            columns.append((digit + span.start).astype(np.uint8 if fits_a_byte else np.int64))
+        keys = entries["key"].copy()
+        columns: list[np.ndarray] = []
+        for span in reversed(self._ranges):  # several times quicker than `numpy.unravel_index`
+            higher = keys // len(span)
+            keys -= higher * len(span) - span.start
+            columns.insert(0, keys.astype(_narrowest_type(span)))
+            keys = higher
         sums = (entries[name] for name in _SUMS)
         return [GroupStatistics.from_shifted_sums(columns, entries["count"], *sums)]
 
@@ -78,7 +79,13 @@ class HashCounter:
             new = ranges[index]
             ranges[index] = range(min(new.start, old.start), max(new.stop, old.stop))
         key_range = math.prod(span.stop - span.start for span in ranges)
-        if len(ranges) > _MAX_COLUMNS or key_range >= _MAX_KEY_RANGE:
+        if key_range >= _MAX_KEY_RANGE:
             return False
         self._ranges = ranges
         return True
+
+
+def _narrowest_type(span: range) -> type:
+    if span.start >= 0 and span.stop <= 1 << 8:
+        return np.uint8
+    return np.int32 if span.start >= 0 and span.stop <= 1 << 31 else np.int64
