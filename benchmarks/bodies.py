@@ -1,6 +1,6 @@
 """How fast and how steadily do other bodies walk, after `init` and then `learn`?
 
-python -m benchmarks.bodies [FILE ...] [--released ../released] [--seeds N] [--engines mujoco]
+python -m benchmarks.bodies [FILE ...] [--released ../released] [--seeds N] [--engine mujoco]
 
 Each FILE is a URDF or a xacro file. Without any, the bodies are generated ones of many conventions.
 Speeds are the true ones, when the robot is asked for top speed forward. Support and falls are those
@@ -193,18 +193,17 @@ def plain_urdf(path: Path, folder: Path) -> Path:
 def rows(path: Path, folder: Path, given: argparse.Namespace) -> Iterator[list[object]]:
     """One row for each engine."""
     steps = 30 if given.quick else 500
+    engines = [given.engine] if given.engine else ENGINES
     released = {}
     if given.released:
         urdf = str(plain_urdf(path, folder))
-        released = in_checkout(
-            given.released, learned_speeds, urdf, given.engines, steps, given.seeds
-        )
+        released = in_checkout(given.released, learned_speeds, urdf, engines, steps, given.seeds)
     result = robomdp.init(path, out=folder / "robot.toml")
     for warning in result.warnings:
         print(f"{path.name}: {warning}", file=sys.stderr)
     servo = robomdp.load_config(result.config).servo
     speeds_rad_s = [table.max_speed_rad_s for table in (servo, *servo.joints.values())]
-    for engine in given.engines:
+    for engine in engines:
         scripted = next(trial for trial in result.trials if trial.engine == engine)
         learned = learned_trials(result.config, engine, steps, given.seeds)
         learned_m_s = fmean(trial.speed for trial in learned)
@@ -224,7 +223,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="URDF or xacro files")
     parser.add_argument("--released", type=Path, help="a checkout of the release to compare with")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
+    parser.add_argument("--engine", choices=ENGINES, help="by default, both")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--quick", action="store_true")
     given = parser.parse_args()
