@@ -94,7 +94,7 @@ def find_gait(
     seeds = random.integers(2**63, size=2 if is_short else 4).tolist()
     with open_trials(prepared, body, seeds) as trials:
         tuner = Tuner(space, constraints, trials, random, progress or (lambda amount, note: None))
-        gait = tuner.run(budget, lengthening_tries=3 if is_short else 5)
+        gait = tuner.run(budget, is_short)
         return _measured(gait, config, body, constraints, trials.nominal)
 
 

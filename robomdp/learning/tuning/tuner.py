@@ -16,12 +16,13 @@ from robomdp.learning.tuning.verification import Verifier
 from robomdp.task.step_checks import all_moves, extreme_moves
 
 Progress = Callable[[float, str], None]
-_GENERATIONS_PER_CALIBRATION = 10
+_FIRST_CALIBRATION = 8  # the gaits of earlier generations are too unlike the last
 _MIN_ATTEMPTS = 4
 _MAX_ATTEMPTS = 10
 _NEAR_MARGIN = -0.1  # the search sees a larger failure by itself
 _HOPELESS_MARGIN = -0.3
-_GENERATIONS_PER_ATTEMPT = 2
+_MIN_RECOVERY_GENERATIONS = 2
+_MAX_RECOVERY_GENERATIONS = 8
 _ATTEMPTS_AT_FULL_SPEED = 3
 _SLOWING = 0.03  # each later attempt lowers the speed by this fraction more
 
@@ -43,16 +44,16 @@ class Tuner:
         self._progress = progress
         self._search = GaitSearch(space, constraints, trials.randomized[0], random)
 
-    def run(self, budget: int, lengthening_tries: int) -> Gait:
+    def run(self, budget: int, is_short: bool) -> Gait:
         """The fastest gait found that passes every trial.
 
         Raises:
             ConfigError: There is none.
         """
-        self._explore(budget)
+        self._explore(budget // POPULATION, self._quick if is_short else self._full)
         self._progress(budget % POPULATION, "verifying")
         passed = self._verified()
-        longer = self._quick.lengthened(passed, lengthening_tries)
+        longer = self._quick.lengthened(passed, tries=3 if is_short else 5)
         gait = _with_levels_for_cap(self._full.backed_off(longer, passed))
         checked, failures = self._full.shortened(gait, all_moves)
         if not failures and checked.steps != gait.steps:
@@ -61,13 +62,14 @@ class Tuner:
             raise _no_gait_error(failures[0])
         return checked
 
-    def _explore(self, budget: int) -> None:
+    def _explore(self, generations: int, calibrator: Verifier) -> None:
         search = self._search
-        for generation in range(1, budget // POPULATION + 1):
+        calibrations = (generations // 3, 2 * generations // 3)
+        for generation in range(1, generations + 1):
             search.run_generation()
             best = search.best()
-            if generation % _GENERATIONS_PER_CALIBRATION == 0:
-                search.calibrate(best, self._quick.margins(self._space.gait(best.point)))
+            if generation in calibrations and generation >= _FIRST_CALIBRATION:
+                search.calibrate(best, calibrator.all_margins(self._space.gait(best.point)))
             self._progress(POPULATION, f"{best.speed_m_s:.2f} m/s")
 
     def _verified(self) -> Gait:
@@ -86,9 +88,17 @@ class Tuner:
                 if attempt > _ATTEMPTS_AT_FULL_SPEED and best.speed_m_s > 0:
                     slowing = _SLOWING * (attempt - _ATTEMPTS_AT_FULL_SPEED)
                     search.max_speed_m_s = best.speed_m_s * (1 - slowing)
-            for _ in range(_GENERATIONS_PER_ATTEMPT):
-                search.run_generation()
+            self._recover(best.speed_m_s)
         raise _no_gait_error(failures[0])
+
+    def _recover(self, failed_m_s: float) -> None:
+        """Search on, until the best gait is nearly as fast as the one that has failed."""
+        search = self._search
+        for generation in range(1, _MAX_RECOVERY_GENERATIONS + 1):
+            search.run_generation()
+            is_fast = search.best().speed_m_s > 0.95 * min(failed_m_s, search.max_speed_m_s)
+            if is_fast and generation >= _MIN_RECOVERY_GENERATIONS:
+                break
 
 
 def _with_levels_for_cap(gait: Gait) -> Gait:

@@ -28,12 +28,15 @@ class Verifier:
         """Of these manoeuvres, or else all. Trials end with the first that fails."""
         margins: list[Margin] = []
         for trial in self.trials:
-            names = [FORWARD] if trial.is_long else manoeuvres or manoeuvres_of(gait)
-            for name, measures in trial.measure(gait, names).items():
-                margins += self.constraints.of_walk(measures, name)
+            margins += self._margins_in(trial, gait, manoeuvres or manoeuvres_of(gait))
             if violated(margins):
                 break
         return margins
+
+    def all_margins(self, gait: Gait) -> list[Margin]:
+        """Of all manoeuvres in all trials, whether or not one fails."""
+        names = manoeuvres_of(gait)
+        return [margin for trial in self.trials for margin in self._margins_in(trial, gait, names)]
 
     def shortened(
         self, gait: Gait, moves: Callable[[StepTable], np.ndarray]
@@ -72,6 +75,14 @@ class Verifier:
                 keys = [key for key, names in BY_STRIDE.items() if failed.intersection(names)]
                 longer = longer.blended(passed, share_kept, *(keys or STRIDE_KEYS))
         return passed
+
+    def _margins_in(self, trial: Trial, gait: Gait, manoeuvres: Sequence[str]) -> list[Margin]:
+        measured = trial.measure(gait, [FORWARD] if trial.is_long else manoeuvres)
+        return [
+            margin
+            for name, measures in measured.items()
+            for margin in self.constraints.of_walk(measures, name)
+        ]
 
     def _passes(self, gait: Gait, manoeuvres: Sequence[str]) -> bool:
         if violated(self.constraints.of_moves(gait, extreme_moves(gait.actions.table))):

@@ -86,4 +86,4 @@ def test_a_gait_that_fails_in_another_simulator_is_backed_off_until_it_passes(tr
         assert violated(other.margins(SPACE.gait(Coordinates(duration=1))))
         trials = Trials(randomized=[trial], nominal=[trial, *other.trials])
         tuner = Tuner(SPACE, CONSTRAINTS, trials, np.random.default_rng(0), lambda *_: None)
-        assert not violated(other.margins(tuner.run(budget=12, lengthening_tries=1)))
+        assert not violated(other.margins(tuner.run(budget=12, is_short=True)))
