@@ -69,6 +69,7 @@ nav:
       - methods/markov-test.md
       - methods/confounding.md
       - methods/value-interval.md
+      - methods/off-policy-evaluation.md
       - methods/comparison.md
   - Reference:
       - reference/api.md

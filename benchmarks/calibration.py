@@ -29,6 +29,9 @@ POSITIONS_ONLY = {"a_swing": [0.0], "b_swing": [0.0], "a_lift": [0.015], "b_lift
 ACCURATE = 0.1
 WRONG = 0.15
 
+# Trying remedies changes no verdict. Version 0.1.0, which may be the baseline, has no such option.
+WITHOUT_REMEDIES: dict[str, Any] = {"remedies": False} if hasattr(robomdp, "TriedRemedy") else {}
+
 Figures = dict[str, float]
 Results = dict[str, list[Figures]]  # by family, for each log
 
@@ -36,7 +39,9 @@ Results = dict[str, list[Figures]]  # by family, for each log
 def judge_one(family: Family, random: np.random.Generator) -> Figures:
     case = family(random)
     seed = int(random.integers(1 << 30))
-    found = robomdp.check(case.log, discount=case.discount, seed=seed, **case.keywords)
+    found = robomdp.check(
+        case.log, discount=case.discount, seed=seed, **case.keywords, **WITHOUT_REMEDIES
+    )
     model = found.model
     value = found.value
     # The truth is the worth of the policy that a user would run: the one solved from all the data.

@@ -1,6 +1,5 @@
 from . import errors as errors
 from . import mdp as mdp
-from .analysis.check.check import CheckResult as CheckResult
 from .analysis.check.check import check as check
 from .analysis.check.confounding.detection import ConfoundingTest as ConfoundingTest
 from .analysis.check.coverage import Coverage as Coverage
@@ -11,6 +10,9 @@ from .analysis.check.markov import MarkovRemedy as MarkovRemedy
 from .analysis.check.markov import MarkovTest as MarkovTest
 from .analysis.check.markov import NonMarkovState as NonMarkovState
 from .analysis.check.model_error import ModelBias as ModelBias
+from .analysis.check.off_policy.policy_value import PolicyValue as PolicyValue
+from .analysis.check.remedies.trials import TriedRemedy as TriedRemedy
+from .analysis.check.result import CheckResult as CheckResult
 from .analysis.check.value import ValueEstimate as ValueEstimate
 from .analysis.compare.compare import compare as compare
 from .analysis.compare.result import Comparison as Comparison

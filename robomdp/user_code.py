@@ -72,13 +72,17 @@ class UserFunction:
             return self.name
         return f"{self.name}#{zlib.crc32(source.encode()):08x}"
 
-    def __call__(self, *arguments: object) -> np.ndarray:
+    def unchecked(self, *arguments: object) -> np.ndarray:
+        """Call it, and accept a result that is not numbers."""
         try:
-            result = np.asarray(self._function(*arguments))
+            return np.asarray(self._function(*arguments))
         except Exception as error:
             file = getattr(getattr(self._function, "__code__", None), "co_filename", "")
             failure = _describe_failure(error, file)
             raise UserCodeError(f"Your function '{self.name}' {failure}") from error
+
+    def __call__(self, *arguments: object) -> np.ndarray:
+        result = self.unchecked(*arguments)
         if result.dtype.kind in "biuf":
             is_in_range = np.abs(result) <= LARGEST_ENTRY
             if is_in_range.all():

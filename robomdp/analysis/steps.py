@@ -73,23 +73,29 @@ class Steps:
 
 
 def sample_steps(
-    batches: Iterable[IndexedTransitions], model: EstimatedModel, random: np.random.Generator
+    batches: Iterable[IndexedTransitions],
+    model: EstimatedModel,
+    random: np.random.Generator,
+    keep_raw: bool = False,
 ) -> Steps:
     """Keep all rows or, if they exceed the memory limits, a random sample of episodes.
 
     Each episode gets a random key, and those with the lowest keys are kept (bottom-k sampling).
+    `keep_raw` also keeps the unbinned actions and next states.
     """
     salt = random.integers(1 << 63, dtype=np.uint64)
     kept: list[IndexedTransitions] = []
     key_limit: np.uint64 | None = None
     for batch in batches:
-        batch = replace(batch, next_columns={}, action_columns={})
+        if not keep_raw:
+            batch = replace(batch, next_columns={}, action_columns={})
         # Only a late step can start in a state that the model lacks, and no test needs that step.
         is_kept = batch.state >= 0
         if key_limit is not None:
             is_kept &= _random_keys(batch, salt) < key_limit
         kept.append(batch[is_kept])
-        max_rows = max(min(MAX_ROWS, MAX_NUMBERS // len(batch.columns)), 2 * SEGMENT_STEPS)
+        n_columns = len(batch.columns) + len(batch.next_columns)
+        max_rows = max(min(MAX_ROWS, MAX_NUMBERS // n_columns), 2 * SEGMENT_STEPS)
         if sum(map(len, kept)) > max_rows:
             rows = IndexedTransitions.join(kept)
             keys = _random_keys(rows, salt)

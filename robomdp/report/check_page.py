@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from robomdp.analysis.check.check import CheckResult
+from robomdp.analysis.check.result import CheckResult
 from robomdp.errors import short_list
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.estimation.model import EstimatedModel
@@ -47,9 +47,11 @@ def write_page(
 def _sections(check: CheckResult) -> Iterator[Section]:
     data = check.figure_data
     found = findings(check)
-    yield from (
-        _section(found[name]) for name in ("markov", "confounding", "value") if name in found
-    )
+    first = ("markov", "confounding", "value", "simulated")
+    yield from (_section(found[name]) for name in first if name in found)
+    if check.remedies:
+        remark = f" To apply the best: {check.command}" if check.command else ""
+        yield _section(found["remedies"], remark=remark)
     if data.returns:
         sentence = (
             "The model from each half of the log predicts the return of the actions that were "

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from robomdp.analysis.check.check import CheckResult
 from robomdp.analysis.check.coverage import SamplingSuggestion
 from robomdp.analysis.check.markov import MarkovTest
-from robomdp.analysis.check.value import NO_SPLIT, ValueEstimate
+from robomdp.analysis.check.off_policy.policy_value import PolicyValue
+from robomdp.analysis.check.result import CheckResult
+from robomdp.analysis.check.value import DETERMINISTIC, NO_SPLIT, ValueEstimate
+from robomdp.analysis.check.verdict import TRUSTED
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,14 @@ def findings(check: CheckResult) -> dict[str, CheckFinding]:
     }
     if check.value:
         is_unreliable = confounding.verdict != "pass" or check.drift.verdict == "fail"
+        is_unreliable &= check.verdict not in TRUSTED
         found["value"] = _value(check.value, is_unreliable)
+    if check.simulated:
+        sentence = "The same policy, played in a local model of the unbinned steps."
+        listings = _tables(check.simulated.overview())
+        found["simulated"] = CheckFinding("Simulated value", sentence, listings=listings)
+    if check.remedies:
+        found["remedies"] = _remedies(check)
     found["coverage"] = CheckFinding("Coverage", check.coverage.summary)
     found["drift"] = CheckFinding("Drift", check.drift.summary, check.drift.verdict)
     found["late"] = CheckFinding("Late steps", check.late.summary, check.late.verdict)
@@ -71,7 +80,11 @@ def _markov(markov: MarkovTest) -> CheckFinding:
 
 
 def _value(value: ValueEstimate, is_unreliable: bool) -> CheckFinding:
-    if value.has_trial:
+    if isinstance(value, PolicyValue):
+        method = "The interval allows for any return once the policy has left the logged data."
+    elif value.split == DETERMINISTIC:
+        method = "Each state and action always had the same outcome, so no steps are held out."
+    elif value.has_trial:
         method = "It is measured on the policy's trial, whose steps were not used for learning."
     elif value.split == NO_SPLIT:
         method = "The policy had no trial, so no steps are held out. The interval may be too high."
@@ -87,6 +100,20 @@ def _value(value: ValueEstimate, is_unreliable: bool) -> CheckFinding:
             " These figures do not account for confounding or drift, so do not rely on them."
         )
     return CheckFinding("Value", sentence, listings=_tables(value.overview()))
+
+
+def _remedies(check: CheckResult) -> CheckFinding:
+    if check.remedies[0].verdict:
+        sentence = "Each was checked as this model was."
+    else:
+        sentence = (
+            "Each policy was solved from one half of the log, and simulated in the other. Once it "
+            "leaves the data, it is taken to earn the least possible."
+        )
+    if not check.command:
+        sentence += " None did clearly better than the present options."
+    rows = tuple((remedy.result, remedy.advice) for remedy in check.remedies)
+    return CheckFinding("Remedies tried", sentence, listings=[Listing("", rows)])
 
 
 def _suggestion_row(suggestion: SamplingSuggestion) -> tuple[str, str]:

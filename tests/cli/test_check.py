@@ -3,7 +3,9 @@ import json
 
 import pyarrow.csv
 import pytest
+from typer.testing import CliRunner
 
+from robomdp.cli.app import app
 from robomdp.cli.check import check
 from robomdp.cli.estimate import estimate
 from robomdp.errors import ConfigError
@@ -71,3 +73,24 @@ def test_confounding_is_in_the_text_the_json_and_the_page_until_it_is_ignored(pr
     found = json.loads(printed("check", *flags, "--json"))
     assert (found["verdict"], found["confounding"]["columns"]) == ("fail", ["cue"])
     assert printed("check", *flags, "--ignore", "cue").startswith("PASS.")
+
+
+def test_require_sets_the_exit_status(printed, tmp_path):
+    (tmp_path / "bad.csv").write_text("state\n" + "0\n0\n1\n1\n" * 50)
+    (tmp_path / "good.csv").write_text("state\n" + "0\n1\n" * 100)
+    assert printed("check", "good.csv", "--require", "pass").startswith("PASS.")
+    result = CliRunner().invoke(app, ["check", "bad.csv", "--require", "qualified"])
+    assert (result.exit_code, result.stdout[:5]) == (3, "FAIL.")
+    with pytest.raises(ConfigError, match="Unknown verdict 'good'"):
+        printed("check", "good.csv", "--require", "good")
+
+
+@pytest.mark.slow
+def test_a_policys_value_is_in_the_text_and_the_page(printed, tmp_path):
+    (tmp_path / "log.csv").write_text("state,action,reward\n" + "0,0,0\n0,1,1\n" * 100)
+    (tmp_path / "mine.csv").write_text("state,action,probability\n0,0,0.75\n0,1,0.25\n")
+    text = printed(
+        "check", "log.csv", "--policy", "mine.csv", "--discount", 0.9, "--html", "p.html"
+    )
+    assert "2.5, with a 95% interval" in text
+    assert "100% of the policy" in (tmp_path / "p.html").read_text(encoding="utf-8")

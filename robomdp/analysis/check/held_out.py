@@ -159,7 +159,7 @@ def held_out_score(
     )
     is_estimated = acts & ~model.is_known[states, action]
     terms = occupancy**2 * variance / np.maximum(count, 1)
-    value_variance = terms[is_estimated & is_scored].sum() + _start_variance(model, values)
+    value_variance = terms[is_estimated & is_scored].sum() + start_variance(model, values)
     unscored = occupancy[is_estimated & ~is_scored].sum()
     room_above = (values[acts].max() - values[model.unknown]).clip(0)
     return HeldOutScore(
@@ -170,18 +170,23 @@ def held_out_score(
     )
 
 
-def in_sample_margin(model: EstimatedModel, evaluation: Evaluation, steps: Steps) -> float:
-    """The half-width of a 95% interval around the full model's prediction, ignoring its bias."""
+def in_sample_margin(
+    model: EstimatedModel, evaluation: Evaluation, steps: Steps, random_share: float = 1.0
+) -> float:
+    """The half-width of a 95% interval around the full model's prediction, ignoring its bias.
+
+    `random_share` is the share of pairs that may have other outcomes than those seen.
+    """
     occupancy = evaluation.occupancy.sum(axis=1)
     targets = steps.td_targets(evaluation.values, evaluation.discount)
-    pooled = pooled_variance(steps, targets, evaluation.policy, occupancy)
+    pooled = random_share * pooled_variance(steps, targets, evaluation.policy, occupancy)
     rows = steps.is_on_policy(evaluation.policy)
     _, variance = counts_and_variances(
         steps.rows.state[rows], targets[rows], model.n_states, pooled
     )
     pairs = np.arange(model.n_states), evaluation.policy.clip(0)
     terms = occupancy**2 * variance / model.visits[pairs].clip(1)
-    value_variance = terms[~model.is_known[pairs]].sum() + _start_variance(model, evaluation.values)
+    value_variance = terms[~model.is_known[pairs]].sum() + start_variance(model, evaluation.values)
     return float(Z_95 * np.sqrt(value_variance))
 
 
@@ -217,7 +222,7 @@ def counts_and_variances(
     return count, (sum_of_squares + pooled) / np.maximum(count, 1)
 
 
-def _start_variance(model: EstimatedModel, values: np.ndarray) -> float:
+def start_variance(model: EstimatedModel, values: np.ndarray) -> float:
     """The variance that comes from estimating the start distribution."""
     assert model.start is not None
     variance = model.start @ (values - model.start @ values) ** 2

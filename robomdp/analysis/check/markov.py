@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robomdp.analysis.check.determinism import is_deterministic
 from robomdp.analysis.check.independence import (
     MIN_EFFECT_TO_FAIL,
     IndependenceTest,
@@ -17,6 +18,7 @@ from robomdp.analysis.check.independence import (
     reward_categories,
 )
 from robomdp.analysis.check.omitted import OmittedVariable, advice_to_include
+from robomdp.analysis.check.value import is_binned
 from robomdp.analysis.naming import short_state_text
 from robomdp.analysis.steps import Steps, centred
 from robomdp.display import Displayable
@@ -126,8 +128,10 @@ def markov_test(
     steps: Steps,
     omitted: Sequence[OmittedVariable],
     random: np.random.Generator,
+    is_tested: np.ndarray | bool = True,
 ) -> MarkovTest:
-    rows = np.flatnonzero(steps.has_previous & steps.rows.is_counted)
+    """With `is_tested[row]`, only the outcomes of those steps are tested."""
+    rows = np.flatnonzero(steps.has_previous & steps.rows.is_counted & is_tested)
     if not len(rows):
         return MarkovTest(
             "inconclusive",
@@ -147,6 +151,9 @@ def markov_test(
     test = outcome_independence(steps, rows, predictors, random)
     verdict = test.verdict(_PREVIOUS_STEP, SIGNIFICANCE_LEVEL)
     upper_bound = test.upper_bound(_PREVIOUS_STEP)
+    if verdict == "inconclusive" and not is_binned(model) and is_deterministic(steps):
+        summary = "Each state and action always had the same outcome, so the past adds nothing."
+        return MarkovTest("pass", summary, len(rows), test.p_value, test.effect)
     is_significant = test.p_value <= SIGNIFICANCE_LEVEL
     if verdict == "inconclusive" and test.null_std.max() < 1e-9 and not is_significant:
         summary = (

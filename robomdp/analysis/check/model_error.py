@@ -23,7 +23,7 @@ from robomdp.mdp.finite import solver_arrays
 
 _RUN_LENGTHS = (9, 5, 3, 2)
 _MIN_RELIABLE_RUN = 5
-_MIN_COVERED = 0.8  # of the policy's discounted occupancy
+MIN_COVERED = 0.8  # of the policy's discounted occupancy
 _MIN_EPISODES = 10
 _MIN_TRIAL_EPISODES = 2
 
@@ -87,7 +87,7 @@ def estimate_model_error(
         return error
     if steps.has_previous.any():
         for length in _RUN_LENGTHS:
-            if error and error.seen >= _MIN_COVERED and error.margin <= target_margin:
+            if error and error.seen >= MIN_COVERED and error.margin <= target_margin:
                 break
             error = runs.error_from_runs(length)
     return error if error and error.steps else None
@@ -101,7 +101,9 @@ class _OnPolicyRuns:
         self._occupancy = evaluation.occupancy.sum(axis=1)
         n_states = len(self._occupancy)
         rows = steps.rows
-        follows_policy = rows.action == evaluation.policy[rows.state]
+        action = evaluation.policy[rows.state]
+        # A policy that follows commands leaves its table now and then, to make up an error.
+        follows_policy = action >= 0 if is_trial else rows.action == action
         index = np.arange(len(steps))
         continues_run = steps.has_previous & np.roll(follows_policy, 1)
         run_start = np.maximum.accumulate(np.where(continues_run, 0, index))
@@ -129,7 +131,7 @@ class _OnPolicyRuns:
             return None
         weight = self._evaluation.discount ** self._step[used].astype(np.float64)
         covered = min(float(weight.sum() / n_episodes / self._occupancy.sum()), 1.0)
-        if covered < _MIN_COVERED:
+        if covered < MIN_COVERED:
             return None
         sums = np.bincount(episode, weight * self._residual[used]) / covered
         margin = stdtrit(n_episodes - 1, 0.975) * sums.std(ddof=1) / np.sqrt(n_episodes)
@@ -185,5 +187,5 @@ class _OnPolicyRuns:
             run_length=length,
             steps=n_steps + len(states),
             seen=covered,
-            is_measured=length >= _MIN_RELIABLE_RUN and covered >= _MIN_COVERED,
+            is_measured=length >= _MIN_RELIABLE_RUN and covered >= MIN_COVERED,
         )

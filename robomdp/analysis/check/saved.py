@@ -60,13 +60,17 @@ class SavedModelAndPolicy:
                 yield rows[(rows.next_state >= 0) | ~rows.is_counted]
 
 
-def learn_folder(source: object) -> Path | None:
-    """The source as a path, if it is a single folder with a log, a model and a policy."""
+def single_path(source: object) -> Path | None:
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    if not isinstance(source, str | os.PathLike):
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def learn_folder(source: object) -> Path | None:
+    """The source as a path, if it is a single folder with a log, a model and a policy."""
+    folder = single_path(source)
+    if folder is None:
         return None
-    folder = Path(source)
     has_files = (folder / "model.npz").is_file() and (folder / "policy.npz").is_file()
     return folder if has_files and not log_paths(folder) and log_paths(folder / "log") else None
 

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from robomdp.analysis.check.determinism import is_deterministic, share_of_random_pairs
 from robomdp.analysis.check.held_out import (
     Fold,
     HeldOutScore,
@@ -21,14 +22,19 @@ from robomdp.analysis.steps import Steps
 from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation
+from robomdp.mdp.finite import solver_arrays
 
 # Both are fractions of the value's scale.
 TOLERANCE = 0.1  # a larger error matters
 MAX_HALF_WIDTH = 0.25  # a wider interval is imprecise
 
+REACHED = 1e-9  # a state with no more discounted occupancy is never reached
 TRIAL = "trial"
 NO_SPLIT = "none"
+DETERMINISTIC = "deterministic"
+OFF_POLICY = "off-policy"
 _MIN_STEPS_TO_CONFIRM = 30
+_TRIAL_MARGIN = 0.15  # of the value. From three episodes, a margin is 4.3 standard errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +58,8 @@ class ValueEstimate(Displayable):
         unscored: The fraction of the policy's discounted occupancy with no held-out data.
         scale: The typical size of a return, relative to which errors are judged.
         split: What was held out: half of the "episodes", half of the "stretches" of consecutive
-            steps, a learned policy's "trial", or "none".
+            steps, a learned policy's "trial", or "none". Nothing need be if the log is
+            "deterministic", or the value is an "off-policy" one of a given policy.
 
     Example:
         >>> log = {"state": [0, 1] * 100, "reward": [0, 1] * 100}
@@ -97,6 +104,21 @@ class ValueEstimate(Displayable):
         return abs(error.estimate) > max(TOLERANCE * self.scale, 1.5 * error.margin)
 
     @property
+    def is_sound(self) -> bool:
+        """Whether it was tested on other data, and is precise, not optimistic and not refuted."""
+        is_doubted = self.is_optimistic or self.is_refuted
+        return self.split != NO_SPLIT and self.is_precise and not is_doubted
+
+    @property
+    def agrees_with_trial(self) -> bool:
+        """Whether whole episodes of a trial put the return within 10% of the prediction."""
+        error = self.model_error
+        if not self.has_trial or error is None or error.run_length is not None or self.is_refuted:
+            return False
+        size = max(self.scale, abs(self.predicted))
+        return abs(error.estimate) <= TOLERANCE * size and error.margin <= _TRIAL_MARGIN * size
+
+    @property
     def is_confirmed(self) -> bool:
         """Whether logged returns show that the model error is within 10% of the scale."""
         error = self.model_error
@@ -122,7 +144,9 @@ class ValueEstimate(Displayable):
 
     def overview(self) -> dict[str, object]:
         text = partial(self.format, digits=4)
-        held_out_label = "From the counts" if self.split == NO_SPLIT else "Held out"
+        held_out_label = (
+            "From the counts" if self.split in (NO_SPLIT, DETERMINISTIC) else "Held out"
+        )
         interval = f"{text(self.low)} to {text(self.high)}"
         sampling_error = f"± {text(self.sampling_error)}"
         if self.unscored >= 0.005:
@@ -160,6 +184,11 @@ def cross_validated_value(
     min_count: int,
 ) -> ValueEstimate:
     """Estimate the value of the model's optimal policy by two-fold cross-validation."""
+    target_margin = TOLERANCE / 2 * value_scale(model, evaluation, steps)
+    error = estimate_model_error(evaluation, steps, target_margin)
+    exact = _deterministic_score(model, evaluation, steps)
+    if exact:
+        return value_from_score(model, evaluation, steps, exact, error, DETERMINISTIC)
     scores = []
     for training, test in (folds, folds[::-1]):
         solution = solve_policy(training.model, evaluation.discount, min_count)
@@ -170,9 +199,34 @@ def cross_validated_value(
     # A policy from half of the data tends to earn less than the full model's. So the interval
     # also reaches up to the bound of the prediction, which is biased the other way.
     min_high = evaluation.objective + in_sample_margin(model, evaluation, steps)
-    target_margin = TOLERANCE / 2 * value_scale(model, evaluation, steps)
-    error = estimate_model_error(evaluation, steps, target_margin)
     return value_from_score(model, evaluation, steps, score, error, split, min_high)
+
+
+def _deterministic_score(
+    model: EstimatedModel, evaluation: Evaluation, steps: Steps
+) -> HeldOutScore | None:
+    """Where outcomes never vary, the solver has no noise to exploit, so nothing is held out.
+
+    Other states may be random, if the policy never reaches them and each of its pairs was repeated.
+    """
+    if is_binned(model) or model.provenance.prior or not steps.is_complete:
+        return None
+    occupancy = evaluation.occupancy
+    is_used = np.ones(len(steps), bool)
+    if not is_deterministic(steps):
+        is_used = occupancy.sum(axis=1)[steps.rows.state] > REACHED
+        if model.visits[occupancy > REACHED].min() < 2 or not is_deterministic(steps, is_used):
+            return None
+    margin = in_sample_margin(model, evaluation, steps, share_of_random_pairs(steps, is_used))
+    arrivals = evaluation.discount * solver_arrays(model).matrix.T @ occupancy.ravel()
+    room_above = (evaluation.values[model.acting].max() - evaluation.values).clip(0)
+    unknown_margin = float((arrivals * room_above)[model.unknown].sum())
+    return HeldOutScore(evaluation.objective, margin, unknown_margin, unscored=0.0)
+
+
+def is_binned(model: EstimatedModel) -> bool:
+    """Whether a state or an action of the model stands for many of the log's."""
+    return bool(model.discretizer.states.binned or model.discretizer.actions.binned)
 
 
 def value_from_score(

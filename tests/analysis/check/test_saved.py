@@ -69,3 +69,19 @@ def test_a_policy_of_other_cells_is_refused(folder):
     Policy.from_solution(model, robomdp.solve(model)).save(folder / "policy.npz")
     with pytest.raises(FileError, match="not a discounted policy of"):
         robomdp.check(folder)
+
+
+@pytest.mark.slow
+def test_a_policy_that_follows_commands_is_trusted_if_its_trial_agrees(tmp_path):
+    result = robomdp.learn(tmp_path, config="omni", robot="mujoco", seed=0)
+    found = robomdp.check(tmp_path)
+    assert found.value.held_out == pytest.approx(result.trial.discounted_return, rel=0.03)
+    # Correct every reward by the same amount, so that the prediction is 3% off the trial's return.
+    model = found.model
+    shift = (1.03 * found.value.held_out - found.value.predicted) * (1 - model.discount)
+    model.guesses.reward[:] += shift
+    model.transition_counts.reward_sum[:] += shift * model.transition_counts.count
+    model.save(tmp_path / "model.npz")
+    assert robomdp.check(tmp_path).verdict in ("pass", "qualified")
+    of_log = robomdp.check(tmp_path / "log")
+    assert of_log.verdict == "qualified" or of_log.summary.endswith(f"robomdp check {tmp_path}")

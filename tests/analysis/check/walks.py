@@ -51,3 +51,21 @@ def cued(epsilon=0.1, rows=3000, seed=0):
         "reward": 1.0 * (action == cue),
         "next_state": state[1:],
     }
+
+
+def point(spread=0.0, inertia=0.0, episodes=300, length=15):
+    """x' = 0.9 x + u + noise from x in ±1, under random pushes u in ±0.5. A step pays -x².
+
+    With `inertia`, that share of the last push, which the log does not hold, is added to x'.
+    """
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, episodes)
+    push = np.zeros(episodes)
+    rows = []
+    for _ in range(length):
+        action = random.uniform(-0.5, 0.5, episodes)
+        next_x = 0.9 * x + action + inertia * push + random.normal(0, spread, episodes)
+        rows.append((np.arange(episodes), x, action, -(x**2), next_x))
+        x, push = next_x, action
+    columns = (np.stack(column, axis=1).ravel() for column in zip(*rows, strict=True))
+    return dict(zip(("episode", "x", "action", "reward", "next_x"), columns, strict=True))

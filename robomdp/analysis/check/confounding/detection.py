@@ -92,7 +92,7 @@ def confounding_test(
     probabilities = logged_probabilities(steps)
     if len(np.unique(steps.pair)) == len(np.unique(rows.state)):
         return ConfoundingTest("pass", "The log has only one action for each state.")
-    if value and value.has_trial and value.is_confirmed:
+    if value and value.has_trial and (value.is_confirmed or value.agrees_with_trial):
         return ConfoundingTest("pass", "The policy's own trial confirms its value.")
     if depend_on_state_alone(probabilities, steps):
         return ConfoundingTest("pass", "The logged action probabilities depend on the state alone.")

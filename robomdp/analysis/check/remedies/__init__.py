@@ -1,0 +1,1 @@
+"""Trying other options of `estimate` and `solve` when a binned model cannot be trusted."""
