@@ -49,6 +49,7 @@ nav:
       - how-to/hardware.md
       - how-to/chica.md
       - how-to/servos.md
+      - how-to/tracking.md
       - how-to/estimating.md
       - how-to/policies.md
       - how-to/checking.md

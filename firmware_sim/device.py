@@ -13,15 +13,19 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
+import numpy as np
+
 from firmware_sim.bus.adapter import EmulatedBus
 from firmware_sim.cable import Cable
 from firmware_sim.faults import BUS_FAULTS, FAULTS
+from firmware_sim.imu import EmulatedImu
 from firmware_sim.physics import Physics
 from firmware_sim.ports import LoopbackPort, PtyPort
 from firmware_sim.virtual import Snapshot
 from robomdp.config import Config
 from robomdp.errors import ConfigError, RobomdpError, unknown
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.channels import YAW
 from robomdp.robots.hardware.driver import hardware_of
 
 _BOOT_MESSAGE = b"\x00\xff\xc0MPY: soft reboot\r\nMicroPython on Servo 2040 with RP2040\r\n>>> \xdb"
@@ -60,6 +64,7 @@ class Emulation:
         self._emulator: Emulator | None = self._boot()
         self._is_bus = isinstance(self._emulator, EmulatedBus)
         self.port = PtyPort() if pty else LoopbackPort()
+        self._imu = EmulatedImu(config.imu, pty) if config.imu else None
         self._physics_at_s = time.perf_counter()
         self._boots_at_s = self._recovers_at_s = 0.0
         self._cable.write(_BOOT_MESSAGE)
@@ -75,6 +80,8 @@ class Emulation:
         while self._physics_at_s + physics.step_s <= now_s:
             physics.advance()
             self._physics_at_s += physics.step_s
+        if self._imu and not self._faults["imu"]:
+            self._imu.poll(now_s, physics.tilt_rad, physics.pose[YAW])
         for chunk in filter(None, (data, self.port.read(0))):
             self._cable.baud = self.port.baud
             self._cable.from_host(chunk)
@@ -97,6 +104,8 @@ class Emulation:
         self._physics.stall_a = self._faults["stall"]
         if fault == "brownout":
             self._recovers_at_s = time.perf_counter() + value
+        if fault == "lifted":
+            self._physics.lift(value)
         if not value:
             return
         if fault == "noise":
@@ -107,6 +116,17 @@ class Emulation:
             self._physics.powered[:] = False
         elif fault == "unplug":
             self.port.unplug()
+        elif fault == "overturned":
+            self._physics.overturn()
+        elif fault == "moved":
+            self._physics.move_aside(value)
+
+    def imu_port(self) -> str | None:
+        return self._imu.port.name if self._imu else None
+
+    def look(self) -> tuple[np.ndarray, dict[str, float]]:
+        """What a tracker needs: the true pose, and the faults."""
+        return self._physics.pose, self._faults
 
     def tune(self) -> None:
         """Set bus servos as `robomdp robot doctor` would."""

@@ -27,6 +27,13 @@ FAULTS = {
     "stall": Fault("the servos draw this many amperes more", 12, 30),
     "restart": Fault("the board restarts, which takes this many seconds", 0.1, 60),
     "unplug": Fault("the port vanishes", 1, 1),
+    "lifted": Fault("a hand holds the robot this many metres higher", 0.25, 1),
+    "overturned": Fault("the robot is laid on its back", 1, 1),
+    "moved": Fault("the robot is put down this many metres to the side", 0.2, 10),
+    "covered": Fault("the tracker cannot see the robot", 1, 1),
+    "frozen": Fault("the tracker repeats its last frame", 1, 1),
+    "tracker_delay": Fault("poses take this many seconds more than tracker.delay_s", 0.05, 10),
+    "imu": Fault("the IMU falls silent", 1, 1),
 }
 BUS_FAULTS = {
     "missing": Fault("the servo of this joint, counting from 1, is cut off", 5, 253),

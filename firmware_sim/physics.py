@@ -49,6 +49,7 @@ class Physics:
         self.stall_a = 0.0
         self.eeproms: list[bytearray] = []  # of bus servos: what a restart does not wipe
         self._loads: np.ndarray | None = None
+        self._held_pose: np.ndarray | None = None
         self.advance()
 
     @property
@@ -77,7 +78,21 @@ class Physics:
         lever_arms_m = self._body.jacobian(self.true_angles_rad)[:, 2]
         return -lever_arms_m * self._truth.foot_forces_n[0, 0, self._body.leg_of_joint]
 
+    def lift(self, height_m: float) -> None:
+        """Hold the torso this much higher than it is. With 0, let go."""
+        self._held_pose = self.pose + np.array([0, 0, height_m, 0, 0, 0]) if height_m else None
+
+    def overturn(self) -> None:
+        """Drop the robot on its back, from just high enough for its knees."""
+        x_m, y_m, z_m, *_, yaw_rad = self.pose
+        self._simulator.engine.put_torso(0, np.array([x_m, y_m, 1.5 * z_m, np.pi, 0, yaw_rad]))
+
+    def move_aside(self, distance_m: float) -> None:
+        self._simulator.engine.put_torso(0, self.pose + np.array([0, distance_m, 0, 0, 0, 0]))
+
     def advance(self) -> None:
+        if self._held_pose is not None:
+            self._simulator.engine.put_torso(0, self._held_pose)
         servos = self._simulator.servos
         if self.max_acceleration_rad_s2 is not None:
             servos.max_acceleration_rad_s2 = self.max_acceleration_rad_s2

@@ -4,14 +4,17 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from firmware_sim.faults import checked_value
 from firmware_sim.ports import HAS_PTY
+from firmware_sim.tracking import MotionCapture, RenderedCamera
 from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import RobomdpError, RobotError
@@ -42,6 +45,8 @@ class VirtualDevice:
         self, config: Config, seed: int = 0, pty: bool = HAS_PTY, tuned: bool = False
     ) -> None:
         hardware_of(config)
+        self._config = config
+        self._seed = seed
         self._lock = threading.Lock()
         # A separate process, since pybullet holds the GIL. A separate session, since the device
         # must survive a Ctrl-C for long enough to be lowered.
@@ -67,6 +72,22 @@ class VirtualDevice:
     def snapshot(self) -> Snapshot:
         """The robot's true state at this moment."""
         return self._ask("snapshot")
+
+    @property
+    def imu_port(self) -> str:
+        """The port of the emulated IMU. The config must have an [imu] section."""
+        return self._ask("imu_port")
+
+    def open_camera(self) -> RenderedCamera:
+        """A webcam above the config's floor tags."""
+        assert self._config.tracker
+        body = Body(self._config.body)
+        return RenderedCamera(self._config.tracker, body, self._seed, partial(self._ask, "look"))
+
+    def open_motion_capture(self) -> Callable[[], object]:
+        """A function that takes the place of the config's `tracker.function`."""
+        assert self._config.tracker
+        return MotionCapture(self._config.tracker, self._seed, partial(self._ask, "look")).read
 
     def close(self) -> None:
         self._process.kill()  # it holds nothing worth saving
@@ -102,7 +123,7 @@ class VirtualRobot:
     def __init__(self, device: VirtualDevice, config: Config, body: Body) -> None:
         self.device = device
         self.host = open_hardware(device.port, config, body)
-        self.info = replace(self.host.info, physics_from_config=True)
+        self.info = replace(self.host.info, physics_from_config=True, emulated=device)
 
     def reset(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool = False) -> Readings:
         return self.host.reset(seeds, mask, unless_stopped)

@@ -16,6 +16,7 @@ from robomdp.display import aligned
 from robomdp.errors import ConfigError, RobotError
 
 if TYPE_CHECKING:
+    from firmware_sim import VirtualDevice
     from robomdp.config import Config
 
 robot = typer.Typer(
@@ -65,21 +66,43 @@ def doctor(
             "servos are limp, so put the robot on a stand or on its belly.",
         ),
     ] = False,
+    sway: Annotated[
+        bool,
+        typer.Option(
+            "--sway",
+            help="Agree that the robot gets up and twists on the spot for 5 s, to time its "
+            "tracker. Put it on the floor, in the tracker's view.",
+        ),
+    ] = False,
+    picture: Annotated[
+        Path, typer.Option(metavar="FILE", help="Write what the camera sees to this PNG file.")
+    ] = Path("camera-view.png"),
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write what a bug report needs to this JSON file."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check the port, the link, the supply and the switches. Nothing moves without --move."""
+    """Check the link, the supply and the sensors. Nothing moves without --move or --sway."""
     from robomdp.config import load_config
     from robomdp.robots.hardware.setup.bug_report import writing_report
     from robomdp.robots.hardware.setup.doctor import run_doctor
+    from robomdp.robots.hardware.setup.sensor_checks import check_sensors
 
     with writing_report(report) if report else nullcontext() as contents:
         loaded = load_config(config)
-        with _resolved(port, loaded) as name:
+        if sway and not loaded.tracker:
+            raise ConfigError(f"--sway times a tracker, and {config} has no [tracker] section.")
+        if sway and move:
+            raise ConfigError("--move needs a stand, and --sway the floor. Give one at a time.")
+        if picture.suffix.lower() != ".png":
+            raise ConfigError(f"The picture is {picture}. Give a name that ends in .png.")
+        with _resolved(port, loaded) as (name, device):
             results = run_doctor(name, loaded, partial(_confirm, yes=yes), move, contents)
+            may_sway = sway and all(result.passed for result in results)
+            results += check_sensors(name, loaded, device, picture, may_sway)
+        if contents is not None:
+            contents["checks"] = [asdict(result) for result in results]
     passed = all(result.passed for result in results)
     rows = {f"{'ok  ' if f.passed else 'FAIL'}  {f.check}": f.detail for f in results}
     show({"passed": passed, "checks": [asdict(f) for f in results]}, as_json, aligned(rows))
@@ -105,7 +128,7 @@ def calibrate(
     from robomdp.robots.hardware.setup import calibration_wizard, chica_import
 
     loaded = load_config(config)
-    with _resolved(port, loaded) as name:
+    with _resolved(port, loaded) as (name, _):
         if source:
             chica_import.import_calibration(name, loaded, source, _ask, remark)
         path = calibration_wizard.calibrate(name, loaded, _ask, remark, redo or ())
@@ -126,10 +149,27 @@ def flash(
     from robomdp.robots.hardware.setup import flash
 
     loaded = load_config(config)
-    with _resolved(port, loaded) as name:
+    with _resolved(port, loaded) as (name, _):
         device = flash.flash(name, loaded, board)
     result = {"board": device.name, "serial": device.serial}
     show(result, as_json, f"The firmware runs on {device.name}, serial {device.serial}.")
+
+
+@robot.command()
+def tags(
+    config: Annotated[
+        str, typer.Option("--config", help="A config whose [tracker] gives the tags' sizes.")
+    ] = _DEFAULT_CONFIG,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to write.")] = Path("tags.pdf"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the tags that a camera tracks, to print: one for the robot, and some for the floor."""
+    from robomdp.config import load_config
+    from robomdp.robots.hardware.setup.tag_pages import write_tags
+
+    pages = write_tags(load_config(config).tracker, out)
+    text = f"{out} has {pages} pages. Print them at 100%, and check the ruler on each."
+    show({"file": str(out), "pages": pages}, as_json, text)
 
 
 @robot.command()
@@ -148,7 +188,8 @@ def virtual(
     from robomdp.config import load_config
 
     plan = sorted(map(parse_fault, fault or ()))
-    with VirtualDevice(load_config(config), seed) as device:
+    loaded = load_config(config)
+    with VirtualDevice(loaded, seed) as device:
         start_s = time.monotonic()
         while plan and plan[0].at_s == 0:
             due = plan.pop(0)
@@ -156,6 +197,8 @@ def virtual(
         show({"port": device.port}, as_json, device.port)
         sys.stdout.flush()
         remark(f"Give other commands --robot {device.port} --config {config}. Ctrl-C ends this.")
+        if loaded.imu:
+            remark(f'For them, set imu.port = "{device.imu_port}".')
         while True:
             time.sleep(0.05)
             device.snapshot()  # raises if the device has died
@@ -165,16 +208,16 @@ def virtual(
 
 
 @contextmanager
-def _resolved(port: str | None, config: "Config") -> Iterator[str]:
+def _resolved(port: str | None, config: "Config") -> Iterator[tuple[str, "VirtualDevice | None"]]:
+    """The port, and the virtual device behind it if this command has started one."""
     if port == "virtual":
         from firmware_sim import VirtualDevice
 
-        with VirtualDevice(
-            config, tuned=True
-        ) as device:  # it ends with this command, so set it up now
-            yield device.port
+        # It ends with this command, so it is set up now.
+        with VirtualDevice(config, tuned=True) as device:
+            yield device.port, device
     else:
-        yield port or _only_port()
+        yield port or _only_port(), None
 
 
 def _only_port() -> str:

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from robomdp.config.section import ConfigSection, Count, Limit, NotNegative, Number, Positive
 
+MIN_CARRIED_WEIGHT = 0.5
+
 
 class HardwareConfig(ConfigSection):
     """The driver of a real robot, and its safety limits. Only hardware needs this section."""
@@ -58,6 +60,11 @@ class HardwareConfig(ConfigSection):
     idle_limit_s: Annotated[Positive, Field(le=3600)] = Field(
         default=30.0,
         description="The host lowers the body after this long without an action, in s.",
+    )
+    min_carried_weight: Annotated[Number, Field(ge=0, le=1)] = Field(
+        default=MIN_CARRIED_WEIGHT,
+        description="A robot with bus servos has fallen if, while it walks, its legs bear less "
+        "than this share of their usual load. With 0 it may walk in the air, on a stand.",
     )
     max_speed_m_s: Limit = Field(
         default=0.2,

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from robomdp.config.inherited_grid import adapted_edges
-from robomdp.config.schema import VERSION, Config
+from robomdp.config.schema import MEASURED_BY, VERSION, Config
 from robomdp.config.steps import COMMAND_REWARD
 from robomdp.errors import ConfigError, unknown
 from robomdp.files import PathLike, configs_folder, require_readable_version
@@ -131,6 +131,9 @@ def _with_inherited(table: TomlTable, folder: Path, chain: tuple[Path, ...]) -> 
         # The inherited reward and grid were made for foot positions.
         merged["reward"] |= COMMAND_REWARD
         merged["grid"]["edges"] = {}
+    for section_name, key in MEASURED_BY.items():
+        if section_name in table:
+            merged["sensing"][key] = "measured"
     old_groups = _inner_table(merged, "actions", "groups")
     for name, section in table.items():
         both_tables = isinstance(section, dict) and isinstance(merged.get(name), dict)
@@ -154,6 +157,7 @@ def _inner_table(table: TomlTable, *keys: str) -> TomlTable:
 def _make_paths_absolute(table: TomlTable, folder: Path) -> None:
     """A path is relative to the folder of the file that holds it, not to the working directory."""
     path_keys = [("body", "urdf"), ("reward", "function"), ("hardware", "calibration")]
+    path_keys.append(("tracker", "function"))
     path_keys += [("features", name) for name in _inner_table(table, "features")]
     for section_name, key in path_keys:
         section = _inner_table(table, section_name)

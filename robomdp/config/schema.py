@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, field_validator, model_validator
 
-from robomdp.config.hardware import HardwareConfig
+from robomdp.config.hardware import MIN_CARRIED_WEIGHT, HardwareConfig
+from robomdp.config.imu import ImuConfig
 from robomdp.config.section import (
     ConfigSection,
     Count,
@@ -20,12 +21,15 @@ from robomdp.config.section import (
 from robomdp.config.servo import ServoConfig
 from robomdp.config.simulation import SimulationConfig
 from robomdp.config.steps import StepsConfig
+from robomdp.config.tracker import TrackerConfig
 from robomdp.display import Displayable
 from robomdp.errors import unknown
 from robomdp.terms.rewards import REWARD_TERMS
 
 VERSION = 1
 MAX_ACTIONS = 65_536
+# The sections that describe a sensor, and the key of [sensing] that each measures.
+MEASURED_BY = {"tracker": "speed", "imu": "orientation"}
 
 Length = Annotated[Number, Field(ge=-1000, le=1000)]
 Angle = Annotated[Number, Field(ge=-1000, le=1000)]
@@ -83,8 +87,9 @@ class SensingConfig(ConfigSection):
     velocities: Literal["measured", "estimated", "absent"] = Field(
         description="The source of the joint velocities. Estimates are differences of the angles."
     )
-    contacts: Literal["measured", "estimated", "absent"] = Field(
-        description="The source of the foot contacts. Estimates take the lowest feet to be down."
+    contacts: Literal["measured", "estimated", "load", "absent"] = Field(
+        description="The source of the foot contacts. Estimates take the lowest feet to be down. "
+        'With `"load"`, bus servos tell which feet carry weight, and other robots estimate.'
     )
     orientation: Literal["measured", "absent"] = Field(
         description="The source of the torso's roll and pitch."
@@ -243,6 +248,8 @@ class Config(Displayable, ConfigSection):
         episode: The step limit, the discount and the command.
         log: The channels to log.
         hardware: The driver and its safety limits, or None if the robot is only simulated.
+        tracker: What measures a real robot's pose, or None.
+        imu: The IMU that measures a real robot's tilt, or None.
 
     Example:
         >>> import robomdp
@@ -272,6 +279,12 @@ class Config(Displayable, ConfigSection):
     log: LogConfig = Field(default=LogConfig(), description="The channels to log.")
     hardware: HardwareConfig | None = Field(
         default=None, description="The driver of a real robot, and its safety limits."
+    )
+    tracker: TrackerConfig | None = Field(
+        default=None, description="A camera or a function that measures a real robot's pose."
+    )
+    imu: ImuConfig | None = Field(
+        default=None, description="An IMU that measures a real robot's tilt."
     )
 
     @model_validator(mode="after")
@@ -305,12 +318,23 @@ class Config(Displayable, ConfigSection):
 
     @model_validator(mode="after")
     def _check_sparse_readings(self) -> Self:
-        needs_every_tick = "measured" in (self.sensing.contacts, self.sensing.orientation)
+        has_own_tilt = self.sensing.orientation == "measured" and not self.imu
+        needs_every_tick = self.sensing.contacts == "measured" or has_own_tilt
         if needs_every_tick and self.timing.ticks_per_reading > 1:
             raise ValueError(
                 "Measured contacts and orientation are needed at every tick. Set "
                 "timing.ticks_per_reading = 1."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_sensors_are_used(self) -> Self:
+        for section, key in MEASURED_BY.items():
+            source = getattr(self.sensing, key)
+            if getattr(self, section) and source != "measured":
+                raise ValueError(
+                    f'sensing.{key} is "{source}", but [{section}] measures it. Remove one of them.'
+                )
         return self
 
     def portable(self) -> dict[str, Any]:
@@ -330,6 +354,11 @@ class Config(Displayable, ConfigSection):
             (data["hardware"] or {}).pop("max_speed_m_s", None)  # it caps only steps
         if self.log.channels is None:
             del data["log"]
+        for section in MEASURED_BY:
+            if data[section] is None:
+                del data[section]
+        if self.hardware and self.hardware.min_carried_weight == MIN_CARRIED_WEIGHT:
+            del data["hardware"]["min_carried_weight"]
         urdf = self.body.urdf
         without_whitespace = b"".join(urdf.read_bytes().split())
         data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(without_whitespace):08x}"

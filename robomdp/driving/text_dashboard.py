@@ -31,12 +31,12 @@ class TextDashboard(Dashboard):
             lines.append(f"hardware.max_speed_m_s is {description.steps.max_speed_m_s:g}.")
         lines.append(self._instructions)
         lines.append("Velocities are m/s forward, m/s to the left and rad/s to the left.")
-        if self._source != "true":
-            lines.append(f"The achieved velocity is {self._source} by leg odometry.")
+        if self._source == "estimated":
+            lines.append("The achieved velocity is estimated by leg odometry.")
         _write("\n".join(lines) + "\n")
 
     def on_drive_status(self, status: DriveStatus) -> None:
-        mark = "" if self._source == "true" else " (est.)"
+        mark = " (est.)" if self._source == "estimated" else ""
         line = _NOTICES.get(status.state) or (
             f"{status.state.value:<8} {status.throttle:4.0%}"
             f"  commanded {_velocity_text(status.commanded)}"

@@ -165,6 +165,7 @@ class HexapodEnv(gymnasium.Env):
             "reward_terms": dict(terms),
             "duration_s": row.duration_s.item(),
             "late": row.late.item(),
+            "pose_lost": "pose_lost" in row.channels and row.channels["pose_lost"].item(),
             "at_distance_limit": self.world.at_distance_limit,
         }
 

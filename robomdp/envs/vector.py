@@ -182,6 +182,8 @@ class HexapodVectorEnv(VectorEnv):
             "late": row.late.copy(),
             "at_distance_limit": np.full(self.num_envs, self.world.at_distance_limit),
         }
+        is_lost = row.channels.get("pose_lost", np.zeros((self.num_envs, 1), bool))
+        info["pose_lost"] = is_lost[:, 0].copy()
         return _with_masks(info, robots)
 
 

@@ -43,12 +43,12 @@ class Baseline(Displayable):
     trial: Summary | None = None
 
     def overview(self) -> dict[str, object]:
-        """The cycle, and its calculated and measured motion, as they are printed."""
+        """The cycle, and its motion by calculation and in the trial, as they are printed."""
         return {
             "Name": TITLES[self.name],
             "Actions": ", ".join(map(str, self.cycle)),
             "Ideal speed": f"{self.ideal['forward']:.3f} m/s forward",
-            "Measured speed": self.trial.overview()["Speed"] if self.trial else None,
+            "Speed in the trial": self.trial.overview()["Speed"] if self.trial else None,
             "Return": self.trial.overview()["Return"] if self.trial else None,
         }
 

@@ -85,7 +85,7 @@ def _value(value: ValueEstimate, is_unreliable: bool) -> CheckFinding:
     elif value.split == DETERMINISTIC:
         method = "Each state and action always had the same outcome, so no steps are held out."
     elif value.has_trial:
-        method = "It is measured on the policy's trial, whose steps were not used for learning."
+        method = "It comes from the policy's trial, whose steps were not used for learning."
     elif value.split == NO_SPLIT:
         method = "The policy had no trial, so no steps are held out. The interval may be too high."
     else:

@@ -43,7 +43,7 @@ def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
             f"earned {trial.discounted_return:.2f}, at {learned.motion_text(trial)}."
         )
     else:
-        sentence += f"{learned.curve[-1].predicted_return:.2f}. No trial has measured it."
+        sentence += f"{learned.curve[-1].predicted_return:.2f}. No trial has tested it."
     found = check(folder)
     with figures.style():
         sections = [

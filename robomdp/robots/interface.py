@@ -1,11 +1,31 @@
 """The one interface between tasks and anything that moves."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from robomdp.channels import Channel, Readings
+
+
+class Camera(Protocol):
+    def read(self) -> np.ndarray:
+        """Wait for the next frame, and return its grey levels as `[row, column]`."""
+
+    def close(self) -> None: ...
+
+
+class EmulatedSensors(Protocol):
+    """What a virtual robot has in place of the devices that its config names."""
+
+    @property
+    def imu_port(self) -> str: ...
+
+    def open_camera(self) -> Camera: ...
+
+    def open_motion_capture(self) -> Callable[[], object]:
+        """It takes the place of `tracker.function`."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +36,7 @@ class RobotInfo:
     channels: tuple[Channel, ...] = ()  # what its readings hold
     device: str | None = None  # hardware: its driver and serial number, such as "chica-E661"
     physics_from_config: bool = False  # a virtual device that was started from this config
+    emulated: EmulatedSensors | None = field(default=None, compare=False)
 
 
 def read_ticks(ticks: int, ticks_per_reading: int) -> range:

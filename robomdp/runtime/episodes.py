@@ -52,6 +52,7 @@ class EpisodeTotals(Observer):
         self.steps = 0
         self.unknown_steps = 0
         self._late_steps = 0
+        self._lost_steps = 0
         self._duration_s = 0.0
         self._speed_sum_m_s = 0.0
         self._return = 0.0
@@ -69,7 +70,10 @@ class EpisodeTotals(Observer):
         self._term_sums += rows.reward_terms
         if self._has_true_velocity:
             self._true_velocity_sums += rows.channels["true_velocity"]
-        self._late_steps += rows.late.item()
+        if "pose_lost" in rows.channels and rows.channels["pose_lost"].item():
+            self._lost_steps += 1
+        else:
+            self._late_steps += rows.late.item()
         self._fell = rows.terminated.item()
         self.steps += 1
 
@@ -92,6 +96,7 @@ class EpisodeTotals(Observer):
             supported_steps=self.steps - sums.get("few_feet", self.steps),
             turned_rad=turn_sum * description.step_s,
             left_m=left_sum * description.step_s,
+            lost_steps=self._lost_steps,
         )
 
 

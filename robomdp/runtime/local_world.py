@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from robomdp.errors import ConfigError, RobotError
 from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.interface import Robot
 from robomdp.robots.sensors.suite import SensorSuite
-from robomdp.runtime.distance import NO_WAY_BACK, REFUSAL, DistanceLimit, PoseEstimates
+from robomdp.runtime.area import TrackedLimit
+from robomdp.runtime.distance import DistanceLimit, PoseEstimates
 from robomdp.runtime.speed_cap import speed_cap
+from robomdp.runtime.way_back import WayBack
 from robomdp.runtime.world import World
 from robomdp.task.step_table import StepTable
 from robomdp.task.task import Task, best_velocity
@@ -24,9 +26,11 @@ LONGEST_TRAIL = 50_000  # steps, so that a robot on a treadmill does not fill th
 
 def distance_limit(task: Task, robot: Robot) -> DistanceLimit | None:
     hardware = task.config.hardware
-    if robot.info.is_hardware and hardware and hardware.max_distance_m:
-        return DistanceLimit(hardware.max_distance_m, task.body)
-    return None
+    if not (robot.info.is_hardware and hardware):
+        return None
+    if task.config.tracker:
+        return TrackedLimit(task.config, task.body)
+    return DistanceLimit(hardware.max_distance_m, task.body, task.config.timing.step_s)
 
 
 class LocalWorld(World):
@@ -68,17 +72,12 @@ class LocalWorld(World):
             self._trail.clear()
         if self.is_steered:
             self._trail.clear()  # no program may replay an operator's tour
-        elif self.at_distance_limit:
+        elif self._limit and self._limit.is_reached:
             self.robot.stop()  # so that it can be carried. The trail stays, so it can also retrace
-            raise RobotError(REFUSAL if self._trail else NO_WAY_BACK)
+            raise RobotError(self._limit.refusal(can_retrace=bool(self._trail)))
         max_steps = self.description.max_steps if self.has_time_limit else None
         self._last_step = (max_steps or np.inf) - 1
         readings = self._stand(seeds, mask, unless_stopped)
-        try:
-            self._sensors.reset(readings, mask)
-        except (ConfigError, RobotError):  # the robot is standing by now
-            self._lower_hardware()
-            raise
         self._previous_actions = self._previous_actions.copy()
         self._previous_actions[mask] = self.task.actions.standing
         states = self.task.layout.first(readings, self._previous_actions[mask])
@@ -92,7 +91,11 @@ class LocalWorld(World):
             self._commands = np.zeros_like(self._commands)
             return np.full_like(actions, StepTable.STAND)
         if self._cap:
-            return self._cap.applied(self._previous_actions, actions)
+            actions = self._cap.applied(self._previous_actions, actions)
+        if lifetime_s is not None and self._limit:
+            assert self.description.steps
+            if not self._limit.permits(self.description.steps.strides[actions[0]]):
+                return np.full_like(actions, StepTable.STAND)
         return actions
 
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
@@ -110,11 +113,14 @@ class LocalWorld(World):
         readings["command"] = self._commands
         fell = task.terminated(readings)
         readings["terminated"] = fell
-        if self._trail and fell[0]:  # a fallen robot cannot walk back
-            self._trail.clear()
+        if self._limit and fell[0]:
+            self._after_fall(self._limit, readings)
         next_states = task.layout.after(self._states, actions, readings)
         terms = task.reward.terms(readings)
         duration_s = readings.get("duration_s", self._nominal_duration_s)
+        is_late = duration_s > self._late_after_s
+        if "pose_lost" in readings:  # whatever reads the log leaves late steps out
+            is_late |= readings["pose_lost"][:, 0]
         last_step = 0 if last else self._last_step
         return {
             "reward": task.reward(self._states, actions, next_states, terms),
@@ -122,7 +128,7 @@ class LocalWorld(World):
             "terminated": fell,
             "truncated": (self._steps >= last_step) & ~fell,
             "duration_s": duration_s,
-            "late": duration_s > self._late_after_s,
+            "late": is_late,
             "speed_m_s": readings[self._velocity_channel][:, 0],
             "reward_terms": terms,
             **{
@@ -131,27 +137,47 @@ class LocalWorld(World):
             },
         }
 
-    def _sense(self, readings: Readings, targets_rad: np.ndarray) -> Readings:
-        readings.setdefault("targets", targets_rad)  # hardware tells what it really sent
+    def _after_fall(self, limit: DistanceLimit, readings: Readings) -> None:
+        self._trail.clear()  # a fallen robot cannot walk back
+        config = self.task.config
+        # Foot switches alone may mistake a step for a fall, so there a plain reset goes on.
+        if config.tracker or config.imu or "carried_weight" in readings:
+            limit.hold_after("The robot has fallen, or been lifted")
+            self.robot.stop()
+
+    @contextmanager
+    def _lowering_on_fault(self) -> Iterator[None]:
+        """The robot does not know that another device has failed."""
         try:
-            self._sensors.read(readings)
-        except RobotError:  # the robot does not know that another device has failed
+            yield
+        except (ConfigError, RobotError):
             self._lower_hardware()
             raise
+
+    def _sense(self, readings: Readings, targets_rad: np.ndarray) -> Readings:
+        readings.setdefault("targets", targets_rad)  # hardware tells what it really sent
+        self._sensors.read(readings)
+        return readings
+
+    def _move_and_sense(self, limit: DistanceLimit, targets_rad: np.ndarray) -> Readings:
+        """Take a step on hardware."""
+        with self._lowering_on_fault():
+            self._sensors.before_move()
+        try:
+            readings = self._move(targets_rad)
+            self._trail.append(targets_rad)
+            with self._lowering_on_fault():
+                self._sense(readings, targets_rad)
+        except BaseException:  # count the whole step, since the robot may have taken it
+            limit.add_step(targets_rad)
+            raise
+        limit.add_step(targets_rad, readings)
         return readings
 
     def _walk_within(self, limit: DistanceLimit, targets_rad: np.ndarray) -> Readings:
         if not self._trail:
             self._trail_start = limit.poses
-        try:
-            readings = self._move(targets_rad)
-            self._trail.append(targets_rad)
-            self._sense(readings, targets_rad)
-        except BaseException:  # count the whole step, since the robot may have taken it
-            limit.add_step(targets_rad)
-            raise
-        limit.add_step(targets_rad, readings["velocity"][0] * self.description.step_s)
-        return readings
+        return self._move_and_sense(limit, targets_rad)
 
     def _walk_steered(self, targets_rad: np.ndarray, previous: np.ndarray) -> Readings:
         start_s = time.monotonic()
@@ -170,11 +196,40 @@ class LocalWorld(World):
             readings["duration_s"] = np.minimum(readings["duration_s"], time.monotonic() - start_s)
         return readings
 
+    def discard(self) -> None:
+        self._trail.clear()  # something has gone wrong, so it does not walk back by itself
+        super().discard()
+
     def retrace(self) -> None:
-        if self.at_distance_limit and not self._trail:
-            raise RobotError(f"{self._stop_message or ''} {NO_WAY_BACK}".lstrip())
+        limit = self._limit
+        if limit and limit.is_reached and not self._trail:
+            refusal = limit.refusal(can_retrace=False)
+            raise RobotError(f"{self._stop_message or ''} {refusal}".lstrip())
         self._require_not_stopped()
         self._running = np.zeros(self.count, bool)
+        if isinstance(limit, TrackedLimit) and self._trail:
+            self._steer_back(limit)
+        else:
+            self._replay_backward()
+
+    def _steer_back(self, limit: TrackedLimit) -> None:
+        try:
+            way_back = WayBack(self.task.config, self.task.body)
+            self._stand(self._seeds, np.ones(self.count, bool), unless_stopped=True)
+            self._require_no_late_stop()
+            for targets_rad in way_back.targets(limit):
+                readings = self._move_and_sense(limit, targets_rad)
+                if self.task.terminated(readings)[0]:
+                    self._after_fall(limit, readings)
+                    raise RobotError(limit.refusal(can_retrace=False))
+        except BaseException:
+            limit.is_reached = True  # only a person can say that it is back now
+            self._lower_hardware()
+            raise
+        self._trail.clear()
+        limit.arrive()
+
+    def _replay_backward(self) -> None:
         if len(self._trail) >= LONGEST_TRAIL - 1:  # standing up adds one more
             self.stop("it has taken too many steps to retrace them, so carry it back")
             self._require_not_stopped()
@@ -190,6 +245,8 @@ class LocalWorld(World):
         self._limit.return_to(self._trail_start)
 
     def _stand(self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool) -> Readings:
+        with self._lowering_on_fault():
+            self._sensors.before_reset(is_unattended=unless_stopped)
         ticks = self.task.config.timing.ticks_per_step
         if self._limit:
             self._limit.add_standing_up(ticks)
@@ -197,7 +254,12 @@ class LocalWorld(World):
             self._trail.append(
                 np.linspace(self._trail[-1][:, -1], self.task.body.stand_rad, ticks, axis=1)
             )
-        return self.robot.reset(seeds, mask, unless_stopped)
+        readings = self.robot.reset(seeds, mask, unless_stopped)
+        with self._lowering_on_fault():
+            self._sensors.reset(readings, mask)
+            if self._limit:
+                self._limit.on_standing(readings, self.is_steered)
+        return readings
 
     def _move(self, targets_rad: np.ndarray) -> Readings:
         try:

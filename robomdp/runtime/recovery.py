@@ -2,6 +2,7 @@
 
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
+from robomdp.runtime.area import AT_EDGE
 from robomdp.runtime.distance import AT_LIMIT
 from robomdp.runtime.observers import Operator
 from robomdp.runtime.world import World
@@ -44,7 +45,8 @@ class Recovery:
         if self._retrace and self._has_walked:
             self._world.retrace()
             return False
-        self._await_carrying(AT_LIMIT, _ADVICE)
+        has_tracker = "tracker" in self._world.description.header.config
+        self._await_carrying(AT_EDGE if has_tracker else AT_LIMIT, _ADVICE)
         return True
 
     def _await_carrying(self, reason: str, advice: str) -> None:

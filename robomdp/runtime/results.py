@@ -23,6 +23,7 @@ class Episode:
     supported_steps: float  # ticks with enough feet down, counted in steps
     turned_rad: float | None = None  # to the left
     left_m: float | None = None  # across the robot's own heading
+    lost_steps: int = 0  # in which the tracker lost the robot. They add no distance
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,10 +38,11 @@ class Summary(Displayable):
         episodes: How many episodes they make.
         falls: How many episodes ended in a fall.
         speed: The mean speed along the robot's heading, in m/s.
-        speed_source: "true" in simulation, and "estimated" by leg odometry on hardware.
+        speed_source: "true" in simulation. On hardware, "measured" by a tracker, or else
+            "estimated" by leg odometry.
         turning_rate: The mean turning rate to the left, in rad/s.
-        turning_source: "true" where the config's `sensing.speed` is measured, and in any simulation
-            of a tuned config. Otherwise "estimated". It holds for the sideways speed too.
+        turning_source: The same for the turning rate and the sideways speed. In simulation they are
+            "estimated" too, if an untuned config's `sensing.speed` is.
         supported: The share of ticks with at least `reward.min_feet_down` feet down.
         discount: The task's discount factor.
         discounted_return: The mean over episodes. One that a step limit, Ctrl-C or a fault cut
@@ -53,6 +55,8 @@ class Summary(Displayable):
         velocity: `speed`, the mean speed to the left in m/s, and `turning_rate`.
         distance_to_goal_m: With waypoints, how far from the last one the robot ended.
         arrived: With waypoints, whether it reached them all.
+        lost_steps: Steps in which the tracker lost the robot. Speeds leave them out, and the
+            return counts them as standing still.
         log: The folder that the run was logged to, if any.
 
     Example:
@@ -80,11 +84,13 @@ class Summary(Displayable):
     velocity: tuple[float, float, float] | None = None
     distance_to_goal_m: float | None = None
     arrived: bool | None = None
+    lost_steps: int = 0
     log: str | None = field(default=None, compare=False)
 
     def overview(self) -> dict[str, object]:
         predicted = self.predicted_return
         forecast = "" if predicted is None else f", predicted {predicted:.3f}"
+        basis = ", from estimated speeds" if self.turning_source == "estimated" else ""
         return {
             "Robot": self.robot,
             "Policy": self.policy,
@@ -94,9 +100,10 @@ class Summary(Displayable):
             "Sideways": self._leftward_text(self.velocity and self.velocity[1], "m/s"),
             "Turning": self._leftward_text(self.turning_rate, "rad/s"),
             "Waypoints": self._waypoints_text(),
-            "Return": f"{self.discounted_return:.3f}{forecast} (discount {self.discount})",
+            "Return": f"{self.discounted_return:.3f}{forecast} (discount {self.discount}{basis})",
             "Supported": None if self.supported is None else f"{self.supported:.1%} of ticks",
             "Late steps": self.late_steps or None,
+            "Steps with the pose lost": self.lost_steps or None,
             "Steps in unseen states": self.unknown_steps or None,
             "Log": self.log,
         }
@@ -127,9 +134,10 @@ def summarize(
     complete = [episode for episode in episodes if not episode.cut_short] or episodes
     senses_feet = "few_feet" in description.header.term_names
     knows_turning = all(episode.turned_rad is not None for episode in episodes)
+    seen_share = 1 - total("lost_steps") / total("steps")
+    duration_s = total("duration_s") * (seen_share or 1)
     velocity = None
     if knows_turning and all(episode.left_m is not None for episode in episodes):
-        duration_s = total("duration_s")
         velocity = (
             total("distance_m") / duration_s,
             total("left_m") / duration_s,
@@ -142,9 +150,9 @@ def summarize(
         steps=total("steps"),
         episodes=len(episodes),
         falls=total("fell"),
-        speed=total("distance_m") / total("duration_s"),
+        speed=total("distance_m") / duration_s,
         speed_source=description.speed_source,
-        turning_rate=total("turned_rad") / total("duration_s") if knows_turning else None,
+        turning_rate=total("turned_rad") / duration_s if knows_turning else None,
         turning_source=description.turning_source,
         supported=total("supported_steps") / total("steps") if senses_feet else None,
         discount=description.header.discount,
@@ -153,4 +161,5 @@ def summarize(
         late_steps=total("late_steps"),
         unknown_steps=total("unknown_steps"),
         velocity=velocity,
+        lost_steps=total("lost_steps"),
     )

@@ -7,9 +7,9 @@ import numpy as np
 
 from robomdp.errors import ConfigError
 from robomdp.logs.transitions import Transitions
+from robomdp.robots.planar import PlanarPose
 from robomdp.runtime.actor import Actor
 from robomdp.runtime.commands import CommandSource, best_velocities
-from robomdp.runtime.distance import PlanarPose
 from robomdp.task.description import Description
 
 MAX_WAYPOINTS = 10_000
@@ -42,7 +42,8 @@ def checked_waypoints(points: object) -> list[complex]:
 class Waypoints(CommandSource):
     """Turns toward each point while it walks there, and stands at the last.
 
-    The pose adds up the steps' displacements: true in simulation, and by odometry on hardware.
+    The pose adds up the steps' displacements: true in simulation, and on hardware from its
+    tracker or else from odometry.
     """
 
     def __init__(self, points_m: list[complex], actor: Actor, description: Description) -> None:
@@ -53,6 +54,7 @@ class Waypoints(CommandSource):
         self._description = description
         self._step_s = description.step_s
         self._pose = PlanarPose()
+        self._tracked: PlanarPose | None = None  # the latest, in the frame of the floor
         self._next = 0  # the index of the point that it walks to
         self._standing_steps = 0
         self._stride_m = max(actor.within_reach((MAX_DISTANCE_M, 0, 0))[0] * self._step_s, 1e-3)
@@ -68,6 +70,9 @@ class Waypoints(CommandSource):
         return abs(self._points_m[-1] - self._pose.position_m)
 
     def on_step(self, rows: Transitions) -> None:
+        if "tracked_pose" in rows.channels:
+            self._follow_tracker(rows)
+            return
         (velocity,) = best_velocities(rows, self._description.header)
         self._pose = self._pose.after(velocity * self._step_s)
 
@@ -90,6 +95,18 @@ class Waypoints(CommandSource):
             bearing_rad = math.remainder(bearing_rad, math.pi)
         turn_rad_s = bearing_rad / (_TURNING_STEPS * self._step_s)
         return self._actor.within_reach((velocity_m_s.real, velocity_m_s.imag, turn_rad_s))
+
+    def _follow_tracker(self, rows: Transitions) -> None:
+        """The pose stays as it was while the robot is not seen, and then catches up."""
+        if rows.channels["pose_lost"].item():
+            return
+        tracked = PlanarPose.from_array(rows.channels["tracked_pose"][0])
+        if self._tracked:
+            displacement = self._tracked.displacement_to(tracked)
+        else:
+            displacement = best_velocities(rows, self._description.header)[0] * self._step_s
+        self._tracked = tracked
+        self._pose = self._pose.after(displacement)
 
     def _offset_m(self) -> complex:
         """The next point in the robot's own frame."""

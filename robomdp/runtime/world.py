@@ -267,7 +267,7 @@ class World(ABC):
 
     @abstractmethod
     def retrace(self) -> None:
-        """Walk hardware back along its moves since it last came back or stopped, unlogged."""
+        """Walk hardware back, unlogged: steered by its tracker, or else along its own moves."""
 
     def stop(self, reason: str = "it was asked to stop") -> None:
         """Halt until the next reset. Any thread may call this."""

@@ -23,9 +23,9 @@ from robomdp.task.state import StateLayout
 from robomdp.task.step_table import StepTable
 from robomdp.task.steps import StepActions
 from robomdp.task.summaries import default_grid
-from robomdp.terms.endings import ending_terms
+from robomdp.terms.endings import ending_terms, unloaded_term
 
-_ALWAYS_LOGGED = ("contacts", "pose", COMMAND.name)
+_ALWAYS_LOGGED = ("contacts", "pose", "tracked_pose", "pose_lost", COMMAND.name)
 
 
 class Task:
@@ -38,6 +38,7 @@ class Task:
         self.meaning = self._meaning().with_features(self.layout.features)
         standard = standard_channels(self.body).values()
         self._possible_channels = SensorSuite(config, self.body, offered=standard).channels
+        self._possible_channels |= channels  # such as a tracker's, which a simulator lacks
         self.reward = Reward(
             config, self.meaning.state_names, [*channels, COMMAND.name], self._possible_channels
         )
@@ -46,6 +47,8 @@ class Task:
             for term in ending_terms(config.episode.fall_tilt_rad)
             if channels.keys() >= set(term.needs) and channels.keys().isdisjoint(term.unless)
         ]
+        min_carried_weight = config.hardware.min_carried_weight if config.hardware else 0
+        self._unloaded = unloaded_term(min_carried_weight) if min_carried_weight else None
         self._grid = default_grid(config, self.body, self.meaning.state_names)
 
     def terminated(self, readings: Readings) -> np.ndarray:
@@ -53,6 +56,8 @@ class Task:
         ended = np.zeros(len(readings["angles"]), bool)
         for term in self._endings:
             ended |= term.has_ended(readings)
+        if self._unloaded and "carried_weight" in readings:  # only bus servos tell their load
+            ended |= self._unloaded.has_ended(readings)
         return ended
 
     def channels(self, robot: RobotInfo) -> dict[str, Channel]:
@@ -130,7 +135,7 @@ class Task:
         if wanted is None and robot.is_hardware:
             offered = [channel.name for channel in robot.channels]
             measured = [name for name, channel in channels.items() if channel.source == "measured"]
-            wanted = ("targets", "angles", *offered, *measured)
+            wanted = ("targets", "angles", "carried_weight", *offered, *measured)
         names = {*_ALWAYS_LOGGED, *(wanted or ())}
         if isinstance(self.actions, StepActions):  # to learn what each step really does
             names.add("true_velocity")

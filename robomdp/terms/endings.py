@@ -17,6 +17,15 @@ class EndingTerm:
     unless: tuple[str, ...] = ()
 
 
+def unloaded_term(min_carried_weight: float) -> EndingTerm:
+    """The legs carry too little, so it is lifted, or lies on its back."""
+
+    def is_unloaded(readings: Readings) -> np.ndarray:
+        return readings["carried_weight"][:, 0] < min_carried_weight
+
+    return EndingTerm(("carried_weight",), is_unloaded)
+
+
 def ending_terms(fall_tilt_rad: float) -> list[EndingTerm]:
     def has_tipped_over(readings: Readings) -> np.ndarray:
         return np.maximum.reduce(readings["inclination"][..., 0], axis=1) > fall_tilt_rad

@@ -52,9 +52,9 @@ class MotionEstimator:
         features = step_features(self._steps, earlier[is_usable], *pairs)
 
         sensed = sensed_velocities(rows, self._header)
-        # A robot with no true velocity keeps what its prior knew about the errors of odometry.
+        # A robot with odometry alone keeps what its prior knew about the errors of odometry.
         best = sensed + (prior.velocities - prior.sensed_velocities)[pairs]
-        if "true_velocity" in rows.channels:
+        if "true_velocity" in rows.channels or "tracked_pose" in rows.channels:
             best = best_velocities(rows, self._header)
         sensed_change, _ = self._fit_velocities(features, sensed - prior.sensed_velocities[pairs])
         unexpected = best - prior.velocities[pairs]

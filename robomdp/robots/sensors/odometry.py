@@ -122,7 +122,8 @@ class TrueMotion(Sensor):
 class Odometry(Sensor):
     """The velocity that the reward sees, and how fast the planted feet slide.
 
-    The velocity is the true one if `sensing.speed` is "measured", and else from leg odometry.
+    The velocity is the true one if `sensing.speed` is "measured" in a simulator, and else from leg
+    odometry. A tracker replaces it, and uses "odometry_travel" to allow for its own delay.
     """
 
     needs = ("angles",)
@@ -130,7 +131,7 @@ class Odometry(Sensor):
     def __init__(
         self, config: Config, body: Body, count: int, offered: Mapping[str, Channel]
     ) -> None:
-        self._uses_true_pose = config.sensing.speed == "measured"
+        self._uses_true_pose = config.sensing.speed == "measured" and "true_pose" in offered
         self._has_switches = config.sensing.contacts == "measured"
         slips = tuple(f"{leg}_slip" for leg in body.leg_names)
         self.channels = (
@@ -156,6 +157,7 @@ class Odometry(Sensor):
             readings["velocity"] = readings["true_velocity"]
         else:
             travel = footsteps.travel()
+            readings["odometry_travel"] = travel
             readings["velocity"] = travel.sum(axis=1) / self._step_s
         readings["slip"] = footsteps.slip_m(travel) / self._step_s
 

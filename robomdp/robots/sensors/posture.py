@@ -38,7 +38,7 @@ class EstimatedContacts(Sensor):
 
     @staticmethod
     def is_wanted(config: Config) -> bool:
-        return config.sensing.contacts == "estimated"
+        return config.sensing.contacts in ("estimated", "load")
 
     def reset(self, readings: Readings, mask: np.ndarray) -> None:
         self.read(readings)

@@ -23,6 +23,7 @@ class Sensor(ABC):
     """
 
     needs: ClassVar[tuple[str, ...]] = ()
+    unless: ClassVar[tuple[str, ...]] = ()  # it is not attached to a robot that offers one of these
     channels: tuple[Channel, ...]
 
     @abstractmethod
@@ -41,6 +42,12 @@ class Sensor(ABC):
     def close(self) -> None:  # noqa: B027
         """Release what `open` has taken. The robot is at rest by now."""
 
+    def before_reset(self, is_unattended: bool) -> None:  # noqa: B027
+        """Raise `RobotError` if hardware must not get up. If unattended, no person asked for it."""
+
+    def before_move(self) -> None:  # noqa: B027
+        """Raise `RobotError` if hardware must not take its next step."""
+
     def reset(self, readings: Readings, mask: np.ndarray) -> None:  # noqa: B027
         """Start an episode on the robots in `mask`, given one tick of their readings.
 
@@ -50,6 +57,11 @@ class Sensor(ABC):
     @abstractmethod
     def read(self, readings: Readings) -> None:
         """Add its channels to a step's readings."""
+
+
+def is_standing(readings: Readings) -> bool:
+    """Whether the joints' targets stayed as they were throughout the step."""
+    return bool(np.ptp(readings["targets"], axis=1).max() < 1e-6)
 
 
 class LastTick:

@@ -11,8 +11,9 @@ from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import RobotInfo
-from robomdp.robots.sensors import joints, odometry, posture
+from robomdp.robots.sensors import imu, joints, load, odometry, posture
 from robomdp.robots.sensors.sensor import Sensor
+from robomdp.robots.sensors.tracking import tracker
 
 # Each comes after those whose channels it needs.
 SENSORS: list[type[Sensor]] = [
@@ -21,10 +22,15 @@ SENSORS: list[type[Sensor]] = [
     joints.DifferencedVelocities,
     joints.MeanVelocities,
     posture.EstimatedContacts,
+    load.FootLoads,
+    load.LoadContacts,
+    load.CarriedWeight,
     posture.Support,
+    imu.Imu,
     posture.Inclination,
     odometry.TrueMotion,
     odometry.Odometry,
+    tracker.Tracker,
 ]
 # For each key of [sensing]: the channel that measures it, and its value on a robot that has none.
 _SENSING_KEYS = {
@@ -48,8 +54,11 @@ class SensorSuite:
         config.servo.per_joint(body.joint_names)  # on any robot, refuse tables that match no joint
         standard = standard_channels(body)
         self.channels = {channel.name: channel for channel in (standard["targets"], *offered)}
+        own_channels = set(self.channels)
         self._needed_from_robot = {}  # for each such channel, its key of [sensing]
         for key, (name, _) in _SENSING_KEYS.items():
+            if key == "speed" and config.tracker:  # which a robot with no true pose uses
+                continue
             if getattr(config.sensing, key) == "measured":
                 self._needed_from_robot[name] = key
                 self.channels.setdefault(name, standard[name])  # `reset` checks that it is there
@@ -57,7 +66,8 @@ class SensorSuite:
                 self.channels.pop(name, None)
         self._sensors = []
         for kind in SENSORS:
-            if kind.is_wanted(config) and self.channels.keys() >= set(kind.needs):
+            fits = self.channels.keys() >= set(kind.needs) and own_channels.isdisjoint(kind.unless)
+            if fits and kind.is_wanted(config):
                 sensor = kind(config, body, count, self.channels)
                 self._sensors.append(sensor)
                 for channel in sensor.channels:
@@ -76,6 +86,14 @@ class SensorSuite:
 
     def close(self) -> None:
         self._opened.close()
+
+    def before_reset(self, is_unattended: bool) -> None:
+        for sensor in self._sensors:
+            sensor.before_reset(is_unattended)
+
+    def before_move(self) -> None:
+        for sensor in self._sensors:
+            sensor.before_move()
 
     def reset(self, readings: Readings, mask: np.ndarray) -> None:
         """Complete the first readings of the robots in `mask`."""

@@ -55,6 +55,9 @@ class Engine(Protocol):
     def push(self, forces_n: np.ndarray) -> None:
         """Keep `forces_n[robot, 3]` on each torso's origin, until the next `push` or `place`."""
 
+    def put_torso(self, robot: int, pose: np.ndarray) -> None:
+        """Move the torso to this pose and bring it to rest, as a hand would. The joints go on."""
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:

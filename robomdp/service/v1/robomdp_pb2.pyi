@@ -358,7 +358,7 @@ class RolloutStart(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., policy: _Optional[str] = ..., seed: _Optional[int] = ..., predicted_return: _Optional[float] = ...) -> None: ...
 
 class Episode(_message.Message):
-    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad", "left_m")
+    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad", "left_m", "lost_steps")
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
@@ -371,6 +371,7 @@ class Episode(_message.Message):
     SUPPORTED_STEPS_FIELD_NUMBER: _ClassVar[int]
     TURNED_RAD_FIELD_NUMBER: _ClassVar[int]
     LEFT_M_FIELD_NUMBER: _ClassVar[int]
+    LOST_STEPS_FIELD_NUMBER: _ClassVar[int]
     seed: int
     steps: int
     duration_s: float
@@ -383,7 +384,8 @@ class Episode(_message.Message):
     supported_steps: float
     turned_rad: float
     left_m: float
-    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ..., left_m: _Optional[float] = ...) -> None: ...
+    lost_steps: int
+    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ..., left_m: _Optional[float] = ..., lost_steps: _Optional[int] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ("world", "reason")

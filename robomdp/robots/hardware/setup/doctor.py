@@ -84,9 +84,9 @@ def run_doctor(
         facts["device"] = asdict(device)
         checker = _Checks(link, driver, device, config, body, confirm)
         for name, check in checker.checks().items():
-            add(_run_check(name, check))
+            add(run_check(name, check))
     if move:  # in the device process, which needs the port
-        add(_run_check("move", partial(checker.move, results, facts)))
+        add(run_check("move", partial(checker.move, results, facts)))
     return results
 
 
@@ -119,7 +119,7 @@ def _require_health(bus: BusDriver) -> str:
     return f"ID {format_ids(bus.servos)} report no error"
 
 
-def _run_check(name: str, check: Callable[[], str]) -> DoctorCheck:
+def run_check(name: str, check: Callable[[], str]) -> DoctorCheck:
     try:
         return DoctorCheck(name, True, check())
     except RobomdpError as error:

@@ -63,6 +63,10 @@ class MujocoEngine:
     def push(self, forces_n: np.ndarray) -> None:
         self._applied_forces[:, :3] = forces_n
 
+    def put_torso(self, robot: int, pose: np.ndarray) -> None:
+        self._positions[robot, :_TORSO_POSITIONS] = free_position(pose)
+        self._velocities[robot, :_TORSO_VELOCITIES] = 0
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:

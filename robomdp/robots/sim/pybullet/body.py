@@ -55,12 +55,16 @@ class BulletBody:
 
     def put(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
         """Place the torso at x, y, z, roll, pitch and yaw, and set the joint angles."""
-        quaternion = pybullet.getQuaternionFromEuler(pose[3:])
-        centre = pybullet.multiplyTransforms(pose[:3], quaternion, *self._to_centre)
-        pybullet.resetBasePositionAndOrientation(self.id, *centre, self._client)
+        self.put_torso(pose)
         pybullet.resetJointStatesMultiDof(
             self.id, self.joints, angles_rad[:, None].tolist(), physicsClientId=self._client
         )
+
+    def put_torso(self, pose: np.ndarray) -> None:
+        """This also brings it to rest."""
+        quaternion = pybullet.getQuaternionFromEuler(pose[3:])
+        centre = pybullet.multiplyTransforms(pose[:3], quaternion, *self._to_centre)
+        pybullet.resetBasePositionAndOrientation(self.id, *centre, self._client)
 
     def pose(self) -> tuple[float, ...]:
         """The torso's x, y, z, roll, pitch and yaw."""

@@ -32,6 +32,9 @@ class BulletEngine:
         for scene, force_n in zip(self._scenes, forces_n, strict=True):
             scene.push_n = force_n.tolist() if force_n.any() else None
 
+    def put_torso(self, robot: int, pose: np.ndarray) -> None:
+        self._scenes[robot].put_torso(pose)
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
@@ -113,6 +116,9 @@ class BulletScene:
             motors = simulated_motors(self._config, self._body)
             inertias_kg_m2 = motors.stepping_inertia_kg_m2(self._step_s)
             self._rotors = BulletRotors(robot, inertias_kg_m2, motors.dry_friction_nm, client)
+
+    def put_torso(self, pose: np.ndarray) -> None:
+        self._robot.put_torso(pose)
 
     def _add_floor(self, centre_m: np.ndarray, **shape: object) -> None:
         floor = pybullet.createMultiBody(
