@@ -176,7 +176,7 @@ def learned_trials(config: Path, engine: str, steps: int, seeds: int) -> list:
 def plain_urdf(path: Path, folder: Path) -> Path:
     """A copy with any xacro expanded and every mesh's full path, which the release can read."""
     from robomdp.onboarding.diagnostics import Diagnostics
-    from robomdp.onboarding.packages import PackageFinder
+    from robomdp.onboarding.ros.packages import PackageFinder
     from robomdp.onboarding.urdf_import import open_urdf
 
     packages = PackageFinder(path, {})

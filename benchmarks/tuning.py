@@ -19,7 +19,7 @@ from robomdp.learning.tuning.manoeuvres import BACKWARD, FORWARD, SIDEWAYS, TURN
 from robomdp.learning.tuning.search import POPULATION, by_key, score
 from robomdp.learning.tuning.simulation import Walk, WalkMeasures, servo_speeds
 from robomdp.learning.tuning.space import OTHER_AXES_SPEED, Coordinates, GaitSpace
-from robomdp.learning.tuning.trials import Trial, on_level_floor, open_trials
+from robomdp.learning.tuning.trials import GaitTrial, on_level_floor, open_trials
 from robomdp.learning.tuning.tune import DEFAULT_BUDGET
 from robomdp.robots.body.kinematics import Body
 from robomdp.task.step_checks import MoveCheck
@@ -67,7 +67,7 @@ class RichFamily:
         )
 
     def judge(
-        self, gaits: list["RichGait"], trial: Trial, cycles: int, is_search: bool = False
+        self, gaits: list["RichGait"], trial: GaitTrial, cycles: int, is_search: bool = False
     ) -> list[tuple[float, list[Margin]]]:
         """Each gait's forward speed and margins. The search uses its seeds as `tune`'s does."""
         seeds = dict.fromkeys([FORWARD] if trial.is_long else self.manoeuvres, trial.seeds)

@@ -7,7 +7,7 @@ import struct
 import sys
 from contextlib import suppress
 
-from robomdp.robots.hardware.port import VIRTUAL_FRAGMENT, VIRTUAL_WINDOW
+from robomdp.robots.serial_port import VIRTUAL_FRAGMENT, VIRTUAL_WINDOW
 
 HAS_PTY = sys.platform == "linux"  # elsewhere, ptys do not take the baud rates of a servo bus
 _TCGETS2 = 0x802C542A  # the ioctl that reads a terminal's settings

@@ -21,8 +21,8 @@ from robomdp.cli import (
     solve,
     tune,
 )
-from robomdp.cli.interrupts import graceful_shutdown
-from robomdp.cli.output import WIDTH, remark
+from robomdp.cli.console.interrupts import graceful_shutdown
+from robomdp.cli.console.output import WIDTH, remark
 from robomdp.errors import RobomdpError
 
 app = typer.Typer(

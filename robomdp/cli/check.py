@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robomdp.cli.output import JsonFlag, remark, show, wrapped
+from robomdp.cli.console.output import JsonFlag, remark, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.errors import ConfigError, unknown
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robomdp.cli.output import JsonFlag, show, wrapped
+from robomdp.cli.console.output import JsonFlag, show, wrapped
 from robomdp.cli.recipe import with_recipe
 from robomdp.display import aligned
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, show
+from robomdp.cli.console.output import JsonFlag, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
@@ -33,7 +33,7 @@ def drive(
     as_json: JsonFlag = False,
 ) -> None:
     """Steer a robot with the keyboard or a gamepad."""
-    from robomdp.cli import keyboard
+    from robomdp.cli.console import keyboard
     from robomdp.driving import session
     from robomdp.driving.controls import Controls
     from robomdp.driving.gamepad import GAMEPAD_HELP, GamepadControls

@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from robomdp.cli.console.output import JsonFlag, show, wrapped
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, show, wrapped
 from robomdp.cli.recipe import Sources, option, with_recipe
 from robomdp.display import aligned
 from robomdp.errors import ConfigError

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from robomdp.cli.console.output import JsonFlag, show
 from robomdp.cli.options import Config
-from robomdp.cli.output import JsonFlag, show
 from robomdp.cli.recipe import ROBOT_HELP, PoolFlag, option
 from robomdp.display import aligned
 from robomdp.errors import ConfigError, or_list

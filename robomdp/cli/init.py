@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robomdp.cli.output import JsonFlag, progress_bar, remark, show
+from robomdp.cli.console.output import JsonFlag, progress_bar, remark, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, remark, show, wrapped
+from robomdp.cli.console.output import JsonFlag, remark, show, wrapped
 from robomdp.display import aligned
 from robomdp.errors import RobotError, ServiceError
 
@@ -43,7 +43,7 @@ def learn(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
-    from robomdp.cli.terminal import Terminal
+    from robomdp.cli.console.terminal import Terminal
     from robomdp.learning import loop
     from robomdp.robots.sim.engines import ENGINES
     from robomdp.runtime.episodes import seed_or_random
@@ -125,7 +125,7 @@ def demo(
     as_json: JsonFlag = False,
 ) -> None:
     """A simulated hexapod learns its steps over gRPC, and walks a figure of eight."""
-    from robomdp.cli.terminal import Terminal
+    from robomdp.cli.console.terminal import Terminal
     from robomdp.learning.demo import run_demo
 
     out = out or _unused_folder(Path("runs/demo"))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robomdp.cli.output import JsonFlag, remark, show
+from robomdp.cli.console.output import JsonFlag, remark, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError, RobotError
 
@@ -39,7 +39,7 @@ _NO_PORTS = "No USB serial port was found. Plug the robot in, with a cable that 
 @robot.command()
 def ports(as_json: JsonFlag = False) -> None:
     """List the serial ports that may be a robot."""
-    from robomdp.robots.hardware.port import usb_ports
+    from robomdp.robots.serial_port import usb_ports
 
     found = usb_ports()
     rows = {usb.port: f"{usb.usb_id}  {usb.description}" for usb in found}
@@ -221,7 +221,7 @@ def _resolved(port: str | None, config: "Config") -> Iterator[tuple[str, "Virtua
 
 
 def _only_port() -> str:
-    from robomdp.robots.hardware.port import usb_ports
+    from robomdp.robots.serial_port import usb_ports
 
     found = [usb.port for usb in usb_ports()]
     if not found:

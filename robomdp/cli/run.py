@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, show
+from robomdp.cli.console.output import JsonFlag, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError
 
@@ -60,7 +60,7 @@ def run(
 ) -> None:
     """Run a policy, and measure its speed and return."""
     from robomdp import running
-    from robomdp.cli.terminal import Terminal
+    from robomdp.cli.console.terminal import Terminal
 
     log_choice = options.log_choice(log, no_log)
     velocity = None if command is None else _numbers("--command", command, "0.2,0,0.3")

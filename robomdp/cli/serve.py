@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from robomdp.cli import options
-from robomdp.cli.output import JsonFlag, show
+from robomdp.cli.console.output import JsonFlag, show
 
 
 def serve(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from robomdp.cli.console.output import JsonFlag, counted, show
 from robomdp.cli.options import require_archive_name
-from robomdp.cli.output import JsonFlag, counted, show
 from robomdp.display import aligned
 from robomdp.errors import ConfigError, FileError, ModelError
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from robomdp.cli.console.output import JsonFlag, progress_bar, show
 from robomdp.cli.options import Config
-from robomdp.cli.output import JsonFlag, progress_bar, show
 from robomdp.display import aligned
 
 

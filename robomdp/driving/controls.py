@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from robomdp.runtime.steering import NO_INPUT_S
+from robomdp.runtime.limits.steering import NO_INPUT_S
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from robomdp.driving.controls import OperatorInput
 from robomdp.errors import ConfigError
-from robomdp.runtime.steering import NO_INPUT_S
+from robomdp.runtime.limits.steering import NO_INPUT_S
 
 GAMEPAD_HELP = """\
 Hold the gamepad's left shoulder button to move.

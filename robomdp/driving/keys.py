@@ -7,7 +7,7 @@ sideways adds to the motion under way, and keeps it going.
 from dataclasses import replace
 
 from robomdp.driving.controls import OperatorInput
-from robomdp.runtime.steering import NO_INPUT_S
+from robomdp.runtime.limits.steering import NO_INPUT_S
 
 KEYS_HELP = """\
 Hold a key to move. Let go, and the robot stands.

@@ -13,9 +13,9 @@ from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import Actor
 from robomdp.runtime.commands import best_velocities
 from robomdp.runtime.episodes import EpisodeTotals
+from robomdp.runtime.limits.steering import input_lifetime_s
 from robomdp.runtime.observers import Observer, RunObserver
 from robomdp.runtime.results import Episode
-from robomdp.runtime.steering import input_lifetime_s
 from robomdp.runtime.world import World
 from robomdp.task.step_table import StepTable
 

@@ -13,9 +13,9 @@ from robomdp.files import PathLike
 from robomdp.runtime.actor import Actor, PolicyLike, load_behaviour
 from robomdp.runtime.default_log import LogChoice, start_log
 from robomdp.runtime.episodes import episode_seeds, seed_or_random
+from robomdp.runtime.limits.steering import input_lifetime_s
 from robomdp.runtime.local_robots import REMOTE, VIRTUAL
 from robomdp.runtime.results import summarize
-from robomdp.runtime.steering import input_lifetime_s
 from robomdp.runtime.viewers import Video, Window
 
 _VIRTUAL_BOARD = "servo2040"

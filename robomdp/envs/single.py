@@ -12,7 +12,7 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, EpisodeError, unknown
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.default_log import LogChoice, start_log
-from robomdp.runtime.viewers import Camera, Window, render_modes
+from robomdp.runtime.viewers import FrameViewer, Window, render_modes
 from robomdp.runtime.world import SEED_LIMIT, World, checked_seed
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -74,13 +74,13 @@ class HexapodEnv(gymnasium.Env):
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ConfigError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         self.world = open_world(robot, config, actions)
-        self._camera: Camera | None = None
+        self._camera: FrameViewer | None = None
         try:
             self.log = start_log(self.world, log)
             if render_mode == "human":
                 self.world.add_observer(Window(self.world))
             elif render_mode == "rgb_array":
-                self._camera = Camera(self.world)
+                self._camera = FrameViewer(self.world)
                 self.world.add_observer(self._camera)
         except BaseException:
             self.world.close()

@@ -15,7 +15,7 @@ from robomdp.envs.single import bring_back, spaces_of
 from robomdp.errors import ConfigError, EpisodeError, RobotError
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.default_log import LogChoice, start_log
-from robomdp.runtime.distance import REFUSAL
+from robomdp.runtime.limits.distance import REFUSAL
 from robomdp.runtime.world import SEED_LIMIT, checked_seed
 from robomdp.task.actions import FEET
 

@@ -24,10 +24,10 @@ from robomdp.onboarding.gait_choice import (
     tuned_gait,
 )
 from robomdp.onboarding.morphology import Hints, Morphology, find_morphology
-from robomdp.onboarding.packages import PackageFinder
 from robomdp.onboarding.parts import Part
 from robomdp.onboarding.repair import repair_limits, repair_links
 from robomdp.onboarding.result import InitResult
+from robomdp.onboarding.ros.packages import PackageFinder
 from robomdp.onboarding.scaling import body_tables, gait_tables, voltage_table
 from robomdp.onboarding.servos import ServoLimits, motor_table, report_overload
 from robomdp.onboarding.sources import RobotSource, base_config, board_tables, open_source

@@ -9,9 +9,9 @@ import numpy as np
 
 from robomdp.errors import ConfigError, unknown
 from robomdp.onboarding.diagnostics import Diagnostics, first_few
-from robomdp.onboarding.packages import PackageFinder
 from robomdp.onboarding.parts import Part, Shape
-from robomdp.onboarding.xacro_import import expand_xacro
+from robomdp.onboarding.ros.packages import PackageFinder
+from robomdp.onboarding.ros.xacro_import import expand_xacro
 from robomdp.robots.body.meshes import is_drawable, load_vertices
 from robomdp.robots.body.urdf import (
     MAX_DEPTH,

@@ -12,9 +12,9 @@ from robomdp.errors import ConfigError, RobotError
 from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.interface import Robot
 from robomdp.robots.sensors.suite import SensorSuite
-from robomdp.runtime.area import TrackedLimit
-from robomdp.runtime.distance import DistanceLimit, PoseEstimates
-from robomdp.runtime.speed_cap import speed_cap
+from robomdp.runtime.limits.area import TrackedLimit
+from robomdp.runtime.limits.distance import DistanceLimit, PoseEstimates
+from robomdp.runtime.limits.speed_cap import speed_cap
 from robomdp.runtime.way_back import WayBack
 from robomdp.runtime.world import World
 from robomdp.task.step_table import StepTable

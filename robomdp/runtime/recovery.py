@@ -2,8 +2,8 @@
 
 from robomdp.errors import RobotError
 from robomdp.logs.transitions import Transitions
-from robomdp.runtime.area import AT_EDGE
-from robomdp.runtime.distance import AT_LIMIT
+from robomdp.runtime.limits.area import AT_EDGE
+from robomdp.runtime.limits.distance import AT_LIMIT
 from robomdp.runtime.observers import Operator
 from robomdp.runtime.world import World
 

@@ -84,7 +84,7 @@ class Window(Viewer):
             self._renderer.set_pose(pose, angles)
 
 
-class Camera(Viewer):
+class FrameViewer(Viewer):
     """Draws the latest tick when asked."""
 
     def picture(self) -> np.ndarray:

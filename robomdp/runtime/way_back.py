@@ -10,7 +10,7 @@ from robomdp.config import Config
 from robomdp.config.steps import StepsConfig
 from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
-from robomdp.runtime.area import TrackedLimit
+from robomdp.runtime.limits.area import TrackedLimit
 from robomdp.task.step_table import StepTable
 from robomdp.task.steps import StepActions
 

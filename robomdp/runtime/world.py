@@ -14,8 +14,8 @@ from robomdp.estimation.command_tracker import checked_commands
 from robomdp.files import PathLike
 from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
 from robomdp.logs.transitions import Transitions
+from robomdp.runtime.limits.steering import NO_INPUT_S, input_lifetime_s
 from robomdp.runtime.observers import LogObserver, Observer
-from robomdp.runtime.steering import NO_INPUT_S, input_lifetime_s
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
 

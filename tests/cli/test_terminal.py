@@ -4,8 +4,8 @@ import pty
 import select
 from importlib.metadata import version
 
-from robomdp.cli import keyboard
-from robomdp.cli.terminal import Terminal
+from robomdp.cli.console import keyboard
+from robomdp.cli.console.terminal import Terminal
 
 
 def test_a_line_in_a_pipe_does_not_pass_for_a_person(monkeypatch):

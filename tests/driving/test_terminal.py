@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 import robomdp
-from robomdp.cli import keyboard
+from robomdp.cli.console import keyboard
 from tests.boards import eventually
 from tests.reading import read_log
 

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import robomdp
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, FileError
-from robomdp.onboarding import xacro_import
-from robomdp.onboarding.packages import PackageFinder
+from robomdp.onboarding.ros import xacro_import
+from robomdp.onboarding.ros.packages import PackageFinder
 from robomdp.robots.body.kinematics import Body
 
 OPENING = '<robot name="bug" xmlns:xacro="http://www.ros.org/wiki/xacro">'

@@ -15,7 +15,7 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engine_interface import InitialConditions
 from robomdp.robots.sim.mujoco.body import free_position
 from robomdp.robots.sim.mujoco.engine import MujocoEngine, poses_of
-from robomdp.runtime.viewers import Camera
+from robomdp.runtime.viewers import FrameViewer
 from robomdp.task.gaits import GAITS
 from tests.reading import assert_same_trajectory
 from tests.robots.meshes import write_meshed_urdf
@@ -103,7 +103,7 @@ def test_an_exported_urdf_with_meshes_and_fixed_joints_walks_and_is_drawn(tmp_pa
     body = {"urdf": str(write_meshed_urdf(tmp_path))}
     assert speed("tripod", body=body) == pytest.approx(speed("tripod"), rel=0.1)
     with open_world("mujoco", {"body": body}) as world:
-        camera = Camera(world)
+        camera = FrameViewer(world)
         world.add_observer(camera)
         world.reset([0])
         red, green, blue = camera.picture()[115, 240].astype(int)

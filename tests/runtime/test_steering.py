@@ -10,7 +10,7 @@ import pytest
 import robomdp
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, RobotError
-from robomdp.runtime.steering import input_lifetime_s
+from robomdp.runtime.limits.steering import input_lifetime_s
 from robomdp.service.client.connection import Connection
 from robomdp.service.v1 import robomdp_pb2 as pb
 from tests.pretend import PORT, pretend_hardware, tuned_hardware

@@ -9,7 +9,7 @@ import numpy as np
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import Actor
 from robomdp.runtime.commands import CommandSource, best_velocities
-from robomdp.runtime.distance import PlanarPose
+from robomdp.runtime.limits.distance import PlanarPose
 from robomdp.task.description import Description
 from robomdp.task.step_table import StepTable
 

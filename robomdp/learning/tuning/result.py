@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from robomdp.display import Displayable
-from robomdp.runtime.steering import LONGEST_STEP_S
+from robomdp.runtime.limits.steering import LONGEST_STEP_S
 
 TunedTables = dict[str, dict[str, Any]]  # by their TOML headings, such as "body.legs"
 

@@ -11,7 +11,7 @@ from robomdp.learning.tuning.constraints import Constraint, Constraints, Margin
 from robomdp.learning.tuning.manoeuvres import FORWARD, manoeuvres_of, plan_walk
 from robomdp.learning.tuning.simulation import WalkMeasures
 from robomdp.learning.tuning.space import Coordinates, GaitSpace
-from robomdp.learning.tuning.trials import Trial
+from robomdp.learning.tuning.trials import GaitTrial
 from robomdp.task.step_checks import longest_moves
 
 POPULATION = 12
@@ -57,7 +57,7 @@ class GaitSearch:
         self,
         space: GaitSpace,
         constraints: Constraints,
-        trial: Trial,
+        trial: GaitTrial,
         random: np.random.Generator,
     ) -> None:
         from cmaes import CMA

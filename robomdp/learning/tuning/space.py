@@ -12,7 +12,7 @@ from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.simulation import servo_speeds
 from robomdp.robots.body.bounding_shapes import leg_lengths_m
 from robomdp.robots.body.kinematics import Body
-from robomdp.runtime.steering import LONGEST_STEP_S
+from robomdp.runtime.limits.steering import LONGEST_STEP_S
 from robomdp.task.step_paths import end_placements, foot_paths, group_of_leg
 
 MIN_STEP_S = 0.1  # quicker reversals wear gears out, and leave a policy little time

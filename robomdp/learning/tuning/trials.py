@@ -27,7 +27,7 @@ _LAG = (0.8, 1.3)
 _ZERO_ERROR_RAD = 0.015
 
 
-class Trial(NamedTuple):
+class GaitTrial(NamedTuple):
     """A simulator, and the seeds that draw its conditions."""
 
     simulator: WalkSimulator
@@ -55,15 +55,15 @@ class Trial(NamedTuple):
 class Trials(NamedTuple):
     """One trial of each kind for each installed engine. The first engine searches."""
 
-    randomized: list[Trial]
-    nominal: list[Trial]  # under the config's own conditions
+    randomized: list[GaitTrial]
+    nominal: list[GaitTrial]  # under the config's own conditions
 
     @property
-    def of_first_engine(self) -> list[Trial]:
+    def of_first_engine(self) -> list[GaitTrial]:
         return [self.randomized[0], self.nominal[0]]
 
     @property
-    def of_all_engines(self) -> list[Trial]:
+    def of_all_engines(self) -> list[GaitTrial]:
         """The quickest first."""
         long = [trial._replace(is_long=True) for trial in self.nominal]
         return [self.randomized[0], *self.nominal, *long, *self.randomized[1:]]
@@ -83,8 +83,8 @@ def open_trials(config: Config, body: Body, seeds: Sequence[int]) -> Iterator[Tr
 
         trials = Trials([], [])
         for engine in engines:
-            trials.randomized.append(Trial(simulator(engine, _randomized(config)), seeds))
-            trials.nominal.append(Trial(simulator(engine, config), seeds[:1]))
+            trials.randomized.append(GaitTrial(simulator(engine, _randomized(config)), seeds))
+            trials.nominal.append(GaitTrial(simulator(engine, config), seeds[:1]))
         yield trials
 
 

@@ -20,7 +20,7 @@ from robomdp.learning.tuning.output import (
 from robomdp.learning.tuning.result import TunedGait, TuneResult
 from robomdp.learning.tuning.search import POPULATION
 from robomdp.learning.tuning.space import GaitSpace
-from robomdp.learning.tuning.trials import Trial, on_level_floor, open_trials
+from robomdp.learning.tuning.trials import GaitTrial, on_level_floor, open_trials
 from robomdp.learning.tuning.tuner import Progress, Tuner
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.hardware.calibration import read_calibration
@@ -153,7 +153,7 @@ def _measured(
     source: Config,
     source_body: Body,
     constraints: Constraints,
-    nominal: Sequence[Trial],
+    nominal: Sequence[GaitTrial],
 ) -> TunedGait:
     """The gait's figures in the trials that have the config's own conditions."""
     engines = [trial.simulator.engine for trial in nominal]

@@ -9,7 +9,7 @@ import numpy as np
 from robomdp.learning.tuning.constraints import Constraints, Margin, violated
 from robomdp.learning.tuning.gait import STRIDE_KEYS, Gait
 from robomdp.learning.tuning.manoeuvres import BY_STRIDE, CHANGING, FORWARD, manoeuvres_of
-from robomdp.learning.tuning.trials import Trial
+from robomdp.learning.tuning.trials import GaitTrial
 from robomdp.task.step_checks import extreme_moves
 from robomdp.task.step_table import StepTable
 
@@ -22,7 +22,7 @@ class Verifier:
     """A gait passes if it meets the constraints in every trial."""
 
     constraints: Constraints
-    trials: Sequence[Trial]
+    trials: Sequence[GaitTrial]
 
     def margins(self, gait: Gait, manoeuvres: Sequence[str] = ()) -> list[Margin]:
         """Of these manoeuvres, or else all. Trials end with the first that fails."""
@@ -76,7 +76,7 @@ class Verifier:
                 longer = longer.blended(passed, share_kept, *(keys or STRIDE_KEYS))
         return passed
 
-    def _margins_in(self, trial: Trial, gait: Gait, manoeuvres: Sequence[str]) -> list[Margin]:
+    def _margins_in(self, trial: GaitTrial, gait: Gait, manoeuvres: Sequence[str]) -> list[Margin]:
         measured = trial.measure(gait, [FORWARD] if trial.is_long else manoeuvres)
         return [
             margin

@@ -17,8 +17,8 @@ from robomdp.config.hardware import HardwareConfig
 from robomdp.errors import ConfigError, RobotError, unknown
 from robomdp.robots.hardware.clock import GRACE, LEAD
 from robomdp.robots.hardware.link import Link
-from robomdp.robots.hardware.port import LATENCY_REMEDY
 from robomdp.robots.hardware.process.safety import IdleStopError
+from robomdp.robots.serial_port import LATENCY_REMEDY
 
 ENTRY_POINTS = "robomdp.drivers"
 _BUILT_IN = {

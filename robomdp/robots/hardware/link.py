@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple, TypeVar
 
 from robomdp.errors import ConfigError, RobotError
-from robomdp.robots.hardware.port import adapter_serial, is_virtual, open_port
+from robomdp.robots.serial_port import adapter_serial, is_virtual, open_port
 
 ReplyT = TypeVar("ReplyT")
 VIRTUAL_SERIAL = "virtual"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robomdp.robots.hardware.port import open_port
 from robomdp.robots.sensors.feed import Feed
+from robomdp.robots.serial_port import open_port
 
 BAUD = 115_200
 PERIOD_S = 0.01

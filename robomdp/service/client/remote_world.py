@@ -13,7 +13,7 @@ import numpy as np
 from robomdp.channels import Readings
 from robomdp.config import Config
 from robomdp.errors import MismatchError, ServiceError
-from robomdp.runtime.steering import NO_INPUT_S
+from robomdp.runtime.limits.steering import NO_INPUT_S
 from robomdp.runtime.world import World
 from robomdp.service import limits, messages, status
 from robomdp.service.client.connection import Connection

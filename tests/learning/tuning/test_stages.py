@@ -9,7 +9,7 @@ from robomdp.learning.tuning.constraints import Constraint, Constraints, violate
 from robomdp.learning.tuning.manoeuvres import FORWARD, SIDEWAYS, TURNING
 from robomdp.learning.tuning.simulation import Walk, WalkSimulator, servo_speeds
 from robomdp.learning.tuning.space import Coordinates, GaitSpace
-from robomdp.learning.tuning.trials import Trial, Trials, on_level_floor
+from robomdp.learning.tuning.trials import GaitTrial, Trials, on_level_floor
 from robomdp.learning.tuning.tuner import Tuner
 from robomdp.learning.tuning.verification import Verifier
 from robomdp.robots.body.kinematics import Body
@@ -26,7 +26,7 @@ CONSTRAINTS = Constraints(CONFIG, BODY)
 @pytest.fixture
 def trial():
     with closing(WalkSimulator(ENGINE, CONFIG, BODY)) as simulator:
-        yield Trial(simulator, [0])
+        yield GaitTrial(simulator, [0])
 
 
 def test_a_ramp_asks_its_own_slope_of_a_servo_and_a_jump_the_first_move_of_the_lag():
@@ -82,7 +82,7 @@ def test_a_gait_that_fails_in_another_simulator_is_backed_off_until_it_passes(tr
     slow_servos = CONFIG.servo.model_copy(update={"max_speed_rad_s": 5.0})
     other_config = CONFIG.model_copy(update={"servo": slow_servos})
     with closing(WalkSimulator(ENGINE, other_config, BODY)) as simulator:
-        other = Verifier(CONSTRAINTS, [Trial(simulator, [0])])
+        other = Verifier(CONSTRAINTS, [GaitTrial(simulator, [0])])
         assert violated(other.margins(SPACE.gait(Coordinates(duration=1))))
         trials = Trials(randomized=[trial], nominal=[trial, *other.trials])
         tuner = Tuner(SPACE, CONSTRAINTS, trials, np.random.default_rng(0), lambda *_: None)

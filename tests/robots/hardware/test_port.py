@@ -9,7 +9,7 @@ import pytest
 from firmware_sim import ports
 from robomdp.errors import RobotError
 from robomdp.robots.hardware.link import Link
-from robomdp.robots.hardware.port import open_port, shorten_latency
+from robomdp.robots.serial_port import open_port, shorten_latency
 from tests.boards import eventually, unsigned_port
 
 

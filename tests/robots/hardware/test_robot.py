@@ -11,10 +11,10 @@ from robomdp.config import load_config
 from robomdp.errors import ActionError, ConfigError, RobotError
 from robomdp.firmware import codec
 from robomdp.robots.hardware.driver import find_driver
-from robomdp.robots.hardware.port import explain_refusal
 from robomdp.robots.hardware.poses import rest_pose
 from robomdp.robots.hardware.robot import open_hardware
 from robomdp.robots.hardware.setup.doctor import run_doctor
+from robomdp.robots.serial_port import explain_refusal
 from tests.boards import eventually, quick_config
 
 ONE = np.array([0]), np.array([True])

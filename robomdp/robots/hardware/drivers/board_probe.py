@@ -5,7 +5,7 @@ import re
 from robomdp.errors import RobotError
 from robomdp.firmware import codec
 from robomdp.robots.hardware.link import Link
-from robomdp.robots.hardware.port import usb_id
+from robomdp.robots.serial_port import usb_id
 
 _CHICA_READ = b"\xc7\x00\x01"  # the first stored pulse
 _CHICA_REPLY = re.compile(re.escape(_CHICA_READ) + rb"[\0-\x7f]{2}")

@@ -26,8 +26,8 @@ def write_view(image: np.ndarray, floor_tags: int, path: Path) -> None:
         _write(picture, _name(tag), centre_px + side_of(corners_px) * (-0.8 + 1.4j), _TAG_COLOUR)
         if tag == ROBOT_TAG:
             ahead_px = centre_px + 4 * (corners_px[:2].mean() - centre_px)
-            ends = _points(np.array([centre_px, ahead_px])).tolist()
-            cv2.arrowedLine(picture, *ends, _TAG_COLOUR, 2, cv2.LINE_AA, tipLength=0.2)
+            tail, tip = _points(np.array([centre_px, ahead_px])).tolist()
+            cv2.arrowedLine(picture, tail, tip, _TAG_COLOUR, 2, cv2.LINE_AA, tipLength=0.2)
     missing = [_name(tag) for tag in (ROBOT_TAG, *floor) if tag not in found]
     if missing:
         _write(picture, f"Not seen: {', '.join(missing)}", 10 + 30j, _MISSING_COLOUR)

@@ -27,11 +27,11 @@ from robomdp.robots.hardware.drivers.bus.discovery import MissingServoError, for
 from robomdp.robots.hardware.drivers.chica import Chica
 from robomdp.robots.hardware.drivers.own_firmware import OwnFirmware
 from robomdp.robots.hardware.link import Link, NoReplyError
-from robomdp.robots.hardware.port import usb_id
 from robomdp.robots.hardware.setup import bus_tuning as tuning
 from robomdp.robots.hardware.setup.bug_report import Report, recording
 from robomdp.robots.hardware.setup.step_response import check_step_response, record_step_response
 from robomdp.robots.hardware.wiring import find_wiring
+from robomdp.robots.serial_port import usb_id
 
 _CONSENT = "run this at a terminal, or with --yes"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from robomdp.robots.hardware.drivers.bus.discovery import ServoSettings
 from robomdp.robots.hardware.drivers.bus.families import REMEDIES, VOLTAGE, Family, Register
 from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
-from robomdp.robots.hardware.port import LATENCY_REMEDY
+from robomdp.robots.serial_port import LATENCY_REMEDY
 
 _ALERT = 0x80
 _BEST_TRIP_S = 0.001

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robomdp.errors import ActionError
-from robomdp.runtime.distance import commanded_displacement
+from robomdp.runtime.limits.distance import commanded_displacement
 from robomdp.task.description import Description
 from robomdp.task.step_table import StepTable
 from robomdp.task.task import Task

@@ -5,8 +5,8 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from robomdp.cli import keyboard
-from robomdp.cli.output import progress_bar, remark
+from robomdp.cli.console import keyboard
+from robomdp.cli.console.output import progress_bar, remark
 from robomdp.runtime.observers import Operator
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description

@@ -12,7 +12,7 @@ from robomdp.errors import RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.planar import PlanarPose
 from robomdp.robots.sensors.tracking.tracker import MAX_AGE_S, TRACKED_POSE
-from robomdp.runtime.distance import DistanceLimit, PoseEstimates
+from robomdp.runtime.limits.distance import DistanceLimit, PoseEstimates
 
 AT_EDGE = "The robot has reached the edge of its area, or hardware.max_distance_m"
 _LOWEST_SPEED_M_S = 0.2  # it is taken to be this fast until it proves faster

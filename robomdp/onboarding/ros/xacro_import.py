@@ -16,7 +16,7 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from robomdp.errors import ConfigError
-from robomdp.onboarding.packages import PACKAGE_SCHEME, PackageFinder
+from robomdp.onboarding.ros.packages import PACKAGE_SCHEME, PackageFinder
 
 MAX_SECONDS = 30
 

@@ -1,0 +1,1 @@
+"""Reading files that were written for ROS, with no ROS installed."""
