@@ -8,6 +8,30 @@ from robomdp.config.section import ConfigSection, Count, NotNegative, Number, Po
 
 Spread = Annotated[NotNegative, Field(le=1000)]
 Offset = Annotated[Number, Field(ge=-10, le=10)]
+Factor = Annotated[Number, Field(ge=0.01, le=100)]
+# The key of [servo] that each factor multiplies.
+SERVO_SCALES = {
+    "lag_scale": "lag_s",
+    "speed_scale": "max_speed_rad_s",
+    "torque_scale": "max_torque_nm",
+    "stiffness_scale": "stiffness_nm_rad",
+}
+
+
+class SimulatedJointConfig(ConfigSection):
+    """How one joint differs from the others, in the physics alone.
+
+    Its factors multiply those of `[simulation]`.
+    """
+
+    lag_scale: Factor = Field(default=1.0, description="The factor on its lag.")
+    speed_scale: Factor = Field(default=1.0, description="The factor on its top speed.")
+    torque_scale: Factor = Field(default=1.0, description="The factor on its stall torque.")
+    stiffness_scale: Factor = Field(default=1.0, description="The factor on its stiffness.")
+    zero_rad: Annotated[Number, Field(ge=-0.5, le=0.5)] = Field(
+        default=0.0,
+        description="Its true angle, less the angle that its servo takes it for, in rad.",
+    )
 
 
 class SimulationConfig(ConfigSection):
@@ -37,6 +61,15 @@ class SimulationConfig(ConfigSection):
     lag_scale: Range[Annotated[NotNegative, Field(le=10_000)]] = Field(
         description="The range of a factor that multiplies `servo.lag_s` in the physics. "
         "Commanded angles are computed without it."
+    )
+    speed_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="The same for `servo.max_speed_rad_s`."
+    )
+    torque_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="The same for `servo.max_torque_nm`."
+    )
+    stiffness_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="The same for `servo.stiffness_nm_rad`."
     )
     latency_s: Range[Annotated[NotNegative, Field(le=1)]] = Field(
         description="The range of the delay before a target reaches the servos, in s."
@@ -71,6 +104,9 @@ class SimulationConfig(ConfigSection):
         default={},
         description="For each weak leg, the share of their torque that its servos keep, such as "
         "`{ left_front = 0.3 }`. Only the physics knows of it.",
+    )
+    joints: dict[str, SimulatedJointConfig] = Field(
+        default={}, description="The joints that differ from the others, by name."
     )
     zero_error_rad: Annotated[NotNegative, Field(le=0.5)] = Field(
         default=0.0,

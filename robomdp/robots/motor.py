@@ -1,5 +1,6 @@
 """A geared DC motor under proportional control. docs/methods/servo-model.md has the formulas."""
 
+import copy
 import math
 
 import numpy as np
@@ -28,6 +29,22 @@ class Motors:
         self.back_emf_nm_s_rad = strength * np.maximum(damping - self.viscous_friction_nm_s_rad, 0)
         self.damping_nm_s_rad = self.back_emf_nm_s_rad + self.viscous_friction_nm_s_rad
         self._half_backlash_rad = servos.backlash_rad / 2
+
+    def repeat(self, count: int) -> None:
+        """Give each attribute a row for each of `count` robots."""
+        for name, values in vars(self).items():
+            setattr(self, name, np.tile(values, (count, 1)))
+
+    def set_row(self, robot: int, motors: "Motors") -> None:
+        for name, values in vars(motors).items():
+            getattr(self, name)[robot] = values
+
+    def rows(self, robots: np.ndarray) -> "Motors":
+        if len(robots) == len(self.stall_torque_nm):
+            return self
+        chosen = copy.copy(self)
+        vars(chosen).update({name: values[robots] for name, values in vars(self).items()})
+        return chosen
 
     @property
     def lag_s(self) -> np.ndarray:

@@ -32,6 +32,10 @@ class ServoModel:
         """Set the time constant of the servos at `index`, into [robot, joint]."""
         self._gain[index] = 1 - np.exp(-self._tick_s / np.maximum(lag_s, 1e-9))
 
+    def set_max_speed(self, index: Any, max_speed_rad_s: np.ndarray) -> None:
+        self._max_move_rad[index] = max_speed_rad_s * self._tick_s
+        self._min_move_rad[index] = -self._max_move_rad[index]
+
     def place(self, index: Any, angles_rad: np.ndarray) -> None:
         """Put the servos at `index`, into [robot, joint], at rest at these angles."""
         self.angles_rad[index] = angles_rad

@@ -11,6 +11,7 @@ from robomdp.config.servo import JointServos
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engine_interface import GroundTruth
 from robomdp.robots.sim.engines import open_simulator
+from robomdp.robots.sim.scaled_servos import simulated_servos
 from robomdp.robots.sim.simulator import Simulator
 
 WARM_UP_CYCLES = 1
@@ -64,7 +65,7 @@ class WalkSimulator:
         self.engine = engine
         self._config = config
         self._body = body
-        self._servos = config.servo.per_joint(body.joint_names)
+        self._servos = simulated_servos(config, body)
         self._tick_s = config.timing.tick_s
         self._simulators: dict[int, Simulator] = {}  # by the number of robots
 

@@ -12,6 +12,7 @@ from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.simulation import servo_speeds
 from robomdp.robots.body.bounding_shapes import leg_lengths_m
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.sim.scaled_servos import simulated_servos
 from robomdp.runtime.limits.steering import LONGEST_STEP_S
 from robomdp.task.step_paths import end_placements, foot_paths, group_of_leg
 
@@ -47,7 +48,7 @@ class GaitSpace:
     def __init__(self, config: Config, body: Body) -> None:
         self._config = config
         self._body = body
-        self._servos = config.servo.per_joint(body.joint_names)
+        self._servos = simulated_servos(config, body)
         self.leg_m = float(leg_lengths_m(body).mean())
         feet_m = body.stand_feet_m
         from_centre_m = feet_m[:, 0] - feet_m[:, 0].mean()

@@ -8,11 +8,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.config.servo import JointServos
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.motor import Motors
 from robomdp.robots.servo import ServoModel
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth
+from robomdp.robots.sim.scaled_servos import simulated_servos
 
 GEAR_FRICTION = 0.005  # the share of its torque with which an unpowered rigid servo still resists
 SHORTEST_MOTOR_STEP_S = 1e-4
@@ -25,15 +27,15 @@ def strengths(config: Config, body: Body) -> np.ndarray:
     return np.array(by_leg)[body.leg_of_joint]
 
 
-def simulated_motors(config: Config, body: Body) -> Motors:
-    return Motors(config.servo.per_joint(body.joint_names), strengths(config, body))
+def simulated_motors(config: Config, body: Body, quantile: float = 0.5) -> Motors:
+    return Motors(simulated_servos(config, body, quantile), strengths(config, body))
 
 
 def physics_steps_per_tick(config: Config, body: Body, configured: int) -> int:
     """The configured number of steps, or more if the motor model needs more."""
     if not config.servo.has_motor_model:
         return configured
-    motors = simulated_motors(config, body)
+    motors = simulated_motors(config, body, quantile=1)
     joint = int(motors.longest_step_s.argmin())
     step_s = motors.longest_step_s[joint]
     if step_s < SHORTEST_MOTOR_STEP_S:
@@ -53,14 +55,15 @@ class Actuators(ABC):
     ) -> None:
         self._engine = engine
         self._servos = config.servo.per_joint(body.joint_names)
+        self._strengths = strengths(config, body)
         self._all_robots = np.arange(count)
         joints_legs = np.array(body.leg_names)[body.leg_of_joint]
         self.is_disabled = np.isin(joints_legs, config.simulation.disabled_legs)
         self.setpoints = ServoModel(self._servos, period_s, np.tile(body.stand_rad, (count, 1)))
 
     @abstractmethod
-    def scale_lag(self, robot: int, factor: float) -> None:
-        """Give this robot's servos a multiple of the config's lag."""
+    def set_servos(self, robot: int, servos: JointServos) -> None:
+        """Give this robot's servos their own lag, speed, torque and stiffness."""
 
     @abstractmethod
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
@@ -77,15 +80,17 @@ class RigidActuators(Actuators):
     def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
         super().__init__(config, body, engine, count, config.timing.tick_s)
         self._friction_nm = GEAR_FRICTION * self._servos.max_torque_nm
-        stall_nm = strengths(config, body) * self._servos.max_torque_nm
-        self._torques_nm = np.where(self.is_disabled, self._friction_nm, stall_nm)
+        self._torques_nm = np.tile(self._friction_nm, (count, 1))
 
-    def scale_lag(self, robot: int, factor: float) -> None:
-        self.setpoints.set_lag(robot, self._servos.lag_s * factor)
+    def set_servos(self, robot: int, servos: JointServos) -> None:
+        self.setpoints.set_lag(robot, servos.lag_s)
+        self.setpoints.set_max_speed(robot, servos.max_speed_rad_s)
+        stall_nm = self._strengths * servos.max_torque_nm
+        self._torques_nm[robot] = np.where(self.is_disabled, self._friction_nm, stall_nm)
 
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
         path_rad = self.setpoints.angles_rad[robots, None].repeat(ticks, axis=1)
-        return self._engine.track(robots, path_rad, self._torques_nm)
+        return self._engine.track(robots, path_rad, self._torques_nm[robots])
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
         path_rad = self.setpoints.follow(targets_rad)
@@ -101,19 +106,22 @@ class MotorActuators(Actuators):
     def __init__(self, config: Config, body: Body, engine: Engine, count: int) -> None:
         super().__init__(config, body, engine, count, config.timing.tick_s / engine.steps_per_tick)
         self._motors = simulated_motors(config, body)
-        self._motor_lag_s = Motors(self._servos).lag_s
-        joint = int(np.argmax(self._motor_lag_s - self._servos.lag_s))
-        if self._motor_lag_s[joint] > self._servos.lag_s[joint] + _LAG_TOLERANCE_S:
+        self._motors.repeat(count)
+        motor_lag_s = Motors(self._servos).lag_s
+        joint = int(np.argmax(motor_lag_s - self._servos.lag_s))
+        if motor_lag_s[joint] > self._servos.lag_s[joint] + _LAG_TOLERANCE_S:
             warnings.warn(
                 f"servo.lag_s is {self._servos.lag_s[joint]:g} for {body.joint_names[joint]}, but "
-                f"its motor alone lags by {self._motor_lag_s[joint]:.3g} s, which is what gets "
+                f"its motor alone lags by {motor_lag_s[joint]:.3g} s, which is what gets "
                 "simulated. Raise servo.stiffness_nm_rad or servo.lag_s.",
                 stacklevel=2,
             )
 
-    def scale_lag(self, robot: int, factor: float) -> None:
+    def set_servos(self, robot: int, servos: JointServos) -> None:
+        self._motors.set_row(robot, Motors(servos, self._strengths))
         # The setpoint gets only the part of the lag that the motor does not cause itself.
-        self.setpoints.set_lag(robot, self._servos.lag_s * factor - self._motor_lag_s)
+        self.setpoints.set_lag(robot, servos.lag_s - Motors(servos).lag_s)
+        self.setpoints.set_max_speed(robot, servos.max_speed_rad_s)
 
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
         held_rad = [self.setpoints.angles_rad[robots]] * self._engine.steps_per_tick
@@ -130,7 +138,7 @@ class MotorActuators(Actuators):
     ) -> GroundTruth:
         """Follow `setpoints_rad[tick][physics step][robot, joint]`."""
         engine = self._engine
-        motors = self._motors
+        motors = self._motors.rows(robots)
         angles_rad, velocities_rad_s = engine.joint_states(robots)
         ticks = []
         for tick_setpoints_rad in setpoints_rad:

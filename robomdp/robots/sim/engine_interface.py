@@ -61,7 +61,10 @@ class Engine(Protocol):
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
-        """Drive these robots through `path_rad[robot, tick, joint]` within `torques_nm[joint]`."""
+        """Drive these robots through `path_rad[robot, tick, joint]` with limited torques.
+
+        `torques_nm[robot, joint]` are the limits.
+        """
 
     def step(self, robots: np.ndarray, torques_nm: np.ndarray) -> None:
         """Take one physics step with `torques_nm[robot, joint]` on these robots' joints."""

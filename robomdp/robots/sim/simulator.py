@@ -1,11 +1,14 @@
 """What all physics engines share: seeded conditions, the servo model and sensor noise."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.config import Config
+from robomdp.config.servo import JointServos
+from robomdp.config.simulation import SERVO_SCALES
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import ROLL_AND_PITCH, standard_channels
@@ -15,12 +18,14 @@ from robomdp.robots.sim.actuators import MotorActuators, RigidActuators
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth, InitialConditions
 from robomdp.robots.sim.ground import PATTERN_M
 from robomdp.robots.sim.pushes import Pushes
+from robomdp.robots.sim.scaled_servos import joint_values, scaled_servos
 
 SETTLING_S = 0.2
 _CHANNELS = ("angles", "velocities", "contacts", "tilt", "true_angles", "true_pose")
 # Random streams of their own leave all other draws as they are.
 _ZERO_ERROR_STREAM = 1
 _PUSH_STREAM = 2
+_SERVO_STREAM = 7
 
 
 class Simulator:
@@ -35,6 +40,7 @@ class Simulator:
         self.info = RobotInfo(engine.name, count, is_hardware=False, channels=channels)
         self.engine = engine
         self._config = config.simulation
+        self._scaled_servos = partial(scaled_servos, config, body)
         self._body = body
         self._tick_s = config.timing.tick_s
         self._pushes: dict[int, Pushes] = {}  # by robot
@@ -43,6 +49,8 @@ class Simulator:
         self.servos = self._actuators.setpoints
         # [robot, joint]: each true angle, less the angle that its servo takes it for.
         self.zero_errors_rad = np.zeros_like(self.servos.angles_rad)
+        self._known_zeros_rad = joint_values(self._config, body, "zero_rad")
+        self._has_zero_errors = self._config.zero_error_rad or self._known_zeros_rad.any()
         self._delay = Delay(self._config.latency_s[1], config.timing.tick_s, self.servos.angles_rad)
         self._settling_ticks = round(SETTLING_S / config.timing.tick_s)
         self._has_disabled_joints = self._actuators.is_disabled.any()
@@ -68,12 +76,12 @@ class Simulator:
         """Draw this robot's conditions, and set it on the floor with about these joint angles."""
         random = np.random.default_rng(seed)
         self._random[robot] = random
-        if self._config.zero_error_rad:
-            self.zero_errors_rad[robot] = self._draw_zero_errors(seed)
+        if self._has_zero_errors:
+            self.zero_errors_rad[robot] = self._known_zeros_rad + self._draw_zero_errors(seed)
             angles_rad = angles_rad + self.zero_errors_rad[robot]
         start = self._draw_start(random, angles_rad)
         self.servos.place(robot, start.angles_rad)
-        self._actuators.scale_lag(robot, random.uniform(*self._config.lag_scale))
+        self._actuators.set_servos(robot, self._draw_servos(random, seed))
         self._delay.earlier_rad[robot] = start.angles_rad
         self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
         if self._config.push_force_n:
@@ -86,7 +94,7 @@ class Simulator:
         targets_rad = self._body.clamp(targets_rad)
         if self._has_disabled_joints:
             targets_rad = np.where(self._actuators.is_disabled, self._body.stand_rad, targets_rad)
-        if self._config.zero_error_rad:
+        if self._has_zero_errors:
             targets_rad = targets_rad + self.zero_errors_rad[:, None]
         targets_rad = self._delay.apply(targets_rad)
         if self._pushes:
@@ -107,7 +115,7 @@ class Simulator:
         noisy *= self._noise_scales
         tilt_rad = truth.pose[..., ROLL_AND_PITCH]
         noisy += np.concatenate((truth.angles_rad, truth.velocities_rad_s, tilt_rad), axis=2)
-        if self._config.zero_error_rad:
+        if self._has_zero_errors:
             noisy[..., :joints] -= self.zero_errors_rad[robots, None]
         readings = {
             "angles": noisy[..., :joints],
@@ -144,6 +152,12 @@ class Simulator:
         seed = episode_seed if fixed_seed is None else fixed_seed
         random = np.random.default_rng([_ZERO_ERROR_STREAM, seed])
         return random.uniform(-1, 1, len(self._body.joint_names)) * self._config.zero_error_rad
+
+    def _draw_servos(self, random: np.random.Generator, seed: int) -> JointServos:
+        own_random = np.random.default_rng([_SERVO_STREAM, seed])
+        factors = {key: own_random.uniform(*getattr(self._config, key)) for key in SERVO_SCALES}
+        factors["lag_scale"] = random.uniform(*self._config.lag_scale)
+        return self._scaled_servos(factors)
 
     def _draw_start(self, random: np.random.Generator, angles_rad: np.ndarray) -> InitialConditions:
         offsets = random.uniform(-1, 1, len(angles_rad)) * self._config.start_angle_rad

@@ -12,6 +12,7 @@ from robomdp.robots.sim.engine_interface import GroundTruth, InitialConditions
 from robomdp.robots.sim.ground import Ground
 from robomdp.robots.sim.mujoco.body import FLOOR, free_position
 from robomdp.robots.sim.mujoco.model import FLYWHEEL_SPEED, build_model, steps_per_tick
+from robomdp.robots.sim.scaled_servos import simulated_servos
 
 ROBOTS_PER_THREAD = 8  # for fewer, waking a thread costs about as much as it saves
 _HIGH_M = 10.0  # a robot is first placed this high, to measure its gap to the floor
@@ -43,7 +44,7 @@ class MujocoEngine:
         self._applied_forces = self._batch.qfrc_applied
         if not config.servo.has_motor_model:
             self._torques_nm = self._batch.expand("tendon_frictionloss")
-            limits_rad_s = config.servo.per_joint(body.joint_names).max_speed_rad_s
+            limits_rad_s = simulated_servos(config, body, quantile=1).max_speed_rad_s
             self._servos = _SpeedControl(
                 self._batch,
                 limits_rad_s[self._joint_of_hinge],
@@ -71,7 +72,7 @@ class MujocoEngine:
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
         goals_rad = path_rad.swapaxes(0, 1).take(self._joint_of_hinge, axis=2)
-        self._torques_nm[:] = torques_nm[self._joint_of_hinge]
+        self._torques_nm[robots] = torques_nm.take(self._joint_of_hinge, axis=1)
         self._positions[:, _FLYWHEEL] = 0
         self._velocities[:, _FLYWHEEL] = FLYWHEEL_SPEED
         if len(robots) == len(self._positions):

@@ -11,6 +11,7 @@ from robomdp.robots.sim.actuators import physics_steps_per_tick, simulated_motor
 from robomdp.robots.sim.engine_interface import GRAVITY_M_S2, GroundTruth, InitialConditions
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
 from robomdp.robots.sim.pybullet.rotors import BulletRotors
+from robomdp.robots.sim.scaled_servos import simulated_servos
 
 _LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
 _LINK = 3  # fields of a contact point
@@ -38,9 +39,8 @@ class BulletEngine:
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
-        torques = torques_nm.tolist()
         by_robot = []
-        for robot, goals_rad in zip(robots, path_rad, strict=True):
+        for robot, goals_rad, torques in zip(robots, path_rad, torques_nm.tolist(), strict=True):
             ticks = [self._scenes[robot].tick(goal_rad, torques) for goal_rad in goals_rad]
             by_robot.append(zip(*ticks, strict=True))  # each field over the ticks
         return GroundTruth(*(np.array(field) for field in zip(*by_robot, strict=True)))
@@ -68,7 +68,7 @@ class BulletScene:
 
     def __init__(self, config: Config, body: Body, steps_per_tick: int) -> None:
         self._config = config
-        self._servos = config.servo.per_joint(body.joint_names)
+        self._servos = simulated_servos(config, body, quantile=1)
         self._steps_per_tick = steps_per_tick
         self._step_s = config.timing.tick_s / steps_per_tick
         self._body = body
