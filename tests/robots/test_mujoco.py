@@ -20,7 +20,7 @@ from robomdp.task.gaits import GAITS
 from tests.reading import assert_same_trajectory
 from tests.robots.meshes import write_meshed_urdf
 
-ROBOT, FULL_TORQUE = np.array([0]), np.full(18, 2.0)
+ROBOT, FULL_TORQUE = np.array([0]), np.full((1, 18), 2.0)
 
 
 def standing_engine(settings=None, mass_scale=1.0):
