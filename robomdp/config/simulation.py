@@ -46,7 +46,8 @@ class SimulationConfig(ConfigSection):
         "raises it as far as it needs."
     )
     solver_iterations: Annotated[Count, Field(le=10_000)] = Field(
-        description="pybullet only: the number of solver iterations in a physics step."
+        description="pybullet only: the number of solver iterations in a physics step. "
+        "The motor model takes more where it needs them."
     )
     mujoco_step_s: Annotated[Number, Field(ge=1e-5, le=100)] = Field(
         description="MuJoCo only: a tick is split into physics steps of at most this time, in s. "

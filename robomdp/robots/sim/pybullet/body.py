@@ -66,6 +66,16 @@ class BulletBody:
         centre = pybullet.multiplyTransforms(pose[:3], quaternion, *self._to_centre)
         pybullet.resetBasePositionAndOrientation(self.id, *centre, self._client)
 
+    def joint_inertias_kg_m2(self) -> np.ndarray:
+        """The inertia that each joint turns in the present pose, with all others locked."""
+        links = range(pybullet.getNumJoints(self.id, self._client))
+        kinds = [pybullet.getJointInfo(self.id, link, self._client)[2] for link in links]
+        moving = [link for link in links if kinds[link] != pybullet.JOINT_FIXED]
+        angles_rad = [state[0] for state in pybullet.getJointStates(self.id, moving, self._client)]
+        matrix = pybullet.calculateMassMatrix(self.id, angles_rad, physicsClientId=self._client)
+        of_moving = np.diag(matrix)[-len(moving) :]  # after the torso's six
+        return of_moving[[moving.index(joint) for joint in self.joints]]
+
     def pose(self) -> tuple[float, ...]:
         """The torso's x, y, z, roll, pitch and yaw."""
         centre = pybullet.getBasePositionAndOrientation(self.id, self._client)

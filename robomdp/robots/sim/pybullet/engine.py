@@ -10,7 +10,7 @@ from robomdp.robots.sim import ground
 from robomdp.robots.sim.actuators import physics_steps_per_tick, simulated_motors
 from robomdp.robots.sim.engine_interface import GRAVITY_M_S2, GroundTruth, InitialConditions
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
-from robomdp.robots.sim.pybullet.rotors import BulletRotors
+from robomdp.robots.sim.pybullet.rotors import BulletRotors, iterations_for_gears
 from robomdp.robots.sim.scaled_servos import simulated_servos
 
 _LOAD_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
@@ -116,6 +116,11 @@ class BulletScene:
             motors = simulated_motors(self._config, self._body)
             inertias_kg_m2 = motors.stepping_inertia_kg_m2(self._step_s)
             self._rotors = BulletRotors(robot, inertias_kg_m2, motors.dry_friction_nm, client)
+            needed = iterations_for_gears(robot, inertias_kg_m2)
+            pybullet.setPhysicsEngineParameter(
+                numSolverIterations=max(needed, simulation.solver_iterations),
+                physicsClientId=client,
+            )
 
     def put_torso(self, pose: np.ndarray) -> None:
         self._robot.put_torso(pose)

@@ -4,6 +4,8 @@ The rotors are the links of a second body, which is fixed to the world and touch
 ties the speed of each to that of its joint. So a rotor resists only its own joint's acceleration.
 """
 
+import math
+
 import numpy as np
 
 from robomdp.robots.sim.pybullet.body import BulletBody, pybullet
@@ -12,6 +14,17 @@ _UNBREAKABLE_NM = 1e9
 _ORIGIN = (0, 0, 0)
 _NO_ROTATION = (0, 0, 0, 1)
 _AXIS = (0, 0, 1)
+_ITERATIONS_PER_RATIO = 0.5  # more change a walk's speed by less than 1%
+_MAX_ITERATIONS = 1000
+
+
+def iterations_for_gears(robot: BulletBody, inertias_kg_m2: np.ndarray) -> int:
+    """How many solver iterations the gears need. With fewer, light legs chatter and slide.
+
+    An iteration closes a share of a gear's error: about the link's inertia over the rotor's.
+    """
+    ratio = float((inertias_kg_m2 / robot.joint_inertias_kg_m2()).max())
+    return min(math.ceil(_ITERATIONS_PER_RATIO * ratio), _MAX_ITERATIONS)
 
 
 class BulletRotors:
