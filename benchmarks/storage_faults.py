@@ -62,7 +62,7 @@ def save_originals(folder: Path) -> None:
 
 def contents(path: Path) -> object:
     loaded: Any = LOADERS[path.stem](path)
-    facts, arrays = loaded.to_record() if path.stem == "model" else loaded._record()
+    facts, arrays = loaded.to_record() if path.stem == "model" else loaded._record()[1:]
     return facts, {name: (a.dtype, a.shape, a.tobytes()) for name, a in arrays.items()}
 
 

@@ -50,8 +50,8 @@ def test_no_cut_or_flipped_model_or_policy_is_misread(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", storage_faults.LOADERS)
 def test_a_newer_model_or_policy_says_so(tmp_path, kind):
-    save_archive(tmp_path / "new.npz", kind, 2, {"laid out": "otherwise"}, {})
-    with pytest.raises(FileError, match=r"version 2.*Upgrade"):
+    save_archive(tmp_path / "new.npz", kind, 99, {"laid out": "otherwise"}, {})
+    with pytest.raises(FileError, match=r"version 99.*Upgrade"):
         storage_faults.LOADERS[kind](tmp_path / "new.npz")
 
 

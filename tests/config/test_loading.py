@@ -41,7 +41,7 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
         ("[servo]\nlag_s = true", "servo.lag_s is True"),
         ("[episode]\ndiscount = 1.0", "less than 1"),
         ("[episode]\nmax_steps = 0", "episode.max_steps is 0"),
-        ('[sensing]\ncontacts = "guessed"', "'measured', 'estimated' or 'absent'"),
+        ('[sensing]\ncontacts = "guessed"', "'estimated', 'load' or 'absent'"),
         ('[simulation]\ndisabled_legs = ["left_frnt"]', "Did you mean 'left_front'?"),
         ("[grid.edges]\na_swing = [1, 0]", "does not ascend"),
         ("[grid.edges]\na_swng = [0]", "Did you mean 'a_swing'?"),

@@ -16,6 +16,7 @@ from robomdp.logs.recorder import Recorder
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.sensors.suite import SensorSuite
+from tests.boards import rigid_servos
 from tests.estimation.logs import HEADER, assert_same, cart
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +28,8 @@ VERSION_2 = ROOT / "tests/stored/version_2"
 def both_versions(tmp_path):
     """The stored 8 steps of version 1, to which a run with channels has added 40."""
     folder = shutil.copytree(VERSION_1 / "log", tmp_path / "log")
-    robomdp.run(robot="mujoco", config=VERSION_2 / "config.toml", steps=40, seed=5, log=folder)
+    config = {"extends": str(VERSION_2 / "config.toml"), "servo": rigid_servos()}  # as it had then
+    robomdp.run(robot="mujoco", config=config, steps=40, seed=5, log=folder)
     return folder
 
 

@@ -104,13 +104,13 @@ def test_contacts_from_load_follow_the_switches_and_see_feet_that_hang_in_the_ai
     assert np.mean([bench.step()["contacts"] for _ in range(3)]) < 0.15
 
 
-def test_a_robot_that_stands_in_the_air_has_no_foot_down_and_has_not_fallen():
+def test_a_robot_that_stands_in_the_air_has_no_foot_down_and_so_has_fallen():
     bench = Bench(MOTOR, sensing={"contacts": "load"})
     assert bench.step(stands=True)["contacts"].all()
     bench.physics.lift(0.25)
     *_, last = (bench.step(stands=True) for _ in range(4))
     assert not last["contacts"].any()
-    assert not bench.task.terminated(last)[0]
+    assert bench.task.terminated(last)[0]
 
 
 @pytest.mark.slow

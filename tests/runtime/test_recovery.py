@@ -67,7 +67,12 @@ def test_a_trail_too_long_to_keep_or_a_late_stop_leaves_the_robot_down(monkeypat
         world.reset([0])
         world.step([0])
         get_up = world.robot.reset
-        monkeypatch.setattr(world.robot, "reset", lambda *a: (world.stop("the cat"), get_up(*a)))
+
+        def get_up_after_a_stop(*arguments):
+            world.stop("the cat")
+            return get_up(*arguments)
+
+        monkeypatch.setattr(world.robot, "reset", get_up_after_a_stop)
         with pytest.raises(RobotError, match="the cat"):
             world.retrace()
         assert not world.robot.device.snapshot().powered.any()

@@ -17,6 +17,7 @@ from robomdp.robots.sim.engines import require_engine
 
 _CYCLES = 5
 _LONG_CYCLES = 30  # rocking can take long to build up
+_LONG_SEEDS = range(4)  # and it may do so from some starts only
 _ENGINES = ("mujoco", "pybullet")  # the first that is installed searches, and MuJoCo is quicker
 _MAX_MUJOCO_STEP_S = 0.01  # with a longer one, the engines disagree on the contacts of fast gaits
 _DISTURBANCES = ("roughness_m", "slope_rad", "stair_height_m", "push_force_n", "start_angle_rad")
@@ -65,7 +66,7 @@ class Trials(NamedTuple):
     @property
     def of_all_engines(self) -> list[GaitTrial]:
         """The quickest first."""
-        long = [trial._replace(is_long=True) for trial in self.nominal]
+        long = [trial._replace(is_long=True, seeds=_LONG_SEEDS) for trial in self.nominal]
         return [self.randomized[0], *self.nominal, *long, *self.randomized[1:]]
 
 

@@ -18,7 +18,7 @@ _SLIDING_RAD_S = 0.3  # dry friction has its full size from about this speed
 _MODEL_ERROR = 0.5  # the share of that effort by which the fit may be wrong at one tick
 # Forces on a foot, as shares of the standing load divided by the number of legs.
 _SURELY_DOWN = 1.5
-_SURELY_UP = 0.1
+_SURELY_UP = 0.35  # friction in the gears can leave about this much on a foot in the air
 
 
 class FootLoads(Sensor):
