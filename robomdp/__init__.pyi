@@ -48,6 +48,7 @@ from .logs.wrapper import LogTransitions as LogTransitions
 from .mdp import Evaluation as Evaluation
 from .mdp import FiniteEnv as FiniteEnv
 from .mdp import FiniteMDP as FiniteMDP
+from .mdp import FinitePOMDP as FinitePOMDP
 from .mdp import LearnedPolicy as LearnedPolicy
 from .mdp import LearnedValues as LearnedValues
 from .mdp import MarkovChain as MarkovChain

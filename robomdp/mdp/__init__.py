@@ -13,6 +13,7 @@ from robomdp.mdp.model_free import (
     td_zero,
 )
 from robomdp.mdp.outcomes import Outcome, Outcomes
+from robomdp.mdp.pomdp import FinitePOMDP
 from robomdp.mdp.solution import Evaluation, SafeSolution, Solution
 from robomdp.mdp.solving import evaluate, solve
 from robomdp.mdp.trajectories import Trajectory, discounted_return, probability, sample
@@ -21,6 +22,7 @@ __all__ = [
     "Evaluation",
     "FiniteEnv",
     "FiniteMDP",
+    "FinitePOMDP",
     "LearnedPolicy",
     "LearnedValues",
     "MarkovChain",

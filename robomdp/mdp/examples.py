@@ -7,6 +7,7 @@ from robomdp.mdp import inputs
 from robomdp.mdp.chains import MarkovChain, MarkovRewardProcess
 from robomdp.mdp.finite import FiniteMDP
 from robomdp.mdp.outcomes import Outcome
+from robomdp.mdp.pomdp import FinitePOMDP
 
 MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 
@@ -35,6 +36,23 @@ def commute() -> FiniteMDP:
         ],
         start={"Home": 1},
     )
+
+
+def tiger() -> FinitePOMDP:
+    """A tiger is behind one of two doors (Kaelbling, Littman and Cassandra, 1998).
+
+    Listening costs 1 and is right 85% of the time. Opening a door starts the problem afresh.
+    """
+    afresh = [0.5, 0.5]
+    mdp = FiniteMDP(
+        P=[[[1, 0], afresh, afresh], [[0, 1], afresh, afresh]],
+        R=[[-1, -100, 10], [-1, 10, -100]],
+        states=["tiger left", "tiger right"],
+        actions=["listen", "open left", "open right"],
+        start=afresh,
+    )
+    heard = [[[0.85, 0.15], [0.15, 0.85]], [afresh, afresh], [afresh, afresh]]
+    return FinitePOMDP(mdp, heard, ["hear left", "hear right"])
 
 
 def student_reward_process() -> MarkovRewardProcess:
