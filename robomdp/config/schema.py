@@ -294,6 +294,7 @@ class Config(Displayable, ConfigSection):
             "actions.groups": grouped,
             "simulation.disabled_legs": self.simulation.disabled_legs,
             "simulation.weak_legs": list(self.simulation.weak_legs),
+            "simulation.faults": [fault.leg for fault in self.simulation.faults],
         }
         for key, legs in legs_by_key.items():
             for leg in legs:

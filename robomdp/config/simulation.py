@@ -1,6 +1,6 @@
 """The `[simulation]` section of a config."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -32,6 +32,39 @@ class SimulatedJointConfig(ConfigSection):
         default=0.0,
         description="Its true angle, less the angle that its servo takes it for, in rad.",
     )
+
+
+FaultKind = Literal["limp", "locked", "weak", "short"]
+FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
+_DEFAULT_SHARES = {"weak": 0.15, "short": 0.75}
+
+
+class LegFault(ConfigSection):
+    """A fault of one leg. Only the physics knows of it."""
+
+    leg: str = Field(description="The name of the leg.")
+    kind: FaultKind = Field(
+        description="A limp leg's servos give no torque. A locked leg keeps the angles that it "
+        "has. A weak leg keeps a share of its torque, and a short one of its last link's length."
+    )
+    at_s: Range[Annotated[NotNegative, Field(le=1e6)]] = Field(
+        default=(0.0, 0.0), description="The range of its time from the start of an episode, in s."
+    )
+    share: Annotated[Number, Field(gt=0, le=1)] | None = Field(
+        default=None,
+        description="What a weak or a short leg keeps. By default 0.15 and 0.75.",
+    )
+
+    @property
+    def share_kept(self) -> float:
+        """Of the torque or the length. A limp leg keeps 0."""
+        return self.share or _DEFAULT_SHARES.get(self.kind, 0.0)
+
+    @model_validator(mode="after")
+    def _check_share(self) -> Self:
+        if self.share is not None and self.kind not in _DEFAULT_SHARES:
+            raise ValueError(f"A {self.kind} leg takes no share. Remove it, or make the leg weak.")
+        return self
 
 
 class SimulationConfig(ConfigSection):
@@ -108,6 +141,11 @@ class SimulationConfig(ConfigSection):
     )
     joints: dict[str, SimulatedJointConfig] = Field(
         default={}, description="The joints that differ from the others, by name."
+    )
+    faults: tuple[LegFault, ...] = Field(
+        default=(),
+        max_length=100,
+        description='Legs that fail, such as `[{ leg = "left_front", kind = "limp", at_s = 4 }]`.',
     )
     zero_error_rad: Annotated[NotNegative, Field(le=0.5)] = Field(
         default=0.0,

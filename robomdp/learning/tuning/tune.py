@@ -126,6 +126,11 @@ def _with_two_groups(config: Config, body: Body) -> Config:
             f"simulation.disabled_legs is {list(config.simulation.disabled_legs)}, and steps need "
             "every leg. Tune without it."
         )
+    if config.simulation.faults:
+        raise ConfigError(
+            "simulation.faults is set, and steps need every leg. Tune without it. With --faults, "
+            "the config also gets gaits for a leg that fails."
+        )
     groups = config.actions.groups
     if len(groups) != 2 or sum(map(len, groups.values())) < len(body.leg_names):
         halves = tripod_halves(body.stand_feet_m)

@@ -60,6 +60,23 @@ class Actuators(ABC):
         joints_legs = np.array(body.leg_names)[body.leg_of_joint]
         self.is_disabled = np.isin(joints_legs, config.simulation.disabled_legs)
         self.setpoints = ServoModel(self._servos, period_s, np.tile(body.stand_rad, (count, 1)))
+        # `[robot, joint]`, for faults that strike during an episode.
+        self._has_faults = bool(config.simulation.faults)
+        self._torque_shares = np.ones_like(self.setpoints.angles_rad)
+        self._is_locked = np.zeros(self._torque_shares.shape, bool)
+        self._locked_rad = np.zeros_like(self._torque_shares)
+
+    def repair(self, robot: int) -> None:
+        self._torque_shares[robot] = 1
+        self._is_locked[robot] = False
+
+    def weaken(self, robot: int, joints: np.ndarray, share: float) -> None:
+        self._torque_shares[robot, joints] *= share
+
+    def lock(self, robot: int, joints: np.ndarray, angles_rad: np.ndarray) -> None:
+        """Hold the joints in this mask as firmly as sound servos would, with power or without."""
+        self._is_locked[robot, joints] = True
+        self._locked_rad[robot, joints] = angles_rad[joints]
 
     @abstractmethod
     def set_servos(self, robot: int, servos: JointServos) -> None:
@@ -90,14 +107,24 @@ class RigidActuators(Actuators):
 
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:
         path_rad = self.setpoints.angles_rad[robots, None].repeat(ticks, axis=1)
-        return self._engine.track(robots, path_rad, self._torques_nm[robots])
+        return self._track(robots, path_rad, self._torques_nm)
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None) -> GroundTruth:
         path_rad = self.setpoints.follow(targets_rad)
         torques_nm = self._torques_nm
         if powered is not None:
             torques_nm = np.where(powered, torques_nm, self._friction_nm)
-        return self._engine.track(self._all_robots, path_rad, torques_nm)
+        return self._track(self._all_robots, path_rad, torques_nm)
+
+    def _track(
+        self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
+    ) -> GroundTruth:
+        if self._has_faults:
+            is_locked = self._is_locked
+            path_rad = np.where(is_locked[robots, None], self._locked_rad[robots, None], path_rad)
+            torques_nm = np.maximum(torques_nm * self._torque_shares, self._friction_nm)
+            torques_nm = np.where(is_locked, self._servos.max_torque_nm, torques_nm)
+        return self._engine.track(robots, path_rad, torques_nm[robots])
 
 
 class MotorActuators(Actuators):
@@ -140,13 +167,19 @@ class MotorActuators(Actuators):
         engine = self._engine
         motors = self._motors.rows(robots)
         angles_rad, velocities_rad_s = engine.joint_states(robots)
+        shares = is_driven * self._torque_shares[robots] if self._has_faults else is_driven
+        has_locks = self._has_faults and self._is_locked.any()
         ticks = []
         for tick_setpoints_rad in setpoints_rad:
             total_nm = np.zeros_like(angles_rad)
             for setpoint_rad in tick_setpoints_rad:
                 motor_nm = motors.torques_nm(setpoint_rad - angles_rad, velocities_rad_s)
-                motor_nm *= is_driven
+                motor_nm *= shares
                 total_nm += motor_nm
+                if has_locks:  # the motor strains, but the jam takes its torque
+                    jam_rad = self._locked_rad[robots] - angles_rad
+                    jam_nm = motors.torques_nm(jam_rad, velocities_rad_s)
+                    motor_nm = np.where(self._is_locked[robots], jam_nm, motor_nm)
                 engine.step(robots, motor_nm - motors.viscous_friction_nm_s_rad * velocities_rad_s)
                 angles_rad, velocities_rad_s = engine.joint_states(robots)
             forces_n, poses = engine.foot_forces_and_poses(robots)

@@ -58,6 +58,9 @@ class Engine(Protocol):
     def put_torso(self, robot: int, pose: np.ndarray) -> None:
         """Move the torso to this pose and bring it to rest, as a hand would. The joints go on."""
 
+    def shift_foot(self, robot: int, leg: int, shift_m: np.ndarray) -> None:
+        """Move the shapes of a leg's last link within its frame, until the next `place`."""
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:

@@ -16,6 +16,7 @@ from robomdp.robots.interface import RobotInfo
 from robomdp.robots.servo import Delay
 from robomdp.robots.sim.actuators import MotorActuators, RigidActuators
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth, InitialConditions
+from robomdp.robots.sim.faults import FaultSchedule
 from robomdp.robots.sim.ground import PATTERN_M
 from robomdp.robots.sim.pushes import Pushes
 from robomdp.robots.sim.scaled_servos import joint_values, scaled_servos
@@ -46,6 +47,9 @@ class Simulator:
         self._pushes: dict[int, Pushes] = {}  # by robot
         kind = MotorActuators if config.servo.has_motor_model else RigidActuators
         self._actuators = kind(config, body, engine, count)
+        self._faults: FaultSchedule | None = None
+        if config.simulation.faults:
+            self._faults = FaultSchedule(config, body, engine, self._actuators, count)
         self.servos = self._actuators.setpoints
         # [robot, joint]: each true angle, less the angle that its servo takes it for.
         self.zero_errors_rad = np.zeros_like(self.servos.angles_rad)
@@ -88,6 +92,8 @@ class Simulator:
             push_random = np.random.default_rng([_PUSH_STREAM, seed])
             self._pushes[robot] = Pushes(self._config, self._tick_s, push_random)
         self.engine.place(robot, start)
+        if self._faults:
+            self._faults.restart(robot, seed, start.angles_rad)
 
     def drive(self, targets_rad: np.ndarray, powered: np.ndarray | None = None) -> GroundTruth:
         """Move every robot. `powered[joint]` says which servos have torque: by default, all."""
@@ -97,9 +103,16 @@ class Simulator:
         if self._has_zero_errors:
             targets_rad = targets_rad + self.zero_errors_rad[:, None]
         targets_rad = self._delay.apply(targets_rad)
-        if self._pushes:
+        # A virtual robot's faults wait while it lies switched off.
+        if not self._faults or (powered is not None and not powered.any()):
             return self._drive_with_pushes(targets_rad, powered)
-        return self._actuators.drive(targets_rad, powered)
+        parts = []
+        while targets_rad.shape[1]:
+            self._faults.strike()
+            ticks = self._faults.pass_ticks(targets_rad.shape[1])
+            parts.append(self._drive_with_pushes(targets_rad[:, :ticks], powered))
+            targets_rad = targets_rad[:, ticks:]
+        return GroundTruth.join(parts)
 
     def read(self, robots: np.ndarray, truth: GroundTruth) -> Readings:
         """These robots' readings: the ground truth with sensor noise."""
@@ -138,6 +151,8 @@ class Simulator:
     def _drive_with_pushes(
         self, targets_rad: np.ndarray, powered: np.ndarray | None
     ) -> GroundTruth:
+        if not self._pushes:
+            return self._actuators.drive(targets_rad, powered)
         forces_n = np.zeros((len(targets_rad), 3))
         ticks = []
         for tick in range(targets_rad.shape[1]):

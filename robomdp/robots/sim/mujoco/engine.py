@@ -29,6 +29,8 @@ class MujocoEngine:
 
     def __init__(self, config: Config, body: Body, count: int) -> None:
         self._model, self._hinge_of_joint = build_model(config, body)
+        can_shorten = any(fault.kind == "short" for fault in config.simulation.faults)
+        self._foot_geoms = _shiftable_foot_geoms(self._model, body) if can_shorten else []
         self._joint_of_hinge = np.argsort(self._hinge_of_joint)
         self._scratch = mujoco.MjData(self._model)
         self._position_of_joint = _TORSO_POSITIONS + self._hinge_of_joint
@@ -59,7 +61,12 @@ class MujocoEngine:
         for field in ("body_mass", "body_subtreemass", "body_inertia"):
             self._batch.expand(field)[robot] = getattr(self._model, field) * start.mass_scale
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
+        if self._foot_geoms:
+            self._batch.expand("geom_pos")[robot] = self._model.geom_pos
         self._positions[robot] = self._standing_on_floor(start)
+
+    def shift_foot(self, robot: int, leg: int, shift_m: np.ndarray) -> None:
+        self._batch.expand("geom_pos")[robot, self._foot_geoms[leg]] += shift_m
 
     def push(self, forces_n: np.ndarray) -> None:
         self._applied_forces[:, :3] = forces_n
@@ -149,6 +156,13 @@ class MujocoEngine:
         drop_m = min(gaps_m, default=_HIGH_M) - self._ground.roughness_m
         data.qpos[:3] -= drop_m * self._ground.normal
         return data.qpos
+
+
+def _shiftable_foot_geoms(model: mujoco.MjModel, body: Body) -> list[np.ndarray]:
+    """The geoms of each leg's last link. MuJoCo is told to assume nothing of where they are."""
+    model.geom_sameframe = mujoco.mjtSameFrame.mjSAMEFRAME_NONE
+    links = [model.joint(body.joint_names[joint]).bodyid for joint in body.last_joints]
+    return [np.flatnonzero(model.geom_bodyid == link) for link in links]
 
 
 class _SpeedControl:

@@ -3,12 +3,14 @@
 import os
 import tempfile
 from pathlib import Path
+from xml.etree.ElementTree import SubElement
 
 import numpy as np
 
 from robomdp.config.simulation import SimulationConfig
 from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.body.urdf import Urdf
 from robomdp.robots.sim.payload import loaded_urdf
 
 # Importing pybullet prints its build date from C. Only redirecting the file descriptor hides it.
@@ -27,11 +29,16 @@ class BulletBody:
     """The robot, loaded from its URDF into one pybullet client."""
 
     def __init__(
-        self, body: Body, simulation: SimulationConfig, client: int, flags: int = 0
+        self,
+        body: Body,
+        simulation: SimulationConfig,
+        client: int,
+        flags: int = 0,
+        foot_shifts_m: np.ndarray | None = None,
     ) -> None:
         self._client = client
         try:
-            self.id = _load(body, simulation, client, flags)
+            self.id = _load(body, simulation, client, flags, foot_shifts_m)
         except pybullet.error as error:
             raise ConfigError(
                 f"pybullet cannot load {body.urdf}. `robomdp init` writes a copy that it can load."
@@ -83,10 +90,38 @@ class BulletBody:
         return position + pybullet.getEulerFromQuaternion(quaternion)
 
 
-def _load(body: Body, simulation: SimulationConfig, client: int, flags: int) -> int:
-    if not simulation.payload_kg:
+def _load(
+    body: Body,
+    simulation: SimulationConfig,
+    client: int,
+    flags: int,
+    foot_shifts_m: np.ndarray | None,
+) -> int:
+    is_shifted = foot_shifts_m is not None and foot_shifts_m.any()
+    if not (simulation.payload_kg or is_shifted):
         return pybullet.loadURDF(str(body.urdf), flags=flags, physicsClientId=client)
+    urdf = loaded_urdf(body, simulation)
+    if foot_shifts_m is not None and is_shifted:
+        for joint, shift_m in zip(body.last_joints, foot_shifts_m, strict=True):
+            _shift_shapes(urdf, body.joint_names[joint], shift_m)
     with tempfile.TemporaryDirectory() as folder:  # pybullet reads a URDF only from a file
         path = Path(folder) / body.urdf.name
-        path.write_text(loaded_urdf(body, simulation).to_xml(), encoding="utf-8")
+        path.write_text(urdf.to_xml(), encoding="utf-8")
         return pybullet.loadURDF(str(path), flags=flags, physicsClientId=client)
+
+
+def _shift_shapes(urdf: Urdf, joint_name: str, shift_m: np.ndarray) -> None:
+    """Move the collision shapes of the link that this joint turns, and the links fixed to it."""
+    name = next(joint.child for joint in urdf.joints if joint.name == joint_name)
+    link = next(link for link in urdf.robot.findall("link") if link.get("name") == name)
+    outer_joints = [
+        joint
+        for joint in urdf.robot.findall("joint")
+        if any(parent.get("link") == name for parent in joint.findall("parent"))
+    ]
+    for element in [*link.findall("collision"), *outer_joints]:
+        origin = element.find("origin")
+        if origin is None:
+            origin = SubElement(element, "origin")
+        position_m = np.array(origin.get("xyz", "0 0 0").split(), float) + shift_m
+        origin.set("xyz", " ".join(map(str, position_m)))

@@ -36,6 +36,9 @@ class BulletEngine:
     def put_torso(self, robot: int, pose: np.ndarray) -> None:
         self._scenes[robot].put_torso(pose)
 
+    def shift_foot(self, robot: int, leg: int, shift_m: np.ndarray) -> None:
+        self._scenes[robot].shift_foot(leg, shift_m)
+
     def track(
         self, robots: np.ndarray, path_rad: np.ndarray, torques_nm: np.ndarray
     ) -> GroundTruth:
@@ -74,9 +77,33 @@ class BulletScene:
         self._body = body
         self._ground = ground.Ground(config.simulation)
         self.push_n: list[float] | None = None
+        self._rotors: BulletRotors  # with the motor model
         self.client = pybullet.connect(pybullet.DIRECT)
 
     def place(self, start: InitialConditions) -> None:
+        self._start = start
+        self._foot_shifts_m = np.zeros((len(self._body.leg_names), 3))
+        self.push_n = None
+        self._load(start)
+
+    def shift_foot(self, leg: int, shift_m: np.ndarray) -> None:
+        """pybullet cannot change a shape, so the scene is loaded anew and set moving as it was."""
+        pose = np.array(self.pose())
+        torso_velocities = pybullet.getBaseVelocity(self._robot.id, self.client)
+        angles_rad, velocities_rad_s = map(np.array, self.joint_states())
+        self._foot_shifts_m[leg] += shift_m
+        self._load(self._start)
+        self._robot.put_torso(pose)
+        pybullet.resetBaseVelocity(self._robot.id, *torso_velocities, self.client)
+        moving = [(self._robot.id, self._robot.joints)]
+        if self._config.servo.has_motor_model:
+            moving.append((self._rotors.id, self._rotors.links))
+        for body_id, joints in moving:
+            for joint, angle, velocity in zip(joints, angles_rad, velocities_rad_s, strict=True):
+                pybullet.resetJointState(body_id, joint, angle, velocity, self.client)
+        self._angles_rad = angles_rad
+
+    def _load(self, start: InitialConditions) -> None:
         client = self.client
         simulation = self._config.simulation
         # Only a reload clears the solver's caches, which would carry over from the last episode.
@@ -88,7 +115,6 @@ class BulletScene:
             deterministicOverlappingPairs=1,
             physicsClientId=client,
         )
-        self.push_n = None
         self._add_floor(np.zeros(3), shapeType=pybullet.GEOM_PLANE)
         if simulation.roughness_m:
             heights_m = ground.heights_m(simulation.roughness_m)
@@ -102,7 +128,7 @@ class BulletScene:
             )
         for centre_m, half_sizes_m in self._ground.stairs():
             self._add_floor(centre_m, shapeType=pybullet.GEOM_BOX, halfExtents=half_sizes_m)
-        robot = BulletBody(self._body, simulation, client, _LOAD_FLAGS)
+        robot = BulletBody(self._body, simulation, client, _LOAD_FLAGS, self._foot_shifts_m)
         self._robot = robot
         self._set_dynamics(start.friction, start.mass_scale)
         robot.put(np.zeros(6), start.angles_rad)

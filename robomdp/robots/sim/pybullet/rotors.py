@@ -33,8 +33,8 @@ class BulletRotors:
     ) -> None:
         self._client = client
         count = len(robot.joints)
-        self._links = list(range(count))
-        self._id = pybullet.createMultiBody(
+        self.links = list(range(count))
+        self.id = pybullet.createMultiBody(
             linkMasses=[1] * count,
             linkCollisionShapeIndices=[-1] * count,
             linkVisualShapeIndices=[-1] * count,
@@ -48,16 +48,16 @@ class BulletRotors:
             physicsClientId=client,
         )
         pybullet.changeDynamics(
-            self._id, -1, linearDamping=0, angularDamping=0, physicsClientId=client
+            self.id, -1, linearDamping=0, angularDamping=0, physicsClientId=client
         )
-        for link, joint, inertia in zip(self._links, robot.joints, inertias_kg_m2, strict=True):
+        for link, joint, inertia in zip(self.links, robot.joints, inertias_kg_m2, strict=True):
             pybullet.changeDynamics(
-                self._id, link, localInertiaDiagonal=[inertia] * 3, physicsClientId=client
+                self.id, link, localInertiaDiagonal=[inertia] * 3, physicsClientId=client
             )
             gear = pybullet.createConstraint(
                 robot.id,
                 joint,
-                self._id,
+                self.id,
                 link,
                 pybullet.JOINT_GEAR,
                 _AXIS,
@@ -69,13 +69,13 @@ class BulletRotors:
                 gear, gearRatio=-1, maxForce=_UNBREAKABLE_NM, physicsClientId=client
             )
         self._set_friction(robot.id, robot.joints, [0.0] * count)
-        self._set_friction(self._id, self._links, frictions_nm.tolist())
+        self._set_friction(self.id, self.links, frictions_nm.tolist())
 
     def apply(self, torques_nm: list[float]) -> None:
         """Apply these torques during the next physics step."""
         pybullet.setJointMotorControlArray(
-            self._id,
-            self._links,
+            self.id,
+            self.links,
             pybullet.TORQUE_CONTROL,
             forces=torques_nm,
             physicsClientId=self._client,
