@@ -13,9 +13,6 @@ GAMEPAD_HELP = """\
 Hold the gamepad's left shoulder button to move.
   Left stick          walk
   Right stick         turn"""
-# A wireless gamepad that is out of range keeps its last state, and the system can take 20 s to
-# notice. So a state that does not change at all counts as input for only this long.
-LONGEST_UNCHANGED_S = 2.0
 _DEAD_ZONE = 0.15  # a released stick does not return exactly to its centre
 _FULL_SCALE = 32767
 
@@ -67,13 +64,19 @@ class GamepadControls:
         )
         return OperatorInput(
             shares=tuple(_share(-axes[stick]) for stick in sticks),  # SDL counts down and right
-            at_s=min(now_s, self._changed_at_s + LONGEST_UNCHANGED_S),
+            at_s=now_s if self._is_on_cable() else self._changed_at_s,
             confirmed_at_s=self._confirmed_at_s,
         )
 
     def close(self) -> None:
         self._release_device()
         self._sdl.SDL_QuitSubSystem(self._sdl.SDL_INIT_GAMECONTROLLER)
+
+    def _is_on_cable(self) -> bool:
+        """Otherwise a held stick looks like a gamepad out of range, which keeps its last state."""
+        sdl = self._sdl
+        joystick = sdl.SDL_GameControllerGetJoystick(self._device)
+        return sdl.SDL_JoystickCurrentPowerLevel(joystick) == sdl.SDL_JOYSTICK_POWER_WIRED
 
     def _update(self) -> None:
         sdl = self._sdl

@@ -80,15 +80,18 @@ def test_a_lost_gamepad_asks_for_nothing_and_another_takes_its_place(pad, contro
     assert controls.read().shares == (0, 1, 0)
 
 
-def test_a_state_that_never_changes_stops_counting_as_input(pad, controls, monkeypatch):
-    monkeypatch.setattr(gamepad, "LONGEST_UNCHANGED_S", 0.01)
+def test_a_state_that_does_not_change_is_input_only_over_a_cable(pad, controls, monkeypatch):
     pad.push("lefty", -32768)
     pad.hold("leftshoulder")
     changed_at_s = controls.read().at_s
-    time.sleep(0.02)
-    assert controls.read().at_s == changed_at_s + 0.01
+    assert controls.read().at_s == changed_at_s
     pad.push("lefty", -32000)
-    assert controls.read().at_s >= changed_at_s + 0.02
+    moved_at_s = controls.read().at_s
+    assert moved_at_s > changed_at_s
+    monkeypatch.setattr(
+        sdl, "SDL_JoystickCurrentPowerLevel", lambda _: sdl.SDL_JOYSTICK_POWER_WIRED
+    )
+    assert controls.read().at_s > moved_at_s
 
 
 def test_start_confirms(pad, controls):
