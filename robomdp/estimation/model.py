@@ -404,6 +404,7 @@ class EstimatedModel(FiniteMDP):
         action_names = self.discretizer.actions.describe()
         actions = _number_from(self.n_actions, action_names, "action")
         history = self.discretizer.history
+        tried = self.available if self.is_smooth else self.visits  # near a point, or in a cell
         return {
             "Transitions": transitions,
             "Robot": short_list(self.provenance.robot_names, _MAX_LISTED_NAMES) or None,
@@ -414,7 +415,7 @@ class EstimatedModel(FiniteMDP):
             "History": f"{history} {'step' if history == 1 else 'steps'}" if history else None,
             "Never left": None if self.is_smooth else int(self.unknown.sum()) or None,
             "Actions": actions if action_names else "none, so this is a Markov chain",
-            "Pairs tried": f"{np.count_nonzero(self.visits):,} of {self.visits.size:,}",
+            "Pairs tried": f"{np.count_nonzero(tried):,} of {tried.size:,}",
             "Rewards": "none; add some with reward= (--reward)" if self.R is None else None,
         }
 

@@ -5,14 +5,16 @@ import json
 import gymnasium
 import numpy as np
 import pytest
+from scipy import signal
 from typer.testing import CliRunner
 
 import robomdp
 from benchmarks.offline_logs import CLASSIC
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, DataError
+from robomdp.estimation.smooth.local_fit import local_linear_fit
 from robomdp.estimation.smooth.neighbours import NeighbourSearch
-from robomdp.estimation.smooth.points import Interpolator
+from robomdp.estimation.smooth.points import Interpolator, choose_points
 
 
 def cli(line):
@@ -128,6 +130,38 @@ def test_an_outcome_far_from_every_point_lies_beyond_the_data():
     )
     assert shares[0] @ points[successors[0], 0] == pytest.approx(0.52, abs=0.002)
     assert beyond == pytest.approx([0, 1], abs=1e-4)
+
+
+def test_a_tight_cluster_among_scattered_states_gets_points():
+    random = np.random.default_rng(0)
+    states = np.vstack([random.normal(0, 1e-4, (2000, 4)), random.normal(5, 1, (2000, 4))])
+    assert 5 <= (choose_points(states, 100, random) < 2000).sum() <= 25
+
+
+def test_a_smooth_chain_has_the_stationary_distribution_of_its_process():
+    x = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=4000))
+    model = robomdp.estimate({"state": x}, smooth=True, clusters=200)
+    shares = model.stationary_distribution()
+    assert shares[-1] == 0
+    points = model.discretizer.states.centres[:, 0]
+    assert shares[:-1] @ points**2 == pytest.approx(1 / (1 - 0.8**2), rel=0.2)
+    with pytest.raises(DataError, match="--bins in place of --smooth"):
+        robomdp.check({"state": x[:100]}, smooth=True)
+
+
+def test_a_local_fit_is_a_weighted_ridge_regression():
+    random = np.random.default_rng(0)
+    offsets = random.normal(size=(3, 20, 2))
+    targets = random.normal(size=(3, 20, 1))
+    weights = random.random((3, 20))
+    ridges = np.array([0.0, 0.5, 9.0])
+    for query, found in enumerate(local_linear_fit(offsets, targets, weights, ridges)):
+        root = np.sqrt(weights[query, :, None])
+        design = np.vstack(
+            [root * np.c_[np.ones(20), offsets[query]], np.sqrt(ridges[query]) * np.eye(3)[1:]]
+        )
+        padded = np.vstack([root * targets[query], np.zeros((2, 1))])
+        assert found == pytest.approx(np.linalg.lstsq(design, padded)[0])
 
 
 def test_files_hold_the_same_model_and_policy(line_model, tmp_path):

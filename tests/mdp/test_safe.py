@@ -36,6 +36,13 @@ def test_one_step_is_enough_where_nothing_varies():
     assert robomdp.solve(bandit(usual=[1] * 100, rare=[2]), 0.9, safe=True).action(0) == "rare"
 
 
+def test_a_constant_in_every_reward_does_not_change_the_choice():
+    log = {"state": [0] * 105, "next_state": [0] * 105, "action": ["old"] * 100 + ["new"] * 5}
+    for constant in (0, 1000):
+        model = robomdp.estimate(log | {"reward": constant + np.repeat([1, 2], [100, 5])})
+        assert robomdp.solve(model, 0.5, safe=True).action(0) == "new"
+
+
 def test_a_logger_with_no_preferences_costs_nothing_to_leave():
     model = robomdp.estimate(MARKOV["sparse: 8 visits a pair"](np.random.default_rng(0)).log)
     assert (robomdp.solve(model, 0.9, safe=True).policy == robomdp.solve(model, 0.9).policy).all()

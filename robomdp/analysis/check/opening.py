@@ -45,20 +45,28 @@ def open_subject(
 ) -> CheckSubject:
     """`options` are those of `estimate` that were given."""
     plain = {name: value for name, value in options.items() if name != "smooth"}
+    # With `smooth`, bins and clusters set the action's levels and the number of points.
+    unbinned = {name: plain[name] for name in plain.keys() - {"bins", "clusters"}}
     if policy is not None:
         if min_count > 1:
             raise ConfigError("min_count chooses the model's policy. Leave it out with `policy`.")
         given = load_given_policy(policy)
-        model, read_batches = _model_for_policy(source, plain, given)
+        model, read_batches = _model_for_policy(
+            source, unbinned if options.get("smooth") else plain, given
+        )
         discount = _required_discount(model, discount, given)
         return CheckSubject(model, read_batches, discount, policy=given)
     if options.get("smooth"):
         smooth = estimate(source, **options)
         if smooth.is_smooth:
+            if smooth.R is None:
+                raise DataError(
+                    "A smooth model is checked by its predicted return, and the data has no "
+                    "rewards. Give --reward, or check a model with --bins in place of --smooth."
+                )
             discount = _required_discount(smooth, discount, None)
             planning = smooth.cautious(min_count) if min_count > 1 else smooth
             safe = Policy.from_solution(smooth, solve(planning, discount, safe=True))
-            unbinned = {name: plain[name] for name in plain.keys() - {"bins", "clusters"}}
             model, read_batches = _model_for_policy(source, unbinned, safe)
             return CheckSubject(model, read_batches, discount, _SMOOTH_NOTE, None, safe, smooth)
     saved, note = _load_saved(source, plain, min_count)

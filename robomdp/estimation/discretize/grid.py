@@ -147,6 +147,7 @@ def _whole_numbers(name: str, values: np.ndarray) -> np.ndarray:
     if len(not_whole):
         raise DataError(
             f"'{name}' holds {not_whole[0]}, so it is continuous and needs bins. Give "
-            f"bins={{'{name}': 10}} (--bins {name}=10), or bins='auto' (--bins auto)."
+            f"bins={{'{name}': 10}} (--bins {name}=10), or bins='auto' (--bins auto). "
+            "To estimate a continuous state without bins, give smooth=True (--smooth)."
         )
     return values.astype(np.int64)

@@ -38,6 +38,8 @@ def smooth_outcomes(
             near = regression.neighbourhoods(inputs[states], n_neighbours)
             mean, residuals = regression.next_points(near, bandwidths.next_point, _RESIDUALS)
             successors, shares, beyond = interpolator.shares(mean, residuals)
+            if n_actions == 1:  # the loss keeps a policy near the data, and a chain has no policy
+                beyond[:] = 0
             ending = regression.termination(near, bandwidths.termination)
             going_on = (1 - ending)[:, None] * np.column_stack(
                 [shares * (1 - beyond[:, None]), beyond]

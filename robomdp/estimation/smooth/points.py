@@ -6,6 +6,7 @@ from robomdp.estimation.smooth.neighbours import TREE_COORDINATES, NeighbourSear
 
 _DENSITY_RANK = 8
 _THINNING = 2.0  # a point's chance grows with this power of the distance to its neighbours
+_UNIFORM_SHARE = 0.25  # of the points, so that a tight cluster of states is never left without one
 _AROUND_MEAN = 8  # how many points near the mean outcome may get a share
 _AROUND_MEAN_WEIGHT = 0.1  # of all these together, before the tilt
 _NEWTON_STEPS = 4
@@ -21,13 +22,15 @@ def choose_points(logged: np.ndarray, count: int, random: np.random.Generator) -
     _, rows = np.unique(logged, axis=0, return_index=True)
     if len(rows) <= count:
         return rows
+    rows = random.permutation(rows)
     if logged.shape[1] > TREE_COORDINATES:  # the search below then takes quadratic time
-        rows = random.permutation(rows)[: 2 * count]
+        rows = rows[: 2 * count]
     points = logged[rows]
     spacing = NeighbourSearch(points).nearest(points, _DENSITY_RANK)[0][:, -1]
     # The smallest of exponential draws, each over its weight, are a weighted sample.
     keys = random.exponential(size=len(rows)) / (spacing**_THINNING + np.finfo(float).eps)
-    return rows[np.sort(np.argpartition(keys, count)[:count])]
+    keys[: int(_UNIFORM_SHARE * count)] = 0
+    return np.sort(rows[np.argpartition(keys, count)[:count]])
 
 
 class Interpolator:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robomdp.estimation.smooth.local_fit import local_linear_fit, with_ones
 from robomdp.estimation.smooth.neighbours import NeighbourSearch
 from robomdp.estimation.smooth.steps import PointSteps
 
@@ -56,7 +57,7 @@ class LocalRegression:
         self._inputs = steps.inputs
         self._search = NeighbourSearch(steps.points)
         # Local fits model what one linear fit leaves over, so that a ridge shrinks towards it.
-        design = _with_ones(self._inputs)
+        design = with_ones(self._inputs)
         moved = design * ~steps.terminated[:, None]
         gram = moved.T @ moved + _GLOBAL_RIDGE * len(steps) * np.eye(design.shape[1])
         moves = steps.next_points - steps.points
@@ -78,13 +79,9 @@ class LocalRegression:
         rows = near.rows[:, : bandwidth.neighbours]
         continued = ~self._steps.terminated[rows]
         targets = self._leftovers[rows]
-        design, coefficients = self._fit(near, bandwidth, targets, continued)
-        mean = near.inputs[:, : self._search.width] + _with_ones(near.inputs) @ self._linear
-        first = slice(n_residuals)
-        residuals = (targets[:, first] - design[:, first] @ coefficients) * continued[
-            :, first, None
-        ]
-        return mean + coefficients[:, 0], residuals
+        leftover, residuals = self._fit(near, bandwidth, targets, continued, n_residuals)
+        mean = near.inputs[:, : self._search.width] + with_ones(near.inputs) @ self._linear
+        return mean + leftover, residuals * continued[:, :n_residuals, None]
 
     def reward(self, near: Neighbourhoods, bandwidth: Bandwidth) -> tuple[np.ndarray, np.ndarray]:
         """The mean reward, and the variance of the neighbours' residuals."""
@@ -106,10 +103,9 @@ class LocalRegression:
         varies = lowest < highest
         if varies.any():
             some = Neighbourhoods(near.inputs[varies], near.rows[varies], near.distances[varies])
-            targets = targets[varies, :, None]
-            design, coefficients = self._fit(some, bandwidth, targets)
-            mean[varies] = coefficients[:, 0, 0]
-            variance[varies] = np.mean((targets - design @ coefficients) ** 2, axis=(1, 2))
+            predicted, residuals = self._fit(some, bandwidth, targets[varies, :, None])
+            mean[varies] = predicted[:, 0]
+            variance[varies] = np.mean(residuals**2, axis=(1, 2))
         return mean.clip(lowest, highest), variance
 
     def _fit(
@@ -118,17 +114,17 @@ class LocalRegression:
         bandwidth: Bandwidth,
         targets: np.ndarray,
         is_used: np.ndarray | bool = True,
+        n_residuals: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Weighted least squares about each query. Its first coefficient is the prediction."""
+        """The prediction at each query, and the residuals of its nearest steps."""
         distances = near.distances[:, : bandwidth.neighbours]
         radius = 1.05 * distances[:, -1:] + 1e-9
         offsets = self._inputs[near.rows[:, : bandwidth.neighbours]] - near.inputs[:, None]
         offsets[..., : self._search.width] /= radius[..., None]
-        design = _with_ones(offsets)
         weights = (1 - (distances / radius) ** 2) * is_used
-        weighted = (design * weights[..., None]).transpose(0, 2, 1)
-        ridge = np.diag([1e-12] + [bandwidth.ridge] * offsets.shape[2])
-        return design, np.linalg.solve(weighted @ design + ridge, weighted @ targets)
+        coefficients = local_linear_fit(offsets, targets, weights, bandwidth.ridge)
+        residuals = targets[:, :n_residuals] - with_ones(offsets[:, :n_residuals]) @ coefficients
+        return coefficients[:, 0], residuals
 
 
 def choose_bandwidths(steps: PointSteps, random: np.random.Generator) -> Bandwidths:
@@ -175,7 +171,3 @@ def _squared_errors(
         regression.termination(near, bandwidth) - test.terminated,
     ]
     return [np.sum(error**2) for error in errors]
-
-
-def _with_ones(inputs: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.ones((*inputs.shape[:-1], 1)), inputs], axis=-1)

@@ -40,6 +40,13 @@ class Evidence:
     poolings: Callable[[np.ndarray], Sequence[np.ndarray]] | None = None
 
 
+def shared_offset(rewards: np.ndarray, terminated: np.ndarray) -> float:
+    """The part of all rewards that no policy can change. It is 0 if an episode can end early."""
+    if terminated.any() or not np.ptp(rewards):
+        return 0.0
+    return float(np.clip(0, rewards.min(), rewards.max()))
+
+
 def thin_share(
     evidence: Evidence, start: np.ndarray, policy: np.ndarray, discount: float, n_steps: int
 ) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robomdp.mdp.safe.evidence import Evidence
+from robomdp.mdp.safe.evidence import Evidence, shared_offset
 
 _STANDARD_ERRORS = 2.0
 _BORROWED_STEPS = 3  # a row's variance is shrunk towards its state's with this weight
@@ -40,7 +40,8 @@ def _spread(evidence: Evidence, values: np.ndarray, discount: float) -> np.ndarr
     of_state = (squares.sum(axis=1) + overall) / (freedom.sum(axis=1) + 1)
     variance = (squares + _BORROWED_STEPS * of_state[:, None]) / (freedom + _BORROWED_STEPS)
     observed = evidence.observed
-    typical_reward = np.average(np.abs(observed.reward), weights=observed.weight)
+    rewards = observed.reward - shared_offset(observed.reward, observed.terminated)
+    typical_reward = np.average(np.abs(rewards), weights=observed.weight)
     return np.sqrt(variance).clip(min=_LEAST_SPREAD * typical_reward)
 
 
