@@ -14,10 +14,7 @@ from robomdp.analysis.check.figure_data import ReturnCalibration, figure_data, r
 from robomdp.analysis.check.footfall import last_footfall
 from robomdp.analysis.check.held_out import Fold, solve_policy, solver_tolerance, split_in_halves
 from robomdp.analysis.check.judgement import Judge, Judgement, with_prediction
-from robomdp.analysis.check.off_policy.target import (
-    GivenPolicy,
-    target_policy,
-)
+from robomdp.analysis.check.off_policy.target import GivenPolicy, target_policy
 from robomdp.analysis.check.omitted import omitted_variables
 from robomdp.analysis.check.opening import ReadBatches, open_subject
 from robomdp.analysis.check.remedies.candidates import (
@@ -128,7 +125,8 @@ def check(
 
     tried: tuple[TriedRemedy, ...] = ()
     learned_in = _folder_that_learned_from(source)
-    if verdict not in TRUSTED and is_binned(model) and not saved and given is None:
+    is_doubtful = verdict not in TRUSTED or judgement.rests_on_short_runs
+    if is_doubtful and is_binned(model) and not saved and given is None:
         if isinstance(judgement.evaluation, Solution):
             judge = _with_raw_steps(judge, subject.read_batches, ignore)
             own_policy = Policy.from_solution(model, judgement.evaluation)

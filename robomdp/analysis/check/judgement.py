@@ -11,6 +11,7 @@ from robomdp.analysis.check.confounding.probabilities import logged_probabilitie
 from robomdp.analysis.check.coverage import Coverage, measure_coverage
 from robomdp.analysis.check.determinism import is_deterministic
 from robomdp.analysis.check.drift import DriftTest, LateStepTest
+from robomdp.analysis.check.independence import MAX_EFFECT_TO_PASS
 from robomdp.analysis.check.markov import MarkovTest, markov_test
 from robomdp.analysis.check.off_policy.given_policy import (
     allowing_for_fit,
@@ -20,7 +21,11 @@ from robomdp.analysis.check.off_policy.given_policy import (
     value_from_simulation,
 )
 from robomdp.analysis.check.off_policy.policy_value import PolicyValue
-from robomdp.analysis.check.off_policy.policy_verdict import given_policy_reason, simulation_reason
+from robomdp.analysis.check.off_policy.policy_verdict import (
+    doubt_of_short_runs,
+    given_policy_reason,
+    simulation_reason,
+)
 from robomdp.analysis.check.off_policy.raw_steps import raw_steps
 from robomdp.analysis.check.off_policy.simulation import LogSimulator
 from robomdp.analysis.check.off_policy.target import ActingPolicy, TargetPolicy
@@ -40,7 +45,7 @@ from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
 from robomdp.mdp import Evaluation
 
-_NO_DRIFT_UNBINNED = "the unbinned steps do not, so that comes from the bins"
+_NO_DRIFT_UNBINNED = "only when the state is binned"
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,15 @@ class Judgement:
     simulated: PolicyValue | None = None
     is_confounding_allowed_for: bool = False  # so that the verdict need not heed that test
     drift_excuse: str | None = None
+
+    @property
+    def rests_on_short_runs(self) -> bool:
+        """Whether only a few steps at a time confirm a state that is clearly not Markov."""
+        error = self.value.model_error if self.value else None
+        has_memory = (
+            self.markov.verdict == "fail" and (self.markov.effect or 0) > MAX_EFFECT_TO_PASS
+        )
+        return bool(self.reason.verdict in TRUSTED and has_memory and error and error.run_length)
 
     def verdict(
         self, drift: DriftTest, late: LateStepTest, model: EstimatedModel
@@ -124,11 +138,13 @@ class Judge:
             return judgement
         simulated = value_from_simulation(self.simulator, ActingPolicy(self.model, policy), markov)
         reason = simulation_reason(value.predicted, simulated)
+        if reason is None and judgement.rests_on_short_runs:
+            reason = doubt_of_short_runs(value.predicted, simulated)
         judgement = replace(judgement, simulated=simulated, drift_excuse=_NO_DRIFT_UNBINNED)
         if reason is None or (value.is_refuted and reason.verdict != "fail"):
             return judgement
         return replace(
-            judgement, reason=reason, is_confounding_allowed_for=reason.verdict != "fail"
+            judgement, reason=reason, is_confounding_allowed_for=reason.verdict in TRUSTED
         )
 
     def given_policy(self, policy: TargetPolicy) -> Judgement:

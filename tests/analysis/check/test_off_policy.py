@@ -112,6 +112,13 @@ def test_a_linear_controller_is_valued_from_random_continuous_steps(spread):
 
 
 @pytest.mark.slow
+def test_simulated_episodes_that_are_all_alike_leave_room_for_a_rare_one():
+    log = point() | {"reward": np.ones(4500)}
+    bins = {"x": 4, "action": 2}
+    value = robomdp.check(log, state="x", bins=bins, policy=lambda _: 0.0, discount=0.8).value
+    assert (value.low, value.predicted) == pytest.approx((5 * (1 - 3 / 200), 5))
+
+
 def test_continuous_actions_beyond_the_log_are_not_covered():
     found = robomdp.check(point(), state="x", policy=lambda state: 5.0, discount=0.7)
     assert (found.value.covered, found.verdict) == (0, "inconclusive")

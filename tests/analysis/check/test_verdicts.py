@@ -8,6 +8,7 @@ import pyarrow.csv
 import pytest
 
 import robomdp
+from benchmarks.offline_logs import CLASSIC
 from tests.analysis.check.walks import point, walk
 from tests.cli.conftest import printed  # noqa: F401
 
@@ -68,6 +69,18 @@ def test_a_simulation_of_the_unbinned_log_confirms_fine_bins_and_refutes_coarse_
     coarse = found_with({"x": [0.0], "action": [0.0]})
     assert coarse.verdict == "fail"
     assert coarse.simulated.predicted > 1.1 * coarse.value.predicted
+
+
+@pytest.mark.slow
+def test_short_runs_do_not_confirm_a_pole_that_falls_slowly(tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.offline_logs.CACHE", tmp_path)
+    task = CLASSIC["CartPole"]
+    log = task.log("epsilon", 0, 20_000)
+    found = robomdp.check(log, bins="auto", discount=0.99, remedies=False, **task.keywords)
+    policy = robomdp.Policy.from_solution(found.model, robomdp.solve(found.model, 0.99))
+    assert found.value.is_confirmed
+    assert task.returns(policy).discounted < 0.85 * found.value.predicted
+    assert found.verdict == "inconclusive"
 
 
 @pytest.mark.slow

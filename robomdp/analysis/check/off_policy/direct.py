@@ -20,6 +20,7 @@ class DirectValue:
     discounted_steps: float  # in an episode, on average
     absolute_return: float  # the return if all rewards were positive
     residuals_of: Callable[[np.ndarray], np.ndarray]  # r + γ V(s') - Q(s, a) of these logged rows
+    unseen_share: float = 0.0  # of episodes that may lose their return, though none was seen to
 
 
 def value_limits(raw: RawSteps, discount: float) -> tuple[float, float]:

@@ -3,23 +3,23 @@
 docs/methods/off-policy-evaluation.md gives the formulas.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from robomdp.analysis.check.off_policy.raw_steps import RawSteps
+from robomdp.estimation.discretize.clusters import coordinates
+from robomdp.estimation.smooth.local_fit import local_linear_fit
+from robomdp.estimation.smooth.neighbours import NeighbourSearch
 
 MAX_FEATURES = 8  # a wider state is projected onto this many principal components
 REACH = 0.5  # in standard deviations: a step is covered if a logged one is this near
 _REACH_QUANTILE = 0.99  # of the distances between logged episodes, which raise REACH if larger
 _DRAWN_FROM = 3  # nearest steps
 _NEIGHBOURS_PER_SLOPE = 4
-_SEARCH_SLACK = 0.5  # a neighbour may be this much farther than the true one, which is far quicker
 _RIDGE = 1e-3  # relative to the neighbours' mean squared offset
-_MIN_PERSISTENCE = (
-    0.9  # an entry that is this correlated with its next value is fitted by its change
-)
+_MIN_PERSISTENCE = 0.9  # an entry this correlated with its next value is fitted by its change
 _MAX_FITTING_ROWS = 20_000  # for scales and principal components
 
 
@@ -35,16 +35,16 @@ class StepCoordinates:
 
     def __init__(self, raw: RawSteps) -> None:
         rows = raw.steps.rows
-        cells = raw.model.discretizer.states
-        self.is_angle = np.isin(raw.model.meaning.state_names, cells.wrap)
+        self._names = raw.model.meaning.state_names
+        self.is_angle = np.isin(self._names, raw.model.discretizer.states.wrap)
+        self._angles = list(compress(self._names, self.is_angle))
         self.is_whole = (raw.state == raw.state.round()).all(axis=0)
         next_state = np.where(rows.terminated[:, None], raw.state, raw.next_state)
         self.lowest = np.minimum(raw.state, next_state).min(axis=0)
         self.highest = np.maximum(raw.state, next_state).max(axis=0)
         self.reward_range = raw.reward.min(), raw.reward.max()
-        is_slow = (next_state - raw.state).var(axis=0) < 2 * (1 - _MIN_PERSISTENCE) * raw.state.var(
-            axis=0
-        )
+        change_variance = (next_state - raw.state).var(axis=0)
+        is_slow = change_variance < 2 * (1 - _MIN_PERSISTENCE) * raw.state.var(axis=0)
         self.is_persistent = (is_slow | self.is_angle) & ~self.is_whole
 
         sample = self._unrolled(raw.state[:: 1 + len(raw.state) // _MAX_FITTING_ROWS])
@@ -82,20 +82,19 @@ class StepCoordinates:
         return np.where(self.is_angle, next_states, next_states.clip(self.lowest, self.highest))
 
     def _unrolled(self, states: np.ndarray) -> np.ndarray:
-        angles = states[:, self.is_angle]
-        return np.hstack([states[:, ~self.is_angle], np.cos(angles), np.sin(angles)])
+        return coordinates(dict(zip(self._names, states.T, strict=True)), self._angles)
 
 
 class LocalModel:
     """Predicts steps from those of the logged steps that are in `mask`."""
 
-    def __init__(self, raw: RawSteps, coordinates: StepCoordinates, mask: np.ndarray) -> None:
-        self.coordinates = coordinates
+    def __init__(self, raw: RawSteps, space: StepCoordinates, mask: np.ndarray) -> None:
+        self.coordinates = space
         self._terminated = raw.steps.rows.terminated
         rows = np.flatnonzero(mask & raw.steps.rows.is_counted)
         group = _groups(raw.action)[rows]
         self._rows = {int(key): rows[group == key] for key in np.unique(group)}
-        self._trees: dict[int, KDTree] = {}
+        self._searches: dict[int, NeighbourSearch] = {}
 
     def predict(
         self, states: np.ndarray, actions: np.ndarray, random: np.random.Generator | None = None
@@ -118,10 +117,10 @@ class LocalModel:
 
     def _neighbours(self, key: int, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = self._rows[key]
-        if key not in self._trees:
-            self._trees[key] = KDTree(self.coordinates.points[rows], balanced_tree=False)
-        count = min(_NEIGHBOURS_PER_SLOPE * (points.shape[1] + 1), len(rows))
-        distances, found = self._trees[key].query(points, range(1, count + 1), _SEARCH_SLACK)
+        if key not in self._searches:
+            self._searches[key] = NeighbourSearch(self.coordinates.points[rows])
+        count = _NEIGHBOURS_PER_SLOPE * (points.shape[1] + 1)
+        distances, found = self._searches[key].nearest(points, count)
         return distances, rows[found]
 
     def _outcomes(
@@ -132,7 +131,8 @@ class LocalModel:
         offsets = space.points[neighbours] - points[:, None]
         outcomes = space.outcomes[neighbours]
         terminated = self._terminated[neighbours]
-        slopes = _slopes(offsets, outcomes, ~terminated[..., None])
+        ridge = _RIDGE * (offsets**2).sum(axis=(1, 2)) / points.shape[1] + 1e-12
+        slopes = local_linear_fit(offsets, outcomes, ~terminated, ridge)[:, 1:]
         slopes[..., :-1] *= ~space.is_whole
         if random is None:
             nearest = slice(_DRAWN_FROM)
@@ -149,17 +149,6 @@ def reach(distances: np.ndarray) -> float:
     """How far a covered step may be from a logged one, given held-out steps' `distances`."""
     finite = distances[np.isfinite(distances)]
     return max(REACH, float(np.quantile(finite, _REACH_QUANTILE))) if len(finite) else REACH
-
-
-def _slopes(offsets: np.ndarray, outcomes: np.ndarray, is_used: np.ndarray) -> np.ndarray:
-    """`[row, coordinate, outcome]`: a ridge regression over each row's neighbours."""
-    mean = (offsets * is_used).sum(axis=1, keepdims=True)
-    mean /= is_used.sum(axis=1, keepdims=True).clip(1)
-    centred = ((offsets - mean) * is_used).swapaxes(1, 2)
-    width = offsets.shape[2]
-    ridge = _RIDGE * (offsets**2).sum(axis=(1, 2)) / width + 1e-12
-    gram = centred @ centred.swapaxes(1, 2) + ridge[:, None, None] * np.eye(width)
-    return np.linalg.solve(gram, centred @ outcomes)
 
 
 def _groups(actions: np.ndarray) -> np.ndarray:

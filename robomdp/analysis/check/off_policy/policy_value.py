@@ -12,6 +12,7 @@ from robomdp.analysis.check.off_policy.doubly_robust import Correction, doubly_r
 from robomdp.analysis.check.off_policy.raw_steps import RawSteps
 from robomdp.analysis.check.off_policy.target import TargetPolicy
 from robomdp.analysis.check.value import OFF_POLICY, ValueEstimate
+from robomdp.mdp.safe.evidence import shared_offset
 
 COUNTS = "counts"
 SIMULATION = "simulation"
@@ -91,6 +92,8 @@ def corrected_value(
             weight = direct.margin**2 / (direct.margin**2 + correction.margin**2)
         estimate += weight * correction.estimate
         margin = float(np.hypot(margin, weight * correction.margin))
+    scale = _scale(direct, raw)
+    margin = max(margin, direct.unseen_share * scale)
     lowest, highest = value_limits(raw, discount)
     estimate = float(np.clip(estimate, lowest, highest))
     low = max(estimate - margin - direct.most_lost, lowest)
@@ -105,7 +108,7 @@ def corrected_value(
         sampling_error=(high - low) / 2,
         model_error=correction and _as_bias(correction, direct),
         unscored=1 - direct.covered,
-        scale=_scale(direct, raw),
+        scale=scale,
         split=OFF_POLICY,
         covered=direct.covered,
         direct=direct.value,
@@ -129,7 +132,6 @@ def _as_bias(correction: Correction, direct: DirectValue) -> ModelBias:
 def _scale(direct: DirectValue, raw: RawSteps) -> float:
     """As `value_scale`: an offset that all rewards share is taken off, if nothing terminates."""
     rewards = raw.reward
-    scale = direct.absolute_return
-    if np.ptp(rewards) and not raw.steps.rows.terminated.any():
-        scale -= abs(np.clip(0, rewards.min(), rewards.max())) * direct.discounted_steps
+    offset = shared_offset(rewards, raw.steps.rows.terminated)
+    scale = direct.absolute_return - abs(offset) * direct.discounted_steps
     return float(max(scale, 1e-6 * direct.absolute_return, 1e-6 * np.abs(rewards).max()))

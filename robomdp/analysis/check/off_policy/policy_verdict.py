@@ -3,7 +3,7 @@
 from robomdp.analysis.check.independence import MAX_EFFECT_TO_PASS
 from robomdp.analysis.check.markov import MarkovTest
 from robomdp.analysis.check.off_policy.policy_value import COUNTS, PolicyValue
-from robomdp.analysis.check.value import TOLERANCE, ValueEstimate
+from robomdp.analysis.check.value import MAX_HALF_WIDTH, TOLERANCE, ValueEstimate
 from robomdp.analysis.check.verdict import VerdictReason
 
 MIN_POLICY_COVERED = 0.9
@@ -16,8 +16,9 @@ def given_policy_reason(
     """`in_cells` is the same policy's value in the counted model, if it is a table of its cells."""
     estimate = f"The policy's return is {_with_interval(value)}"
     if value.covered < MIN_POLICY_COVERED:
+        covered = min(value.covered, MIN_POLICY_COVERED - 0.01)  # or it could round up to enough
         sentence = (
-            f"The log covers only {value.covered:.0%} of the policy's steps, so its return may be "
+            f"The log covers only {covered:.0%} of the policy's steps, so its return may be "
             f"{_interval(value)}. Log the policy itself, or one that explores more."
         )
         return VerdictReason("inconclusive", sentence)
@@ -71,6 +72,18 @@ def simulation_reason(predicted: float, simulated: PolicyValue) -> VerdictReason
     if max(simulated.low - predicted, predicted - simulated.high) > TOLERANCE * simulated.scale:
         return VerdictReason("fail", f"It {finding}")
     return None
+
+
+def doubt_of_short_runs(predicted: float, simulated: PolicyValue) -> VerdictReason | None:
+    """Runs of a few steps cannot show a slow drift within the bins, or out of the data."""
+    if predicted - simulated.low <= MAX_HALF_WIDTH * simulated.scale:
+        return None
+    sentence = (
+        f"The state is not Markov. Short logged runs agree with the predicted return of "
+        f"{simulated.format(predicted)}, but whole episodes, simulated from the unbinned log, may "
+        f"earn {_interval(simulated)}."
+    )
+    return VerdictReason("inconclusive", sentence)
 
 
 def _interval(value: PolicyValue) -> str:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from robomdp.analysis.check.held_out import Z_95
 from robomdp.analysis.check.off_policy.direct import DirectValue, value_limits
@@ -20,6 +19,7 @@ from robomdp.analysis.check.off_policy.local_model import (
 )
 from robomdp.analysis.check.off_policy.raw_steps import RawSteps
 from robomdp.analysis.check.off_policy.target import TargetPolicy
+from robomdp.estimation.smooth.neighbours import NeighbourSearch
 
 EPISODES = 200
 _MIN_EPISODES = 20
@@ -27,6 +27,7 @@ _MAX_STEPS = 45_000  # in all the episodes together
 _MAX_HORIZON = 3_000
 _SMALLEST_DISCOUNT = 0.03  # after that, an episode is taken to keep its recent mean reward
 _HALF_SHARE = 0.25  # of the episodes, which are simulated again in each half's model
+_UNSEEN_EPISODES = 3  # by the rule of three
 _MAX_TESTED_ROWS = 4_000
 _VALUE_NEIGHBOURS = 16
 
@@ -136,8 +137,8 @@ class LogSimulator:
         ]
         model_variance = np.mean(np.square(shifts))
         margin = Z_95 * np.sqrt(self._variance_of_mean(returns) + model_variance)
-        value = float(returns.mean())
         weights = episodes.weights
+        value = float(returns.mean())
         lowest, highest = value_limits(self.raw, self.discount)
         return DirectValue(
             value=value,
@@ -148,6 +149,7 @@ class LogSimulator:
             discounted_steps=float(weights.sum(axis=0).mean()),
             absolute_return=float((weights * np.abs(episodes.rewards)).sum(axis=0).mean()),
             residuals_of=lambda rows: self._residuals(episodes, rows),
+            unseen_share=_UNSEEN_EPISODES / self.n_episodes,
         )
 
     def _variance_of_mean(self, returns: np.ndarray) -> float:
@@ -161,11 +163,11 @@ class LogSimulator:
         """r + γ V(s') - Q(s, a), where V is the mean return from the nearest simulated states."""
         is_played = episodes.weights > 0
         returns = episodes.returns[is_played]
-        tree = KDTree(self.coordinates.of_states(episodes.states[is_played]), balanced_tree=False)
-        nearest = range(1, min(_VALUE_NEIGHBOURS, len(returns)) + 1)
+        search = NeighbourSearch(self.coordinates.of_states(episodes.states[is_played]))
 
         def target(reward: np.ndarray, states: np.ndarray, terminated: np.ndarray) -> np.ndarray:
-            _, found = tree.query(self.coordinates.of_states(np.nan_to_num(states)), nearest)
+            points = self.coordinates.of_states(np.nan_to_num(states))
+            _, found = search.nearest(points, _VALUE_NEIGHBOURS)
             return reward + self.discount * (1 - terminated) * returns[found].mean(axis=1)
 
         raw = self.raw

@@ -62,7 +62,7 @@ class TriedRemedy(Displayable):
     @property
     def result(self) -> str:
         """How it did, in a word or two."""
-        return self.verdict or f"earns {self.held_out_return:.3g}"
+        return self.verdict or f"earns {self.held_out_return:.4g}"
 
     def overview(self) -> dict[str, object]:
         return {"Advice": self.advice, "Result": self.result, "Command": self.command}
