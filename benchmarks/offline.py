@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
@@ -30,7 +29,6 @@ from benchmarks.families import MARKOV
 from benchmarks.offline_logs import (
     HELD_OUT,
     HEXAPOD,
-    LOGGERS,
     STEPS,
     TASKS,
     TOY_TEXT,
@@ -38,17 +36,21 @@ from benchmarks.offline_logs import (
     GymnasiumTask,
     Log,
     OfflineTask,
+    add_log_options,
+    seeds_of,
 )
 from benchmarks.offline_peers import LoggedArrays, cloned, trained
 from robomdp.estimation.policy import Policy
 from robomdp.mdp import SafeSolution
+
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Plan:
     tasks: list[str]
     loggers: list[str]
-    seeds: int
+    seeds: range
     steps: int  # of each log
     updates: int  # of each network
 
@@ -83,16 +85,10 @@ def smooth_and_safe(task: OfflineTask, log: Log | Path) -> tuple[Policy, SafeSol
     return Policy.from_solution(model, solution), solution
 
 
-def exact_value(task: Any, policy: Policy) -> float:
-    mdp = task.dynamics.mdp
-    actions, _ = policy.act(np.arange(mdp.n_states))
-    return robomdp.evaluate(mdp, np.where(mdp.acting, actions, -1), task.discount).objective
-
-
 def one_run(task: OfflineTask, logger: str, log: Log | Path) -> dict[str, float]:
     policy, solution = smooth_and_safe(task, log)
     earned = task.returns(policy, episodes=episodes_for(task))
-    truth = exact_value(task, policy) if task.name in TOY_TEXT else earned.discounted
+    truth = task.true_value(policy, 0) if task.name in TOY_TEXT else earned.discounted
     binned = robomdp.estimate(log, **task.keywords, **task.binning)
     return {
         "Logger": normalized(task, logger_return(task.name, logger)),
@@ -102,7 +98,7 @@ def one_run(task: OfflineTask, logger: str, log: Log | Path) -> dict[str, float]
         "True value": truth,
         "Predicted": solution.objective,
         "Lower bound": solution.lower_bound,
-        "Holds": solution.lower_bound <= truth,
+        "Holds": solution.lower_bound <= truth + _ROUNDING,
     }
 
 
@@ -111,12 +107,12 @@ def policies(plan: Plan) -> None:
     runs: dict[str, list[dict[str, float]]] = {logger: [] for logger in plan.loggers}
     rows = []
     for task, logger in plan.groups():
-        logs = (task.log(logger, seed, plan.steps) for seed in range(plan.seeds))
+        logs = (task.log(logger, seed, plan.steps) for seed in plan.seeds)
         new = [one_run(task, logger, log) for log in logs]
         runs[logger] += new
         name = task.name + " (held out)" * (task.name in HELD_OUT)
         worst = min(run["Smooth, safe"] for run in new)
-        rows.append([name, logger, *(f"{mean:.2f}" for mean in means(new)), f"{worst:.2f}"])
+        rows.append([name, logger, *(f"{figure:.3f}" for figure in (*means(new), worst))])
         print(*rows[-1], sep="  ", file=sys.stderr)
     keys = list(runs[plan.loggers[0]][0])
     show([["Task", "Log", *keys, "Worst seed"], *rows])
@@ -138,7 +134,7 @@ def bound_figures(runs: list[dict[str, float]]) -> list[str]:
     truth = np.array([run["True value"] for run in runs])
     below = truth - [run["Lower bound"] for run in runs]
     share = np.median(below / np.abs(truth).clip(1e-9))
-    return [f"{np.mean(below >= -1e-9):.1%}", f"{share:.0%}"]
+    return [f"{np.mean(below >= -_ROUNDING):.1%}", f"{share:.0%}"]
 
 
 def bounds(logs: int) -> None:
@@ -172,7 +168,7 @@ def peers(plan: Plan) -> None:
     network("CQL", 1, *warm_up, 0)
     rows = []
     figures = []
-    for (task, logger), seed in product(plan.groups(), range(plan.seeds)):
+    for (task, logger), seed in product(plan.groups(), plan.seeds):
         log = task.log(logger, seed, plan.steps)
         row = []
         for method in methods.values():
@@ -234,14 +230,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tiny size, to see that it runs")
     parser.add_argument("--part", choices=["policies", "bounds", "peers", "time"])
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--loggers", nargs="+", choices=LOGGERS, default=list(LOGGERS))
+    add_log_options(parser)
     parser.add_argument("--updates", type=int, default=10_000, help="of each of d3rlpy's networks")
     options = parser.parse_args()
-    plan = Plan(options.tasks, options.loggers, options.seeds, STEPS, options.updates)
+    plan = Plan(options.tasks, options.loggers, seeds_of(options), STEPS, options.updates)
     if options.quick:
-        plan = Plan(["FrozenLake", "Pendulum"], ["epsilon"], seeds=1, steps=2000, updates=20)
+        plan = Plan(["FrozenLake", "Pendulum"], ["epsilon"], seeds=range(1), steps=2000, updates=20)
     if options.part in (None, "policies"):
         policies(plan)
     if options.part in (None, "bounds"):

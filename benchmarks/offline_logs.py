@@ -30,6 +30,8 @@ STEPS = 50_000
 LOGGERS = {"random": 1.0, "epsilon": 0.2, "expert": 0.0}  # the chance of a random action
 _TEST_SEED = 1_000_000  # of the episodes that measure a policy. No log has them
 
+FIRST_SEED = 10  # settings were chosen on the logs of earlier seeds
+
 Log = dict[str, np.ndarray]
 BatchPolicy = Callable[[np.ndarray], np.ndarray]  # from observations[row, entry] to actions[row]
 
@@ -61,14 +63,17 @@ class OfflineTask(ABC):
         self, policy: Policy | BatchPolicy, epsilon: float = 0, episodes: int = 100
     ) -> Returns:
         """Play a policy. All policies get the same start states."""
-        act = (lambda states: policy.act(states)[0]) if isinstance(policy, Policy) else policy
-        rewards, time_limit = self._play(act, epsilon, episodes)
+        rewards, time_limit = self._play(_batch_policy(policy), epsilon, episodes)
         discounted = self.discount ** np.arange(len(rewards)) @ rewards
         error = discounted.std() / np.sqrt(episodes)
         return Returns(rewards[:time_limit].sum() / episodes, discounted.mean(), error)
 
     def logger_returns(self, logger: str, episodes: int = 100) -> Returns:
         return self.returns(self.expert, LOGGERS[logger], episodes)
+
+    def true_value(self, policy: Policy | BatchPolicy, episodes: int) -> float:
+        """The discounted return: exact for a toy-text task, and otherwise a mean of episodes."""
+        return self.returns(policy, episodes=episodes).discounted
 
     @abstractmethod
     def _play(self, act: BatchPolicy, epsilon: float, episodes: int) -> tuple[np.ndarray, int]:
@@ -108,6 +113,13 @@ class GymnasiumTask(OfflineTask):
                 np.savez(draft, allow_pickle=False, **self._new_log(logger, seed, steps))
         with np.load(path) as columns:
             return dict(columns)
+
+    def true_value(self, policy: Policy | BatchPolicy, episodes: int) -> float:
+        if not isinstance(self.dynamics, ToyText):
+            return super().true_value(policy, episodes)
+        mdp = self.dynamics.mdp
+        actions = np.ravel(_batch_policy(policy)(np.arange(mdp.n_states)[:, None]))
+        return robomdp.evaluate(mdp, np.where(mdp.acting, actions, -1), self.discount).objective
 
     def _new_log(self, logger: str, seed: int, steps: int) -> Log:
         random = np.random.default_rng(self._seed(logger, seed))
@@ -214,6 +226,10 @@ class HexapodTask(OfflineTask):
         return rewards, limit
 
 
+def _batch_policy(policy: Policy | BatchPolicy) -> BatchPolicy:
+    return (lambda states: policy.act(states)[0]) if isinstance(policy, Policy) else policy
+
+
 @contextmanager
 def _made_whole(path: Path) -> Iterator[Path]:
     """A path to write, which then becomes `path`, so that no reader finds half of it."""
@@ -253,14 +269,24 @@ TASKS = TOY_TEXT | CLASSIC | NOISY | HEXAPOD
 HELD_OUT = ("NoisyAcrobot", "randomized")  # no setting was chosen by looking at these
 
 
+def add_log_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--loggers", nargs="+", choices=LOGGERS, default=list(LOGGERS))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+
+
+def seeds_of(options: argparse.Namespace) -> range:
+    return range(options.first_seed, options.first_seed + options.seeds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--seeds", type=int, default=5)
+    add_log_options(parser)
     options = parser.parse_args()
-    for seed in range(options.seeds):
+    for seed in seeds_of(options):
         for name in options.tasks:
-            for logger in LOGGERS:
+            for logger in options.loggers:
                 TASKS[name].log(logger, seed)
 
 

@@ -1,7 +1,7 @@
 """How often `check` trusts a prediction that is right, and how well `--policy` values a policy.
 
-python -m benchmarks.verdicts [--quick] [--part verdicts|policy|remedies] [--seeds N]
-                              [--tasks NAME ...] [--fqe-steps N]
+python -m benchmarks.verdicts [--quick] [--part verdicts|smooth|policy|remedies]
+                              [--seeds N] [--tasks NAME ...] [--fqe-steps N]
 
 The logs are those of `benchmarks.offline_logs`. Nothing here is timed. `--fqe-steps` also values
 each policy by d3rlpy's fitted Q evaluation, which must be installed.
@@ -16,7 +16,6 @@ import numpy as np
 import robomdp
 from benchmarks.calibration import (
     ACCURATE,
-    WITHOUT_REMEDIES,
     WRONG,
     Figures,
     Results,
@@ -24,7 +23,15 @@ from benchmarks.calibration import (
     show_trust,
     with_total,
 )
-from benchmarks.offline_logs import LOGGERS, STEPS, TASKS, OfflineTask
+from benchmarks.offline_logs import (
+    HEXAPOD,
+    STEPS,
+    TASKS,
+    TOY_TEXT,
+    OfflineTask,
+    add_log_options,
+    seeds_of,
+)
 from robomdp.estimation.policy import Policy
 
 _TRUTH_EPISODES = 400
@@ -46,29 +53,23 @@ class LoggedTask(NamedTuple):
 
 
 def true_value(task: OfflineTask, policy: Any) -> float:
-    """Exact for a toy-text task, and otherwise the mean of many episodes."""
-    dynamics = getattr(task, "dynamics", None)
-    if dynamics is None:
-        return task.returns(policy, episodes=_ROBOT_TRUTH_EPISODES).discounted
-    if not hasattr(dynamics, "mdp"):
-        return task.returns(policy, episodes=_TRUTH_EPISODES).discounted
-    states = np.arange(dynamics.mdp.n_states)[:, None]
-    actions = policy.act(states)[0] if isinstance(policy, Policy) else policy(states)
-    return robomdp.evaluate(dynamics.mdp, np.ravel(actions), task.discount).objective
+    episodes = _ROBOT_TRUTH_EPISODES if task.name in HEXAPOD else _TRUTH_EPISODES
+    return task.true_value(policy, episodes)
 
 
 def solved(model: Any, discount: float, **keywords: Any) -> Policy:
     return Policy.from_solution(model, robomdp.solve(model, discount, **keywords))
 
 
-def verdicts(cases: Iterator[LoggedTask]) -> None:
-    """The prediction is that of plain `estimate` and `solve`, with automatic bins if needed."""
+def verdicts(cases: Iterator[LoggedTask], smooth: bool) -> None:
+    """The prediction is that of `--smooth` and `--safe`, or of counts and a plain `solve`."""
     results: Results = {}
     for case in cases:
-        found = case.check(**case.task.binning, **WITHOUT_REMEDIES)
-        truth = true_value(case.task, solved(found.model, case.task.discount))
-        error = abs(found.value.predicted - truth)
-        case.note(f"{found.verdict}, predicted {found.value.predicted:.3g}, true {truth:.3g}")
+        found = case.check(**({"smooth": True} if smooth else case.task.binning), remedies=False)
+        solution = robomdp.solve(found.model, case.task.discount, safe=found.model.is_smooth)
+        truth = true_value(case.task, Policy.from_solution(found.model, solution))
+        error = abs(solution.objective - truth)
+        case.note(f"{found.verdict}, predicted {solution.objective:.4g}, true {truth:.4g}")
         results.setdefault(case.task.name, []).append(
             {
                 "Trusted": found.verdict in ("pass", "qualified"),
@@ -108,7 +109,7 @@ def policy_values(cases: Iterator[LoggedTask], fqe_steps: int) -> None:
             peer = fitted_q_value(task, case.log, case.seed, fqe_steps)
             figures["FQE's error"] = abs(peer - truth) / lead
             text += f", FQE {peer:.3g}"
-        case.note(f"{found.verdict}, {text}")
+        case.note(f"{found.verdict}, {text}, error {figures['Error']:.4f}")
         results.setdefault(f"{case.logger} logs", []).append(figures)
     keys = list(figures)
     rows = [
@@ -144,11 +145,8 @@ def remedies(cases: Iterator[LoggedTask]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tiny size, to see that it runs")
-    parser.add_argument("--part", choices=["verdicts", "policy", "remedies"])
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--loggers", nargs="+", choices=LOGGERS, default=list(LOGGERS))
+    parser.add_argument("--part", choices=["verdicts", "smooth", "policy", "remedies"])
+    add_log_options(parser)
     parser.add_argument("--fqe-steps", type=int, default=0, help="gradient steps of each fit")
     options = parser.parse_args()
     if options.quick:
@@ -156,19 +154,23 @@ def main() -> None:
         options.tasks = ["FrozenLake", "MountainCar"]
         options.loggers = ["epsilon"]
 
-    def cases(seeds: int) -> Iterator[LoggedTask]:
-        for seed in range(options.first_seed, options.first_seed + seeds):
+    seeds = seeds_of(options)
+
+    def cases(seeds: range) -> Iterator[LoggedTask]:
+        for seed in seeds:
             for task in map(TASKS.__getitem__, options.tasks):
                 for logger in options.loggers:
                     log = task.log(logger, seed, 2_000 if options.quick else STEPS)
                     yield LoggedTask(task, logger, seed, log)
 
     if options.part in (None, "verdicts"):
-        verdicts(cases(options.seeds))
+        verdicts(cases(seeds), smooth=False)
+    if options.part in (None, "smooth"):
+        verdicts((case for case in cases(seeds) if case.task.name not in TOY_TEXT), smooth=True)
     if options.part in (None, "policy"):
-        policy_values(cases(options.seeds), options.fqe_steps)
+        policy_values(cases(seeds), options.fqe_steps)
     if options.part in (None, "remedies"):
-        remedies(cases(1))
+        remedies(cases(seeds[:1]))
 
 
 if __name__ == "__main__":
