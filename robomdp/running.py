@@ -18,7 +18,8 @@ from robomdp.runtime.episodes import EpisodeLoop, episode_count, episode_seeds, 
 from robomdp.runtime.local_robots import REMOTE, batch_size
 from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode, Summary, summarize
-from robomdp.runtime.viewers import Video, Window
+from robomdp.runtime.viewers.page_link import PageOptions, page_options, show_on_page
+from robomdp.runtime.viewers.video import Video
 from robomdp.runtime.waypoints import Waypoints, checked_waypoints
 from robomdp.user_code import UserFunction
 from robomdp.workers.pool import check_parallel_run, start_pool
@@ -38,7 +39,7 @@ def run(
     steps: int | None = None,
     seed: int | None = None,
     log: LogChoice = None,
-    view: bool = False,
+    view: bool | PageOptions = False,
     video: PathLike | None = None,
     retrace: bool = False,
     brought_back: bool = False,
@@ -68,8 +69,8 @@ def run(
         seed: Repeats a simulated run. Without it a seed is drawn, which the summary holds.
         log: The folder to add the transitions to. Without it a simulator keeps nothing, and
             hardware gets a new folder in runs/hardware. False keeps nothing.
-        view: Watch a simulator in a window.
-        video: Film the first 20 s of a simulation into this .gif, .webp or .png file.
+        view: Watch on a page in the browser. The run starts once the page is up.
+        video: Film the first 20 s into this .gif, .webp or .png file.
         retrace: Let hardware walk back to its start by itself when it reaches its distance limit.
         brought_back: Tell a server that its robot has been carried back to its start.
         workers: How many processes share the simulated episodes. The result does not depend on it.
@@ -96,7 +97,7 @@ def run(
     if config is None and needs_steps and not str(robot).startswith(REMOTE):
         config = STEERABLE
     config = None if config is None else load_config(config)
-    is_watched = view or video is not None
+    is_watched = bool(view) or video is not None
     is_parallel = workers != 1 or ray is not None
     if is_parallel:
         check_parallel_run(robot, workers, ray, is_watched)
@@ -132,10 +133,10 @@ def run(
             is_logged = log not in (None, False)
             pool = start_pool(robot, world, policy, behaviour, epsilon, is_logged, workers, ray)
             stack.enter_context(closing(pool))
-        if view:
-            world.add_observer(Window(world))
         if video is not None:
             world.add_observer(Video(world, video))
+        if view:
+            show_on_page(world, actor.name, page_options(view, policy))
         folder = start_log(world, log, actor.name, seed)
         done: list[Episode] = []
         observer.on_begin(actor.name, description, most_steps)

@@ -20,6 +20,7 @@ from robomdp.cli import (
     serve,
     solve,
     tune,
+    view,
 )
 from robomdp.cli.console.interrupts import graceful_shutdown
 from robomdp.cli.console.output import WIDTH, remark
@@ -39,6 +40,7 @@ _COMMANDS = (
     run.run,
     learn.learn,
     drive.drive,
+    view.view,
     serve.serve,
     estimate.estimate,
     solve.solve,

@@ -32,7 +32,7 @@ def drive(
     seed: options.Seed = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Steer a robot with the keyboard or a gamepad."""
+    """Steer a robot with the keyboard, a gamepad or a page in the browser."""
     from robomdp.cli.console import keyboard
     from robomdp.driving import session
     from robomdp.driving.controls import Controls
@@ -42,10 +42,10 @@ def drive(
 
     log_choice = options.log_choice(log, no_log)
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
-    if not (has_terminal or gamepad):  # piped keys do not show that a person is there
+    if not (has_terminal or gamepad or view):  # piped keys do not show that a person is there
         raise ConfigError(
-            "Driving needs a terminal for its keys, or --gamepad. To steer from a script, use "
-            "`robomdp run --command VX,VY,WZ`."
+            "Driving needs a terminal for its keys, --view or --gamepad. To steer from a script, "
+            "use `robomdp run --command VX,VY,WZ`."
         )
     controls: list[Controls] = []
     instructions = []

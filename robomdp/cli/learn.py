@@ -37,6 +37,7 @@ def learn(
     report: Annotated[bool, typer.Option(help="Check the result, and write report.html.")] = True,
     robot: options.Robot = None,
     config: options.Config = None,
+    view: options.View = False,
     retrace: options.Retrace = False,
     brought_back: options.BroughtBack = False,
     seed: options.Seed = None,
@@ -63,6 +64,7 @@ def learn(
                 seed=seed,
                 retrace=retrace,
                 brought_back=brought_back,
+                view=view,
                 observer=terminal,
             )
     except (KeyboardInterrupt, RobotError, ServiceError):

@@ -32,7 +32,7 @@ RunLog = Annotated[
         show_default="on hardware, a new one in runs/hardware",
     ),
 ]
-View = Annotated[bool, typer.Option("--view", help="Watch in a window.")]
+View = Annotated[bool, typer.Option("--view", help="Watch on a page in the browser.")]
 Video = Annotated[Path | None, typer.Option(help="Film the first 20 s: .gif or .webp.")]
 BroughtBack = Annotated[
     bool, typer.Option("--brought-back", help="Tell a server that its robot is back at its start.")

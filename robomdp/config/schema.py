@@ -48,6 +48,12 @@ class LegConfig(ConfigSection):
     )
 
 
+def urdf_label(urdf: Path) -> str:
+    """The file's name and checksum, which stand for it in a log."""
+    without_whitespace = b"".join(urdf.read_bytes().split())
+    return f"{urdf.name}#{zlib.crc32(without_whitespace):08x}"
+
+
 class BodyConfig(ConfigSection):
     """The robot's links and joints. `robomdp init` writes this section for your own robot."""
 
@@ -360,9 +366,7 @@ class Config(Displayable, ConfigSection):
                 del data[section]
         if self.hardware and self.hardware.min_carried_weight == MIN_CARRIED_WEIGHT:
             del data["hardware"]["min_carried_weight"]
-        urdf = self.body.urdf
-        without_whitespace = b"".join(urdf.read_bytes().split())
-        data["body"]["urdf"] = f"{urdf.name}#{zlib.crc32(without_whitespace):08x}"
+        data["body"]["urdf"] = urdf_label(self.body.urdf)
         data["features"] = {name: Path(code).name for name, code in self.features.items()}
         data["reward"]["function"] = self.reward.function and Path(self.reward.function).name
         return data

@@ -13,7 +13,8 @@ class OperatorInput:
     shares: tuple[float, ...] = (0.0, 0.0, 0.0)  # of top speed forward, left and turning: -1 to 1
     throttle: float = 1.0  # the share of the command that is left once it is within reach
     at_s: float = NO_INPUT_S
-    confirmed_at_s: float = NO_INPUT_S  # when they last said that a fallen robot may get up
+    confirmed_at_s: float = NO_INPUT_S  # when they last said that the robot may get up, or go on
+    stopped_at_s: float = NO_INPUT_S  # the robot then stands for all controls, until confirmed
     quits: bool = False
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -14,7 +14,7 @@ from robomdp.runtime.actor import Actor
 from robomdp.runtime.commands import best_velocities
 from robomdp.runtime.episodes import EpisodeTotals
 from robomdp.runtime.limits.steering import input_lifetime_s
-from robomdp.runtime.observers import Observer, RunObserver
+from robomdp.runtime.observers import RunObserver
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import World
 from robomdp.task.step_table import StepTable
@@ -42,6 +42,7 @@ class DriveStatus:
     throttle: float
     commanded: np.ndarray
     achieved: np.ndarray  # its source is `Description.turning_source`
+    is_stopped: bool = False  # by the page's stop button
 
 
 class Dashboard(RunObserver):
@@ -63,7 +64,7 @@ class DriveLoop:
         actor: Actor,
         controls: Sequence[Controls],
         dashboard: Dashboard,
-        window: Observer | None = None,
+        on_status: Callable[[DriveStatus], None] | None = None,
     ) -> None:
         description = world.description
         self._lifetime_s = input_lifetime_s(description)
@@ -71,7 +72,7 @@ class DriveLoop:
         self._actor = actor
         self._controls = controls
         self._dashboard = dashboard
-        self._window = window
+        self._on_status = on_status
         self._highest = _reach_on_each_axis(actor, _BEYOND_REACH)
         self._lowest = _reach_on_each_axis(actor, -_BEYOND_REACH)
         self._resting_after_s = np.inf
@@ -114,7 +115,7 @@ class DriveLoop:
             case DriveState.WALKING | DriveState.STANDING if command.any() or self._steps_to_rest:
                 self._step(command)
             case _:
-                self._wait()
+                time.sleep(_POLL_S)
 
     def _read_controls(self) -> OperatorInput:
         inputs = [controls.read() for controls in self._controls]
@@ -124,6 +125,7 @@ class DriveLoop:
             throttle=chosen.throttle,
             at_s=chosen.at_s,
             confirmed_at_s=max(each.confirmed_at_s for each in inputs),
+            stopped_at_s=max(each.stopped_at_s for each in inputs),
             quits=any(each.quits for each in inputs),
         )
 
@@ -134,9 +136,12 @@ class DriveLoop:
         at_s = self._input.confirmed_at_s
         return at_s > self._moved_at_s and self._is_fresh(at_s)
 
+    def _is_stopped(self) -> bool:
+        return self._input.stopped_at_s > self._input.confirmed_at_s
+
     def _command(self) -> np.ndarray:
         shares = np.array(self._input.shares)
-        if not (shares.any() and self._is_fresh(self._input.at_s)):
+        if self._is_stopped() or not (shares.any() and self._is_fresh(self._input.at_s)):
             return np.zeros(3)
         top_speeds = np.where(shares > 0, self._highest, -self._lowest)
         return self._actor.within_reach(shares * top_speeds) * self._input.throttle
@@ -150,7 +155,7 @@ class DriveLoop:
         self._episodes.append(EpisodeTotals(self._world.description, seed))
         self._random = np.random.default_rng([seed, 1])
         self._last_row: Transitions | None = None
-        self._steps_to_rest = 1  # so that a window has a step to show
+        self._steps_to_rest = 1  # so that the page has a step to show
         self._moved_at_s = time.monotonic()
         self._step_ends_at_s = self._moved_at_s
         self._state = DriveState.STANDING
@@ -198,15 +203,14 @@ class DriveLoop:
             self._step_ends_at_s += description.step_s
             time.sleep(max(self._step_ends_at_s - time.monotonic(), 0))
 
-    def _wait(self) -> None:
-        time.sleep(_POLL_S)
-        if self._window and self._last_row and self._state is DriveState.STANDING:
-            self._window.on_step(self._last_row)  # a window that is not drawn does not respond
-
     def _show(self) -> None:
         achieved = np.mean(self._velocities, axis=0) if self._velocities else np.zeros(3)
-        status = DriveStatus(self._state, self._input.throttle, self._commanded, achieved)
+        status = DriveStatus(
+            self._state, self._input.throttle, self._commanded, achieved, self._is_stopped()
+        )
         self._dashboard.on_drive_status(status)
+        if self._on_status:
+            self._on_status(status)
 
 
 def _reach_on_each_axis(actor: Actor, speed: float) -> np.ndarray:

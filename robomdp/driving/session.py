@@ -6,7 +6,8 @@ from dataclasses import replace
 from robomdp.config import ConfigLike, load_config
 from robomdp.config.loading import STEERABLE
 from robomdp.driving.controls import Controls
-from robomdp.driving.loop import Dashboard, DriveLoop
+from robomdp.driving.loop import Dashboard, DriveLoop, DriveStatus
+from robomdp.driving.page import PageControls, page_status
 from robomdp.envs.opening import open_world
 from robomdp.errors import MismatchError
 from robomdp.files import PathLike
@@ -16,7 +17,8 @@ from robomdp.runtime.episodes import episode_seeds, seed_or_random
 from robomdp.runtime.limits.steering import input_lifetime_s
 from robomdp.runtime.local_robots import REMOTE, VIRTUAL
 from robomdp.runtime.results import summarize
-from robomdp.runtime.viewers import Video, Window
+from robomdp.runtime.viewers.page_link import PageOptions, page_options, show_on_page
+from robomdp.runtime.viewers.video import Video
 
 _VIRTUAL_BOARD = "servo2040"
 
@@ -30,7 +32,7 @@ def drive(
     config: ConfigLike = None,
     seed: int | None = None,
     log: LogChoice = None,
-    view: bool = False,
+    view: bool | PageOptions = False,
     video: PathLike | None = None,
     brought_back: bool = False,
 ) -> None:
@@ -54,12 +56,18 @@ def drive(
                 "only if it was learned on a tuned config, such as one from `robomdp tune`."
             ) from error
         actor.require_commands()
-        window = Window(world) if view else None
-        if window:
-            world.add_observer(window)
         if video is not None:
             world.add_observer(Video(world, video))
-        loop = DriveLoop(world, actor, controls, dashboard, window)
+        on_status = None
+        if view:
+            page_controls = PageControls()
+            page = show_on_page(world, actor.name, page_options(view, policy), page_controls.take)
+            controls = [*controls, page_controls]
+
+            def on_status(status: DriveStatus) -> None:
+                page.show_status(page_status(status))
+
+        loop = DriveLoop(world, actor, controls, dashboard, on_status)
         folder = start_log(world, log, actor.name, seed)
         dashboard.on_begin(actor.name, description, 0)
         try:

@@ -15,6 +15,7 @@ _NOTICES = {
     DriveState.RESTING: "resting. Steer, and it gets up again",
     DriveState.FALLEN: "fallen. Set it upright, let go, and press Enter (gamepad: Start)",
 }
+_STOPPED = "stopped from the page. Press Resume there, or Enter here (gamepad: Start)"
 
 
 class TextDashboard(Dashboard):
@@ -42,6 +43,8 @@ class TextDashboard(Dashboard):
             f"  commanded {_velocity_text(status.commanded)}"
             f"  achieved {_velocity_text(status.achieved)}{mark}"
         )
+        if status.is_stopped and status.state is not DriveState.FALLEN:
+            line = _STOPPED
         if line == self._line:
             return
         if sys.stderr.isatty():

@@ -12,7 +12,8 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, EpisodeError, unknown
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.default_log import LogChoice, start_log
-from robomdp.runtime.viewers import FrameViewer, Window, render_modes
+from robomdp.runtime.viewers.page_link import PageOptions, has_screen, show_on_page
+from robomdp.runtime.viewers.video import FrameViewer, is_local_simulator
 from robomdp.runtime.world import SEED_LIMIT, World, checked_seed
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -45,7 +46,8 @@ class HexapodEnv(gymnasium.Env):
         robot: "pybullet", "mujoco", "virtual", a serial port or "grpc://HOST:PORT".
         config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
         log: The folder that its steps go to. Hardware gets a new one unless this is False.
-        render_mode: "human" for a window, or "rgb_array" for pictures from `render`.
+        render_mode: "human" for a page in the browser, or "rgb_array" for a simulator's pictures
+            from `render`.
         actions: "feet" for the config's finite actions, or "joints" for joint targets in rad.
 
     Attributes:
@@ -78,7 +80,7 @@ class HexapodEnv(gymnasium.Env):
         try:
             self.log = start_log(self.world, log)
             if render_mode == "human":
-                self.world.add_observer(Window(self.world))
+                show_on_page(self.world, "Gymnasium", PageOptions())
             elif render_mode == "rgb_array":
                 self._camera = FrameViewer(self.world)
                 self.world.add_observer(self._camera)
@@ -88,8 +90,13 @@ class HexapodEnv(gymnasium.Env):
         self.render_mode = render_mode
         description = self.world.description
         self.description = description
+        # Gymnasium's checker opens each mode that is listed, and a page waits for its browser.
+        is_offered = {
+            "human": render_mode == "human" or has_screen(),
+            "rgb_array": is_local_simulator(self.world),
+        }
         self.metadata = {
-            "render_modes": render_modes(self.world),
+            "render_modes": [mode for mode in is_offered if is_offered[mode]],
             "render_fps": 1 / description.step_s,
         }
         self.observation_space, self.action_space = spaces_of(description)

@@ -16,7 +16,7 @@ from robomdp.runtime.actor import Actor
 from robomdp.runtime.commands import CommandList
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds
 from robomdp.runtime.observers import RunObserver
-from robomdp.runtime.viewers import Video
+from robomdp.runtime.viewers.video import Video
 from robomdp.service.server.server import Server
 from robomdp.service.server.worlds import ServedWorlds
 

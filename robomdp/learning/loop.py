@@ -26,6 +26,7 @@ from robomdp.learning.training_run import TrainingRun, require_same_robot
 from robomdp.learning.trials import FULL_TRIAL_STEPS, TrialRunner
 from robomdp.runtime.episodes import EpisodeLoop, episode_count, seed_or_random
 from robomdp.runtime.observers import RunObserver
+from robomdp.runtime.viewers.page_link import PageOptions, show_on_page
 from robomdp.task.description import Description
 
 DEFAULT_STEPS = 500
@@ -46,6 +47,7 @@ def learn(
     seed: int | None = None,
     retrace: bool = False,
     brought_back: bool = False,
+    view: bool = False,
     observer: RunObserver | None = None,
 ) -> LearningResult:
     """Learn a walking policy on a robot, save it in a folder, and measure it in a trial.
@@ -71,6 +73,7 @@ def learn(
         seed: Makes a simulated run repeatable. By default it is random.
         retrace: At its distance limit, let a real robot walk back instead of being carried.
         brought_back: Tell a server that its robot has been carried back to its start.
+        view: Watch the robot, the model and the learning curve on a page in the browser.
         observer: Is told of the progress, as the terminal's progress bar is.
 
     Returns:
@@ -100,6 +103,8 @@ def learn(
                 is_steering = isinstance(learner, SteeringLearner)
                 folder = LearnFolder(path)
                 require_same_robot(folder, description.header)
+                if view:
+                    show_on_page(world, "learning", PageOptions(model=path / "model.npz"))
                 world.log_to(path / "log", "learning", seed)
                 assert world.recorder
                 folder.repair()

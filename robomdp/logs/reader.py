@@ -77,7 +77,7 @@ class LogFile:
 
     def __iter__(self) -> Iterator[Transitions]:
         self.left_out = Counter()
-        for batch in self._verified_batches():
+        for _, batch in self.located_batches():
             if self.discarded:
                 is_discarded = np.isin(batch.episode, self.discarded)
                 self.left_out += Counter({"steps of discarded episodes": int(is_discarded.sum())})
@@ -97,7 +97,7 @@ class LogFile:
                 if is_kept.any():
                     yield {name: column[is_kept] for name, column in columns.items()}
         except _PARSE_ERRORS as error:
-            for _ in self._verified_batches():  # raises an error that says where the damage is
+            for _ in self.located_batches():  # raises an error that says where the damage is
                 pass
             raise self._damaged("its columns cannot be read") from error
 
@@ -126,7 +126,19 @@ class LogFile:
         if rows:
             yield batches
 
-    def _verified_batches(self) -> Iterator[Transitions]:
+    def batch_at(self, position: int, start: int) -> Transitions:
+        """The file's batch of this number, which `located_batches` found at the byte `start`."""
+        with _BoundedFile(self.path, self._size) as file:
+            try:
+                stream = pa.ipc.open_stream(file)
+                file.seek(start)
+                batch, metadata = stream.read_next_batch_with_custom_metadata()
+            except (StopIteration, *_PARSE_ERRORS) as error:
+                raise self._damaged(f"the batch at byte {start} cannot be read") from error
+        return self._verify(batch, metadata, position, start)
+
+    def located_batches(self) -> Iterator[tuple[int, Transitions]]:
+        """Each verified batch after the byte at which it starts, discarded episodes included."""
         with _BoundedFile(self.path, self._size) as file:
             stream = pa.ipc.open_stream(file)
             end_of_last_batch = 0
@@ -136,7 +148,7 @@ class LogFile:
                     batch, metadata = stream.read_next_batch_with_custom_metadata()
                 except (StopIteration, *_PARSE_ERRORS):
                     break
-                yield self._verify(batch, metadata, position, start)
+                yield start, self._verify(batch, metadata, position, start)
                 # If its length field is damaged, Arrow has read on into the next batch.
                 end_of_last_batch = min(start + pa.ipc.get_record_batch_size(batch), file.tell())
             # Arrow reads a cut batch to the very end of the file, so no batch can come after one.

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -63,6 +64,9 @@ class LocalWorld(World):
     @property
     def at_distance_limit(self) -> bool:
         return self._limit is not None and self._limit.is_reached
+
+    def find_urdf(self, scratch: Path) -> Path:
+        return self.task.body.urdf
 
     def _begin(
         self, seeds: np.ndarray, mask: np.ndarray, unless_stopped: bool, brought_back: bool

@@ -99,8 +99,8 @@ class World(ABC):
     def observed_by(self, *observers: Observer) -> Iterator[None]:
         """Add observers for a while, without closing them afterwards.
 
-        They come directly after the log. A window waits for the clock, so Ctrl-C mostly arrives
-        there, and the step must be counted by then.
+        They come directly after the log. The page's observer waits for the clock, so Ctrl-C mostly
+        arrives there, and the step must be counted by then.
         """
         position = 1 if self._log else 0
         earlier = self.observers
@@ -264,6 +264,10 @@ class World(ABC):
         self._running = self._none_running
         if self.recorder:
             self.recorder.discard(self._episodes.tolist())
+
+    @abstractmethod
+    def find_urdf(self, scratch: Path) -> Path:
+        """The robot's URDF. A server's is copied into the folder `scratch`, with its meshes."""
 
     @abstractmethod
     def retrace(self) -> None:

@@ -208,6 +208,35 @@ def read_step(message: pb.Stepped, description: Description, count: int) -> Read
     return columns
 
 
+def write_watched_step(row: Transitions, description: Description) -> pb.WatchedStep:
+    stepped = write_step(row, description, at_distance_limit=False)
+    (stepped.actions if row.action.ndim == 1 else stepped.targets).extend(flat(row.action))
+    return pb.WatchedStep(
+        episode=row.episode.item(),
+        step=row.step.item(),
+        seed=row.seed.item(),
+        state=flat(row.state),
+        stepped=stepped,
+    )
+
+
+def read_watched_step(message: pb.WatchedStep, description: Description) -> Transitions:
+    stepped = message.stepped
+    columns = read_step(stepped, description, 1)
+    if stepped.actions:
+        columns["action"] = np.array(stepped.actions, np.int32)
+    else:
+        columns["action"] = np.array([stepped.targets], np.float32)
+    columns.update(
+        episode=np.array([message.episode]),
+        step=np.array([message.step], np.int32),
+        seed=np.array([message.seed]),
+        state=np.array([message.state], np.float32),
+        action_probability=np.array([np.nan]),
+    )
+    return Transitions.from_columns(columns)
+
+
 def write_episode(episode: Episode) -> pb.Episode:
     return pb.Episode(**asdict(episode))
 

@@ -15,7 +15,7 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.engine_interface import InitialConditions
 from robomdp.robots.sim.mujoco.body import free_position
 from robomdp.robots.sim.mujoco.engine import MujocoEngine, poses_of
-from robomdp.runtime.viewers import FrameViewer
+from robomdp.runtime.viewers.video import FrameViewer
 from robomdp.task.gaits import GAITS
 from tests.reading import assert_same_trajectory
 from tests.robots.meshes import write_meshed_urdf

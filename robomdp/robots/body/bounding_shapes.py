@@ -8,10 +8,10 @@ import numpy as np
 
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.meshes import load_points
+from robomdp.robots.body.parts import TORSO, rigid_parts
 from robomdp.robots.body.transforms import transform_points
 from robomdp.robots.body.urdf import Geometry, Urdf
 
-_TORSO = -1  # in place of the index of a joint
 _CUBE_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _SIDES = 16
 _SIDE_ANGLES_RAD = np.arange(_SIDES) * 2 * np.pi / _SIDES
@@ -59,7 +59,7 @@ def bounding_shapes(body: Body) -> BoundingShapes:
         radii_m.append(radius_m)
 
     hips_m = body.hips_m
-    torso_m = parts.points_m(_TORSO, hips_m)
+    torso_m = parts.points_m(TORSO, hips_m)
     if not _covers(torso_m, hips_m):
         torso_m = np.vstack([torso_m, hips_m])
     normals = np.vstack([_CIRCLE, _UP, -_UP])
@@ -88,20 +88,7 @@ class _RigidParts:
     def __init__(self, body: Body) -> None:
         urdf = Urdf(body.urdf)
         self._mesh_points = cache(lambda name: load_points(urdf.mesh_path(name)))
-        self._shapes: dict[int, list[tuple[np.ndarray, Geometry]]] = {}
-        joints_by_parent = urdf.joints_by_parent()
-        first = next(joint for joint in urdf.joints if joint.name == body.joint_names[0])
-        root = urdf.chain(first.child)[0].parent
-        pending = [(root, _TORSO, np.eye(4))]
-        while pending:
-            link, part, pose = pending.pop()
-            shapes = self._shapes.setdefault(part, [])
-            shapes += [(pose @ shape.pose, shape) for shape in urdf.link(link).shapes]
-            for joint in joints_by_parent[link]:
-                if joint.name in body.joint_names:
-                    pending.append((joint.child, body.joint_names.index(joint.name), np.eye(4)))
-                else:
-                    pending.append((joint.child, part, pose @ joint.origin))
+        self._parts = rigid_parts(urdf, body)
 
     def points_m(self, part: int, joints_m: np.ndarray) -> np.ndarray:
         """`[point, 3]` on the part's surface. `joints_m` are points that the part connects."""
@@ -113,7 +100,7 @@ class _RigidParts:
     def _surface_m(self, part: int, collides: bool) -> np.ndarray:
         surfaces_m = [
             transform_points(pose, self._outline_m(shape))
-            for pose, shape in self._shapes[part]
+            for pose, shape in self._parts[part].shapes
             if shape.collides == collides
         ]
         return np.vstack([np.empty((0, 3)), *surfaces_m])

@@ -39,18 +39,25 @@ def is_drawable(mesh: Path) -> bool:
     return is_binary and 0 < faces <= _MAX_STL_FACES
 
 
-def load_vertices(mesh: Path | None) -> np.ndarray:
-    """`[vertex, 3]`. Empty if the file is missing, too large or unreadable."""
+def load_triangles(mesh: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """`[vertex, 3]` and `[face, 3]`. Empty if the file is missing, too large or unreadable."""
+    nothing = np.empty((0, 3)), np.empty((0, 3), int)
     if mesh is None or mesh.stat().st_size > MAX_MESH_BYTES:
-        return np.empty((0, 3))
+        return nothing
     import trimesh
 
     try:
         scene = trimesh.load_scene(mesh, skip_materials=True)
-        vertices = (scene.convert_units("meters") if scene.units else scene).to_mesh().vertices
+        whole = (scene.convert_units("meters") if scene.units else scene).to_mesh()
     except Exception:  # each format's parser has errors of its own
-        return np.empty((0, 3))
-    return np.array(vertices[np.isfinite(vertices).all(axis=1)]).reshape(-1, 3)
+        return nothing
+    return np.array(whole.vertices).reshape(-1, 3), np.array(whole.faces).reshape(-1, 3)
+
+
+def load_vertices(mesh: Path | None) -> np.ndarray:
+    """The finite vertices of `load_triangles`."""
+    vertices, _ = load_triangles(mesh)
+    return vertices[np.isfinite(vertices).all(axis=1)]
 
 
 def load_points(mesh: Path | None) -> np.ndarray:

@@ -14,14 +14,18 @@ from robomdp.robots.sim.simulator import Simulator
 ENGINES = ("pybullet", "mujoco")
 
 
+def is_installed(engine: str) -> bool:
+    return importlib.util.find_spec(engine) is not None
+
+
 def default_engine() -> str:
-    return next(filter(importlib.util.find_spec, ENGINES), ENGINES[0])
+    return next(filter(is_installed, ENGINES), ENGINES[0])
 
 
 def require_engine(engine: str) -> None:
-    if importlib.util.find_spec(engine):
+    if is_installed(engine):
         return
-    installed = [name for name in ENGINES if importlib.util.find_spec(name)]
+    installed = [name for name in ENGINES if is_installed(name)]
     if installed:
         raise ConfigError(
             f"{engine} is not installed. Use --robot {installed[0]}. {_how_to_install(engine)}"
@@ -52,13 +56,12 @@ def open_simulator(engine: str, config: Config, body: Body, count: int = 1) -> S
     return Simulator(config, body, BulletEngine(config, body, count), count)
 
 
-def open_renderer(
-    engine: str, body: Body, simulation: SimulationConfig, window: bool = False
-) -> Renderer:
+def open_renderer(engine: str, body: Body, simulation: SimulationConfig) -> Renderer:
+    require_engine(engine)
     if engine == "mujoco":
         from robomdp.robots.sim.mujoco.view import MujocoRenderer
 
-        return MujocoRenderer(body, simulation, window)
+        return MujocoRenderer(body, simulation)
     from robomdp.robots.sim.pybullet.view import BulletRenderer
 
-    return BulletRenderer(body, simulation, window)
+    return BulletRenderer(body, simulation)

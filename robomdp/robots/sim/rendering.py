@@ -1,7 +1,5 @@
 """What an engine's renderer provides, and what all of them share."""
 
-import os
-import sys
 from typing import Protocol
 
 import numpy as np
@@ -13,9 +11,6 @@ TILE_COLOURS = ((0.93, 0.93, 0.9), (0.78, 0.8, 0.8))
 
 class Renderer(Protocol):
     """An engine's way to draw the body. It runs no physics."""
-
-    @property
-    def is_open(self) -> bool: ...
 
     def set_pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
         """Put the torso at `pose[6]`, and the joints at these angles."""
@@ -36,7 +31,3 @@ def framing(feet_m: np.ndarray, top_m: float) -> tuple[float, float]:
     span_m = float(np.linalg.norm(feet_m, axis=1).max())
     extra_height_m = max(0, top_m - 0.5 * span_m)
     return 0.15 * span_m + 0.5 * extra_height_m, 2.7 * span_m + 1.6 * extra_height_m
-
-
-def has_screen() -> bool:
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY"))

@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -18,6 +19,7 @@ from robomdp.runtime.world import World
 from robomdp.service import limits, messages, status
 from robomdp.service.client.connection import Connection
 from robomdp.service.client.deadlines import ReplyStream
+from robomdp.service.client.watching import served_urdf
 from robomdp.service.v1 import robomdp_pb2 as pb
 from robomdp.task.command import COMMAND
 from robomdp.task.description import Description
@@ -29,6 +31,7 @@ class RemoteWorld(World):
     def __init__(self, url: str, action_set: str, count: int, config: Config | None) -> None:
         limits.require_batch(count)
         self._connection = Connection(url)
+        self._own_urdf = config.body.urdf if config else None
         self._retrace_s = 0.0  # an upper bound on the time that retracing would take
         try:
             description = self._open_stream(action_set, count)
@@ -47,6 +50,9 @@ class RemoteWorld(World):
     @property
     def at_distance_limit(self) -> bool:
         return self._at_distance_limit
+
+    def find_urdf(self, scratch: Path) -> Path:
+        return self._own_urdf or served_urdf(self._connection, self.description.header, scratch)
 
     def discard(self) -> None:
         self._ask(discard=pb.Empty())

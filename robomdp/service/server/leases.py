@@ -16,6 +16,7 @@ from robomdp.runtime.world import World
 from robomdp.service import limits
 from robomdp.service.server.disk_space import ServerRecorder, require_free_space
 from robomdp.service.server.memory import return_free_memory
+from robomdp.service.server.watchers import WatchedWorld, Watchers
 from robomdp.service.server.worlds import ServedWorlds
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
@@ -50,6 +51,7 @@ class Leases:
     def __init__(self, worlds: ServedWorlds, log: Path | None, budget_bytes: int) -> None:
         self.worlds = worlds
         self.log = log
+        self.watchers = Watchers()
         description = worlds.describe(FEET)
         if log:
             prepare_folder(log, description.header)
@@ -102,6 +104,8 @@ class Leases:
         return_free_memory()
         try:
             lease.world = self.worlds.open(lease.action_set, lease.count)
+            watched = WatchedWorld(lease.id, lease.policy, lease.world.description, self.watchers)
+            lease.world.add_observer(watched)
             folder = self.log_of(lease.world.description)
             if folder:
                 lease.world.log_to(folder, lease.policy, lease.seed, ServerRecorder)

@@ -23,7 +23,7 @@ from robomdp.logs.pooling.robots import files_of_robot
 from robomdp.runtime.actor import RANDOM, Actor, Behaviour, action_set_for
 from robomdp.runtime.episodes import EpisodeLoop, episode_seeds, seed_or_random
 from robomdp.runtime.results import Episode
-from robomdp.service import limits, messages, status
+from robomdp.service import body_messages, limits, messages, status
 from robomdp.service.server.control import ControlStream
 from robomdp.service.server.leases import Lease, Leases
 from robomdp.service.server.memory import policy_bytes, rollout_bytes
@@ -141,6 +141,26 @@ class RobotService:
                 yield from model_messages.write_file(model)
             else:
                 yield from model_messages.write_tables(model)
+
+    def Watch(self, request: pb.WatchRequest, context: Context) -> Iterator[pb.WatchReply]:
+        with self._errors_as_status(context), self._leases.watchers.added(request.world) as watcher:
+            description = messages.write_description(self._describe(FEET))
+            yield pb.WatchReply(watching=pb.Watching(description=description))
+            described = None
+            while context.is_active():
+                for world, row in watcher.take():
+                    if world is not described:
+                        described = world
+                        description = messages.write_description(world.description)
+                        watching = pb.Watching(
+                            world=world.id, description=description, policy=world.policy
+                        )
+                        yield pb.WatchReply(watching=watching)
+                    yield pb.WatchReply(step=messages.write_watched_step(row, world.description))
+
+    def GetBody(self, request: pb.Empty, context: Context) -> Iterator[pb.BodyFile]:
+        with self._errors_as_status(context):
+            yield from body_messages.write_body(self._leases.worlds.urdf)
 
     def _describe(self, action_set: str) -> Description:
         return self._leases.worlds.describe(limits.checked_name(action_set) or FEET)

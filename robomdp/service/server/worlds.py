@@ -24,6 +24,7 @@ class ServedWorlds:
             raise ConfigError(f"{robot} is a server already. Serve a simulator or a serial port.")
         self.name = robot or default_engine()
         loaded = load_config(config)
+        self.urdf = loaded.body.urdf
         self._task = cache(lambda action_set: Task(loaded, action_set))
         # Opened now to fail early, and kept so that nobody else takes a real robot's port.
         self._robot = open_robot(self.name, self._task(FEET), 1)

@@ -432,3 +432,49 @@ class EstimateReply(_message.Message):
     rewards: _containers.RepeatedScalarFieldContainer[float]
     file: bytes
     def __init__(self, cells: _Optional[_Iterable[int]] = ..., start: _Optional[_Iterable[float]] = ..., states: _Optional[_Iterable[int]] = ..., actions: _Optional[_Iterable[int]] = ..., next_states: _Optional[_Iterable[int]] = ..., counts: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., ending: _Optional[_Iterable[float]] = ..., rewards: _Optional[_Iterable[float]] = ..., file: _Optional[bytes] = ...) -> None: ...
+
+class WatchRequest(_message.Message):
+    __slots__ = ("world",)
+    WORLD_FIELD_NUMBER: _ClassVar[int]
+    world: int
+    def __init__(self, world: _Optional[int] = ...) -> None: ...
+
+class WatchReply(_message.Message):
+    __slots__ = ("watching", "step")
+    WATCHING_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    watching: Watching
+    step: WatchedStep
+    def __init__(self, watching: _Optional[_Union[Watching, _Mapping]] = ..., step: _Optional[_Union[WatchedStep, _Mapping]] = ...) -> None: ...
+
+class Watching(_message.Message):
+    __slots__ = ("world", "description", "policy")
+    WORLD_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    world: int
+    description: Description
+    policy: str
+    def __init__(self, world: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., policy: _Optional[str] = ...) -> None: ...
+
+class WatchedStep(_message.Message):
+    __slots__ = ("episode", "step", "seed", "state", "stepped")
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STEPPED_FIELD_NUMBER: _ClassVar[int]
+    episode: int
+    step: int
+    seed: int
+    state: _containers.RepeatedScalarFieldContainer[float]
+    stepped: Stepped
+    def __init__(self, episode: _Optional[int] = ..., step: _Optional[int] = ..., seed: _Optional[int] = ..., state: _Optional[_Iterable[float]] = ..., stepped: _Optional[_Union[Stepped, _Mapping]] = ...) -> None: ...
+
+class BodyFile(_message.Message):
+    __slots__ = ("name", "piece")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PIECE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    piece: bytes
+    def __init__(self, name: _Optional[str] = ..., piece: _Optional[bytes] = ...) -> None: ...

@@ -59,6 +59,16 @@ class RobotStub(object):
                 request_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateRequest.SerializeToString,
                 response_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateReply.FromString,
                 _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/robomdp.service.v1.Robot/Watch',
+                request_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchRequest.SerializeToString,
+                response_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchReply.FromString,
+                _registered_method=True)
+        self.GetBody = channel.unary_stream(
+                '/robomdp.service.v1.Robot/GetBody',
+                request_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.Empty.SerializeToString,
+                response_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.BodyFile.FromString,
+                _registered_method=True)
 
 
 class RobotServicer(object):
@@ -108,6 +118,21 @@ class RobotServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Watch(self, request, context):
+        """Reports the steps of a world's first robot as they are taken, whoever drives it. It holds
+        nothing and delays nothing: a watcher that reads too slowly misses steps. At most 8 at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetBody(self, request, context):
+        """Sends the robot's URDF and its meshes, to draw it with.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RobotServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -135,6 +160,16 @@ def add_RobotServicer_to_server(servicer, server):
                     servicer.Estimate,
                     request_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateRequest.FromString,
                     response_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateReply.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchRequest.FromString,
+                    response_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchReply.SerializeToString,
+            ),
+            'GetBody': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetBody,
+                    request_deserializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.Empty.FromString,
+                    response_serializer=robomdp_dot_service_dot_v1_dot_robomdp__pb2.BodyFile.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -272,6 +307,60 @@ class Robot(object):
             '/robomdp.service.v1.Robot/Estimate',
             robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateRequest.SerializeToString,
             robomdp_dot_service_dot_v1_dot_robomdp__pb2.EstimateReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/robomdp.service.v1.Robot/Watch',
+            robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchRequest.SerializeToString,
+            robomdp_dot_service_dot_v1_dot_robomdp__pb2.WatchReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetBody(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/robomdp.service.v1.Robot/GetBody',
+            robomdp_dot_service_dot_v1_dot_robomdp__pb2.Empty.SerializeToString,
+            robomdp_dot_service_dot_v1_dot_robomdp__pb2.BodyFile.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,12 +1,9 @@
-"""MuJoCo's viewer, and pictures made by casting rays, which need no screen and no OpenGL."""
-
-import threading
+"""Pictures from MuJoCo, made by casting rays, which need no screen and no OpenGL."""
 
 import mujoco
 import numpy as np
 
 from robomdp.config.simulation import SimulationConfig
-from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.sim.ground import BUMP_M, TILE_BUMPS, Ground
 from robomdp.robots.sim.mujoco.body import body_spec, compiled, free_position
@@ -25,33 +22,20 @@ _FAR_M = 1e9
 
 
 class MujocoRenderer:
-    def __init__(self, body: Body, simulation: SimulationConfig, window: bool) -> None:
+    def __init__(self, body: Body, simulation: SimulationConfig) -> None:
         spec = body_spec(body, simulation, looks=True)
         self._ground = Ground(simulation)
-        if window:
-            _add_floor_and_light(spec)
         self._model, self._hinge_of_joint = compiled(spec, body)
         self._data = mujoco.MjData(self._model)
-        self._viewer: mujoco.viewer.Handle | None = None
         self.set_pose(standing_pose(body.stand_feet_m), body.stand_rad)
         aim_m, self._distance_m = framing(body.stand_feet_m, self._top_m())
         forward, self._rays = _camera_rays()
         self._eye = np.array([0, 0, aim_m]) - self._distance_m * forward
-        if window:
-            self._open_viewer()
-
-    @property
-    def is_open(self) -> bool:
-        return self._viewer is None or self._viewer.is_running()
 
     def set_pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
         self._data.qpos[:_TORSO_POSITIONS] = free_position(pose)
         self._data.qpos[_TORSO_POSITIONS + self._hinge_of_joint] = angles_rad
         mujoco.mj_kinematics(self._model, self._data)
-        if self._viewer:
-            mujoco.mj_comPos(self._model, self._data)  # the camera follows the centre of mass
-            mujoco.mj_camlight(self._model, self._data)
-            self._viewer.sync()
 
     def picture(self) -> np.ndarray:
         below_torso = self._ground.below(self._data.qpos[:3])
@@ -80,10 +64,7 @@ class MujocoRenderer:
         return (255 * colours.clip(0, 1)).astype(np.uint8).reshape(height, width, 3)
 
     def close(self) -> None:
-        if self._viewer:
-            self._viewer.close()
-            for thread in self._viewer_threads:  # they crash if Python exits while they draw
-                thread.join()
+        """It holds nothing but memory."""
 
     def _top_m(self) -> float:
         """The highest corner of the boxes around the body's shapes."""
@@ -115,29 +96,6 @@ class MujocoRenderer:
         )
         return geoms, normals, lengths
 
-    def _open_viewer(self) -> None:
-        import glfw
-        import mujoco.viewer
-
-        remedy = "Use --video FILE.gif instead."
-        if not glfw.init():  # the viewer would hang instead of failing
-            raise ConfigError(f"MuJoCo's viewer cannot reach the screen. {remedy}")
-        others = set(threading.enumerate())
-        try:
-            self._viewer = mujoco.viewer.launch_passive(
-                self._model, self._data, show_left_ui=False, show_right_ui=False
-            )
-        except RuntimeError as error:  # on macOS, unless Python was started as `mjpython`
-            raise ConfigError(f"MuJoCo's viewer cannot start: {error}. {remedy}") from error
-        self._viewer_threads = set(threading.enumerate()) - others
-        with self._viewer.lock():
-            camera = self._viewer.cam
-            camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
-            camera.trackbodyid = 1
-            camera.azimuth = _AZIMUTH_DEG
-            camera.elevation = _ELEVATION_DEG
-            camera.distance = 1.4 * self._distance_m
-
 
 def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     """Where the camera looks, and the direction of each pixel as `[pixel, 3]`, row by row."""
@@ -151,26 +109,3 @@ def _camera_rays() -> tuple[np.ndarray, np.ndarray]:
     rows, columns = np.indices((height, width)).reshape(2, -1, 1)
     offsets = (columns - width / 2) * right + (rows - height / 2) * down
     return forward, forward + pixel_size * offsets
-
-
-def _add_floor_and_light(spec: mujoco.MjSpec) -> None:
-    """Give the viewer the same floor tiles and sun as the pictures have."""
-    spec.add_texture(
-        name="tiles",
-        type=mujoco.mjtTexture.mjTEXTURE_2D,
-        builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
-        rgb1=_TILES[0],
-        rgb2=_TILES[1],
-        width=256,
-        height=256,
-    )
-    tiles = spec.add_material(name="robomdp tiles", texuniform=True, texrepeat=[1 / _TILE_M] * 2)
-    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
-    for floor in spec.worldbody.geoms:
-        floor.material = tiles.name
-    spec.worldbody.first_body().add_light(
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
-        mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,
-        pos=_TO_SUN,
-        dir=-_TO_SUN,
-    )

@@ -21,10 +21,9 @@ _CORNERS_Y = np.array([0, 0, 1, 0, 1, 1])
 
 
 class BulletRenderer:
-    def __init__(self, body: Body, simulation: SimulationConfig, window: bool) -> None:
-        client = pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)
+    def __init__(self, body: Body, simulation: SimulationConfig) -> None:
+        client = pybullet.connect(pybullet.DIRECT)
         self._client = client
-        pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, physicsClientId=client)
         self._robot = BulletBody(body, simulation, client)
         self._robot.put(standing_pose(body.stand_feet_m), body.stand_rad)
         aim_m, self._distance_m = framing(body.stand_feet_m, self._top_m(body))
@@ -38,9 +37,6 @@ class BulletRenderer:
             (self._add_box(stair.half_sizes_m, (*TILE_COLOURS[index % 2], 1)), stair.centre_m)
             for index, stair in enumerate(self._ground.stairs())
         ]
-        pybullet.resetDebugVisualizerCamera(
-            self._distance_m, _YAW_DEG, _PITCH_DEG, self._aim, client
-        )
 
     def _top_m(self, body: Body) -> float:
         """The body's height, read off a picture taken from far away.
@@ -96,12 +92,8 @@ class BulletRenderer:
         )
         return pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=self._client)
 
-    @property
-    def is_open(self) -> bool:
-        return bool(pybullet.isConnected(self._client))
-
     def set_pose(self, pose: np.ndarray, angles_rad: np.ndarray) -> None:
-        """Move the floor instead of the body, so that the user's mouse controls the camera."""
+        """Move the floor instead of the body, so that the camera can stay where it is."""
         below_m = self._ground.below(pose[:3])
         self._robot.put(np.concatenate([pose[:3] - below_m, pose[3:]]), angles_rad)
         rotation = self._ground.rotation
@@ -132,5 +124,5 @@ class BulletRenderer:
         return np.asarray(pixels, np.uint8).reshape(height, width, 4)[..., :3].copy()
 
     def close(self) -> None:
-        if self.is_open:
+        if pybullet.isConnected(self._client):
             pybullet.disconnect(self._client)
