@@ -16,7 +16,10 @@ from robomdp.exporting.registry import format_names
 
 def export(
     source: Annotated[
-        Path, typer.Argument(metavar="LOG|MODEL", help="A log folder or a model file.")
+        Path,
+        typer.Argument(
+            metavar="LOG|MODEL|POLICY", help="A log folder, or a model's or a policy's file."
+        ),
     ],
     out: Annotated[Path, typer.Option(help="A new file or, for minari, a new folder.")],
     to: Annotated[
@@ -25,6 +28,7 @@ def export(
             metavar="FORMAT",
             help=(
                 f"A log: {or_list(format_names('log'))}. A model: {or_list(format_names('model'))}."
+                f" A policy: {or_list(format_names('policy'))}."
             ),
             show_default="the suffix of --out",
         ),
@@ -33,7 +37,7 @@ def export(
     pool: PoolFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a log or a model in a format that other tools read."""
+    """Write a log, a model or a policy in a format that other tools read."""
     from robomdp.exporting.export import export
 
     if not (to or out.suffix):

@@ -14,6 +14,7 @@ from robomdp.display import aligned
 from robomdp.errors import RobotError, ServiceError
 
 if TYPE_CHECKING:
+    from robomdp.analysis.readable.gait import PolicyGait
     from robomdp.learning.result import LearningResult
 
 
@@ -44,6 +45,7 @@ def learn(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
+    from robomdp.analysis.readable.gait import saved_policy_gait
     from robomdp.cli.console.terminal import Terminal
     from robomdp.learning import loop
     from robomdp.robots.sim.engines import ENGINES
@@ -80,6 +82,7 @@ def learn(
         watch += ["--config", config]
     if robot in ENGINES:
         watch += ["--robot", robot]
+    gait = saved_policy_gait(model, learned.policy)
     more = {
         "transitions": model.n_transitions,
         "states": model.n_states,
@@ -87,11 +90,12 @@ def learn(
         "walks": learned.walks,
         "baselines": {baseline.name: asdict(baseline) for baseline in learned.baselines},
         "tracking": {name: asdict(tracking) for name, tracking in learned.tracking.items()},
+        "gait": gait and asdict(gait),
         "notes": learned.notes,
         "out": str(out),
         "report": str(out / "report.html") if report else None,
     }
-    show(result | more, as_json, _text(learned, seed, shlex.join([*watch, "--view"])))
+    show(result | more, as_json, _text(learned, gait, seed, shlex.join([*watch, "--view"])))
     for note in learned.notes:
         remark(wrapped(note))
     if report:  # last, since it loads Matplotlib and Numba, and may take longer than learning
@@ -100,7 +104,9 @@ def learn(
         remark(f"Report: {write_learning_page(out, learned)}")
 
 
-def _text(learned: "LearningResult", seed: int, watch_command: str) -> str:
+def _text(
+    learned: "LearningResult", gait: "PolicyGait | None", seed: int, watch_command: str
+) -> str:
     overview = learned.overview()
     if learned.trial:
         outcome = f"In a trial:\n{aligned(learned.trial.overview())}"
@@ -114,6 +120,8 @@ def _text(learned: "LearningResult", seed: int, watch_command: str) -> str:
             aligned(learned.comparison()),
             "",
         ]
+    if gait:
+        lines += [gait.text(), ""]
     advice = f"{'Drive' if learned.tracking else 'Watch'} it: {watch_command}"
     lines.append("No walk was found." if learned.walks is False else advice)
     return "\n".join(lines)

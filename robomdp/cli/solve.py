@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -13,6 +14,8 @@ from robomdp.display import aligned
 from robomdp.errors import ConfigError, FileError, ModelError
 
 if TYPE_CHECKING:
+    from robomdp.analysis.readable.gait import PolicyGait
+    from robomdp.estimation.model import EstimatedModel
     from robomdp.mdp import FiniteMDP, Solution
     from robomdp.mdp.solution import Criterion
     from robomdp.mdp.solving import Method
@@ -110,7 +113,10 @@ def solve(
     result["policy"] = out and str(out)
     if result["table"] and not as_json:
         _add_ranges(result["table"], model)
-    show(result, as_json, _text(best, result))
+    gait = _gait(best)
+    result["gait"] = gait and asdict(gait)
+    text = _text(best, result)
+    show(result, as_json, f"{text}\n\n{gait.text()}" if gait else text)
 
 
 def _load(
@@ -137,6 +143,14 @@ def _load(
     if min_count:
         raise ConfigError("A hand-written model has no counts. Leave out --min-count.")
     return read_outcomes(source, terminal, start)
+
+
+def _gait(best: "Solution") -> "PolicyGait | None":
+    if best.horizon or not hasattr(best.mdp, "discretizer"):
+        return None
+    from robomdp.analysis.readable.gait import policy_gait
+
+    return policy_gait(cast("EstimatedModel", best.mdp), best.policy)
 
 
 def _summary(best: "Solution", most_states: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Choosing the writer, and leaving either a whole export or none."""
 
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from robomdp.display import Displayable
 from robomdp.errors import ConfigError, FileError
 from robomdp.exporting.exported_log import ExportedLog
 from robomdp.exporting.registry import Exporter, SourceKind, find_exporter
-from robomdp.files import PathLike, atomic_write, write_failure
+from robomdp.files import PathLike, atomic_write, load_archive, write_failure
 from robomdp.logs.sources.export_recipes import is_exported_recipe, recipe_path
 from robomdp.logs.transitions import SUFFIX
 
@@ -21,10 +22,11 @@ class ExportResult(Displayable):
     """What `export` wrote.
 
     Attributes:
-        kind: "log" or "model".
+        kind: "log", "model" or "policy".
         format: The format's name, such as "parquet".
         out: The path of the new file or folder.
         transitions: How many transitions were written, or how many the model was counted from.
+            For a policy it is 0.
         recipe: For a log, the path of the file that holds its bins. `estimate` and `check` find
             it beside the export.
         notes: A sentence for each kind of data that was left out.
@@ -49,8 +51,9 @@ class ExportResult(Displayable):
     def overview(self) -> Mapping[str, object]:
         """The main facts by label."""
         recipe = self.recipe and f"{self.recipe}, where estimate and check will find its bins"
+        size = f" of {self.transitions:,} transitions"
         return {
-            "Wrote": f"the {self.kind} of {self.transitions:,} transitions",
+            "Wrote": f"the {self.kind}{'' if self.kind == 'policy' else size}",
             "To": self.out,
             "Recipe": recipe,
             "Notes": " ".join(self.notes) or None,
@@ -60,11 +63,13 @@ class ExportResult(Displayable):
 def export(
     source: PathLike, to: str, out: PathLike, *, robot: str | None = None, pool: bool = False
 ) -> ExportResult:
-    """Write a log or a model in a format that other tools read. No file is ever replaced.
+    """Write a log, a model or a policy in a format that other tools read. No file is replaced.
 
     Args:
-        source: A log folder, one file of it, a folder that `learn` made, or a model file.
-        to: For a log, "parquet", "csv", "minari" or "mcap". For a model, "csv" or "npz".
+        source: A log folder, one file of it, a folder that `learn` made, or a model's or a
+            policy's file.
+        to: For a log, "parquet", "csv", "minari" or "mcap". For a model, "csv" or "npz". For a
+            policy, "csv".
         out: A new file, whose suffix is `to`. For "minari", a new or empty folder.
         robot: If the log comes from several robots, the name of the one to write, or the
             beginning of its name.
@@ -93,6 +98,8 @@ def export(
         return _export_log(ExportedLog(source, out, [robot] if robot else [], pool), exporter)
     if robot or pool:
         raise ConfigError("--robot and --pool choose among a log's robots. Leave them out.")
+    if exporter.kind == "policy":
+        return _export_policy(source, exporter, out)
     return _export_model(source, exporter, out)
 
 
@@ -105,7 +112,11 @@ def _kind_of(source: Path) -> SourceKind:
         raise FileError(
             f"{source} is damaged or is not a robomdp model. Give a log folder or a model file."
         )
-    return "model"
+    try:
+        load_archive(source, "policy", sys.maxsize)
+    except FileError:  # if it is no model either, loading it as one will say why
+        return "model"
+    return "policy"
 
 
 def _require_unused(path: Path) -> None:
@@ -127,6 +138,19 @@ def _export_model(source: Path, exporter: Exporter, out: Path) -> ExportResult:
     with _atomic_folder(out) if exporter.is_folder else atomic_write(out) as draft:
         exporter.load_writer()(draft, model)
     return ExportResult("model", exporter.name, str(out), model.n_transitions)
+
+
+def _export_policy(source: Path, exporter: Exporter, out: Path) -> ExportResult:
+    from robomdp.estimation.policy import load_policy
+    from robomdp.exporting.policy_table import header_of
+
+    policy = load_policy(source)
+    with atomic_write(out) as draft:
+        exporter.load_writer()(draft, policy, header_of(policy, source))
+    notes = []
+    if policy.follows_commands:
+        notes.append(f"The table is for the command {policy.default_command} alone.")
+    return ExportResult("policy", exporter.name, str(out), 0, notes=tuple(notes))
 
 
 def _export_log(log: ExportedLog, exporter: Exporter) -> ExportResult:

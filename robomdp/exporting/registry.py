@@ -5,6 +5,7 @@ A new format is one module with a writer function, and one line in `EXPORTERS`.
 - A log's writer is `write(path, log: ExportedLog) -> str`. It returns the text of the recipe.
   `LogTable(log)` gives it flat rows and their recipe.
 - A model's writer is `write(path, model: EstimatedModel) -> None`.
+- A policy's writer is `write(path, policy: Policy, header: Header | None) -> None`.
 
 `path` is a draft, which is moved into place once it is whole. The command line's help imports
 this module, so it imports no library.
@@ -17,7 +18,7 @@ from typing import Any, Literal
 
 from robomdp.errors import ConfigError, unknown
 
-SourceKind = Literal["log", "model"]
+SourceKind = Literal["log", "model", "policy"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ EXPORTERS = [
     Exporter("log", "mcap", ".log_mcap:write_mcap"),
     Exporter("model", "csv", ".model_tables:write_model_csv"),
     Exporter("model", "npz", ".model_tables:write_arrays"),
+    Exporter("policy", "csv", ".policy_table:write_policy_csv"),
 ]
 
 

@@ -99,6 +99,15 @@ class LearningResult(Displayable):
         return rows
 
     @property
+    def is_as_predicted(self) -> bool:
+        """False if the trial's return and the model's forecast differ by more than a fifth."""
+        trial = self.trial
+        if trial is None or trial.predicted_return is None:
+            return True
+        earned = trial.discounted_return
+        return math.isclose(earned, trial.predicted_return, rel_tol=_FORECAST_TOLERANCE)
+
+    @property
     def notes(self) -> list[str]:
         """Warnings and advice about this result, as sentences."""
         notes = [f"Left out: {count} {cause}." for cause, count in self.left_out.items()]
@@ -165,7 +174,7 @@ class LearningResult(Displayable):
         notes = []
         earned = trial.discounted_return
         forecast = trial.predicted_return
-        if forecast is not None and not math.isclose(earned, forecast, rel_tol=_FORECAST_TOLERANCE):
+        if not self.is_as_predicted:
             notes.append(
                 f"Do not rely on the model's forecast of {forecast:.2f}: the policy earned "
                 f"{earned:.2f}. The cells miss something that matters, such as a bounce or the "

@@ -1,20 +1,18 @@
 """The HTML page that shows the result of `check`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from robomdp.analysis.check.result import CheckResult
-from robomdp.errors import short_list
-from robomdp.estimation.discretize.grid import Grid
-from robomdp.estimation.model import EstimatedModel
+from robomdp.analysis.check.verdict import TRUSTED
+from robomdp.analysis.readable.policy_flow import PolicyFlow
 from robomdp.files import PathLike, atomic_write
 from robomdp.report import figures
-from robomdp.report.findings import CheckFinding, Listing, findings
+from robomdp.report.findings import REMEDIES_TITLE, CheckFinding, findings
 from robomdp.report.page import Section, render_page
-
-_MAX_LISTED = 24  # state entries in the key to the labels, and bin edges for each
+from robomdp.report.policy_graph import policy_graph
 
 
 def write_page(
@@ -39,9 +37,27 @@ def write_page(
     if coverage.actions > 1:
         size += f" Actions: {coverage.actions:,}."
     with figures.style():
-        text = render_page(title, lead, [size, *check.notes], [*extra, *_sections(check)])
+        sections = sorted(
+            [*extra, *_sections_to_show(check, lead)], key=lambda each: each.is_folded
+        )
+        text = render_page(title, lead, [size, *check.notes], sections)
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _sections_to_show(check: CheckResult, lead: Section) -> list[Section]:
+    """The tests that decided a bad verdict, the policy's graph, and the rest folded away."""
+    actions = check.figure_data.policy_actions
+    graph = [] if actions is None else [policy_graph(PolicyFlow(check.model, actions))]
+    is_trusted = check.verdict in TRUSTED or lead.verdict in TRUSTED
+    problems = []
+    details = []
+    for section in _sections(check):
+        if not is_trusted and (section.verdict == check.verdict or section.title == REMEDIES_TITLE):
+            problems.append(section)
+        else:
+            details.append(replace(section, is_folded=True))
+    return [*problems, *graph, *details]
 
 
 def _sections(check: CheckResult) -> Iterator[Section]:
@@ -61,10 +77,6 @@ def _sections(check: CheckResult) -> Iterator[Section]:
     if data.footfall:
         sentence = "A bar shows a foot on the ground, near the end of the log."
         yield Section("Footfall", sentence, figures.footfall(data.footfall))
-    key = _key_to_labels(check.model)
-    if key:
-        sentence = "In the figures below, a label lists these entries in order. Bins count from 0."
-        yield Section("Labels", sentence, listings=key)
 
     states_remark = ""
     if len(data.states) < (~check.model.terminal).sum():
@@ -91,23 +103,3 @@ def _sections(check: CheckResult) -> Iterator[Section]:
 def _section(finding: CheckFinding, figure: Figure | None = None, remark: str = "") -> Section:
     sentence = finding.sentence + remark
     return Section(finding.title, sentence, figure, finding.verdict, finding.listings)
-
-
-def _key_to_labels(model: EstimatedModel) -> list[Listing]:
-    """What the numbers on the figures' axes stand for."""
-    listings = []
-    grids = {"State": model.discretizer.states, "Action": model.discretizer.actions}
-    for caption, grid in grids.items():
-        if isinstance(grid, Grid) and (grid.binned or grid.width > 1):
-            rows = [(name, _bins_text(edges)) for name, edges in grid.edges.items()]
-            if len(rows) > _MAX_LISTED:
-                rows[_MAX_LISTED:] = [("…", f"and {len(rows) - _MAX_LISTED:,} more")]
-            listings.append(Listing(caption, tuple(rows)))
-    return listings
-
-
-def _bins_text(edges: np.ndarray | None) -> str:
-    if edges is None:
-        return "not binned"
-    cuts = short_list([f"{edge:.4g}" for edge in edges], _MAX_LISTED)
-    return f"{len(edges) + 1:,} bins, cut at {cuts}" if cuts else "one bin"

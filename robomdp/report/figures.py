@@ -1,5 +1,6 @@
 """The report's figures. They use no pyplot, so they need no screen and leave no global state."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -16,7 +17,10 @@ BLUE = "#2a6fb0"
 GREY = "#7b8794"
 WIDTH_IN = 9.0
 _CHARACTER_WIDTH_IN = 0.07
-_MAX_LABEL_LENGTH = 32
+_MAX_LABEL_LENGTH = 116
+_LINE_LENGTH = 56
+_LINE_IN = 0.16
+_MAX_COLUMN_LABEL_LENGTH = 32  # longer ones are numbered, as the rows then are
 _SHADES = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.15, 1, 256))).with_extremes(
     bad="white"
 )
@@ -47,11 +51,14 @@ def visits(data: FigureData) -> Figure:
 def transitions(data: FigureData) -> Figure:
     norm = PowerNorm(0.5, 0, 1)  # so that small probabilities show
     table = data.transitions
-    columns = data.states
+    rows = columns = data.states
+    if max(map(len, rows)) > _MAX_COLUMN_LABEL_LENGTH:
+        columns = tuple(f"[{number}]" for number in range(1, len(rows) + 1))
+        rows = tuple(f"{text} {number}" for text, number in zip(rows, columns, strict=True))
     if data.termination.any():
         table = np.column_stack([table, data.termination])
         columns = (*columns, "(ends)")
-    axes = _heat_map(table, data.states, columns, norm, "{:.2g}", "probability")
+    axes = _heat_map(table, rows, columns, norm, "{:.2g}", "probability")
     axes.set(xlabel="next state", ylabel="state")
     return _figure_of(axes)
 
@@ -59,16 +66,17 @@ def transitions(data: FigureData) -> Figure:
 def values(data: FigureData) -> Figure:
     assert data.values is not None
     order = np.argsort(data.values, kind="stable")
-    figure = Figure((WIDTH_IN, 0.9 + 0.2 * len(order)))
+    labels = _wrapped([data.states[state] for state in order])
+    figure = Figure((WIDTH_IN + 2, 0.9 + _row_in(labels) * len(order)))
     axes = figure.subplots()
     positions = np.arange(len(order))
     axes.plot(data.values[order], positions, "o", color=BLUE)
-    axes.set_yticks(positions, _shortened([data.states[state] for state in order]))
-    axes.set(xlabel="value", ylabel="state", ylim=(-0.7, len(order) - 0.3))
+    axes.set_yticks(positions, labels)
+    axes.set(xlabel="predicted return from this state", ylim=(-0.7, len(order) - 0.3))
     axes.grid(axis="y", color="#e4e7eb")
     if data.policy:
         actions = axes.secondary_yaxis("right", ylabel="best action")
-        actions.set_yticks(positions, _shortened([data.policy[state] for state in order]))
+        actions.set_yticks(positions, _wrapped([data.policy[state] for state in order]))
     return figure
 
 
@@ -100,7 +108,7 @@ def footfall(data: Footfall) -> Figure:
         changes = np.flatnonzero(np.diff(is_down, prepend=False, append=False)) * data.tick_s
         spans = [(begin, end - begin) for begin, end in changes.reshape(-1, 2)]
         axes.broken_barh(spans, (position - 0.35, 0.7), color=BLUE, lw=0)
-    axes.set_yticks(range(len(data.feet)), _shortened(data.feet))
+    axes.set_yticks(range(len(data.feet)), shortened(data.feet))
     length_s = len(data.is_down) * data.tick_s
     axes.set(xlabel="time (s)", xlim=(0, length_s), ylim=(len(data.feet) - 0.5, -0.5))
     return figure
@@ -114,16 +122,16 @@ def _heat_map(
     number_format: str,
     unit: str,
 ) -> Axes:
-    """Zeros stay white. A small table has its numbers written in, in position of a colour bar."""
-    rows = _shortened(rows)
-    columns = _shortened(columns)
+    """Zeros stay white. A small table has its numbers written in, in place of a colour bar."""
+    rows = _wrapped(rows)
+    columns = shortened(columns)
     is_small = len(columns) <= 10
     cell_in = 0.75 if is_small else 0.21
-    row_label_in = _CHARACTER_WIDTH_IN * max(map(len, rows))
+    row_label_in = _CHARACTER_WIDTH_IN * min(max(map(len, rows)), _LINE_LENGTH)
     column_label_in = _CHARACTER_WIDTH_IN * max(map(len, columns))
     is_rotated = column_label_in > cell_in
     width = row_label_in + cell_in * len(columns) + (0.8 if is_small else 1.7)
-    height = (0.35 if len(rows) <= 10 else 0.19) * len(rows) + 0.8
+    height = max(_row_in(rows), 0.35 if len(rows) <= 10 else 0) * len(rows) + 0.8
     if is_rotated:
         height += column_label_in
     figure = Figure((width, height))
@@ -152,7 +160,15 @@ def _figure_of(axes: Axes) -> Figure:
     return axes.figure
 
 
-def _shortened(labels: Sequence[str]) -> list[str]:
+def _wrapped(labels: Sequence[str]) -> list[str]:
+    return [textwrap.fill(text, _LINE_LENGTH) for text in shortened(labels)]
+
+
+def _row_in(labels: Sequence[str]) -> float:
+    return 0.03 + _LINE_IN * max(len(text.split("\n")) for text in labels)
+
+
+def shortened(labels: Sequence[str]) -> list[str]:
     """Cut the middle out of long labels, and replace control characters, which SVG forbids."""
     half = _MAX_LABEL_LENGTH // 2
     cut = (

@@ -10,6 +10,8 @@ from robomdp.analysis.check.result import CheckResult
 from robomdp.analysis.check.value import DETERMINISTIC, NO_SPLIT, ValueEstimate
 from robomdp.analysis.check.verdict import TRUSTED
 
+REMEDIES_TITLE = "Remedies tried"
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -113,7 +115,7 @@ def _remedies(check: CheckResult) -> CheckFinding:
     if not check.command:
         sentence += " None did clearly better than the present options."
     rows = tuple((remedy.result, remedy.advice) for remedy in check.remedies)
-    return CheckFinding("Remedies tried", sentence, listings=[Listing("", rows)])
+    return CheckFinding(REMEDIES_TITLE, sentence, listings=[Listing("", rows)])
 
 
 def _suggestion_row(suggestion: SamplingSuggestion) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The page that `learn` leaves: the trial, the baselines and the curve, then the check."""
+"""The page that `learn` leaves: one verdict, the gait and the trial, and then the details."""
 
 from pathlib import Path
 from typing import Any
@@ -7,10 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from robomdp.analysis.check.check import check
+from robomdp.analysis.check.footfall import last_footfall
+from robomdp.analysis.check.result import CheckResult
+from robomdp.analysis.check.verdict import TRUSTED
+from robomdp.analysis.readable.gait import saved_policy_gait
 from robomdp.files import PathLike
 from robomdp.learning.baselines import TITLES
 from robomdp.learning.result import TRACKING_TITLES, LearningResult
 from robomdp.learning.steering.comparison import LEARNED, WITH_GAINS
+from robomdp.logs.reader import log_paths
 from robomdp.report import figures
 from robomdp.report.check_page import write_page
 from robomdp.report.findings import Listing
@@ -22,10 +27,20 @@ _TRACKING_MARKS: dict[str, dict[str, Any]] = {
     TRIPOD: {"marker": "x", "color": figures.GREY},
     WITH_GAINS: {"marker": "+", "color": "black"},
 }
+# By the check's verdict, for a policy that has done in its trial what the model predicted.
+_REASONS = {
+    "pass": "No test found a problem with the model.",
+    "qualified": "The trial vouches for this policy alone. The check has reservations about the "
+    "model, which are listed below.",
+    "inconclusive": "The trial vouches for this policy alone. The log is too small to tell whether "
+    "the model is right about other ways to walk.",
+    "fail": "The gap is small, but the model does not pass its check. Rely on the trial's figures, "
+    "and not on the model's.",
+}
 
 
 def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
-    """Write report.html, with the trial, the baselines, the learning curve and the check.
+    """Write report.html, with a verdict, the gait, the trial, the learning curve and the check.
 
     Args:
         folder: The folder that was given to `learn`.
@@ -35,34 +50,70 @@ def write_learning_page(folder: PathLike, learned: LearningResult) -> Path:
         The path of the page.
     """
     folder = Path(folder)
+    found = check(folder)
+    with figures.style():
+        curve = "What the model expected after each round."
+        sections = [
+            *_gait(folder, learned),
+            *_baselines(learned),
+            Section("Learning curve", curve, _curve(learned)),
+            Section("The check of the model", found.summary, verdict=found.verdict, is_folded=True),
+        ]
+    lead = _verdict(learned, found)
+    path = folder / "report.html"
+    write_page(path, found, f"robomdp learn: {folder.name}", sections, lead)
+    return path
+
+
+def _verdict(learned: LearningResult, found: CheckResult) -> Section:
+    """The trial says whether the policy walks, and the check whether its model can be trusted."""
     trial = learned.trial
-    sentence = f"After {_steps_learned(learned):,} steps the model predicts a return of "
+    outcome = f"After {_steps_learned(learned):,} steps the model predicts a return of "
     if trial:
-        sentence += (
+        outcome += (
             f"{trial.predicted_return:.2f}. In a trial of {trial.steps:,} new steps the policy "
             f"earned {trial.discounted_return:.2f}, at {learned.motion_text(trial)}."
         )
     else:
-        sentence += f"{learned.curve[-1].predicted_return:.2f}. No trial has tested it."
-    found = check(folder)
-    with figures.style():
-        sections = [
-            *_baselines(learned),
-            Section("Learning curve", "What the model expected after each round.", _curve(learned)),
-            Section("The check", found.summary, verdict=found.verdict),
-        ]
-    sentences = [sentence, *learned.notes]
-    has_failed = found.verdict == "fail"
-    if has_failed:
-        sentences.append(found.summary)
-    lead = Section(
-        "No walk was found" if learned.walks is False else "The learned policy",
-        " ".join(sentences),
-        verdict="fail" if has_failed or learned.walks is False else None,
+        outcome += f"{learned.curve[-1].predicted_return:.2f}. No trial has tested it."
+    verdict: str = found.verdict
+    reason = found.summary
+    if learned.walks is False:
+        title, verdict, reason = "No walk was found", "fail", ""
+    elif not learned.walks:
+        title = "The policy has had no full trial"
+        if verdict in TRUSTED:
+            verdict, reason = "inconclusive", "Run learn again, with a trial, to see how it walks."
+    elif "fail" in (found.confounding.verdict, found.drift.verdict):
+        title = "The policy walks, but do not trust its model"
+    elif not learned.is_as_predicted:  # a note says so
+        title = "The policy walks, but not as predicted"
+        verdict, reason = "fail" if verdict == "fail" else "qualified", ""
+    else:
+        title = "The policy walks about as predicted"
+        verdict, reason = "pass" if verdict == "pass" else "qualified", _REASONS[verdict]
+    return Section(
+        title, " ".join(filter(None, [outcome, reason, *learned.notes])), verdict=verdict
     )
-    path = folder / "report.html"
-    write_page(path, found, f"robomdp learn: {folder.name}", sections, lead)
-    return path
+
+
+def _gait(folder: Path, learned: LearningResult) -> list[Section]:
+    gait = saved_policy_gait(learned.model, learned.policy)
+    if gait is None:
+        return []
+    steps = tuple((f"Step {number}", action) for number, action in enumerate(gait.cycle, 1))
+    caption = "Where it departs from the cycle" if steps else "Its commonest states"
+    listings = [Listing("", steps), Listing(caption, gait.departures)]
+    sentence = gait.headline
+    figure = None
+    if learned.trial and log_paths(folder / "trial"):
+        footfall = last_footfall(folder / "trial", learned.model.provenance.header)
+        if footfall:
+            sentence += " A bar shows a foot on the ground, near the end of the trial."
+            figure = figures.footfall(footfall)
+    return [
+        Section("The gait", sentence, figure, listings=[each for each in listings if each.rows])
+    ]
 
 
 def _baselines(learned: LearningResult) -> list[Section]:
@@ -81,7 +132,9 @@ def _baselines(learned: LearningResult) -> list[Section]:
         )
         figure = _tracking(learned)
     listing = Listing("", tuple(learned.comparison().items()))
-    title = "Compared with gaits that need no learning"
+    title = "The trial, compared with gaits that need no learning"
+    if not learned.trial:
+        title = "Gaits that need no learning"
     return [Section(title, sentence, figure, listings=[listing])]
 
 

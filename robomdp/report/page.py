@@ -26,6 +26,7 @@ class Section:
         figure: A Matplotlib figure. Make it inside `robomdp.report.figures.style()`.
         verdict: A badge beside the heading. "pass", "qualified" and "fail" are coloured.
         listings: Tables of two columns.
+        is_folded: Show only the heading, until the reader opens it.
     """
 
     title: str
@@ -33,6 +34,7 @@ class Section:
     figure: Figure | None = None
     verdict: str | None = None
     listings: Sequence[Listing] = ()
+    is_folded: bool = False
 
 
 def render_page(
@@ -53,7 +55,8 @@ def render_page(
 def _section_html(section: Section) -> str:
     verdict = escape(section.verdict or "")
     badge = f' <span class="badge {verdict}">{verdict}</span>' if verdict else ""
-    parts = [f"<h2>{escape(section.title)}{badge}</h2>", f"<p>{escape(section.sentence)}</p>"]
+    heading = f"<h2>{escape(section.title)}{badge}</h2>"
+    parts = [f"<p>{escape(section.sentence)}</p>"]
     for listing in section.listings:
         rows = "".join(
             f"<tr><th>{escape(label)}</th><td>{escape(text)}</td></tr>"
@@ -63,7 +66,9 @@ def _section_html(section: Section) -> str:
         parts.append(f"<table>{caption}{rows}</table>")
     if section.figure:
         parts.append(f'<img alt="{escape(section.title)}" src="{_data_url(section.figure)}">')
-    return f"<section>{''.join(parts)}</section>"
+    if section.is_folded:
+        return f"<details><summary>{heading}</summary>{''.join(parts)}</details>"
+    return f"<section>{heading}{''.join(parts)}</section>"
 
 
 def _data_url(figure: Figure) -> str:

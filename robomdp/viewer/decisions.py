@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from robomdp.analysis.naming import action_text, state_text
+from robomdp.analysis.naming import action_words, state_text
 from robomdp.errors import MismatchError
 from robomdp.estimation.command_tracker import STAND
 from robomdp.estimation.discretize.clusters import Clusters
@@ -43,7 +43,7 @@ class Decisions(ABC):
             shown += [action] if action not in (*shown, UNSEEN) else []
             actions = [
                 {
-                    "name": action_text(self._model, each),
+                    "name": action_words(self._model, each),
                     "value": round(float(values[each]), 4) if np.isfinite(values[each]) else None,
                     "count": int(self._model.visits[state, each]),
                     "is_taken": bool(each == action),

@@ -29,7 +29,7 @@ class Ghost(Protocol):
 
 
 class LogGhost:
-    """The episode with the same seed if there is one, and otherwise that with the same number."""
+    """The episode with the same seed if there is one, and otherwise the episodes in turn."""
 
     def __init__(self, robot: LoggedRobot) -> None:
         self._robot = robot
@@ -44,9 +44,10 @@ class LogGhost:
         same_seed = np.flatnonzero(own.columns.seed[own.starts[:-1]] == seed)
         if len(same_seed) and seed != UNKNOWN_SEED:
             episode = int(same_seed[0])
+        episode %= own.episodes
         timing = self.config.timing
         index, tick = divmod(_tick_at(time_s, timing.tick_s), timing.ticks_per_step)
-        if episode >= own.episodes or index >= len(own.places(episode)):
+        if index >= len(own.places(episode)):
             return None
         torso, angles_rad = self._poses(own, episode, index)
         return _seen_from(own.path(episode)[0], torso[tick]), angles_rad[tick]

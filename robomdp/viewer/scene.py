@@ -1,5 +1,7 @@
 """The 3D scene: the robot, its ghost, its contacts and path, and the floor."""
 
+from itertools import pairwise
+
 import numpy as np
 import viser
 from viser.transforms import SO3
@@ -159,8 +161,10 @@ class RobotScene:
             bumps = surface(np.stack([*np.meshgrid(across_m, across_m), heights_m], axis=-1))
             scene.add_mesh_simple("/world/floor/bumps", *bumps, color=_FLOOR, flat_shading=True)
         else:
+            # In pieces, since a long line that passes the camera is drawn at the wrong depth.
             marks_m = np.arange(-half_m, half_m + _TILE_M / 2, _TILE_M)
-            along_x = np.array([[(-half_m, y, 0), (half_m, y, 0)] for y in marks_m])
+            pieces_m = list(pairwise(marks_m[::2]))
+            along_x = np.array([[(x0, y, 0), (x1, y, 0)] for y in marks_m for x0, x1 in pieces_m])
             lines = np.vstack([along_x, along_x[..., [1, 0, 2]]])
             scene.add_line_segments(
                 "/world/floor/grid", lines, (205, 210, 215), thickness=1, thickness_units="screen"

@@ -44,7 +44,8 @@ def test_run_estimate_solve_and_run_again(command):
         (["run", "--config", "hexpod"], "Did you mean 'hexapod'"),
         (["run", "--policy", "none.npz"], "no policy file at none.npz"),
         (["run", "--robot", "grpc://nowhere"], "grpc://HOST:PORT"),
-        (["run", "--view"], "--video"),
+        (["view", "nowhere"], "There is no log"),
+        (["view", "tripod", "--ghost", "log"], "for a log"),
     ],
 )
 def test_bad_input_gets_a_message_and_no_traceback(command, monkeypatch, arguments, message):

@@ -9,8 +9,10 @@ import pytest
 import robomdp
 from robomdp.driving.controls import OperatorInput
 from robomdp.driving.loop import Dashboard, DriveState
+from robomdp.driving.page import PageControls
 from robomdp.driving.session import drive
 from robomdp.errors import ConfigError, MismatchError, RobotError
+from robomdp.runtime.viewers.page_messages import PageEvent
 from tests.pretend import PORT, PretendRobot, pretend_hardware, tuned_hardware
 from tests.reading import read_log
 
@@ -158,3 +160,20 @@ def test_what_cannot_be_steered_is_refused(request, policy, config, error, messa
         policy = request.config.rootpath / policy
     with pytest.raises(error, match=message):
         driven(lambda _: iter(()), policy, "mujoco", config=config)
+
+
+def test_the_pages_stop_holds_against_other_controls_until_it_is_confirmed():
+    page = PageControls()
+
+    def script(operator):
+        yield from operator.hold(FORWARD, 4)
+        assert operator.state is DriveState.WALKING
+        page.take(PageEvent.STOP)
+        yield from operator.hold(FORWARD, 8)
+        assert (operator.state, operator.status.is_stopped) == (DriveState.STANDING, True)
+        page.take(PageEvent.CONFIRM)
+        yield from operator.hold(FORWARD, 4)
+        assert operator.state is DriveState.WALKING
+
+    operator = ScriptedOperator(script)
+    drive("tripod", [operator, page], operator, robot=PORT, config=tuned_hardware(), seed=0)

@@ -44,8 +44,8 @@ def test_user_text_is_escaped_and_the_page_is_self_contained(tmp_path):
     for text in (found.summary, "<u>$title", "It <i>rose</i>.", names[0]):
         assert text in page.text
     assert "\x01" not in page.text
-    assert list(page.figures)[:2] == ['"><b>Curve', "Predicted against observed return"]
-    assert {names[0], "$x^{ 待  $"} <= set(page.figures["Transitions"])
+    assert list(page.figures)[:2] == ['"><b>Curve', "The states that the policy uses"]
+    assert {names[0], repr(str(names[1]))} <= set(page.figures["Transitions"])
 
 
 @pytest.mark.slow
@@ -62,10 +62,18 @@ def test_a_robot_log_gets_a_footfall_diagram(tmp_path):
     assert "left_front" in Page(tmp_path / "page.html").figures["Footfall"]
 
 
-def test_the_page_says_where_the_bins_of_its_labels_are_cut(tmp_path):
+def test_figures_label_states_and_actions_by_their_ranges(tmp_path):
     log = {"x": np.arange(40) % 4 + 0.5, "action": np.arange(40) % 3 - 0.5}
     write_page(tmp_path / "page.html", robomdp.check(log, bins={"x": [1, 2.5], "action": [0.0]}))
-    assert "x3 bins, cut at 1, 2.5Actionaction2 bins, cut at 0" in Page(tmp_path / "page.html").text
+    labels = set(Page(tmp_path / "page.html").figures["Coverage"])
+    assert {"x < 1", "1 ≤ x < 2.5", "x ≥ 2.5", "action < 0"} <= labels
+
+
+def test_a_failed_test_stays_open_and_the_rest_is_folded(tmp_path):
+    write_page(tmp_path / "page.html", robomdp.check({"state": [0, 0, 1, 1] * 50}))
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<section><h2>Markov test" in page
+    assert "<details><summary><h2>Coverage" in page
 
 
 def test_the_figures_hold_the_models_numbers():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.analysis.check.held_out import Z_95, counts_and_variances, pooled_variance
-from robomdp.analysis.naming import action_text, short_state_text
+from robomdp.analysis.naming import action_text, state_text
 from robomdp.analysis.steps import Steps
 from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
@@ -138,7 +138,7 @@ def sampling_suggestions(
     suggestions = []
     for pair in ranked[:_MAX_SUGGESTIONS].tolist():
         state, action = divmod(pair, model.n_actions)
-        names = short_state_text(model, state), action_text(model, action)
+        names = state_text(model, state), action_text(model, action)
         suggestions.append(SamplingSuggestion(*names, int(visits[state, action])))
     return tuple(suggestions)
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from robomdp.analysis.check.footfall import Footfall
 from robomdp.analysis.check.held_out import Fold
+from robomdp.analysis.naming import action_words, state_text
 from robomdp.analysis.steps import Steps
 from robomdp.estimation.model import EstimatedModel
 from robomdp.mdp import Evaluation, evaluate
@@ -38,6 +39,7 @@ class FigureData:
     termination: np.ndarray  # [state]: its probability, which `transitions` does not include
     values: np.ndarray | None  # [state]
     policy: tuple[str, ...] | None  # [state]
+    policy_actions: np.ndarray | None  # for all the model's states, or -1
     returns: ReturnCalibration | None
     footfall: Footfall | None
 
@@ -66,25 +68,22 @@ def figure_data(
     policy = None
     if evaluation and model.n_actions > 1:
         policy = tuple(
-            _label_text(model.actions[action]) if action >= 0 else ""
+            action_words(model, action) if action >= 0 else ""
             for action in evaluation.policy[states]
         )
     return FigureData(
-        states=tuple(_label_text(model.states[state]) for state in states),
-        actions=tuple(_label_text(model.actions[action]) for action in actions),
+        states=tuple(state_text(model, state) for state in states),
+        actions=tuple(action_words(model, action) for action in actions),
         share=float(state_visits[states].sum() / state_visits.sum()),
         visits=model.visits[np.ix_(states, actions)],
         transitions=continuing[:, states].toarray().round(12),
         termination=terminating.sum(axis=1),
         values=evaluation.values[states] if evaluation else None,
         policy=policy,
+        policy_actions=evaluation.policy if evaluation and policy else None,
         returns=returns,
         footfall=footfall,
     )
-
-
-def _label_text(label: object) -> str:
-    return str(label[0] if isinstance(label, tuple) and len(label) == 1 else label)
 
 
 def _most_frequent(counts: np.ndarray, limit: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from robomdp.analysis.check.independence import (
 )
 from robomdp.analysis.check.omitted import OmittedVariable, advice_to_include
 from robomdp.analysis.check.value import is_binned
-from robomdp.analysis.naming import short_state_text
+from robomdp.analysis.naming import state_text
 from robomdp.analysis.steps import Steps, centred
 from robomdp.display import Displayable
 from robomdp.estimation.grouping import group_rows
@@ -206,7 +206,7 @@ def _worst_states(
     negligible = max(nats.max() / 20, 1e-6)
     return tuple(
         NonMarkovState(
-            short_state_text(model, state), int(visits[state]), float(nats[state] / visits[state])
+            state_text(model, state), int(visits[state]), float(nats[state] / visits[state])
         )
         for state in np.argsort(-nats, kind="stable")[:_MAX_LISTED]
         if nats[state] > negligible

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robomdp.analysis.naming import printable
+from robomdp.analysis.readable.cell_words import printable
 from robomdp.analysis.steps import Steps
 from robomdp.errors import ConfigError, short_list, unknown
 from robomdp.estimation.model import EstimatedModel

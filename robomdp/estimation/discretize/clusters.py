@@ -124,12 +124,17 @@ class Clusters(Features):
 
     def ranges(self, cell: Sequence[int]) -> dict[str, tuple[float, float]]:
         """The cell's centre, as ranges of no width."""
-        centre = self.centres[cell[0]]
+        values = self.centre_values(slice(cell[0], cell[0] + 1))
+        return {name: (value.item(), value.item()) for name, value in values.items()}
+
+    def centre_values(self, cells: slice = slice(None)) -> dict[str, np.ndarray]:
+        """By feature, its value at each centre."""
+        centres = self.centres[cells].T
         linear = [name for name in self.feature_names if name not in self.wrap]
-        cosines, sines = centre[len(linear) :].reshape(2, -1)
-        values = [*centre[: len(linear)].tolist(), *np.arctan2(sines, cosines).tolist()]
+        cosines, sines = np.split(centres[len(linear) :], 2)
+        values = [*centres[: len(linear)], *np.arctan2(sines, cosines)]
         by_name = dict(zip([*linear, *self.wrap], values, strict=True))
-        return {name: (by_name[name], by_name[name]) for name in self.feature_names}
+        return {name: by_name[name] for name in self.feature_names}
 
     def distances(self, cell: np.ndarray, others: np.ndarray, text: Collection[str]) -> np.ndarray:
         distance = (self.centres - self.centres[cell[0]]) / self.scale

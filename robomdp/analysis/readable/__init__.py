@@ -1,0 +1,1 @@
+"""Cells, actions and policies in words that a person can read."""
