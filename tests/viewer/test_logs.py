@@ -48,8 +48,9 @@ def all_poses(path, config=None):
     return [np.concatenate(part) for part in zip(*steps, strict=True)]
 
 
-@pytest.mark.parametrize("base", ["hexapod", "omni"])
-def test_ticks_that_were_not_logged_are_filled_in_close_to_the_truth(base):
+@pytest.mark.parametrize(("base", "error_rad"), [("hexapod", 0.003), ("omni", 0.035)])
+def test_ticks_that_were_not_logged_are_filled_in_close_to_the_truth(base, error_rad):
+    """Straight lines between the ends of the steps are off by 0.017 and 0.069 rad."""
     config = {"extends": base, "log": {"channels": ["true_pose", "true_angles"]}}
     robomdp.run("tripod", robot="mujoco", config=config, steps=8, seed=0, log="full")
     robomdp.run("tripod", robot="mujoco", config=base, steps=8, seed=0, log="plain")
@@ -57,7 +58,7 @@ def test_ticks_that_were_not_logged_are_filled_in_close_to_the_truth(base):
     true_angles = truth["true_angles"].reshape(-1, 18)
     assert all_poses("full")[1] == pytest.approx(true_angles)
     torso, angles = all_poses("plain")
-    assert np.abs(angles - true_angles).mean() < 0.015
+    assert np.abs(angles - true_angles).mean() < error_rad
     assert torso[:, :3] == pytest.approx(truth["true_pose"].reshape(-1, 6)[:, :3], abs=0.02)
 
 

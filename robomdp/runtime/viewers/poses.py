@@ -13,13 +13,13 @@ from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
 from robomdp.robots.channels import ROLL_AND_PITCH, YAW
 from robomdp.robots.planar import PlanarPose
+from robomdp.robots.servo import ServoModel
 from robomdp.runtime.commands import best_velocities
 from robomdp.task.actions import FEET, ActionSet, build_actions
 
 TRUE_CHANNELS = ("true_pose", "true_angles")  # a simulator in this process has them at each tick
 ON_FLOOR = [0, 1, YAW]  # the part of a pose that is x, y and the heading
 _TILT_ENTRIES = ("torso_roll", "torso_pitch")
-_SHORTEST_LAG_S = 1e-6
 
 
 class StepPoses(NamedTuple):
@@ -68,8 +68,7 @@ class PoseBuilder:
         self.body = body or Body(config.body)
         ticks = config.timing.ticks_per_step
         self._progress = np.arange(1, ticks + 1)[:, None] / ticks
-        lag_s = config.servo.per_joint(self.body.joint_names).lag_s
-        self._gains = 1 - np.exp(-config.timing.tick_s / np.maximum(lag_s, _SHORTEST_LAG_S))
+        self._servos = config.servo.per_joint(self.body.joint_names)
         names = header.meaning.state_names
         self._tilt_entries = [names.index(name) for name in _TILT_ENTRIES if name in names]
 
@@ -104,10 +103,9 @@ class PoseBuilder:
         if targets_rad is None:
             return self._between(start_rad, end_rad)
         # A foot may rise and land within one step, so a straight line would hide the swing.
-        followed_rad = [start_rad]
-        for target_rad in targets_rad:
-            followed_rad.append(followed_rad[-1] + self._gains * (target_rad - followed_rad[-1]))
-        return np.array(followed_rad[1:]) + self._progress * (end_rad - followed_rad[-1])
+        servos = ServoModel(self._servos, self.config.timing.tick_s, start_rad[None])
+        followed_rad = servos.follow(targets_rad[None])[0]
+        return followed_rad + self._progress * (end_rad - followed_rad[-1])
 
     def _targets_rad(self, row: Transitions, before: Transitions | None) -> np.ndarray | None:
         if "targets" in row.channels:
