@@ -14,7 +14,7 @@ from robomdp.display import aligned
 from robomdp.errors import RobotError, ServiceError
 
 if TYPE_CHECKING:
-    from robomdp.analysis.readable.gait import PolicyGait
+    from robomdp.analysis.gait import PolicyGait
     from robomdp.learning.result import LearningResult
 
 
@@ -45,7 +45,7 @@ def learn(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a policy, and try it out. Run it again on the same folder to go on."""
-    from robomdp.analysis.readable.gait import saved_policy_gait
+    from robomdp.analysis.gait import saved_policy_gait
     from robomdp.cli.console.terminal import Terminal
     from robomdp.learning import loop
     from robomdp.robots.sim.engines import ENGINES

@@ -14,7 +14,7 @@ from robomdp.display import aligned
 from robomdp.errors import ConfigError, FileError, ModelError
 
 if TYPE_CHECKING:
-    from robomdp.analysis.readable.gait import PolicyGait
+    from robomdp.analysis.gait import PolicyGait
     from robomdp.estimation.model import EstimatedModel
     from robomdp.mdp import FiniteMDP, Solution
     from robomdp.mdp.solution import Criterion
@@ -148,7 +148,7 @@ def _load(
 def _gait(best: "Solution") -> "PolicyGait | None":
     if best.horizon or not hasattr(best.mdp, "discretizer"):
         return None
-    from robomdp.analysis.readable.gait import policy_gait
+    from robomdp.analysis.gait import policy_gait
 
     return policy_gait(cast("EstimatedModel", best.mdp), best.policy)
 

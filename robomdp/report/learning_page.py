@@ -10,7 +10,7 @@ from robomdp.analysis.check.check import check
 from robomdp.analysis.check.footfall import last_footfall
 from robomdp.analysis.check.result import CheckResult
 from robomdp.analysis.check.verdict import TRUSTED
-from robomdp.analysis.readable.gait import saved_policy_gait
+from robomdp.analysis.gait import saved_policy_gait
 from robomdp.files import PathLike
 from robomdp.learning.baselines import TITLES
 from robomdp.learning.result import TRACKING_TITLES, LearningResult

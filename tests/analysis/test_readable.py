@@ -11,8 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 import robomdp
+from robomdp.analysis.gait import policy_gait
 from robomdp.analysis.naming import action_words, state_text, words_of
-from robomdp.analysis.readable.gait import policy_gait
 from robomdp.analysis.readable.policy_flow import STEPS, PolicyFlow
 from robomdp.cli.app import app
 from robomdp.logs.reader import open_log
