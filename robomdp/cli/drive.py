@@ -24,6 +24,12 @@ def drive(
         typer.Option(help="A tuned config: a bundled name or a TOML file.", show_default="omni"),
     ] = None,
     gamepad: Annotated[bool, typer.Option("--gamepad", help="Steer with a gamepad too.")] = False,
+    wired: Annotated[
+        bool,
+        typer.Option(
+            "--wired", help="The gamepad is on a cable, so a still stick counts as input."
+        ),
+    ] = False,
     log: options.RunLog = None,
     no_log: options.NoLog = False,
     view: options.View = False,
@@ -36,7 +42,7 @@ def drive(
     from robomdp.cli.console import keyboard
     from robomdp.driving import session
     from robomdp.driving.controls import Controls
-    from robomdp.driving.gamepad import GAMEPAD_HELP, GamepadControls
+    from robomdp.driving.gamepad import GAMEPAD_HELP, WIRELESS_HELP, GamepadControls
     from robomdp.driving.keys import KEYS_HELP, KeyControls
     from robomdp.driving.text_dashboard import TextDashboard
 
@@ -47,6 +53,9 @@ def drive(
             "Driving needs a terminal for its keys, --view or --gamepad. To steer from a script, "
             "use `robomdp run --command VX,VY,WZ`."
         )
+    if wired and not gamepad:
+        raise ConfigError("--wired describes a gamepad. Add --gamepad.")
+    keys = None
     controls: list[Controls] = []
     instructions = []
     with ExitStack() as stack:
@@ -56,8 +65,8 @@ def drive(
             controls.append(keys)
             instructions.append(KEYS_HELP)
         if gamepad:
-            controls.append(stack.enter_context(closing(GamepadControls())))
-            instructions.append(GAMEPAD_HELP)
+            controls.append(stack.enter_context(closing(GamepadControls(keys, wired))))
+            instructions += [GAMEPAD_HELP] if wired else [GAMEPAD_HELP, WIRELESS_HELP]
         dashboard = TextDashboard("\n".join(instructions))
         try:
             session.drive(

@@ -5,7 +5,7 @@ import time
 import warnings
 from typing import Any
 
-from robomdp.driving.controls import OperatorInput
+from robomdp.driving.controls import Controls, OperatorInput
 from robomdp.errors import ConfigError
 from robomdp.runtime.limits.steering import NO_INPUT_S
 
@@ -13,14 +13,24 @@ GAMEPAD_HELP = """\
 Hold the gamepad's left shoulder button to move.
   Left stick          walk
   Right stick         turn"""
+WIRELESS_HELP = "Keep a stick moving a little, or the robot stands. With a cable, give --wired."
 _DEAD_ZONE = 0.15  # a released stick does not return exactly to its centre
 _FULL_SCALE = 32767
 
 
 class GamepadControls:
-    """The first gamepad that is plugged in. If it is lost, the next one takes its place."""
+    """The first gamepad that is plugged in. If it is lost, the next one takes its place.
 
-    def __init__(self) -> None:
+    A wireless gamepad that is out of range keeps its last state, so only a change counts as input
+    unless it `is_wired`. SDL cannot tell: some of its drivers report a cable over Bluetooth.
+
+    The `keys` set its throttle. One that steers or stops takes over, until the shoulder button is
+    pressed anew.
+    """
+
+    def __init__(self, keys: Controls | None = None, is_wired: bool = False) -> None:
+        self._keys = keys
+        self._is_wired = is_wired
         sdl = self._sdl = _import_sdl()
         sdl.SDL_SetHint(sdl.SDL_HINT_NO_SIGNAL_HANDLERS, b"1")
         sdl.SDL_SetHint(sdl.SDL_HINT_JOYSTICK_ALLOW_BACKGROUND_EVENTS, b"1")  # it has no window
@@ -31,6 +41,7 @@ class GamepadControls:
         self._state: tuple[int, ...] = ()
         self._changed_at_s = NO_INPUT_S
         self._confirmed_at_s = NO_INPUT_S
+        self._held_since_s: float | None = None  # the shoulder button
         self._update()
         if not self._device:
             self.close()
@@ -56,6 +67,11 @@ class GamepadControls:
             if buttons[sdl.SDL_CONTROLLER_BUTTON_START]:
                 self._confirmed_at_s = now_s
         if not buttons[sdl.SDL_CONTROLLER_BUTTON_LEFTSHOULDER]:
+            self._held_since_s = None
+        elif self._held_since_s is None:
+            self._held_since_s = now_s
+        keys = self._keys.read() if self._keys else OperatorInput()
+        if self._held_since_s is None or keys.at_s > self._held_since_s:
             return OperatorInput(confirmed_at_s=self._confirmed_at_s)
         sticks = (
             sdl.SDL_CONTROLLER_AXIS_LEFTY,
@@ -64,19 +80,14 @@ class GamepadControls:
         )
         return OperatorInput(
             shares=tuple(_share(-axes[stick]) for stick in sticks),  # SDL counts down and right
-            at_s=now_s if self._is_on_cable() else self._changed_at_s,
+            throttle=keys.throttle,
+            at_s=now_s if self._is_wired else self._changed_at_s,
             confirmed_at_s=self._confirmed_at_s,
         )
 
     def close(self) -> None:
         self._release_device()
         self._sdl.SDL_QuitSubSystem(self._sdl.SDL_INIT_GAMECONTROLLER)
-
-    def _is_on_cable(self) -> bool:
-        """Otherwise a held stick looks like a gamepad out of range, which keeps its last state."""
-        sdl = self._sdl
-        joystick = sdl.SDL_GameControllerGetJoystick(self._device)
-        return sdl.SDL_JoystickCurrentPowerLevel(joystick) == sdl.SDL_JOYSTICK_POWER_WIRED
 
     def _update(self) -> None:
         sdl = self._sdl

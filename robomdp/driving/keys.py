@@ -35,6 +35,7 @@ _GEARS = 5
 _FIRST_GEAR = 3
 _QUIT_KEYS = ("q", "\x04")  # the second is Ctrl-D
 _LONGEST_REPEAT_DELAY_S = 0.75  # a held key starts to repeat after 0.25 to 0.66 s
+_SOONEST_STAND_S = 0.5  # after the last key. Another key must not revive a motion that has ended
 _TOGETHER_S = 0.25  # keys this close in time are meant together
 
 
@@ -43,6 +44,7 @@ class KeyControls:
 
     def __init__(self) -> None:
         self._gear = _FIRST_GEAR
+        self._last_key = ""
         self._axis_pressed_at_s = [NO_INPUT_S] * 3
         self._input = OperatorInput(throttle=self._gear / _GEARS)
 
@@ -50,16 +52,18 @@ class KeyControls:
         return self._input
 
     def press(self, key: str, at_s: float) -> None:
-        """Take a character, or the name of an arrow. A key with no meaning renews nothing."""
+        """Take a character, or the name of an arrow. Only a direction renews the motion."""
         key = key.lower()
         earlier = self._input
-        is_under_way = at_s - earlier.at_s <= _LONGEST_REPEAT_DELAY_S
-        shares = earlier.shares if is_under_way else OperatorInput().shares
         if key in _DIRECTIONS:
+            memory_s = _LONGEST_REPEAT_DELAY_S if key == self._last_key else _SOONEST_STAND_S
+            is_under_way = at_s - earlier.at_s <= memory_s
+            shares = earlier.shares if is_under_way else OperatorInput().shares
+            self._last_key = key
             self._input = replace(earlier, shares=self._steered(shares, key, at_s), at_s=at_s)
         elif key in _GEAR_CHANGES:
             self._gear = min(max(self._gear + _GEAR_CHANGES[key], 1), _GEARS)
-            self._input = replace(earlier, shares=shares, throttle=self._gear / _GEARS, at_s=at_s)
+            self._input = replace(earlier, throttle=self._gear / _GEARS)
         elif key == " ":
             self._input = replace(earlier, shares=OperatorInput().shares, at_s=at_s)
         elif key in ("\n", "\r"):

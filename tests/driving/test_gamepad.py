@@ -9,6 +9,7 @@ import pytest
 from robomdp.driving import gamepad
 from robomdp.driving.controls import OperatorInput
 from robomdp.driving.gamepad import GamepadControls
+from robomdp.driving.keys import KeyControls
 from robomdp.errors import ConfigError
 
 sdl = gamepad._import_sdl()
@@ -80,7 +81,7 @@ def test_a_lost_gamepad_asks_for_nothing_and_another_takes_its_place(pad, contro
     assert controls.read().shares == (0, 1, 0)
 
 
-def test_a_state_that_does_not_change_is_input_only_over_a_cable(pad, controls, monkeypatch):
+def test_a_state_that_does_not_change_is_input_only_over_a_cable(pad, controls):
     pad.push("lefty", -32768)
     pad.hold("leftshoulder")
     changed_at_s = controls.read().at_s
@@ -88,10 +89,26 @@ def test_a_state_that_does_not_change_is_input_only_over_a_cable(pad, controls, 
     pad.push("lefty", -32000)
     moved_at_s = controls.read().at_s
     assert moved_at_s > changed_at_s
-    monkeypatch.setattr(
-        sdl, "SDL_JoystickCurrentPowerLevel", lambda _: sdl.SDL_JOYSTICK_POWER_WIRED
-    )
-    assert controls.read().at_s > moved_at_s
+    with closing(GamepadControls(is_wired=True)) as wired:
+        assert wired.read().at_s < wired.read().at_s
+
+
+def test_space_holds_the_gamepad_until_its_shoulder_button_is_pressed_anew(pad):
+    keys = KeyControls()
+    with closing(GamepadControls(keys, is_wired=True)) as controls:
+        controls.read()
+        pad.push("lefty", -32768)
+        pad.hold("leftshoulder")
+        assert controls.read().shares == (1, 0, 0)
+        keys.press("-", time.monotonic())
+        assert (controls.read().shares, controls.read().throttle) == ((1, 0, 0), 0.4)
+        keys.press(" ", time.monotonic())
+        pad.push("lefty", -32000)
+        assert controls.read() == OperatorInput()
+        pad.hold("leftshoulder", False)
+        controls.read()
+        pad.hold("leftshoulder")
+        assert controls.read().shares[0] > 0.9
 
 
 def test_start_confirms(pad, controls):

@@ -25,14 +25,14 @@ def after(*presses):
         ([("w", 0), ("a", 1)], (0, 0, 1)),  # it has come to stand, and turns on the spot
         ([("w", 0), (" ", 0.1), ("a", 0.2)], (0, 0, 1)),
         ([("w", 0), ("+", 0.1)], (1, 0, 0)),
-        ([("w", 0), ("+", 1)], (0, 0, 0)),
+        ([("w", 0), ("a", 0.65)], (0, 0, 1)),  # it may be standing already
     ],
 )
 def test_what_keys_ask_for(presses, shares):
     assert after(*presses).shares == shares
 
 
-@pytest.mark.parametrize("key", ["x", "\n", "\x1b", "5"])
+@pytest.mark.parametrize("key", ["x", "\n", "\x1b", "5", "+", "-"])
 def test_other_keys_renew_nothing(key):
     assert after(("w", 0), (key, 0.5)).at_s == 0
 
@@ -42,4 +42,4 @@ def test_shares_and_throttle_stay_in_range(keys):
     asked = after(*((key, 0.1 * number) for number, key in enumerate(keys)))
     assert set(asked.shares) <= {-1, 0, 1}
     assert 0.2 <= asked.throttle <= 1
-    assert asked.at_s == 0.1 * (len(keys) - 1)
+    assert asked.at_s <= 0.1 * (len(keys) - 1)
