@@ -19,6 +19,11 @@ STEPS_PER_COMMAND = 30
 SETTLING_STEPS = 4  # after a change of command, which do not count
 SLOWEST_SHARE = 0.2  # of the fastest velocity in the command's direction
 FASTEST_SHARE = 0.7
+# Forward, left and turn, in units of the longest strides. A short trial takes the first few.
+_FAST_DIRECTIONS = (
+    *((1, 0, 0), (0, 1, 0), (0, 0, -1), (1, 0, 0.25), (-1, 0, 0)),
+    *((0, -1, 0), (0, 0, 1), (1, 0, -0.25), (1, 0.5, 0), (-1, 0, 0.25)),
+)
 
 Velocities = tuple[tuple[float, float, float], ...]
 
@@ -92,12 +97,22 @@ class Tracking(Displayable):
 
 
 def trial_commands(steps: StepTable, actor: Actor, count: int) -> np.ndarray:
-    """`[command, 3]`, in directions that are always the same, well within the actor's reach."""
+    """`[command, 3]`, in directions that are always the same, well within the actor's reach.
+
+    Random directions mix all three axes, and so are slow on each. Every other command therefore is
+    one of the fast ones.
+    """
     random = np.random.default_rng(0)
+    fast_directions = np.array(_FAST_DIRECTIONS) * 4 * steps.longest_strides / steps.step_s
     commands = []
-    for _ in range(count):
-        fastest = actor.within_reach(random_direction(steps, random))
-        commands.append(random.uniform(SLOWEST_SHARE, FASTEST_SHARE) * fastest)
+    for number in range(count):
+        if number % 2:
+            direction = random_direction(steps, random)
+            share = random.uniform(SLOWEST_SHARE, FASTEST_SHARE)
+        else:
+            direction = fast_directions[number // 2 % len(fast_directions)]
+            share = FASTEST_SHARE
+        commands.append(share * actor.within_reach(direction))
     return np.array(commands)
 
 
