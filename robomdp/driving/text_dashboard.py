@@ -29,7 +29,7 @@ class TextDashboard(Dashboard):
         self._source = description.turning_source
         lines = [f"Robot: {description.header.robot}. Policy: {title}."]
         if description.is_hardware and description.steps:
-            lines.append(f"hardware.max_speed_m_s is {description.steps.max_speed_m_s:g}.")
+            lines.append(description.steps.cap_text)
         lines.append(self._instructions)
         lines.append("Velocities are m/s forward, m/s to the left and rad/s to the left.")
         if self._source == "estimated":

@@ -151,6 +151,8 @@ class LearningResult(Displayable):
                     f"command error {tracking.linear_error:.1%} in speed, "
                     f"{tracking.turning_error:.1%} in turning{source}"
                 )
+            elif trial:
+                parts.append("command error not measured")
             if parts:
                 rows[title] = "; ".join(parts)
         return rows

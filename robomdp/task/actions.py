@@ -95,7 +95,12 @@ def build_actions(
         raise ConfigError(unknown("action set", wanted, ACTION_SETS))
     if wanted == JOINTS:
         return JointActions(body, ticks)
-    if config.steps and wanted in (FEET, "tripod"):
+    if config.steps:
+        if wanted not in (FEET, "tripod"):
+            raise ConfigError(
+                f"A config with [steps] has no {wanted} gait, since two groups of legs take turns. "
+                "Use tripod, or a config that is not tuned."
+            )
         steps = StepActions(FEET, config, body)
         require_possible_moves(steps, body)
         return steps
@@ -103,7 +108,7 @@ def build_actions(
     has_stride = set(STRIDE) <= set(positions)
     gaits = {name: build_gait(name, positions, body.stand_feet_m) for name in GAITS if has_stride}
     feet = FootActions(FEET, *_combinations(config, body, positions), body, ticks, gaits)
-    if not config.steps and (wanted == FEET or wanted in feet.gaits):
+    if wanted == FEET or wanted in feet.gaits:
         return feet
     if not has_stride:
         raise ConfigError(f"The {wanted} gait needs {', '.join(STRIDE)} in actions.positions.")

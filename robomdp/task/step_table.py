@@ -22,7 +22,6 @@ class StepTable:
         partners: `[action]`: the action with the same stride, in which the other group swings.
         speeds_m_s: `[action]`: the speed with ideal servos. A turn counts by the feet's radius.
         allowed: `[action]`: whether it keeps within `max_speed_m_s`.
-        capped: `[action]`: the action itself, or else the nearest allowed one in its direction.
     """
 
     STAND = STAND
@@ -47,10 +46,6 @@ class StepTable:
         self.speeds_m_s = self.speed_m_s(self.strides / step_s)
         self.allowed = self.speeds_m_s <= max_speed_m_s + _ROUNDING
         self._require_a_step_in_every_direction()
-        self.capped = np.arange(len(self.strides), dtype=np.int32)
-        for action in np.flatnonzero(~self.allowed):
-            slowed = self.strides[action] * max_speed_m_s / self.speeds_m_s[action]
-            self.capped[action] = self.nearest(slowed, self.swinging[action])
 
     def group_in_air(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The group that swings in each move. To come to a stand, the one whose turn it is does."""
@@ -85,6 +80,20 @@ class StepTable:
     def top_forward_command(self) -> tuple[float, float, float]:
         """The command of a robot that has been given none."""
         return min(self.longest_strides.item(0) / self.step_s, self.max_speed_m_s), 0.0, 0.0
+
+    @property
+    def cap_text(self) -> str:
+        """What the cap leaves of the forward speed, which comes in a few levels."""
+        is_forward = (self.levels[:, 0] > 0) & ~self.levels[:, 1:].any(axis=1)
+        reach_m_s = self.speeds_m_s[is_forward & self.allowed].max()
+        text = (
+            f"hardware.max_speed_m_s is {self.max_speed_m_s:g}, which allows {reach_m_s:.2f} m/s "
+            "forward"
+        )
+        faster_m_s = self.speeds_m_s[is_forward & ~self.allowed]
+        if not len(faster_m_s):
+            return f"{text}."
+        return f"{text}. The next stride needs {math.ceil(faster_m_s.min() * 100) / 100:g}."
 
     @property
     def shortest_stride_m(self) -> float:

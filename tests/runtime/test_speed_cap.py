@@ -6,7 +6,7 @@ import pytest
 
 import robomdp
 from robomdp.envs.opening import open_world
-from robomdp.errors import ActionError
+from robomdp.errors import ConfigError
 from robomdp.task.task import Task
 from tests.pretend import PORT, pretend_hardware, tuned_hardware
 from tests.reading import assert_same_trajectory, read_log
@@ -69,7 +69,8 @@ def test_an_environment_tells_the_action_and_scales_the_command():
         env.reset(options={"command": (-3, 4, 0)})
         np.testing.assert_allclose(world.commands, [[-0.6 * CAP_M_S, 0.8 * CAP_M_S, 0]])
         action = fastest_cycle(steps)[0]
-        assert env.step(action)[-1]["action"] == steps.capped[action] != action
+        assert steps.allowed[env.step(action)[-1]["action"]]
+        assert not steps.allowed[action]
 
 
 @pytest.mark.parametrize("is_served", [False, True])
@@ -89,9 +90,21 @@ def test_joint_targets_that_would_push_the_body_too_fast_are_shortened(serve, ro
         assert push(0.8 * allowed_m) == pytest.approx(0.8 * allowed_m, rel=0.01)
 
 
-def test_a_gait_walks_under_a_cap_that_it_keeps_and_is_refused_under_another():
-    assert robomdp.run("wave", robot=PORT, config=CAPPED, steps=14).steps == 14
-    crawling = tuned_hardware(max_speed_m_s=0.02)
-    crawling["steps"] |= {"forward_m": 0.004, "left_m": 0, "turn_rad": 0}
-    with pytest.raises(ActionError, match=r"ripple gait.*max_speed_m_s is 0\.02"):
-        robomdp.run("ripple", robot=PORT, config=crawling, steps=14)
+@pytest.mark.parametrize("levels", [(3, 0, 1), (-2, 1, -1), (0, 3, 1)])
+def test_steps_that_replace_a_fast_one_average_to_its_direction(levels):
+    with open_world(PORT, CAPPED) as world:
+        steps = world.description.steps
+        stride = steps.longest_strides * levels / steps.levels.max()
+        cycle = np.flatnonzero((steps.levels == levels).all(axis=1))
+        world.reset([0])
+        taken = [world.step([action]).action.item() for action in np.tile(cycle, 15)]
+    assert steps.allowed[taken].all()
+    assert not steps.allowed[cycle].any()
+    np.testing.assert_array_equal(steps.swinging[taken], np.tile(steps.swinging[cycle], 15))
+    made, asked = steps.strides[taken].mean(axis=0) * steps.weights, stride * steps.weights
+    assert made @ asked / np.linalg.norm(made) / np.linalg.norm(asked) > 0.995
+
+
+def test_only_the_tripod_walks_on_steps():
+    with pytest.raises(ConfigError, match="has no wave gait"):
+        robomdp.run("wave", robot=PORT, config=CAPPED, steps=14)

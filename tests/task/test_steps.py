@@ -61,13 +61,10 @@ def test_a_command_is_scaled_down_along_its_direction_once(command):
     np.testing.assert_array_equal(TABLE.within_reach(scaled), scaled)
 
 
-def test_the_cap_replaces_a_step_by_a_slower_one_of_the_same_group():
-    table = StepTable(CONFIG.steps, CONFIG.timing.step_s, TASK.body.stand_feet_m, 0.4)
-    assert 1 < table.allowed.sum() < len(table.allowed)
-    assert (table.speeds_m_s[table.capped] <= 0.4).all()
-    np.testing.assert_array_equal(table.swinging[table.capped], table.swinging)
-    np.testing.assert_array_equal(table.capped[table.allowed], np.flatnonzero(table.allowed))
-    assert ((table.strides[table.capped] * table.strides).sum(axis=1)[1:] > 0).all()
+def test_the_cap_says_what_it_allows_and_what_the_next_stride_needs():
+    steps = CONFIG.steps.model_copy(update={"forward_m": 0.08, "levels": 4})
+    table = StepTable(steps, 0.16, TASK.body.stand_feet_m, 0.3)
+    assert table.cap_text.endswith("allows 0.25 m/s forward. The next stride needs 0.38.")
 
 
 def test_a_cap_below_the_shortest_step_is_refused():

@@ -142,7 +142,9 @@ def hardware_of(config: Config) -> HardwareConfig:
     if config.hardware is None:
         names = ", ".join(name for name in bundled_names() if load_config(name).hardware)
         raise ConfigError(
-            f"This config has no [hardware] section, so it cannot drive a robot. These do: {names}."
+            f"This config has no [hardware] section, so it cannot drive a robot. These do: "
+            f"{names}. To steer one of them, first run `robomdp tune --config NAME --out FILE`. "
+            "For a body of your own, run `robomdp init` with --hardware NAME, and learn on that."
         )
     return config.hardware
 

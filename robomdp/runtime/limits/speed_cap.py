@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from robomdp.errors import ActionError
 from robomdp.runtime.limits.distance import commanded_displacement
 from robomdp.task.description import Description
 from robomdp.task.step_table import StepTable
@@ -22,25 +21,38 @@ class SpeedCap:
         self._description = description
         self._max_speed_m_s = config.hardware.max_speed_m_s
         self._uncapped = StepTable(config.steps, description.step_s, task.body.stand_feet_m)
+        self._within_cap = description.steps.scripted_tracker() if description.steps else None
+        if self._within_cap:  # its first use loads a library, which would make a step late
+            self._within_cap.within_reach(np.zeros(3))
+        self._rounding_error = np.zeros(3)
 
     def applied(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """The actions to take instead. A gait has no slower action, so its step is refused."""
+        """The actions to take instead."""
         if self._description.steps:
-            return self._description.steps.capped[actions]
-        speed_m_s = self._speed_m_s(previous, actions)
-        if speed_m_s <= self._max_speed_m_s:
+            return np.full_like(actions, self._step_instead(previous.item(), actions.item()))
+        if self._speed_m_s(previous, actions) <= self._max_speed_m_s:
             return actions
-        if self._description.meaning.finite_actions:
-            raise ActionError(
-                f"This step of the {self._description.action_set} gait would make "
-                f"{speed_m_s:.2f} m/s, and hardware.max_speed_m_s is {self._max_speed_m_s:g}. "
-                "Raise that, or use tripod, which can take shorter steps."
-            )
         for share in _SHARES.tolist():
             shortened = previous + (actions - previous) * share
             if self._speed_m_s(previous, shortened) <= self._max_speed_m_s:
                 return shortened
         return previous
+
+    def _step_instead(self, previous: int, action: int) -> int:
+        """Each replacement makes up for the last one's rounding, or a gentle turn would be lost."""
+        steps = self._description.steps
+        assert steps
+        assert self._within_cap
+        if previous == StepTable.STAND:
+            self._rounding_error = np.zeros(3)
+        if steps.allowed[action]:
+            return action
+        slowed = self._within_cap.within_reach(steps.strides[action] / steps.step_s) * steps.step_s
+        wanted = slowed + self._rounding_error
+        taken = steps.nearest(wanted, steps.swinging[action])
+        one_level = steps.longest_strides / steps.levels.max()
+        self._rounding_error = np.clip(wanted - steps.strides[taken], -one_level, one_level)
+        return taken
 
     def _speed_m_s(self, previous: np.ndarray, actions: np.ndarray) -> float:
         targets = self._task.actions.targets
