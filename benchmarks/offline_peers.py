@@ -26,6 +26,10 @@ class LoggedArrays(NamedTuple):
     terminated: np.ndarray
     episode: np.ndarray
 
+    @property
+    def is_last(self) -> np.ndarray:
+        return np.append(np.diff(self.episode) != 0, True)
+
     @classmethod
     def of(cls, task: OfflineTask, log: Log | Path) -> "LoggedArrays":
         names = ("action", "reward", "terminated", "episode")
@@ -53,48 +57,78 @@ def cloned(task: OfflineTask, log: LoggedArrays) -> BatchPolicy:
     return act
 
 
-def trained(
-    name: str, task: OfflineTask, log: LoggedArrays, updates: int, seed: int
-) -> BatchPolicy:
-    """`name` is "CQL" or "BCQ". Inputs are standardized, and the network is d3rlpy's default.
+class NetworkInputs:
+    """States as a network sees them: one-hot, or standardized with an angle's cosine and sine."""
 
-    The default learning rate and target interval are for millions of updates, so both are raised.
-    """
+    def __init__(self, task: OfflineTask, log: LoggedArrays) -> None:
+        self._one_hot = np.eye(_n_states(task), dtype=np.float32) if task.name in TOY_TEXT else None
+        self._mean = log.states.mean(axis=0)
+        self._scale = log.states.std(axis=0) + 1e-6
+        wrap = task.keywords.get("wrap")
+        self._angles = [task.keywords["state"].index(wrap)] if wrap else []
+
+    def of(self, states: np.ndarray) -> np.ndarray:
+        if self._one_hot is not None:
+            return self._one_hot[states[:, 0]]
+        angles = states[:, self._angles]
+        standardized = (states - self._mean) / self._scale
+        return np.hstack([standardized, np.cos(angles), np.sin(angles)]).astype(np.float32)
+
+    def states(self, inputs: np.ndarray) -> np.ndarray:
+        if self._one_hot is not None:
+            return inputs.argmax(axis=1)[:, None]
+        return inputs[:, : len(self._mean)] * self._scale + self._mean
+
+
+def fit_network(
+    learner: Any,
+    log: LoggedArrays,
+    inputs: NetworkInputs,
+    n_actions: int | None,
+    updates: int,
+    seed: int,
+) -> None:
+    """Train one of d3rlpy's learners on one thread, and silently."""
     import d3rlpy
     import torch
 
-    def inputs(states: np.ndarray) -> np.ndarray:
-        if task.name in TOY_TEXT:
-            return np.eye(_n_states(task), dtype=np.float32)[states[:, 0]]
-        return ((states - mean) / scale).astype(np.float32)
-
-    mean = log.states.mean(axis=0)
-    scale = log.states.std(axis=0) + 1e-6
-    actions = log.actions
-    if task.n_actions is None:
-        actions = np.abs(actions[:, None] - _TORQUES).argmin(axis=1)
-    is_last = np.append(np.diff(log.episode) != 0, True)
     torch.set_num_threads(1)
     d3rlpy.seed(seed)
     with contextlib.redirect_stdout(io.StringIO()):
         dataset = d3rlpy.dataset.MDPDataset(
-            inputs(log.states),
-            actions,
-            log.rewards / np.abs(log.rewards).max().clip(1e-9),
+            inputs.of(log.states),
+            log.actions,
+            log.rewards,
             log.terminated,
-            is_last & ~log.terminated,
-            action_space=d3rlpy.ActionSpace.DISCRETE,
-            action_size=task.n_actions or len(_TORQUES),
+            log.is_last & ~log.terminated,
+            action_space=d3rlpy.ActionSpace["DISCRETE" if n_actions else "CONTINUOUS"],
+            action_size=n_actions or 1,
         )
-        config = getattr(d3rlpy.algos, f"Discrete{name}Config")
-        learner: Any = config(
-            gamma=task.discount, learning_rate=1e-3, batch_size=64, target_update_interval=50
-        ).create()
         silent = d3rlpy.logging.NoopAdapterFactory()
         learner.fit(dataset, updates, updates, logger_adapter=silent, show_progress=False)
 
+
+def trained(
+    name: str, task: OfflineTask, log: LoggedArrays, updates: int, seed: int
+) -> BatchPolicy:
+    """`name` is "CQL" or "BCQ". The network is d3rlpy's default.
+
+    The default learning rate and target interval are for millions of updates, so both are raised.
+    """
+    import d3rlpy
+
+    inputs = NetworkInputs(task, log)
+    log = log._replace(rewards=log.rewards / np.abs(log.rewards).max().clip(1e-9))
+    if task.n_actions is None:
+        log = log._replace(actions=np.abs(log.actions[:, None] - _TORQUES).argmin(axis=1))
+    config = getattr(d3rlpy.algos, f"Discrete{name}Config")
+    learner = config(
+        gamma=task.discount, learning_rate=1e-3, batch_size=64, target_update_interval=50
+    ).create()
+    fit_network(learner, log, inputs, task.n_actions or len(_TORQUES), updates, seed)
+
     def act(states: np.ndarray) -> np.ndarray:
-        chosen = learner.predict(inputs(states))
+        chosen = learner.predict(inputs.of(states))
         return chosen if task.n_actions else _TORQUES[chosen]
 
     return act
