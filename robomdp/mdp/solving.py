@@ -180,13 +180,14 @@ def _solve_safely(
         cautious = replace(model, rewards=model.rewards - penalties, available=tried > 0)
         best = solved(cautious, best.values)
     result = followed(action_probabilities(mdp, best.policy))._replace(policy=best.policy)
+    forecast = float(mdp.start @ result.values)
     return SafeSolution(
         mdp,
         criterion,
         options.discount,
         None,
         *result,
-        lower_bound=lower_bound(evidence, mdp.start, best.policy, options.discount),
+        lower_bound=lower_bound(evidence, mdp.start, best.policy, options.discount, forecast),
         logger_value=float(mdp.start @ logger.values),
     )
 

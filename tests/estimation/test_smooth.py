@@ -9,7 +9,7 @@ from scipy import signal
 from typer.testing import CliRunner
 
 import robomdp
-from benchmarks.offline_logs import CLASSIC
+from benchmarks.offline_logs import CLASSIC, NOISY
 from robomdp.cli.app import app
 from robomdp.errors import ConfigError, DataError
 from robomdp.estimation.smooth.local_fit import local_linear_fit
@@ -251,6 +251,16 @@ def test_the_benchmarks_dynamics_are_gymnasiums(name):
         _, expected, *_ = env.step(action if dynamics.n_actions else [action])
         assert after[0] == pytest.approx(np.array(env.unwrapped.state), abs=1e-5)
         assert reward[0] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_the_bound_holds_for_a_task_that_costs_until_it_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.offline_logs.CACHE", tmp_path)
+    task = NOISY["NoisyAcrobot"]
+    model = robomdp.estimate(task.log("expert", 0), smooth=True, clusters=3000, **task.keywords)
+    solution = robomdp.solve(model, 0.99, safe=True)
+    truth = task.true_value(robomdp.Policy.from_solution(model, solution), episodes=400)
+    assert 1.1 * truth < solution.lower_bound < min(truth, solution.objective)
 
 
 @pytest.mark.slow

@@ -14,9 +14,12 @@ _UNSEEN_VARIANCE_STEPS = 2
 
 
 def lower_bound(
-    evidence: Evidence, start: np.ndarray, policy: np.ndarray, discount: float
+    evidence: Evidence, start: np.ndarray, policy: np.ndarray, discount: float, forecast: float
 ) -> float:
-    """From the observed steps in which the logger did what `policy[s]` does."""
+    """From the observed steps in which the logger did what `policy[s]` does.
+
+    `forecast` is the model's value of the policy. It can only lower the bound of pooled states.
+    """
     n_states, n_actions = evidence.support.shape
     observed = evidence.observed
     state, action = np.divmod(observed.pair, n_actions)
@@ -26,7 +29,10 @@ def lower_bound(
     lowest_reward = float(observed.reward.min())
     agreeing = observed.where(agrees)._replace(pair=state[agrees])
     poolings = [np.arange(n_states)]
+    highest = np.inf
     if evidence.poolings:
+        # Pooling spreads out the time of an ending, which flatters a task that costs until then.
+        highest = forecast
         poolings = list(evidence.poolings(np.bincount(agreeing.pair, agreeing.weight, n_states)))
     bounds = []
     for group in poolings:
@@ -41,6 +47,7 @@ def lower_bound(
                 evidence.n_starts,
                 discount,
                 lowest_reward,
+                highest,
             )
         )
     return min(bounds)
@@ -54,6 +61,7 @@ def _chain_bound(
     n_starts: int,
     discount: float,
     lowest_reward: float,
+    highest_value: float,
 ) -> float:
     n_states = len(start)
     worst = min(0, lowest_reward) / (1 - discount)
@@ -85,7 +93,7 @@ def _chain_bound(
     value = start @ values
     start_variance = start @ (values - value) ** 2 / max(n_starts, 1)
     standard_error = np.sqrt(variance + start_variance)
-    return float(max(worst, value - luck - _STANDARD_ERRORS * standard_error))
+    return float(max(worst, min(value, highest_value) - luck - _STANDARD_ERRORS * standard_error))
 
 
 def _expected_maximum(counts: np.ndarray) -> np.ndarray:
