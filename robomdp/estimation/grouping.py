@@ -6,6 +6,7 @@ import numpy as np
 
 _MAX_COLUMN_RANGE = 1 << 31  # a column with a wider range is replaced by its ranks
 _MAX_KEY_RANGE = 1 << 63
+_BLOCK_ROWS = 1 << 15
 _MAX_TABLE_SLOTS_PER_ROW = 4  # beyond this, sorting is faster than a table of all possible keys
 
 
@@ -47,18 +48,32 @@ def _group_keys(keys: np.ndarray, key_range: int) -> tuple[np.ndarray, np.ndarra
         return _group_by_table(keys.astype(np.intp), key_range)
     if key_range << len(keys).bit_length() <= _MAX_KEY_RANGE:
         return _group_by_sorting(keys.astype(np.int64))
-    _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
-    return first_rows, groups
+    # Asking `unique` for the first rows would make it use a stable sort, which is far slower.
+    distinct, groups = np.unique(keys, return_inverse=True)
+    return _first_rows(groups, len(distinct)), groups
 
 
 def _group_by_table(keys: np.ndarray, key_range: int) -> tuple[np.ndarray, np.ndarray]:
-    n_rows = len(keys)
-    first_row = np.full(key_range, n_rows)
-    np.minimum.at(first_row, keys, np.arange(n_rows))
-    used_keys = np.flatnonzero(first_row < n_rows)
+    first_row = _first_rows(keys, key_range)
+    used_keys = np.flatnonzero(first_row < len(keys))
+    if len(used_keys) == key_range:
+        return first_row, keys
     group_of_key = np.empty(key_range, np.intp)
     group_of_key[used_keys] = np.arange(len(used_keys))
     return first_row[used_keys], group_of_key.take(keys)
+
+
+def _first_rows(keys: np.ndarray, key_range: int) -> np.ndarray:
+    """Where each key first occurs, or the number of rows if it never does."""
+    n_rows = len(keys)
+    first_row = np.full(key_range, n_rows)
+    size = max(_BLOCK_ROWS, 4 * key_range)
+    for start in range(0, n_rows, size):
+        block = keys[start : start + size]
+        np.minimum.at(first_row, block, np.arange(start, start + len(block)))
+        if first_row.max() < n_rows:
+            break
+    return first_row
 
 
 def _group_by_sorting(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,15 +39,17 @@ class RowWise:
 
 
 def _take(value: Any, rows: np.ndarray | slice) -> Any:
-    if isinstance(value, Mapping):
-        return {name: column[rows] for name, column in value.items()}
-    return None if value is None else value[rows]
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    return None if value is None else {name: column[rows] for name, column in value.items()}
 
 
 def _join(values: list[Any]) -> Any:
-    if isinstance(values[0], Mapping):
-        return {name: _join([value[name] for value in values]) for name in values[0]}
-    return None if values[0] is None else np.concatenate(values)
+    if isinstance(values[0], np.ndarray):
+        return np.concatenate(values)
+    if values[0] is None:
+        return None
+    return {name: _join([value[name] for value in values]) for name in values[0]}
 
 
 @dataclass(frozen=True)

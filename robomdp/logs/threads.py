@@ -12,14 +12,19 @@ Result = TypeVar("Result")
 THREADS = 2  # for reading, and again for counting. Each holds a batch, so this bounds memory
 
 
-def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, in order, with at most `THREADS` items in progress."""
+def threaded_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
+) -> Iterator[Result]:
+    """Like `map`, in order, with at most `THREADS` items in progress.
+
+    With one thread, the calls are made in order too, while the next items are being produced.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:  # not worth starting threads for
         yield from map(function, first)
         return
-    with ThreadPoolExecutor(THREADS, "robomdp") as pool:
+    with ThreadPoolExecutor(threads, "robomdp") as pool:
         running: deque[Future[Result]] = deque()
         # Popping lets the first two items be freed once they are done.
         for item in chain((first.pop(0) for _ in range(2)), items):

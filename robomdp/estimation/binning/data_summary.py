@@ -7,7 +7,8 @@ import numpy as np
 
 from robomdp.estimation.counting.counter import no_transitions
 from robomdp.estimation.discretize.features import Features
-from robomdp.logs.dataset import Columns, Dataset, RowWise
+from robomdp.logs.dataset import Columns, Dataset, Rows, RowWise
+from robomdp.logs.threads import threaded_map
 
 SAMPLE_ROWS = 200_000
 
@@ -50,19 +51,22 @@ def summarize_data(
     samples: list[TransitionSample] = []
     random = np.random.default_rng(seed)
     highest_key = 1.0
-    for rows in dataset.read_first_pass():
-        is_late = rows.late & ~rows.terminated
-        if is_late.any():
-            rows = rows[~is_late]
-        if not len(rows):
-            continue
+
+    def measure(rows: Rows) -> tuple[Rows, Columns, Columns, list[tuple[str, float, float]]]:
         values = states.values(rows.state) | actions.values(rows.action)
         next_values = states.values(rows.next_state)
+        ranges = []
         for name, column in [*values.items(), *next_values.items()]:
-            low[name] = min(low.get(name, np.inf), float(column.min()))
-            high[name] = max(high.get(name, -np.inf), float(column.max()))
+            ranges.append((name, float(column.min()), float(column.max())))
             if name not in fractional and _has_fractions(column):
                 fractional.add(name)
+        return rows, values, next_values, ranges
+
+    batches = filter(len, map(_without_late_steps, dataset.read_first_pass()))
+    for rows, values, next_values, ranges in threaded_map(measure, batches):
+        for name, lowest, highest in ranges:
+            low[name] = min(low.get(name, np.inf), lowest)
+            high[name] = max(high.get(name, -np.inf), highest)
         # In single precision, the edges depend on which values were logged.
         needs_sample |= any(column.dtype == np.float32 for column in values.values())
         keys = random.random(len(rows) if needs_sample else 0)
@@ -78,5 +82,12 @@ def summarize_data(
     return DataSummary(low, high, fractional, TransitionSample.join(samples).subsample(SAMPLE_ROWS))
 
 
+def _without_late_steps(rows: Rows) -> Rows:
+    is_late = rows.late & ~rows.terminated
+    return rows[~is_late] if is_late.any() else rows
+
+
 def _has_fractions(column: np.ndarray) -> bool:
-    return column.dtype.kind == "f" and bool((np.rint(column) != column).any())
+    """The first few values mostly settle it."""
+    parts = (column[:100], column) if column.dtype.kind == "f" else ()
+    return any((np.rint(part) != part).any() for part in parts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from robomdp.estimation.counting.transition_counts import TransitionCounts
 from robomdp.estimation.discretize.discretizer import Discretizer
 from robomdp.estimation.discretize.history import Batch, cells_of, with_history
 from robomdp.logs.dataset import Dataset
-from robomdp.logs.threads import THREADS, threaded_map
+from robomdp.logs.threads import threaded_map
 from robomdp.mdp.solvers.compiled import stop_interpreting
 
 if TYPE_CHECKING:
@@ -38,24 +38,32 @@ def read_batches(dataset: Dataset, discretizer: Discretizer) -> Iterator[Batch]:
     return with_history(rows, discretizer, dataset.left_out)
 
 
+class _BinnedBatch(NamedTuple):
+    counts: PartialCounts
+    # If there is a hash counter, the transitions are not in `counts`, and are left to it.
+    counter: "HashCounter | None"
+    keys: list[np.ndarray]
+    reward: np.ndarray | None
+
+
 def count_batches(discretizer: Discretizer, batches: Iterable[Batch]) -> Iterator[PartialCounts]:
     """Bin and count batches in threads. The sum of the results covers them all."""
-    # Batches that are under way together get different counters, and always the same ones.
-    counters: dict[int, HashCounter] = {}
+    counter = None
 
-    def count(numbered_batch: tuple[int, Batch]) -> PartialCounts:
-        number, batch = numbered_batch
-        thread = number % THREADS
-        if thread not in counters and len(batch.rows) >= HASH_COUNTER_ROWS:
+    def with_counter(batch: Batch) -> "tuple[Batch, HashCounter | None]":
+        nonlocal counter
+        if counter is None and len(batch.rows) >= HASH_COUNTER_ROWS:
             from robomdp.estimation.counting.hash_counter import HashCounter
 
             stop_interpreting()  # with Numba loaded, checking the model is faster compiled
-            counters[thread] = HashCounter()
-        return _count_batch(discretizer, batch, counters.get(thread))
+            counter = HashCounter()
+        return batch, counter
 
-    yield from threaded_map(count, enumerate(batches))
-    for transitions in threaded_map(lambda thread: counters[thread].flush(), sorted(counters)):
-        yield PartialCounts(transitions, [], {})
+    binned = threaded_map(lambda pair: _bin(discretizer, *pair), map(with_counter, batches))
+    # One thread fills the table, in the source's order, so that rounding never varies.
+    yield from threaded_map(_add_to_counter, binned, threads=1)
+    if counter:
+        yield PartialCounts(counter.flush(), [], {})
 
 
 def add_up(
@@ -86,20 +94,25 @@ def no_transitions(dataset: Dataset) -> DataError:
     )
 
 
-def _count_batch(
-    discretizer: Discretizer, batch: Batch, counter: "HashCounter | None"
-) -> PartialCounts:
+def _bin(discretizer: Discretizer, batch: Batch, counter: "HashCounter | None") -> _BinnedBatch:
     rows = batch.rows
     cells = cells_of(batch, discretizer)
     is_late = rows.late & ~rows.terminated
     keys = [*cells.state, *cells.action, *cells.next_state, rows.terminated, is_late]
     first_steps = np.flatnonzero(rows.step == 0)
     action_values = list(discretizer.actions.values(rows.action).values())
-    return PartialCounts(
-        counter.add(keys, rows.reward) if counter else [GroupStatistics.of(keys, rows.reward)],
+    counts = PartialCounts(
+        [] if counter else [GroupStatistics.of(keys, rows.reward)],
         [GroupStatistics.of([column[first_steps] for column in cells.state])],
         {
             index: GroupStatistics.of(cells.action, action_values[index])
             for index in discretizer.actions.binned_indices
         },
     )
+    return _BinnedBatch(counts, counter, keys, rows.reward)
+
+
+def _add_to_counter(batch: _BinnedBatch) -> PartialCounts:
+    if batch.counter is None:
+        return batch.counts
+    return replace(batch.counts, transitions=batch.counter.add(batch.keys, batch.reward))

@@ -13,6 +13,8 @@ _MIN_ROWS_TO_MERGE = 1 << 19
 
 @dataclass(frozen=True)
 class GroupStatistics:
+    """The groups are distinct, and in ascending order."""
+
     keys: Sequence[np.ndarray]  # integer columns
     count: np.ndarray
     total: np.ndarray
@@ -23,7 +25,7 @@ class GroupStatistics:
 
     @classmethod
     def of(cls, keys: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
-        """Group the rows of `keys`. The groups come out in ascending order."""
+        """Group the rows of `keys`."""
         first_rows, groups = group_rows(keys)
         group_keys = [key[first_rows] for key in keys]
         count = np.bincount(groups)
@@ -55,7 +57,7 @@ class GroupStatistics:
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """Add up the groups that have the same keys. They come out in ascending order."""
+        """Add up the groups that have the same keys. The parts need not be in order."""
         columns = zip(*(part.keys for part in parts), strict=True)
         keys = [_concatenate_nonempty(pieces) for pieces in columns]
         first_rows, groups = group_rows(keys)
@@ -100,4 +102,4 @@ class RunningStatistics:
             self._parts = [self.merged()]
 
     def merged(self) -> GroupStatistics:
-        return GroupStatistics.merge(self._parts)
+        return self._parts[0] if len(self._parts) == 1 else GroupStatistics.merge(self._parts)

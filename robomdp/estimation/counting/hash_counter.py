@@ -52,6 +52,7 @@ class HashCounter:
         if not self._size:
             return []
         entries = self._entries[1 : self._size + 1]
+        entries = entries.take(np.argsort(entries["key"]))
         self._size = 0
         self._slots[:] = 0
         keys = entries["key"].copy()

@@ -29,12 +29,12 @@ class Numbering:
         keeps_unvisited: bool = False,
     ) -> None:
         weight = transition_weights(counts)
-        kept = np.flatnonzero(weight)
-        if not len(kept):
+        if not weight.any():
             raise DataError(
                 f"All {counts.count.sum()} steps were late, so none can be used. Lengthen the "
                 "step, or find what slows the loop."
             )
+        kept = slice(None) if weight.all() else np.flatnonzero(weight)
         is_used = np.full(len(counts.cells), keeps_unvisited)
         is_used[counts.state[kept]] = True
         is_used[counts.next_state[kept]] = True
@@ -71,8 +71,7 @@ class Numbering:
             reward=counts.reward_sum / counts.count,
             variance=counts.reward_spread / counts.count,
         )
-        if len(kept) < len(weight):
-            self.outcomes = self.outcomes.where(kept)
+        self.outcomes = self.outcomes.where(kept)
 
     def known_outcomes(
         self, known: Sequence[KnownRow], logged_reward: np.ndarray

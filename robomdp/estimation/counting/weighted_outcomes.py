@@ -24,7 +24,7 @@ class WeightedOutcomes:
     reward: np.ndarray  # the mean
     variance: np.ndarray  # about that mean, dividing by the count
 
-    def where(self, mask: np.ndarray) -> Self:
+    def where(self, mask: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[mask] for field in fields(self)))
 
     def plus(self, other: Self) -> Self:

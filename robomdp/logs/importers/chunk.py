@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DATE = r"\d{4}([/.-]\d\d?){2}|(\d\d?[/.-]){2}\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}"
 _WHOLE_DATE_OR_TIME = re.compile(rf"{_DATE}|(.*\d,?[ T])?\d\d?:\d\d:\d\d([.,]\d+)?([ Z+-].*)?")
-NUMBER_TYPES = pa.int64(), pa.float64()
+_SHORT_COLUMN_ROWS = 2000
+_TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
 DATE_TYPES = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
 
 
@@ -42,6 +43,7 @@ class Chunk:
     row_numbers: Sequence[int] | np.ndarray  # in the source, from 1
     from_text: bool = False  # from a text file: numbers are stored as text, and a row is a line
     decimal_commas: bool = False  # the comma in 1,234 is known to be a decimal comma
+    _cast: dict[str, pa.Array | None] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -53,7 +55,7 @@ class Chunk:
         """Whether most of a column is labels and not numbers. None if it is empty."""
         if not is_text_type(self.columns[name].type):
             return False
-        floats = cast_to_first(self.columns[name], [pa.float64()]) if self.from_text else None
+        floats = self._floats(name) if self.from_text else None
         if floats is not None and not floats.null_count and not np.isnan(to_numpy(floats)).all():
             return False
         codes, missing, texts = self.labels(name)
@@ -136,11 +138,9 @@ class Chunk:
             "2024-05-17 09:30:00.25, or time='' to use no clock."
         )
         column = self.columns[name]
-        typed = (
-            cast_to_first(column, (pa.float64(), *DATE_TYPES))
-            if is_text_type(column.type)
-            else None
-        )
+        typed = None
+        if is_text_type(column.type):
+            typed = self._floats(name) or cast_to_first(column, DATE_TYPES)
         if typed is not None:
             values = replace(self, columns={name: typed}).numbers(name, remedy)
         elif self.holds_text(name):
@@ -171,6 +171,12 @@ class Chunk:
         if missing is not None and missing.any():
             raise missing_value(self.where(int(missing.argmax()), name))
 
+    def _floats(self, name: str) -> pa.Array | None:
+        """A column of text as floats, if Arrow can parse every cell. It is parsed only once."""
+        if name not in self._cast:
+            self._cast[name] = cast_to_first(self.columns[name], [pa.float64()])
+        return self._cast[name]
+
     def _numbers_from_typed(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         column = self.columns[name]
         if pa.types.is_dictionary(column.type):
@@ -192,9 +198,13 @@ class Chunk:
         )
 
     def _numbers_from_text(self, name: str, remedy: str) -> Values:
-        column = cast_to_first(self.columns[name], NUMBER_TYPES)
-        if column is not None:
-            return Values(*from_arrow(column))
+        floats = self._floats(name)
+        values = Values(*from_arrow(floats)) if floats else None
+        if values is None or (np.rint(values.array) == values.array).all():
+            integers = cast_to_first(self.columns[name], [pa.int64()])
+            values = values if integers is None else Values(*from_arrow(integers))
+        if values is not None:
+            return values
         labels = self.labels(name)
         texts = labels.texts or []
         commas = [text for text in texts if _DECIMAL_COMMA.fullmatch(text.replace("−", "-"))]
@@ -234,11 +244,12 @@ def cast_to_first(texts: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array | N
     """Cast to the first type that fits every cell, which is far quicker than parsing in Python."""
     for kind in kinds:
         with suppress(pa.ArrowException):
-            texts[:64].cast(kind)  # a cast that fails is slow, so fail early
+            if len(texts) > _SHORT_COLUMN_ROWS:  # a cast that fails is slow, so fail early
+                texts[:64].cast(kind)
             return texts.cast(kind)
     return None
 
 
 def is_text_type(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in _TEXT_TYPES

@@ -18,7 +18,7 @@ import pyarrow.csv
 from robomdp.errors import DataError, FileError
 from robomdp.logs.arrow import to_numpy
 from robomdp.logs.flatten import normalized_name
-from robomdp.logs.importers.chunk import DATE_TYPES, NUMBER_TYPES, Chunk, cast_to_first
+from robomdp.logs.importers.chunk import DATE_TYPES, Chunk, cast_to_first
 from robomdp.logs.importers.layout import USUAL_NAMES
 from robomdp.logs.importers.table import HEAD_ROWS, ChunkReader, Table, no_rows
 from robomdp.logs.importers.text import BYTES_PER_ROW, Block, TextFile
@@ -76,7 +76,7 @@ class CsvTable(Table):
 
     def _type_of(self, name: str) -> pa.DataType:
         column = self.head.columns[name]
-        kinds = (*NUMBER_TYPES, pa.bool_(), *DATE_TYPES)
+        kinds = (pa.int64(), pa.float64(), pa.bool_(), *DATE_TYPES)
         typed = cast_to_first(column.filter(_is_filled(column)), kinds)
         return _LABEL_TYPE if typed is None else typed.type
 
@@ -140,7 +140,8 @@ class CsvTable(Table):
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             for column in table.columns
         ]
-        is_padded = any(character.encode()[-1:] in data for character in _PADDING)
+        has_text = any(column.type in (_LABEL_TYPE, pa.string()) for column in columns)
+        is_padded = has_text and any(character.encode()[-1:] in data for character in _PADDING)
         return [*map(_trimmed, columns)] if is_padded else columns
 
     def _parse_ragged(self, text: str, line: int) -> tuple[list[pa.Array], np.ndarray]:

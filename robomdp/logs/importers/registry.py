@@ -7,6 +7,7 @@ A format that fits in memory can return an `ArrowTable` of its columns.
 The command line's help imports this module, so it imports no library.
 """
 
+import os
 import pkgutil
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -96,14 +97,16 @@ def open_table(path: Path, expected: Collection[str]) -> "Table":
 
 def is_table_file(path: Path) -> bool:
     """Whether a file is read when its folder is given."""
-    return any(_suffix(path) in importer.suffixes for importer in IMPORTERS)
+    suffix = _suffix(path)
+    return any(suffix in importer.suffixes for importer in IMPORTERS)
 
 
 def is_bag(path: Path) -> bool:
     if path.is_dir():
         found = folder_marker(path)
         return found is not None and found[0].is_bag
-    return any(item.is_bag and _suffix(path) in item.shared_suffixes for item in IMPORTERS)
+    suffix = _suffix(path)
+    return any(item.is_bag and suffix in item.shared_suffixes for item in IMPORTERS)
 
 
 def folder_marker(folder: Path) -> tuple[Importer, Path] | None:
@@ -132,4 +135,4 @@ def find_importer(path: Path) -> Importer:
 
 
 def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]

@@ -43,6 +43,10 @@ class Table(ABC):
                 return chunk
         raise no_rows(self.source)
 
+    def forget_head(self) -> None:
+        """Free the first rows. They are read again if they are needed."""
+        self.__dict__.pop("head", None)
+
     def holds_text(self, name: str) -> bool | None:
         return self.head.holds_text(name)
 

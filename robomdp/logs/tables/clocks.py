@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -75,7 +75,7 @@ class Clock:
 
 def is_about(interval: np.ndarray, spacing: float) -> np.ndarray:
     """Whether an interval is nearer to one spacing than to zero or two."""
-    return np.abs(interval - spacing) <= spacing / 2
+    return (interval >= 0.5 * spacing) & (interval <= 1.5 * spacing)
 
 
 def find_clocks(table: Table, roles: Roles, layout: Layout) -> list[Clock]:
@@ -285,6 +285,7 @@ def _words(name: str) -> list[str]:
     return [word if word == "T" else word.casefold() for word in re.findall(r"[^\W_]+", spaced)]
 
 
+@lru_cache(maxsize=1024)  # the files of a folder have the same names
 def is_time_name(name: str) -> bool:
     words = _words(name)
     if "header" in words:  # a ROS topic's name may come before it

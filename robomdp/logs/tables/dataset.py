@@ -23,6 +23,7 @@ from robomdp.logs.tables.transitions import whole_transitions
 from robomdp.user_code import NamedArrays, UserFunction, user_reward
 
 MAX_KEPT_BYTES = 500_000_000  # up to this size, the first pass keeps its rows for the second
+MAX_KEPT_HEADS = 1000  # of later tables, the first rows are read again, so that memory is bounded
 _MIN_BATCH_VALUES = 1 << 19
 
 
@@ -148,12 +149,8 @@ class TableDataset(Dataset):
         return {name for name in (*roles.state, *roles.action) if normalized_name(name) in columns}
 
     def _holds_text(self, name: str) -> bool:
-        return name not in self._binned and any(
-            named.table.holds_text(group[name])
-            for named in self._tables
-            for group in (named.roles.state, named.roles.action, named.roles.next_state)
-            if name in group
-        )
+        is_text = any(name in named.text_entries for named in self._tables)
+        return is_text and name not in self._binned
 
     def _other_columns(self) -> list[str]:
         """The columns that all tables have, that have no role, and that hold no next value."""
@@ -230,7 +227,11 @@ def _name_columns(
         period = layout.period_length
         if period and clocks and same_period(period, clocks[0].spacing or 0):
             period = None
-        named.append(NamedTable(table, roles, clocks, period))
+        entries = [*roles.state.items(), *roles.action.items(), *roles.next_state.items()]
+        texts = {name for name, column in entries if table.holds_text(column)}
+        named.append(NamedTable(table, roles, clocks, period, texts))
+        if len(named) > MAX_KEPT_HEADS:
+            table.forget_head()
     return named
 
 
@@ -238,8 +239,10 @@ def _transitions(named: NamedTable, context: ReadContext) -> Iterator[Rows]:
     context.episodes.close_episodes()
     rows = read_rows(named, context)
     if named.roles.next_state:
-        return whole_transitions(rows, named, context)
-    return TimeSeries(named, context).transitions(rows)
+        yield from whole_transitions(rows, named, context)
+    else:
+        yield from TimeSeries(named, context).transitions(rows)
+    named.table.forget_head()
 
 
 def _in_large_batches(batches: Iterable[Rows]) -> Iterator[Rows]:

@@ -30,6 +30,7 @@ class NamedTable:
     roles: Roles
     clocks: Sequence[Clock]
     period: float | None  # to resample to; None if the rows are that far apart already
+    text_entries: Collection[str]  # of the state and the action
 
     @property
     def main_clock(self) -> Clock | None:

@@ -69,27 +69,11 @@ class TimeSeries:
             series, terminated=series.terminated.copy(), truncated=series.truncated.copy()
         )
         new = series[n_numbered:]  # a view, so setting its flags sets those of `series`
-        after = next_of_same_id(new.episode)
-        is_arrival = self._is_arrival(new)
-        flagged = np.flatnonzero((new.terminated | new.truncated) & ~is_arrival)
-        # A final state in a row of its own takes over the flags of the step that led to it.
-        before_final = flagged[is_arrival[after[flagged]]]
-        for flag in (new.terminated, new.truncated):
-            flag[after[before_final]] |= flag[before_final]
-            flag[before_final] = False
-        ends = new.terminated | new.truncated
-        for clock in self._named.clocks:
-            if clock.kind != "suspected":  # a clock that goes back starts another run
-                times = new.clocks[clock.column]
-                ends |= times.take(after) < times
-
-        # Hold back from the first flagged step whose final state may be in the next chunk.
-        is_recent = flagged >= len(new) - MAX_ROWS_TO_FINAL_STATE
-        cut = flagged[(after[flagged] == flagged) & is_recent].min(initial=len(new) - 1)
+        cut = self._move_flags_to_final_states(new)
         cut = len(new) if is_final else cut
         if not cut:
             return series[:n_numbered], new
-        episode, step = self._context.episodes.number(new.episode[:cut], ends[:cut])
+        episode, step = self._context.episodes.number(new.episode[:cut], self._ends(new)[:cut])
         if self._spacing is None:
             self._require_no_reused_id(new, episode, step)
         if n_numbered:
@@ -99,6 +83,32 @@ class TimeSeries:
         if (episode[1:] < episode[:-1]).any():
             numbered = numbered[np.argsort(episode, kind="stable")]
         return numbered, new[cut:]
+
+    def _move_flags_to_final_states(self, rows: TableRows) -> int:
+        """A final state in a row of its own takes over the flags of the step that led to it.
+
+        Returns the first row whose final state or successor may be in the next chunk.
+        """
+        is_arrival = self._is_arrival(rows)
+        flagged = np.flatnonzero((rows.terminated | rows.truncated) & ~is_arrival)
+        if not len(flagged):
+            return len(rows) - 1
+        after = next_of_same_id(rows.episode)
+        before_final = flagged[is_arrival[after[flagged]]]
+        for flag in (rows.terminated, rows.truncated):
+            flag[after[before_final]] |= flag[before_final]
+            flag[before_final] = False
+        is_recent = flagged >= len(rows) - MAX_ROWS_TO_FINAL_STATE
+        return int(flagged[(after[flagged] == flagged) & is_recent].min(initial=len(rows) - 1))
+
+    def _ends(self, rows: TableRows) -> np.ndarray:
+        """The rows that end an episode: by a flag, or because a clock goes back after them."""
+        ends = rows.terminated | rows.truncated
+        for clock in self._named.clocks:
+            times = rows.clocks[clock.column]
+            if clock.kind != "suspected" and not (times[1:] >= times[:-1]).all():
+                ends |= times.take(next_of_same_id(rows.episode)) < times
+        return ends
 
     def _require_no_reused_id(self, rows: TableRows, episode: np.ndarray, step: np.ndarray) -> None:
         suspects = self._reused_ids.suspect_rows(episode, step)
@@ -129,7 +139,8 @@ class TimeSeries:
             is_kept = is_complete[steps.last] & steps.is_valid
             n_invalid = is_complete[steps.last].sum() - is_kept.sum()
             self._context.leave_out("steps within which the action changed", n_invalid)
-            last = steps.last[is_kept]
+            is_counted = np.zeros(len(series), bool)  # the last rows of the steps that are kept
+            is_counted[steps.last[is_kept]] = True
             # Each row shares the fate of its step's last row.
             is_last, is_complete, is_pending = (
                 np.repeat(mask[steps.last], steps.last - steps.first + 1)
@@ -137,18 +148,21 @@ class TimeSeries:
             )
             series = steps.series
             values = steps.values
-            first = _as_slice(np.flatnonzero(is_kept))
+            first = _selection(is_kept)
         else:
-            last = np.flatnonzero(is_complete)
+            is_counted = is_complete
             values = replace(series, reward=reward)
-            first = _as_slice(last)
+            first = _selection(is_complete)
         lost = np.flatnonzero(~is_complete & ~is_pending)
         self._context.leave_out(NO_SUCCESSOR, is_last[lost].sum())
         self._context.leave_out("rows before a gap in time", (~is_last[lost]).sum())
         self._require_values(series, is_complete, has_next)
 
-        next_missing = terminates_without_next[_as_slice(last)]
-        after = _as_slice(last + ~next_missing, may_repeat=next_missing.any())
+        next_missing = terminates_without_next[_selection(is_counted)]
+        if next_missing.any():  # such a step's own row stands in for the next
+            after: np.ndarray | slice = np.flatnonzero(is_counted) + ~next_missing
+        else:
+            after = _selection(np.append(False, is_counted[:-1]))
         rows = Rows(
             episode=values.episode[first],
             step=values.step[first],
@@ -216,8 +230,8 @@ class TimeSeries:
         return replace(rows, step=rows.step - np.repeat(offsets, np.diff(first, append=len(rows))))
 
 
-def _as_slice(rows: np.ndarray, may_repeat: bool | np.bool_ = False) -> np.ndarray | slice:
-    """Rising rows without a hole become a slice, which selects them without copying."""
-    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and not may_repeat:
-        return slice(rows[0], rows[-1] + 1)
-    return rows
+def _selection(mask: np.ndarray) -> np.ndarray | slice:
+    """A mask without a hole becomes a slice, which selects its rows without copying."""
+    start = int(mask.argmax())
+    stop = start + np.count_nonzero(mask)
+    return slice(start, stop) if mask[start:stop].all() else mask
