@@ -16,9 +16,9 @@ def estimate(source: TransitionSource, **keywords: Unpack[EstimateKeywords]) -> 
     Give "" to ignore such a column.
 
     Args:
-        source: A log folder; a CSV, TSV, JSON Lines, Parquet or D4RL npz file; a Minari data set;
-            a pandas, Polars or Arrow table; a dict of columns; a `(Header, Transitions)` pair;
-            or a list of these.
+        source: A log folder; a CSV, TSV, JSON Lines, Parquet, Feather, xlsx, npz or HDF5 file; a
+            ROS bag or MCAP file; a LeRobot or Minari data set; a pandas, Polars or Arrow table; a
+            dict of columns; a `(Header, Transitions)` pair; or a list of these.
 
     Returns:
         The model, with the counts that it rests on.

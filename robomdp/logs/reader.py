@@ -26,6 +26,7 @@ from robomdp.logs.transitions import (
 UNFINISHED_FILES = "ends of files that are cut short or still being written"  # a `left_out` cause
 _END_OF_STREAM = b"\xff\xff\xff\xff\x00\x00\x00\x00"
 _BATCH_MARK = b"\x05\x00\x00\x00crc32\x00"  # the key of a batch's checksum, as Arrow stores it
+_BAG_HINT = "If it is a bag, turn it into a log with `robomdp import`."
 _PARSE_ERRORS = (pa.ArrowException, OSError, ValueError, KeyError, TypeError)
 # A column that is picked from a batch keeps the whole batch in memory, with all its channels.
 _MAX_BYTES_HELD = 8 << 20
@@ -178,6 +179,8 @@ class LogFile:
         raise self._damaged(f"the batch at byte {start} fails its checksum")
 
     def _damaged(self, cause: str) -> FileError:
+        if self.path.suffix != SUFFIX:
+            return FileError(f"{self.path} is not a robomdp log: {cause}. {_BAG_HINT}")
         return FileError(
             f"{self.path} is damaged or is not a robomdp log: {cause}. "
             "Restore it from a copy, or move it away to use the rest of the log."
@@ -222,5 +225,8 @@ def open_log(path: PathLike) -> list[LogFile]:
     """Open a log's folder, or one file of it."""
     paths = [Path(path)] if Path(path).is_file() else find_log(Path(path))
     if not paths:
-        raise FileError(f"There is no log at {path}. Record one with `robomdp run --log {path}`.")
+        hint = f" {_BAG_HINT}" if Path(path).is_dir() else ""
+        raise FileError(
+            f"There is no log at {path}. Record one with `robomdp run --log {path}`.{hint}"
+        )
     return [LogFile(path) for path in paths]

@@ -291,3 +291,11 @@ def test_a_folder_of_bags_is_read_and_a_copy_or_an_update_counts_once(tmp_path, 
     model = robomdp.estimate(tmp_path, bins=3, **NAMES)
     assert model.n_transitions == len(EXPECTED)
     assert model.updated(first).n_transitions == len(EXPECTED)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bag_given_as_a_log_gets_the_command_that_converts_it(tmp_path, kind):
+    bag = Bag(kind)
+    bag.number("/x", 0, 1)
+    with pytest.raises(FileError, match=r"is a bag.*`robomdp import`"):
+        robomdp.read_log(bag.write(tmp_path / "run"))

@@ -177,3 +177,10 @@ def test_the_unit_of_a_clock_is_not_guessed(times):
 def test_a_period_that_is_no_length_of_time_is_refused(period):
     with pytest.raises(ConfigError, match="such as 0.1s"):
         estimate({"time_s": TICKS, "state": STATES}, period=period)
+
+
+def test_seconds_given_as_a_bare_period_for_nanoseconds_get_the_right_spelling():
+    table = {"state": STATES, "%time": 1_700_000_000 * 10**9 + np.arange(len(STATES)) * 10**7}
+    with pytest.raises(ConfigError, match=r"\(--period 0\.02s\)"):
+        estimate(table, period=0.02)
+    assert estimate(table, period="0.02s").n_transitions == 19

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -243,3 +244,26 @@ def test_with_no_columns_the_error_lists_the_signals_and_a_command_that_works(tm
     ]
     CliRunner().invoke(app, words[1:], catch_exceptions=False)
     assert robomdp.load_model("model.npz").n_transitions == 599
+
+
+def run_suggested_command(source):
+    with pytest.raises(ConfigError, match="The signals of") as caught:
+        robomdp.estimate(source)
+    words = shlex.split(str(caught.value).splitlines()[-1])
+    CliRunner().invoke(app, words[1:], catch_exceptions=False)
+    return robomdp.load_model("model.npz")
+
+
+def test_files_of_topics_with_no_columns_named_are_listed_together(tmp_path):
+    write_topic(tmp_path / "run/arm.csv", range(0, 200, 10), "field.position0")
+    write_topic(tmp_path / "run/cmd.csv", range(3, 200, 50))
+    model = run_suggested_command(tmp_path / "run")
+    assert model.meaning.state_names == ("arm/field.position0",)
+    assert model.meaning.action_names == ("cmd/field.data",)
+    assert model.n_transitions == 3
+
+
+def test_the_suggested_command_takes_labels_if_there_is_nothing_else():
+    Path("modes.csv").write_text("__time,/mode,/cmd\n0,a,go\n1,b,stop\n2,a,go\n3,b,go\n")
+    model = run_suggested_command("modes.csv")
+    assert model.count("a", "go", "b") == 2

@@ -1,11 +1,14 @@
 """Tables as people save them."""
 
+import gc
 import gzip
 
+import pyarrow as pa
 import pytest
 
 from robomdp import check, estimate, solve
 from robomdp.errors import ConfigError, DataError, FileError, MismatchError
+from robomdp.estimation.data import prepare_data
 from tests.estimation.logs import assert_same, outcomes
 
 CLEAN = """\
@@ -280,3 +283,15 @@ def test_the_done_of_the_next_row_is_a_done_column(beside):
 )
 def test_a_data_row_with_a_usual_column_name_is_not_taken_for_the_header(saved, text, state):
     assert estimate(saved(text), state=state).n_transitions == 2
+
+
+def test_the_memory_for_many_small_files_does_not_grow_with_their_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("robomdp.logs.tables.dataset.MAX_KEPT_HEADS", 2)
+    for number in range(40):
+        rows = "".join(f"{row},{(row + number) % 50}\n" for row in range(2000))
+        (tmp_path / f"{number}.csv").write_text(f"time,state\n{rows}")
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    data = prepare_data(tmp_path, {})
+    assert pa.total_allocated_bytes() - before < 400_000  # a file's rows take about 60 kB
+    assert data.count()[0].count.sum() == 40 * 1999

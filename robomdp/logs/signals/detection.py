@@ -6,6 +6,7 @@ from pathlib import Path
 
 from robomdp.logs.importers.layout import USUAL_NAMES, Layout
 from robomdp.logs.importers.table import Table
+from robomdp.logs.tables.clocks import is_time_name
 
 PLOTJUGGLER_TIME = "__time"
 _INSPECTED_ROWS = 1000
@@ -25,7 +26,7 @@ def hold_signals(tables: Sequence[Table], layout: Layout, binned: Sequence[str])
     if PLOTJUGGLER_TIME in first.names and (layout.state or not first.expand("state")):
         has_columns = bool(named_state) and all(map(first.expand, names))
         return not has_columns or _has_empty_cells(first, names, 0)
-    if len(tables) > 1 and _are_spread(tables, names):
+    if len(tables) > 1 and (_are_spread(tables, names) if names else _are_topics(tables, layout)):
         return True
     if layout.period is None:
         return False
@@ -36,6 +37,12 @@ def hold_signals(tables: Sequence[Table], layout: Layout, binned: Sequence[str])
     return _has_empty_cells(first, action, _SPARSE_ACTION_SHARE)
 
 
+def time_column(table: Table, layout: Layout) -> str | None:
+    if layout.time is None:
+        return next(filter(is_time_name, table.names), None)
+    return table.find(layout.time) if layout.time else None
+
+
 def _are_spread(tables: Sequence[Table], names: Sequence[str]) -> bool:
     """Whether no table has all the columns, though each is in one, perhaps as file/column."""
     if any(all(map(table.expand, names)) for table in tables):
@@ -44,6 +51,14 @@ def _are_spread(tables: Sequence[Table], names: Sequence[str]) -> bool:
     return all(
         name.startswith(stems) or any(table.expand(name) for table in tables) for name in names
     )
+
+
+def _are_topics(tables: Sequence[Table], layout: Layout) -> bool:
+    """Whether the tables have times and different columns, none of which is known as a state."""
+    if any(table.expand(name) for table in tables for name in USUAL_NAMES["state"]):
+        return False
+    has_times = all(time_column(table, layout) for table in tables)
+    return has_times and any(table.names != tables[0].names for table in tables)
 
 
 def _has_empty_cells(table: Table, names: Sequence[str], share: float) -> bool:

@@ -20,7 +20,8 @@ _MAX_LINES = 60
 _MAX_SUGGESTED_ENTRIES = 3  # with more, a grid has too many cells
 _OF_A_JOINT = re.compile(r"/.+/[^/]+/(positions?|velocity|velocities|effort|accelerations)")
 _LIKE_AN_ACTION = re.compile(r"cmd|command|action|target|setpoint|control|goal", re.IGNORECASE)
-_LIKE_A_STATE = re.compile(r"state|position|odom|pose|imu", re.IGNORECASE)
+_STATE_WORDS = ("position", "pose/x", "state", "odom", "pose", "imu")  # the likeliest first
+_BOOKKEEPING = re.compile(r"stamp|header|rosout")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def no_such_signal(
     if not signals:
         return DataError(" ".join([f"There is no number and no label in {source}.", *remarks]))
     groups = _groups(signals)
-    example = _example(recordings, groups) if problem == _NO_STATE else []
+    example = _example(recordings, groups) if pattern is None and problem == _NO_STATE else []
     if pattern is not None:
         names = dict.fromkeys([group.name for group in groups] + [item.name for item in signals])
         problem = unknown("signal", pattern, names).partition(" Choose from")[0]
@@ -100,13 +101,13 @@ def _range(signal: Signal) -> tuple[float, float]:
 
 def _example(recordings: Sequence[Recording], groups: Sequence[_Group]) -> list[str]:
     """A command with signals that vary, and that are there at the same time."""
-    usable = [group for group in groups if group.varying and not group.signals[0].texts]
-    usable = [group for group in usable if group.interval_s and "stamp" not in group.name]
+    usable = [group for group in groups if group.varying and group.interval_s]
+    usable = [group for group in usable if not _BOOKKEEPING.search(group.name)] or usable
     actions = [group for group in usable if _LIKE_AN_ACTION.search(group.name)]
     states = [group for group in usable if not _LIKE_AN_ACTION.search(group.name)] or usable
     if not states:
         return []
-    state = min(states, key=lambda group: not _LIKE_A_STATE.search(group.name))
+    state = min(states, key=_rank_as_state)
     actions = [group for group in actions if group is not state]
     for chosen in [*([state, action] for action in actions[:5]), [state]]:
         signals = [signal for group in chosen for signal in _suggested(group)]
@@ -125,6 +126,11 @@ def _example(recordings: Sequence[Recording], groups: Sequence[_Group]) -> list[
         words += ["--period", period, "--bins", "6", "--out", "model.npz"]
         return ["For example:", f"  {shlex.join(words)}"]
     return []
+
+
+def _rank_as_state(group: _Group) -> tuple[bool, ...]:
+    lacks_words = (word not in group.name.casefold() for word in _STATE_WORDS)
+    return (*lacks_words, bool(group.signals[0].texts))
 
 
 def _suggested(group: _Group) -> list[Signal]:

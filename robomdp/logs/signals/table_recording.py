@@ -12,24 +12,16 @@ from robomdp.logs.dataset import batch_rows
 from robomdp.logs.importers.chunk import Chunk
 from robomdp.logs.importers.layout import Layout
 from robomdp.logs.importers.table import ChunkReader, Table
-from robomdp.logs.signals.detection import PLOTJUGGLER_TIME
+from robomdp.logs.signals.detection import PLOTJUGGLER_TIME, time_column
 from robomdp.logs.signals.names import Selection
 from robomdp.logs.signals.recording import Preview, Recording
 from robomdp.logs.signals.signal import Signal, SignalCollector
-from robomdp.logs.tables.clocks import is_time_name, seconds_per_unit
+from robomdp.logs.tables.clocks import nanoseconds_beside, seconds_per_unit
 from robomdp.logs.threads import threaded_map
 
 _PREVIEW_CHUNKS = 2
 _MAX_TIME_S = 9e9  # in ns, this just fits into 64 bits
 _PRECISE_UNTIL_S = 1e6  # later times, held as floats, are good to a microsecond only
-
-
-def time_column(table: Table, layout: Layout) -> str | None:
-    if layout.time:
-        return table.find(layout.time)
-    if layout.time == "":
-        return None
-    return next(filter(is_time_name, table.names), None)
 
 
 class TableRecording(Recording):
@@ -53,9 +45,8 @@ class TableRecording(Recording):
                 "as a bare number in that unit."
             )
         self._unit_s = unit_s or 1.0
-        # ROS splits a stamp into seconds and nanoseconds.
-        rests = (time.replace("secs", "nsecs"), time.replace("sec", "nanosec"))
-        self._nanoseconds = [name for name in rests if name != time and name in table.names]
+        nanoseconds = nanoseconds_beside(table, time)
+        self._nanoseconds = [nanoseconds] if nanoseconds else []
         self._columns = [name for name in table.names if name not in (time, *self._nanoseconds)]
         self._stem = Path(table.source).name.partition(".")[0]
 

@@ -183,7 +183,7 @@ def _find_time(head: _FirstRows, layout: Layout) -> Clock | None:
         table = head.table
         was_named = bool(layout.time or layout.period)
         kind: ClockKind = "step" if _counts_steps(column) and not was_named else "time"
-        clock = Clock(column, kind, nanoseconds=_nanoseconds_beside(table, column))
+        clock = Clock(column, kind, nanoseconds=nanoseconds_beside(table, column))
         try:
             clock.read(table.head)
         except DataError:
@@ -298,7 +298,7 @@ def _counts_steps(name: str) -> bool:
     return bool(re.fullmatch(f"timesteps?|{_STEP_WORDS}", " ".join(_words(name))))
 
 
-def _nanoseconds_beside(table: Table, column: str) -> str | None:
+def nanoseconds_beside(table: Table, column: str) -> str | None:
     """ROS 1 splits a stamp into secs and nsecs, and ROS 2 into sec and nanosec."""
     for seconds, nanoseconds in (("secs", "nsecs"), ("sec", "nanosec")):
         if column.endswith(seconds):

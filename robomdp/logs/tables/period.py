@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from robomdp.errors import ConfigError, MismatchError
 from robomdp.logs.header import same_period
 from robomdp.logs.importers.table import Table
-from robomdp.logs.tables.clocks import Clock
+from robomdp.logs.tables.clocks import Clock, seconds_per_unit
 
 # With at least this many rows in a step, one row more or less hardly changes the step.
 _ENOUGH_ROWS = 4
@@ -25,6 +25,8 @@ def common_period(
         main = table_clocks[0] if table_clocks else None
         if main and main.spacing and main.kind == "time":
             timed.append((main.spacing, table.source))
+            if period and main.scale == 1:
+                _require_column_unit(table, main.column, main.spacing, period)
         elif period:
             raise ConfigError(
                 f"A period needs a time column that advances, and {table.source} has none. "
@@ -56,6 +58,18 @@ def common_period(
                 f"{_suitable_period(spacings, period):g}."
             )
     return period
+
+
+def _require_column_unit(table: Table, column: str, spacing: float, period: float) -> None:
+    """A bare number that is too short in the column's unit may have been meant as seconds."""
+    if period < spacing and not same_period(period, spacing):
+        unit_s = seconds_per_unit(table, column) or 1
+        if unit_s < 1:
+            raise ConfigError(
+                f"A bare period is in the unit of '{column}', in which {table.source} has a row "
+                f"every {spacing:.3g}. For {period:g} seconds, say period='{period:g}s' "
+                f"(--period {period:g}s)."
+            )
 
 
 def _gives_equal_steps(period: float, spacing: float) -> bool:
