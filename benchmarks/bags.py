@@ -1,4 +1,4 @@
-"""From a bag to counts, beside a plain `rosbags` loop with pandas' `merge_asof`; and at 10 times.
+"""From a bag to counts, beside a plain `rosbags` loop with pandas' `merge_asof`.
 
 An arm of six joints sends its JointState at 400 Hz, in one of two orders of joints, and gets a
 command at 100 Hz. Both sides take three joints' positions and the command every 10 ms, by the time
@@ -10,6 +10,7 @@ import argparse
 import multiprocessing
 import re
 import resource
+import struct
 import sys
 import tempfile
 import time
@@ -28,6 +29,8 @@ JOINTS = ["shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist
 STATE = JOINTS[:3]
 EDGES = [-0.6, -0.3, 0.0, 0.3, 0.6]
 TYPES = {"/joint_states": "sensor_msgs/msg/JointState", "/cmd": "std_msgs/msg/Int32"}
+TIME_TYPE = "builtin_interfaces/msg/Time"
+STAMP_AT = 4  # bytes: after ROS 1's sequence number, or the header of CDR
 PERIOD_NS = 10_000_000
 STATES_PER_PERIOD = 4
 EPOCH_NS = 1_700_000_000 * 10**9
@@ -38,18 +41,24 @@ def messages(count: int, is_ros1: bool, seed: int) -> Iterator[tuple[str, int, b
     serialize = store.serialize_ros1 if is_ros1 else store.serialize_cdr
     types = store.types
     commands = [bytes(serialize(types[TYPES["/cmd"]](n), TYPES["/cmd"])) for n in range(3)]
+    # The library serializes a message once for each order. Its stamp and angles are then replaced.
+    marker = np.arange(len(JOINTS)) + 0.5
+    header = types["std_msgs/msg/Header"](*[0] * is_ros1, types[TIME_TYPE](0, 0), "base")
+    orders = (slice(None, None, -1), slice(None))
+    templates = []
+    for order in orders:
+        state = types[TYPES["/joint_states"]](header, JOINTS[order], marker, marker, marker)
+        templates.append(bytes(serialize(state, TYPES["/joint_states"])).split(marker.tobytes()))
     random = np.random.default_rng(seed)
     rates = random.uniform(0.002, 0.02, len(JOINTS))
     for period in range(count // (STATES_PER_PERIOD + 1)):
         start_ns = EPOCH_NS + period * PERIOD_NS
-        order = slice(None, None, 1 if period % 2 else -1)
         ticks = STATES_PER_PERIOD * period + np.arange(STATES_PER_PERIOD)
-        for tick, angles in enumerate(np.sin(np.outer(ticks, rates[order]))):
+        for tick, angles in enumerate(np.sin(np.outer(ticks, rates[orders[period % 2]]))):
             time_ns = start_ns + tick * PERIOD_NS // STATES_PER_PERIOD
-            stamp = types["builtin_interfaces/msg/Time"](*divmod(time_ns, 10**9))
-            header = types["std_msgs/msg/Header"](*[0] * is_ros1, stamp, "base")
-            state = types[TYPES["/joint_states"]](header, JOINTS[order], angles, angles, angles)
-            yield "/joint_states", time_ns, bytes(serialize(state, TYPES["/joint_states"]))
+            data = bytearray(angles.tobytes().join(templates[period % 2]))
+            struct.pack_into("<II", data, STAMP_AT, *divmod(time_ns, 10**9))
+            yield "/joint_states", time_ns, bytes(data)
             if tick == 0:
                 yield "/cmd", time_ns + 1000, commands[random.integers(3)]
 
@@ -142,9 +151,12 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument("--ten-times", action="store_true", help="also an MCAP of that size")
     given = parser.parse_args()
     size = 5000 if given.quick else given.messages
-    cases = [("ROS 1 bag", size), ("ROS 2 bag, SQLite", size), ("MCAP", size), ("MCAP", 10 * size)]
+    cases = [("ROS 1 bag", size), ("ROS 2 bag, SQLite", size), ("MCAP", size)]
+    if given.ten_times:
+        cases.append(("MCAP", 10 * size))
     rows = []
     for kind, count in cases:
         with tempfile.TemporaryDirectory() as folder:

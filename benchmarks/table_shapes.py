@@ -39,7 +39,6 @@ class Shape:
     bins: int | list[float] = 10  # a count, or evenly spaced edges
     values: int = 0  # that a state of whole numbers can take
     period: float | None = None
-    is_memory_case: bool = False
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -169,9 +168,9 @@ DRIFT: dict[str, Any] = {
 SHAPES = [
     Shape("CSV series of numbers", 2_000_000, "csv", **SWING),
     Shape("CSV series of labels", 2_000_000, "csv", named_walk),
-    Shape("Parquet series, few transitions", 5_000_000, "parquet", **FEW, is_memory_case=True),
+    Shape("Parquet series, few transitions", 5_000_000, "parquet", **FEW),
     Shape("Parquet series, many transitions", 5_000_000, "parquet", **MANY),
-    Shape("Parquet series of numbers", 5_000_000, "parquet", **SWING, is_memory_case=True),
+    Shape("Parquet series of numbers", 5_000_000, "parquet", **SWING),
     Shape("CSV with dated rows", 2_000_000, "csv", **SWING, order="date"),
     Shape("CSV resampled", 2_000_000, "csv", **SWING, bins=EDGES, period=5 * SPACING_S),
     Shape(
@@ -196,5 +195,5 @@ SHAPES = [
     Shape("Polars data frame", 5_000_000, "frame", **SWING),
     Shape("robomdp log", 3_000_000, "log", **DRIFT),
     Shape("Parquet transitions", 10_000_000, "parquet", whole_walk, order="whole", values=1000),
-    Shape("Parquet transitions of numbers", 10_000_000, "parquet", **DRIFT, is_memory_case=True),
+    Shape("Parquet transitions of numbers", 10_000_000, "parquet", **DRIFT),
 ]
