@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,3 +33,11 @@ def threaded_map(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, which another thread produces ahead of their use. None may not be one."""
+    for item in threaded_map(lambda _: next(items, None), repeat(None), threads=1):
+        if item is None:
+            return
+        yield item

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MAX_ITERATIONS = 25
 _POINTS_PER_CELL = 100  # more hardly move a centre
 _MIN_POINTS = 10_000
-_DISTANCES_PER_BLOCK = 1 << 18  # bounds the memory of a nearest-centre search
+_DISTANCES_PER_BLOCK = 1 << 15  # of a nearest-centre search: they stay in the cache
 _TREE_CENTRES = 1000  # from this many on, a k-d tree searches batches faster
 _TREE_BATCH = 16  # smaller ones, such as a robot's, are not worth loading SciPy for
 _TREE_COORDINATES = 12
@@ -168,12 +168,12 @@ class _FullSearch:
     def nearest(self, points: np.ndarray) -> np.ndarray:
         points = points - self._middle
         block = max(1, _DISTANCES_PER_BLOCK // len(self._centres))
-        return np.concatenate(
-            [
-                (self._half_norms - points[start : start + block] @ self._centres.T).argmin(axis=1)
-                for start in range(0, max(len(points), 1), block)
-            ]
-        )
+        nearest = np.empty(len(points), np.intp)
+        for start in range(0, len(points), block):
+            scores = points[start : start + block] @ self._centres.T
+            scores -= self._half_norms  # higher for a nearer centre
+            scores.argmax(axis=1, out=nearest[start : start + block])
+        return nearest
 
 
 def _k_means(points: np.ndarray, n_cells: int, random: np.random.Generator) -> np.ndarray:

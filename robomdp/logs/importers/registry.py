@@ -7,7 +7,6 @@ A format that fits in memory can return an `ArrowTable` of its columns.
 The command line's help imports this module, so it imports no library.
 """
 
-import os
 import pkgutil
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -135,4 +134,4 @@ def find_importer(path: Path) -> Importer:
 
 
 def _suffix(path: Path) -> str:
-    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+    return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -13,6 +13,7 @@ from robomdp.logs.header import require_poolable
 from robomdp.logs.pooling.duplicates import DistinctEpisodes
 from robomdp.logs.pooling.robots import choose_robots
 from robomdp.logs.reader import Log
+from robomdp.logs.threads import prefetched
 from robomdp.logs.transitions import Transitions
 from robomdp.terms.rewards import VELOCITY_TERMS, command_reward
 from robomdp.user_code import UserFunction, append_features, user_reward
@@ -58,7 +59,8 @@ class LogDataset(Dataset):
         counter = EpisodeCounter()
         size = batch_rows(4 * len(self.header.meaning.state_names))
         for number, log in enumerate(self.logs):
-            for batch, in_model in self.distinct.batches(number, size, channels=["command"]):
+            batches = self.distinct.batches(number, size, channels=["command"])
+            for batch, in_model in prefetched(batches):
                 extra = {"action_probability": batch.action_probability} if others else {}
                 yield replace(self._rows(log, batch, counter), others=extra, in_model=in_model)
             self.left_out += log.left_out

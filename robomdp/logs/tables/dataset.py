@@ -22,7 +22,7 @@ from robomdp.logs.tables.series import TimeSeries
 from robomdp.logs.tables.transitions import whole_transitions
 from robomdp.user_code import NamedArrays, UserFunction, user_reward
 
-MAX_KEPT_BYTES = 500_000_000  # up to this size, the first pass keeps its rows for the second
+MAX_KEPT_BYTES = 350_000_000  # up to this size, the first pass keeps its rows for the second
 MAX_KEPT_HEADS = 1000  # of later tables, the first rows are read again, so that memory is bounded
 _MIN_BATCH_VALUES = 1 << 19
 
