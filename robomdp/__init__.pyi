@@ -37,6 +37,9 @@ from .exporting.export import export as export
 from .importing.import_bag import ImportResult as ImportResult
 from .importing.import_bag import import_bag as import_bag
 from .learning.baselines import Baseline as Baseline
+from .learning.fitting.fit import fit as fit
+from .learning.fitting.result import FitResult as FitResult
+from .learning.fitting.result import FittedValue as FittedValue
 from .learning.folder import CurvePoint as CurvePoint
 from .learning.loop import learn as learn
 from .learning.result import LearningResult as LearningResult

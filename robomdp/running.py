@@ -50,9 +50,9 @@ def run(
     """Run a policy for some episodes, and measure its speed and return.
 
     Args:
-        policy: "random"; the gait "tripod", "ripple" or "wave"; a `Policy` or its file; or a
-            function of the state, which may be given as "file.py:function". By default "random",
-            or "tripod" with `command` or `to`.
+        policy: "random"; the gait "tripod", "ripple" or "wave"; "excite", a walk out and back for
+            `fit`; a `Policy` or its file; or a function of the state, which may be given as
+            "file.py:function". By default "random", or "tripod" with `command` or `to`.
         robot: "pybullet", "mujoco", "virtual", a serial port or "grpc://HOST:PORT". By default
             pybullet, or MuJoCo where pybullet is not installed.
         config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.

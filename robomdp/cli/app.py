@@ -13,6 +13,7 @@ from robomdp.cli import (
     drive,
     estimate,
     export,
+    fit,
     init,
     learn,
     robot,
@@ -49,6 +50,7 @@ _COMMANDS = (
     export.export,
     init.init,
     tune.tune,
+    fit.fit,
 )
 for command in _COMMANDS:
     # Without `short_help`, the list of commands would cut each description off after one line.

@@ -18,7 +18,7 @@ def run(
     policy: Annotated[
         str | None,
         typer.Option(
-            help="random, tripod, ripple, wave, a policy file or file.py:function.",
+            help="random, tripod, ripple, wave, excite, a policy file or file.py:function.",
             show_default="random; tripod with --command or --to",
         ),
     ] = None,

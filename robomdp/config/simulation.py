@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal, Self, get_args
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from robomdp.config.section import ConfigSection, Count, NotNegative, Number, Positive, Range
+from robomdp.errors import unknown
 
 Spread = Annotated[NotNegative, Field(le=1000)]
 Offset = Annotated[Number, Field(ge=-10, le=10)]
@@ -15,7 +17,13 @@ SERVO_SCALES = {
     "speed_scale": "max_speed_rad_s",
     "torque_scale": "max_torque_nm",
     "stiffness_scale": "stiffness_nm_rad",
+    "backlash_scale": "backlash_rad",
+    "dry_friction_scale": "dry_friction_nm",
+    "rotor_inertia_scale": "rotor_inertia_kg_m2",
 }
+RIGID_SCALES = ("lag_scale", "speed_scale", "torque_scale")  # the others need the motor model
+RANGE_KEYS = ("friction", "mass_scale", "latency_s", *SERVO_SCALES)
+_CORRELATION_ROUNDING = 0.05  # an eigenvalue may be this far below 0
 
 
 class SimulatedJointConfig(ConfigSection):
@@ -103,10 +111,24 @@ class SimulationConfig(ConfigSection):
         default=(1.0, 1.0), description="The same for `servo.max_torque_nm`."
     )
     stiffness_scale: Range[Factor] = Field(
-        default=(1.0, 1.0), description="The same for `servo.stiffness_nm_rad`."
+        default=(1.0, 1.0), description="Motor model: the same for `servo.stiffness_nm_rad`."
+    )
+    backlash_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="Motor model: the same for `servo.backlash_rad`."
+    )
+    dry_friction_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="Motor model: the same for `servo.dry_friction_nm`."
+    )
+    rotor_inertia_scale: Range[Factor] = Field(
+        default=(1.0, 1.0), description="Motor model: the same for `servo.rotor_inertia_kg_m2`."
     )
     latency_s: Range[Annotated[NotNegative, Field(le=1)]] = Field(
         description="The range of the delay before a target reaches the servos, in s."
+    )
+    correlations: dict[str, dict[str, Annotated[Number, Field(ge=-1, le=1)]]] = Field(
+        default={},
+        description="How the draws from two ranges go together, from -1 to 1, such as "
+        "`{ mass_scale = { torque_scale = 0.9 } }`. By default they are independent.",
     )
     roughness_m: Annotated[NotNegative, Field(le=0.1)] = Field(
         description="The height of the bumps on the floor, in m."
@@ -189,6 +211,29 @@ class SimulationConfig(ConfigSection):
         description="The length of the intervals that each hold one push, in s. Its time and its "
         "direction are random.",
     )
+
+    def correlation_matrix(self) -> tuple[list[str], np.ndarray]:
+        """The keys that `correlations` names, and their matrix."""
+        named = {*self.correlations, *(key for row in self.correlations.values() for key in row)}
+        for key in sorted(named - set(RANGE_KEYS)):
+            raise ValueError(f"correlations: {unknown('range', key, RANGE_KEYS)}")
+        keys = [key for key in RANGE_KEYS if key in named]
+        matrix = np.zeros((len(keys), len(keys)))
+        for first, row in self.correlations.items():
+            for second, correlation in row.items():
+                pair = [keys.index(first), keys.index(second)]
+                matrix[pair, pair[::-1]] = correlation
+        np.fill_diagonal(matrix, 1)
+        return keys, matrix
+
+    @model_validator(mode="after")
+    def _check_correlations(self) -> Self:
+        keys, matrix = self.correlation_matrix()
+        if keys and np.linalg.eigvalsh(matrix).min() < -_CORRELATION_ROUNDING:
+            raise ValueError(
+                f"The correlations of {', '.join(keys)} contradict each other. Make some weaker."
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_pushes(self) -> Self:

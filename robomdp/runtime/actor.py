@@ -15,12 +15,13 @@ from robomdp.estimation.policy import Policy, load_policy
 from robomdp.files import PathLike
 from robomdp.task.actions import FEET
 from robomdp.task.description import Description
+from robomdp.task.excitation import EXCITE
 from robomdp.task.gaits import GAITS
 from robomdp.user_code import NamedArrays, UserFunction, is_function_reference
 
 RANDOM = "random"
 TRIPOD = "tripod"
-NAMED_POLICIES = (RANDOM, *GAITS)
+NAMED_POLICIES = (RANDOM, *GAITS, EXCITE)
 Behaviour = str | Policy | UserFunction  # a string is one of NAMED_POLICIES
 PolicyLike = PathLike | Behaviour | Callable[..., object]
 
@@ -46,7 +47,7 @@ def load_behaviour(policy: PolicyLike) -> Behaviour:
 def action_set_for(behaviour: Behaviour) -> str:
     if isinstance(behaviour, Policy) and behaviour.meaning:
         return behaviour.meaning.details.get("action set", FEET)
-    return str(behaviour) if behaviour in GAITS else FEET
+    return str(behaviour) if behaviour in (*GAITS, EXCITE) else FEET
 
 
 def checked_epsilon(epsilon: object) -> float:

@@ -11,13 +11,14 @@ from robomdp.config.schema import PositionConfig
 from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
+from robomdp.task.excitation import EXCITE, ExcitationActions, tuned_excitation
 from robomdp.task.gaits import GAITS, STRIDE, PoseTable, build_gait
 from robomdp.task.step_checks import require_possible_moves
 from robomdp.task.steps import StepActions
 
 FEET = "feet"
 JOINTS = "joints"
-ACTION_SETS = (FEET, JOINTS, *GAITS)
+ACTION_SETS = (FEET, JOINTS, *GAITS, EXCITE)
 _REACH_TOLERANCE_M = 1e-3
 
 
@@ -84,7 +85,7 @@ class FootActions:
 
 def build_actions(
     wanted: str, config: Config, body: Body
-) -> JointActions | FootActions | StepActions:
+) -> JointActions | FootActions | StepActions | ExcitationActions:
     """Build `feet` (the config's actions), `joints`, or actions that can walk a named gait.
 
     A gait that the config's actions cannot express, as when it moves one leg of a group alone,
@@ -95,6 +96,8 @@ def build_actions(
         raise ConfigError(unknown("action set", wanted, ACTION_SETS))
     if wanted == JOINTS:
         return JointActions(body, ticks)
+    if config.steps and wanted == EXCITE:
+        return tuned_excitation(config, body)
     if config.steps:
         if wanted not in (FEET, "tripod"):
             raise ConfigError(
@@ -112,6 +115,9 @@ def build_actions(
         return feet
     if not has_stride:
         raise ConfigError(f"The {wanted} gait needs {', '.join(STRIDE)} in actions.positions.")
+    if wanted == EXCITE:
+        front_m, back_m, front_up_m, _ = (positions[name] for name in STRIDE)
+        return ExcitationActions(config, body, front_m, back_m, front_up_m - front_m)
     names = [f"{wanted}_{step}" for step in range(len(gaits[wanted].choices))]
     return FootActions(wanted, names, gaits[wanted], body, ticks, gaits)
 

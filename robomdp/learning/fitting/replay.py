@@ -5,8 +5,9 @@ from contextlib import closing
 import numpy as np
 
 from robomdp.config import Config
+from robomdp.config.simulation import RANGE_KEYS
 from robomdp.errors import DataError, MismatchError
-from robomdp.logs.header import Header
+from robomdp.logs.header import Header, Meaning
 from robomdp.logs.transitions import Transitions
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
@@ -17,15 +18,6 @@ from robomdp.task.actions import FEET
 from robomdp.task.task import Task
 
 _REMEDY = "Give the config that the log was made with, or one that extends it."
-_RANGES = (
-    "friction",
-    "mass_scale",
-    "lag_scale",
-    "speed_scale",
-    "torque_scale",
-    "stiffness_scale",
-    "latency_s",
-)
 
 
 class LoggedTargets:
@@ -62,15 +54,26 @@ class LoggedTargets:
         if self._task is None:
             logged = self._header.meaning
             task = Task(self._config, logged.details.get("action set", FEET))
-            logged.require_same(task.meaning, "The log and the config", _REMEDY)
+            subject = "The log and the config"
+            _of_actions(logged).require_same(_of_actions(task.meaning), subject, _REMEDY)
             self._task = task
         return self._task
+
+
+def _of_actions(meaning: Meaning) -> Meaning:
+    """What the robot sensed does not change its targets."""
+    details = {
+        key: text
+        for key, text in meaning.details.items()
+        if not key.startswith(("sensing of ", "feature "))
+    }
+    return meaning.model_copy(update={"state_names": (), "state_units": (), "details": details})
 
 
 def typical(config: Config) -> Config:
     """The config in the middle of each of its ranges, and with no random start, zeros or pushes."""
     simulation = config.simulation
-    fixed = {key: (sum(getattr(simulation, key)) / 2,) * 2 for key in _RANGES}
+    fixed = {key: (sum(getattr(simulation, key)) / 2,) * 2 for key in RANGE_KEYS}
     calm = {"start_angle_rad": 0.0, "start_heading_rad": 0.0, "push_force_n": 0.0}
     if simulation.zero_error_seed is None:
         calm["zero_error_rad"] = 0.0

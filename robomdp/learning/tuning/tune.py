@@ -9,14 +9,11 @@ from robomdp.config import Config, load_config
 from robomdp.config.loading import ConfigLike
 from robomdp.errors import ConfigError
 from robomdp.files import PathLike
+from robomdp.learning.config_file import check_output, write_config
 from robomdp.learning.tuning.constraints import Constraints
 from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.manoeuvres import FORWARD, SIDEWAYS, TURNING, manoeuvres_of
-from robomdp.learning.tuning.output import (
-    check_output,
-    tuned_tables,
-    write_config,
-)
+from robomdp.learning.tuning.output import tuned_tables
 from robomdp.learning.tuning.result import TunedGait, TuneResult
 from robomdp.learning.tuning.search import POPULATION
 from robomdp.learning.tuning.space import GaitSpace
@@ -33,6 +30,7 @@ DEFAULT_BUDGET = 720
 SHORT_BUDGET = 156
 MAX_BUDGET = 100_000
 _UNTUNED_STEPS = 24
+_COMMENT = "Made by `robomdp tune`. Tune again if the body or servos change."
 
 
 def tune(
@@ -74,9 +72,9 @@ def tune(
     out = Path(out)
     source = load_config(config)
     _check_arguments(budget, seed)
-    check_output(out, config, source, force)
+    check_output(out, config, force, may_edit_source=source.steps is not None)
     gait = find_gait(source, budget, seed, progress)
-    write_config(out, config, source, gait.tables)
+    write_config(out, config, source, gait.tables, _COMMENT)
     return TuneResult(**vars(gait), config=out)
 
 

@@ -80,7 +80,7 @@ class Actuators(ABC):
 
     @abstractmethod
     def set_servos(self, robot: int, servos: JointServos) -> None:
-        """Give this robot's servos their own lag, speed, torque and stiffness."""
+        """Give this robot's servos values of their own."""
 
     @abstractmethod
     def hold(self, robots: np.ndarray, ticks: int) -> GroundTruth:

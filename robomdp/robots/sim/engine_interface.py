@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from robomdp.robots.motor import Motors
+
 GRAVITY_M_S2 = 9.81
 
 
@@ -17,6 +19,7 @@ class InitialConditions:
     friction: float
     mass_scale: float = 1.0
     position_m: tuple[float, float] = (0.0, 0.0)
+    motors: Motors | None = None  # of the motor model, for their rotors' inertia and friction
 
 
 class GroundTruth(NamedTuple):

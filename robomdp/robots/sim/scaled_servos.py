@@ -10,7 +10,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.config.servo import JointServos
-from robomdp.config.simulation import SERVO_SCALES, SimulationConfig
+from robomdp.config.simulation import RIGID_SCALES, SERVO_SCALES, SimulationConfig
 from robomdp.errors import ConfigError, unknown
 from robomdp.robots.body.kinematics import Body
 
@@ -21,6 +21,7 @@ def scaled_servos(config: Config, body: Body, factors: Mapping[str, float]) -> J
     values = {
         name: getattr(servos, name) * factors[key] * joint_values(config.simulation, body, key)
         for key, name in SERVO_SCALES.items()
+        if config.servo.has_motor_model or key in RIGID_SCALES
     }
     return replace(servos, **values)
 
@@ -34,9 +35,10 @@ def simulated_servos(config: Config, body: Body, quantile: float = 0.5) -> Joint
 
 def joint_values(simulation: SimulationConfig, body: Body, key: str) -> np.ndarray:
     """One key of `simulation.joints`, for each joint."""
-    values = np.full(len(body.joint_names), 1.0 if key in SERVO_SCALES else 0.0)
+    default = 1.0 if key in SERVO_SCALES else 0.0
+    values = np.full(len(body.joint_names), default)
     for name, table in simulation.joints.items():
         if name not in body.joint_names:
             raise ConfigError(f"simulation.joints: {unknown('joint', name, body.joint_names)}")
-        values[body.joint_names.index(name)] = getattr(table, key)
+        values[body.joint_names.index(name)] = getattr(table, key, default)
     return values

@@ -7,18 +7,18 @@ import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.config import Config
-from robomdp.config.servo import JointServos
-from robomdp.config.simulation import SERVO_SCALES
 from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import ROLL_AND_PITCH, standard_channels
 from robomdp.robots.interface import RobotInfo
+from robomdp.robots.motor import Motors
 from robomdp.robots.servo import Delay
-from robomdp.robots.sim.actuators import MotorActuators, RigidActuators
+from robomdp.robots.sim.actuators import MotorActuators, RigidActuators, strengths
 from robomdp.robots.sim.engine_interface import Engine, GroundTruth, InitialConditions
 from robomdp.robots.sim.faults import FaultSchedule
 from robomdp.robots.sim.ground import PATTERN_M
 from robomdp.robots.sim.pushes import Pushes
+from robomdp.robots.sim.ranges import RangeSampler
 from robomdp.robots.sim.scaled_servos import joint_values, scaled_servos
 
 SETTLING_S = 0.2
@@ -26,7 +26,6 @@ _CHANNELS = ("angles", "velocities", "contacts", "tilt", "true_angles", "true_po
 # Random streams of their own leave all other draws as they are.
 _ZERO_ERROR_STREAM = 1
 _PUSH_STREAM = 2
-_SERVO_STREAM = 7
 
 
 class Simulator:
@@ -42,6 +41,8 @@ class Simulator:
         self.engine = engine
         self._config = config.simulation
         self._scaled_servos = partial(scaled_servos, config, body)
+        self._ranges = RangeSampler(config.simulation)
+        self._strengths = strengths(config, body) if config.servo.has_motor_model else None
         self._body = body
         self._tick_s = config.timing.tick_s
         self._pushes: dict[int, Pushes] = {}  # by robot
@@ -83,11 +84,21 @@ class Simulator:
         if self._has_zero_errors:
             self.zero_errors_rad[robot] = self._known_zeros_rad + self._draw_zero_errors(seed)
             angles_rad = angles_rad + self.zero_errors_rad[robot]
-        start = self._draw_start(random, angles_rad)
+        start_rad, position_m, heading_rad = self._draw_start(random, angles_rad)
+        drawn = self._ranges.draw(random, seed)
+        servos = self._scaled_servos(drawn)
+        start = InitialConditions(
+            angles_rad=start_rad,
+            heading_rad=heading_rad,
+            friction=drawn["friction"],
+            mass_scale=drawn["mass_scale"],
+            position_m=position_m,
+            motors=None if self._strengths is None else Motors(servos, self._strengths),
+        )
         self.servos.place(robot, start.angles_rad)
-        self._actuators.set_servos(robot, self._draw_servos(random, seed))
+        self._actuators.set_servos(robot, servos)
         self._delay.earlier_rad[robot] = start.angles_rad
-        self._delay.latency_s[robot] = random.uniform(*self._config.latency_s)
+        self._delay.latency_s[robot] = drawn["latency_s"]
         if self._config.push_force_n:
             push_random = np.random.default_rng([_PUSH_STREAM, seed])
             self._pushes[robot] = Pushes(self._config, self._tick_s, push_random)
@@ -168,22 +179,15 @@ class Simulator:
         random = np.random.default_rng([_ZERO_ERROR_STREAM, seed])
         return random.uniform(-1, 1, len(self._body.joint_names)) * self._config.zero_error_rad
 
-    def _draw_servos(self, random: np.random.Generator, seed: int) -> JointServos:
-        own_random = np.random.default_rng([_SERVO_STREAM, seed])
-        factors = {key: own_random.uniform(*getattr(self._config, key)) for key in SERVO_SCALES}
-        factors["lag_scale"] = random.uniform(*self._config.lag_scale)
-        return self._scaled_servos(factors)
-
-    def _draw_start(self, random: np.random.Generator, angles_rad: np.ndarray) -> InitialConditions:
+    def _draw_start(
+        self, random: np.random.Generator, angles_rad: np.ndarray
+    ) -> tuple[np.ndarray, tuple[float, float], float]:
+        """The joint angles, the position and the heading."""
         offsets = random.uniform(-1, 1, len(angles_rad)) * self._config.start_angle_rad
         x, y = random.uniform(-0.5, 0.5, 2) * PATTERN_M * bool(self._config.roughness_m)
-        return InitialConditions(
-            angles_rad=self._body.clamp(angles_rad + offsets),
-            position_m=(0.0 if self._config.stair_height_m else x, y),
-            heading_rad=random.uniform(-1, 1) * self._config.start_heading_rad,
-            friction=random.uniform(*self._config.friction),
-            mass_scale=random.uniform(*self._config.mass_scale),
-        )
+        position_m = (0.0 if self._config.stair_height_m else x, y)
+        heading_rad = random.uniform(-1, 1) * self._config.start_heading_rad
+        return self._body.clamp(angles_rad + offsets), position_m, heading_rad
 
 
 def _require_room_before_stairs(config: Config, body: Body) -> None:

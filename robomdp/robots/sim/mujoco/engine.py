@@ -61,6 +61,11 @@ class MujocoEngine:
         for field in ("body_mass", "body_subtreemass", "body_inertia"):
             self._batch.expand(field)[robot] = getattr(self._model, field) * start.mass_scale
         self._batch.expand("geom_friction")[robot, :, 0] = start.friction
+        if start.motors:
+            inertias_kg_m2 = start.motors.stepping_inertia_kg_m2(self._model.opt.timestep)
+            hinges = robot, self._velocity_of_joint
+            self._batch.expand("dof_armature")[hinges] = inertias_kg_m2
+            self._batch.expand("dof_frictionloss")[hinges] = start.motors.dry_friction_nm
         if self._foot_geoms:
             self._batch.expand("geom_pos")[robot] = self._model.geom_pos
         self._positions[robot] = self._standing_on_floor(start)

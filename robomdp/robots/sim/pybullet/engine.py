@@ -139,7 +139,7 @@ class BulletScene:
         robot.put(pose, start.angles_rad)
         self._angles_rad = start.angles_rad
         if self._config.servo.has_motor_model:
-            motors = simulated_motors(self._config, self._body)
+            motors = start.motors or simulated_motors(self._config, self._body)
             inertias_kg_m2 = motors.stepping_inertia_kg_m2(self._step_s)
             self._rotors = BulletRotors(robot, inertias_kg_m2, motors.dry_friction_nm, client)
             needed = iterations_for_gears(robot, inertias_kg_m2)
