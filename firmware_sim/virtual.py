@@ -131,6 +131,9 @@ class VirtualRobot:
     def move(self, targets_rad: np.ndarray) -> Readings:
         return self.host.move(targets_rad)
 
+    def release_leg(self, leg: int) -> None:
+        self.host.release_leg(leg)
+
     def stop(self) -> None:
         self.host.stop()
 

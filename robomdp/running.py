@@ -7,12 +7,19 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from robomdp.config import ConfigLike, load_config
-from robomdp.config.loading import STEERABLE
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, DataError
 from robomdp.estimation.policy import Policy
 from robomdp.files import PathLike
-from robomdp.runtime.actor import RANDOM, TRIPOD, Actor, PolicyLike, action_set_for, load_behaviour
+from robomdp.runtime.actor import (
+    RANDOM,
+    TRIPOD,
+    Actor,
+    PolicyLike,
+    action_set_for,
+    load_behaviour,
+    steerable_config,
+)
 from robomdp.runtime.default_log import LogChoice, start_log
 from robomdp.runtime.episodes import EpisodeLoop, episode_count, episode_seeds, seed_or_random
 from robomdp.runtime.local_robots import REMOTE, batch_size
@@ -56,7 +63,7 @@ def run(
         robot: "pybullet", "mujoco", "virtual", a serial port or "grpc://HOST:PORT". By default
             pybullet, or MuJoCo where pybullet is not installed.
         config: A bundled config's name, a TOML file, a dict of the same shape or a `Config`.
-            By default "hexapod", or "omni" for a run that is steered.
+            By default "hexapod", "omni" for a run that is steered, or "omni-faults" for a bank.
         command: The velocity to follow: m/s forward, m/s to the left and rad/s to the left. One
             beyond reach is scaled down along its direction. It takes a tuned config, on which
             the default is top speed forward.
@@ -95,7 +102,7 @@ def run(
     observer = observer or RunObserver()
     needs_steps = is_steered or (isinstance(behaviour, Policy) and behaviour.follows_commands)
     if config is None and needs_steps and not str(robot).startswith(REMOTE):
-        config = STEERABLE
+        config = steerable_config(behaviour)
     config = None if config is None else load_config(config)
     is_watched = bool(view) or video is not None
     is_parallel = workers != 1 or ray is not None

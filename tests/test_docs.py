@@ -60,6 +60,8 @@ def programs():
 def test_the_code_runs_in_an_empty_folder(path, tmp_path, monkeypatch):
     if "from stable_baselines3" in code_of(path):
         pytest.skip("training a network takes minutes")
+    if path.name == "walk_on_after_a_fault.py":
+        pytest.skip("tests/learning/faults runs it, with a smaller bank")
     monkeypatch.chdir(tmp_path)
     Path("page.py").write_text(code_of(path), encoding="utf-8")
     if path.name in IN_A_PROCESS_OF_THEIR_OWN:

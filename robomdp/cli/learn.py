@@ -48,6 +48,7 @@ def learn(
     from robomdp.analysis.gait import saved_policy_gait
     from robomdp.cli.console.terminal import Terminal
     from robomdp.learning import loop
+    from robomdp.learning.faults.learning import SOUND_FOLDER
     from robomdp.robots.sim.engines import ENGINES
     from robomdp.runtime.episodes import seed_or_random
 
@@ -74,6 +75,9 @@ def learn(
             remark(f"The steps so far and a policy are in {out}. Run this again to go on.")
         raise
     model = learned.model
+    is_adapted = bool(learned.bank and learned.bank.adapting_steps)
+    report = report and not is_adapted  # it has no new model to check
+    checked = out / SOUND_FOLDER if learned.bank else out
     result = {"seed": seed, "predicted_return": learned.policy.predicted_return}
     if learned.trial:
         result = asdict(learned.trial)
@@ -91,9 +95,10 @@ def learn(
         "baselines": {baseline.name: asdict(baseline) for baseline in learned.baselines},
         "tracking": {name: asdict(tracking) for name, tracking in learned.tracking.items()},
         "gait": gait and asdict(gait),
+        "bank": asdict(learned.bank) if learned.bank else None,
         "notes": learned.notes,
         "out": str(out),
-        "report": str(out / "report.html") if report else None,
+        "report": str(checked / "report.html") if report else None,
     }
     show(result | more, as_json, _text(learned, gait, seed, shlex.join([*watch, "--view"])))
     for note in learned.notes:
@@ -101,12 +106,15 @@ def learn(
     if report:  # last, since it loads Matplotlib and Numba, and may take longer than learning
         from robomdp.report.learning_page import write_learning_page
 
-        remark(f"Report: {write_learning_page(out, learned)}")
+        remark(f"Report: {write_learning_page(checked, learned)}")
 
 
 def _text(
     learned: "LearningResult", gait: "PolicyGait | None", seed: int, watch_command: str
 ) -> str:
+    if learned.bank and learned.bank.adapting_steps:
+        trial = [f"In a trial:\n{aligned(learned.trial.overview())}"] if learned.trial else []
+        return "\n".join([wrapped(learned.bank.text), *trial, f"Watch it: {watch_command}"])
     overview = learned.overview()
     if learned.trial:
         outcome = f"In a trial:\n{aligned(learned.trial.overview())}"
@@ -122,6 +130,8 @@ def _text(
         ]
     if gait:
         lines += [gait.text(), ""]
+    if learned.bank:
+        lines.append(learned.bank.text)
     advice = f"{'Drive' if learned.tracking else 'Watch'} it: {watch_command}"
     lines.append("No walk was found." if learned.walks is False else advice)
     return "\n".join(lines)

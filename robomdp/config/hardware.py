@@ -1,7 +1,7 @@
 """The `[hardware]` section of a config."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -70,6 +70,14 @@ class HardwareConfig(ConfigSection):
         default=0.2,
         description="A config with `[steps]` takes only steps that ideal servos would walk at this "
         "speed or less, in m/s. A turn counts by the speed of the feet.",
+    )
+    on_fault: Literal["stop", "walk"] = Field(
+        default="stop",
+        description='What the robot does when a policy names a failed leg. With `"walk"` it takes '
+        "the power off that leg, and walks on. The `chica` driver cannot.",
+    )
+    released_legs: tuple[str, ...] = Field(
+        default=(), description="The names of broken legs whose servos are never powered."
     )
     max_distance_m: Limit = Field(
         default=1.5,

@@ -16,6 +16,7 @@ from robomdp.files import PathLike, configs_folder, require_readable_version
 
 DEFAULT = "hexapod"
 STEERABLE = "omni"  # the default wherever commands are followed
+WITH_FAULT_GAITS = "omni-faults"
 TomlTable = dict[str, Any]
 ConfigLike = PathLike | TomlTable | Config | None
 # By pydantic's error type. Its own messages speak of Python's types, not of TOML's.

@@ -301,6 +301,7 @@ class Config(Displayable, ConfigSection):
             "simulation.disabled_legs": self.simulation.disabled_legs,
             "simulation.weak_legs": list(self.simulation.weak_legs),
             "simulation.faults": [fault.leg for fault in self.simulation.faults],
+            "hardware.released_legs": self.hardware.released_legs if self.hardware else (),
         }
         for key, legs in legs_by_key.items():
             for leg in legs:
@@ -321,6 +322,19 @@ class Config(Displayable, ConfigSection):
                 f"[steps] needs two groups that take turns, and actions.groups is "
                 f"{self.actions.groups}. Put each leg in one of two groups."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_fault_gaits(self) -> Self:
+        working = len(self.body.legs) - 1
+        for leg, gait in (self.steps.fault_gaits if self.steps else {}).items():
+            if leg not in self.body.legs:
+                raise ValueError(f"steps.fault_gaits: {unknown('leg', leg, self.body.legs)}")
+            if not len(gait.phases) == len(gait.shifts_m) == working:
+                raise ValueError(
+                    f"steps.fault_gaits.{leg} has {len(gait.phases)} phases and "
+                    f"{len(gait.shifts_m)} shifts. Give {working} of each, one for each other leg."
+                )
         return self
 
     @model_validator(mode="after")
@@ -366,6 +380,9 @@ class Config(Displayable, ConfigSection):
                 del data[section]
         if self.hardware and self.hardware.min_carried_weight == MIN_CARRIED_WEIGHT:
             del data["hardware"]["min_carried_weight"]
+        for key in ("on_fault", "released_legs") if self.hardware else ():
+            if getattr(self.hardware, key) == HardwareConfig.model_fields[key].default:
+                del data["hardware"][key]
         data["body"]["urdf"] = urdf_label(self.body.urdf)
         data["features"] = {name: Path(code).name for name, code in self.features.items()}
         data["reward"]["function"] = self.reward.function and Path(self.reward.function).name

@@ -43,6 +43,7 @@ class DriveStatus:
     commanded: np.ndarray
     achieved: np.ndarray  # its source is `Description.turning_source`
     is_stopped: bool = False  # by the page's stop button
+    condition: str | None = None  # as a policy with a bank names it
 
 
 class Dashboard(RunObserver):
@@ -171,7 +172,7 @@ class DriveLoop:
         totals.unknown_steps += self._actor.unknown_steps - unknown_before
         start_s = time.monotonic()
         with world.observed_by(totals):
-            row = world.step(*choice, last=last)
+            row = world.step(*choice, last=last, beliefs=self._actor.beliefs)
         self._keep_real_time(start_s)
         self._note_step(row)
         if row.terminated[0]:
@@ -205,8 +206,14 @@ class DriveLoop:
 
     def _show(self) -> None:
         achieved = np.mean(self._velocities, axis=0) if self._velocities else np.zeros(3)
+        condition = self._episodes[-1].condition if self._episodes else None
         status = DriveStatus(
-            self._state, self._input.throttle, self._commanded, achieved, self._is_stopped()
+            self._state,
+            self._input.throttle,
+            self._commanded,
+            achieved,
+            self._is_stopped(),
+            condition,
         )
         self._dashboard.on_drive_status(status)
         if self._on_status:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from robomdp.config import ConfigLike, load_config
-from robomdp.config.loading import STEERABLE
 from robomdp.driving.controls import Controls
 from robomdp.driving.loop import Dashboard, DriveLoop, DriveStatus
 from robomdp.driving.page import PageControls, page_status
 from robomdp.envs.opening import open_world
 from robomdp.errors import MismatchError
 from robomdp.files import PathLike
-from robomdp.runtime.actor import Actor, PolicyLike, load_behaviour
+from robomdp.runtime.actor import Actor, PolicyLike, load_behaviour, steerable_config
 from robomdp.runtime.default_log import LogChoice, start_log
 from robomdp.runtime.episodes import episode_seeds, seed_or_random
 from robomdp.runtime.limits.steering import input_lifetime_s
@@ -41,7 +40,7 @@ def drive(
     seed = seed_or_random(seed)
     has_default_config = config is None and not str(robot).startswith(REMOTE)
     if has_default_config:
-        config = _default_config(robot)
+        config = _default_config(robot, steerable_config(behaviour))
     with open_world(robot, config) as world:
         description = world.description
         input_lifetime_s(description)  # an untuned config is the first thing to tell
@@ -52,8 +51,9 @@ def drive(
                 raise
             board = f" with the sensors of {_VIRTUAL_BOARD}" if robot == VIRTUAL else ""
             raise MismatchError(
-                f"{error} Without --config, drive uses {STEERABLE}{board}. A policy can be steered "
-                "only if it was learned on a tuned config, such as one from `robomdp tune`."
+                f"{error} Without --config, drive uses {steerable_config(behaviour)}{board}. "
+                "A policy can be steered only if it was learned on a tuned config, such as one "
+                "from `robomdp tune`."
             ) from error
         actor.require_commands()
         if video is not None:
@@ -78,11 +78,11 @@ def drive(
                 dashboard.on_summary(replace(summary, log=str(folder) if folder else None))
 
 
-def _default_config(robot: str | None) -> ConfigLike:
+def _default_config(robot: str | None, name: str) -> ConfigLike:
     """The virtual robot needs a board to emulate. A real one must be described by its owner."""
     if robot != VIRTUAL:
-        return STEERABLE
+        return name
     board = load_config(_VIRTUAL_BOARD).model_dump(
         include={"hardware": True, "sensing": True, "reward": {"tilt"}}
     )
-    return {"extends": STEERABLE, **board}
+    return {"extends": name, **board}

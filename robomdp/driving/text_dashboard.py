@@ -23,6 +23,7 @@ class TextDashboard(Dashboard):
         self.summary: Summary | None = None
         self._instructions = instructions
         self._source = ""
+        self._condition = ""
         self._line = ""
 
     def on_begin(self, title: str, description: Description, steps: int) -> None:
@@ -45,6 +46,11 @@ class TextDashboard(Dashboard):
         )
         if status.is_stopped and status.state is not DriveState.FALLEN:
             line = _STOPPED
+        if status.condition and status.condition != self._condition:
+            self._condition = status.condition
+            self.close()  # it gets a line of its own, which stays
+            _write(f"Condition: {status.condition}\n")
+            self._line = ""
         if line == self._line:
             return
         if sys.stderr.isatty():

@@ -170,12 +170,12 @@ class CommandTracker:
         # Legs that are held, or a sensor that has stuck, must not make it run.
         expected_m_s = np.linalg.norm(tables.step_velocities[pairs] * tables.weights, axis=1)
         limits_m_s = _MOST_CORRECTION * (expected_m_s + self._slowest_m_s) * np.abs(signs[:, 0])
-        return _limited(unexpected_m_s, limits_m_s)
+        return limited(unexpected_m_s, limits_m_s)
 
     def _carried_errors(self, commands: np.ndarray) -> np.ndarray:
         """Limited in size, and more so for a new command, which then takes effect at once."""
         is_new = (commands != self._last_commands).any(axis=1)
-        return _limited(self._errors_m_s, np.where(is_new, self._slowest_m_s, self._fastest_m_s))
+        return limited(self._errors_m_s, np.where(is_new, self._slowest_m_s, self._fastest_m_s))
 
     def _observed_states(self, last: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """The state that the last action leads to, unless the observation clearly shows another."""
@@ -196,16 +196,20 @@ class CommandTracker:
 
     @cached_property
     def _faces(self) -> np.ndarray:
-        """`[face, 3]` of the steady velocities' convex hull: v is inside if all `face · v` <= 1."""
-        from scipy.spatial import ConvexHull
-
-        # These keep zero inside the hull, and give it a volume if an axis has no steps.
-        axes = np.diag(np.where(self.tables.weights > 0, _LEAST_REACH, 1))
-        equations = ConvexHull(np.vstack([self._steady_m_s, axes, -axes])).equations
-        return equations[:, :3] / -equations[:, 3:]
+        return reach_faces(self._steady_m_s, self.tables.weights)
 
 
-def _limited(vectors: np.ndarray, limits: np.ndarray) -> np.ndarray:
+def reach_faces(velocities_m_s: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`[face, 3]` of these weighted velocities' convex hull: v is inside if all `face · v` <= 1."""
+    from scipy.spatial import ConvexHull
+
+    # These keep zero inside the hull, and give it a volume if an axis has no steps.
+    axes = np.diag(np.where(weights > 0, _LEAST_REACH, 1))
+    equations = ConvexHull(np.vstack([velocities_m_s, axes, -axes])).equations
+    return equations[:, :3] / -equations[:, 3:]
+
+
+def limited(vectors: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Shorten each of `vectors[row, 3]` to its limit."""
     lengths = np.maximum(np.linalg.norm(vectors, axis=1), _LEAST_REACH)
     return vectors * np.minimum(limits / lengths, 1)[:, None]

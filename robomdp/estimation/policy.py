@@ -4,6 +4,7 @@ import copy
 import io
 import zipfile
 from collections.abc import Collection, Hashable, Mapping, Sized
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -13,7 +14,15 @@ from pydantic import BaseModel
 
 from robomdp.display import Displayable, Tabular
 from robomdp.errors import ConfigError, DataError, FileError, ModelError, short_list, unknown
-from robomdp.estimation.command_tracker import CommandTracker, TrackingTables, checked_commands
+from robomdp.estimation.bank.conditions import condition_names
+from robomdp.estimation.bank.controller import BankController
+from robomdp.estimation.bank.tables import BankTables
+from robomdp.estimation.command_tracker import (
+    STAND,
+    CommandTracker,
+    TrackingTables,
+    checked_commands,
+)
 from robomdp.estimation.discretize.cells import CellIndex
 from robomdp.estimation.discretize.clusters import Clusters
 from robomdp.estimation.discretize.discretizer import ABSENT, Discretizer
@@ -37,7 +46,8 @@ if TYPE_CHECKING:
     from robomdp.mdp import FiniteMDP
     from robomdp.mdp.solution import Solution
 
-FORMAT_VERSION = 2  # of a policy that follows commands. Others are still written as version 1
+FORMAT_VERSION = 3  # of a bank. One that only follows commands is written as 2, and others as 1
+_BANK_PREFIX = "bank_"
 _MAX_CACHED_CELLS = 100_000
 _MAX_LISTED_NAMES = 8
 
@@ -58,6 +68,7 @@ class PolicyMetadata(BaseModel, frozen=True):
     discretizer: dict[str, Any] | None = None
     states: list[Any] | None = None  # a hand-written model's labels, in place of a discretizer
     default_command: tuple[float, float, float] | None = None  # if it follows commands
+    legs: tuple[str, ...] = ()  # if it has a bank
 
 
 class Policy(Displayable, Tabular):
@@ -68,6 +79,9 @@ class Policy(Displayable, Tabular):
 
     A policy that `learn` made on a tuned config follows velocity commands. Its table holds the
     actions for the config's own command, which by default is top speed forward.
+
+    On a config with fault gaits it also has a bank: it works out the robot's `condition` from the
+    states that it is given, and spares a leg that has failed.
 
     Such a policy remembers its episode, as does one with history or a finite horizon. Call
     `reset()` before each episode, or pass `steps`, where 0 starts one. Use a `copy()` for each
@@ -81,6 +95,7 @@ class Policy(Displayable, Tabular):
         table: `[step, known state]`: action indices. It has one row if there is no horizon.
         action_cells: `[action, integer]`: the cell of each action.
         tracker: Chooses the actions of a policy that follows commands.
+        bank: Chooses them in its place for a damaged robot.
 
     Attributes:
         actions: The model's action labels.
@@ -104,6 +119,7 @@ class Policy(Displayable, Tabular):
         table: np.ndarray,
         action_cells: np.ndarray,
         tracker: CommandTracker | None = None,
+        bank: BankController | None = None,
     ) -> None:
         self.cells = cells
         self.table = table
@@ -117,6 +133,7 @@ class Policy(Displayable, Tabular):
         if metadata.discretizer:
             self.discretizer = Discretizer.from_dict(metadata.discretizer)
         self.tracker = tracker
+        self.bank = bank
         self._metadata = metadata
         self._action_cells = action_cells
         self._labels = {as_label(label): row for row, label in enumerate(metadata.states or ())}
@@ -189,6 +206,48 @@ class Policy(Displayable, Tabular):
             default_command=header.default_command,
         )
         return cls(metadata, model.cells, table[None], model.action_cells, tracker)
+
+    def with_bank(self, tables: BankTables, meaning: Meaning, legs: tuple[str, ...]) -> "Policy":
+        """This policy for the sound robot, with a bank of conditions, as `learn` makes it.
+
+        Args:
+            tables: The bank.
+            meaning: That of the task with fault gaits, whose states and actions include its own.
+            legs: The names of the legs.
+        """
+        assert self.discretizer
+        own = self.discretizer.states
+        assert isinstance(own, Clusters)
+        cells = Clusters(
+            meaning.state_names, own.feature_names, own.centres, own.scale, reach=own.reach
+        )
+        indices = list(range(len(meaning.action_names)))
+        changes = {
+            "actions": list(meaning.action_names),
+            "commands": indices,
+            "meaning": meaning,
+            "discretizer": Discretizer(cells, self.discretizer.actions).to_dict(),
+            "legs": legs,
+        }
+        tracker = CommandTracker(self._require_tracker().tables)
+        bank = BankController(tables, tracker.tables.weights)
+        metadata = self._metadata.model_copy(update=changes)
+        return Policy(metadata, self.cells, self.table, np.array(indices)[:, None], tracker, bank)
+
+    @property
+    def belief(self) -> dict[str, float] | None:
+        """With a bank, each condition's probability at the latest call, for its first row."""
+        if not (self.bank and len(self.bank.filter.beliefs)):
+            return None
+        names = condition_names(self._metadata.legs)
+        return dict(zip(names, self.bank.filter.beliefs[0].tolist(), strict=True))
+
+    @property
+    def condition(self) -> str | None:
+        """The condition that this belief names, such as "sound", "left_front limp" or "unknown"."""
+        if not (self.bank and len(self.bank.filter.named)):
+            return None
+        return condition_names(self._metadata.legs)[self.bank.filter.named[0]]
 
     @property
     def follows_commands(self) -> bool:
@@ -284,11 +343,14 @@ class Policy(Displayable, Tabular):
         self._previous = None
         if self.tracker:
             self.tracker.reset(0)
+        if self.bank:
+            self.bank.reset(0)
 
     def copy(self) -> Self:
         """The same policy with a memory of its own."""
         duplicate = copy.copy(self)
         duplicate.tracker = copy.copy(self.tracker)
+        duplicate.bank = self.bank and self.bank.copy()
         duplicate.reset()
         return duplicate
 
@@ -304,6 +366,7 @@ class Policy(Displayable, Tabular):
             "History (steps)": history or None,
             "Actions": f"{len(self.actions):,}: {actions}",
             "Follows commands": self._reach_text() if self.tracker else None,
+            "Conditions": len(set(self.bank.tables.conditions)) if self.bank else None,
             "Horizon (steps)": self.horizon,
             "Discount": self.discount,
             "Predicted return": None if predicted is None else f"{predicted:.4g}",
@@ -351,8 +414,13 @@ class Policy(Displayable, Tabular):
     def _record(self) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"cells": self.cells, "table": self.table, "action_cells": self._action_cells}
         metadata = self._metadata.model_dump(mode="json")
-        if self.tracker:
+        if self.tracker and self.bank:
+            for field in fields(BankTables):
+                arrays[_BANK_PREFIX + field.name] = getattr(self.bank.tables, field.name)
             return FORMAT_VERSION, metadata, arrays | vars(self.tracker.tables)
+        del metadata["legs"]
+        if self.tracker:
+            return 2, metadata, arrays | vars(self.tracker.tables)
         del metadata["default_command"]
         return 1, metadata, arrays
 
@@ -377,8 +445,14 @@ class Policy(Displayable, Tabular):
         command = self.default_command if command is None else command
         commands = checked_commands(command, len(distances))
         angles_rad = states[:, : len(tracker.tables.angle_weights)]  # a state begins with them
+        if self.bank:
+            taken = self.bank.observe(states, steps == 0, taken)
+            taken = np.where(taken < len(clusters.centres), taken, STAND)
         actions, cells = tracker.act(commands, steps == 0, taken, distances, angles_rad)
-        return actions, distances[np.arange(len(cells)), cells] <= 1
+        is_known = distances[np.arange(len(cells)), cells] <= 1
+        if self.bank:  # the cells are those of a sound robot
+            return self.bank.act(commands, actions), is_known | ~self.bank.is_sound
+        return actions, is_known
 
     def _reach_text(self) -> str:
         forward, left, turn = (self.within_reach(axis * 1000) for axis in np.eye(3))
@@ -509,8 +583,17 @@ def _from_record(
     try:
         tables = dict(arrays)
         own = {key: tables.pop(key) for key in ("cells", "table", "action_cells")}
+        in_bank = [key for key in tables if key.startswith(_BANK_PREFIX)]
+        bank = {key.removeprefix(_BANK_PREFIX): tables.pop(key) for key in in_bank}
         tracker = CommandTracker(TrackingTables(**tables)) if tables else None
-        policy = Policy(PolicyMetadata.model_validate(metadata), **own, tracker=tracker)
+        facts = PolicyMetadata.model_validate(metadata)
+        policy = Policy(facts, **own, tracker=tracker, bank=None)
+        if tracker and policy.discretizer and bank:
+            checked = BankTables(**bank)
+            checked.check(
+                len(policy.discretizer.states.state_names), len(facts.actions), len(facts.legs)
+            )
+            policy.bank = BankController(checked, tracker.tables.weights)
         n_states, width = policy.cells.shape
         is_consistent = (
             policy.table.shape == (policy.horizon or 1, n_states)
@@ -522,7 +605,8 @@ def _from_record(
             clusters = policy.discretizer and policy.discretizer.states
             is_consistent &= (
                 isinstance(clusters, Clusters)
-                and len(clusters.centres) == len(tracker.allowed) == len(policy.actions)
+                and len(clusters.centres) == len(tracker.allowed) <= len(policy.actions)
+                and (bool(bank) or len(tracker.allowed) == len(policy.actions))
                 and len(tracker.tables.angle_weights) <= len(clusters.state_names)
                 and policy.default_command is not None
             )

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from robomdp.config import ConfigLike
+from robomdp.config import ConfigLike, load_config
 from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, DataError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike
 from robomdp.learning.baselines import find_baselines, reward_weights
+from robomdp.learning.faults.learning import FaultLearning
 from robomdp.learning.folder import LearnFolder
 from robomdp.learning.online.learner import Learner
 from robomdp.learning.online.prior import PriorModel, load_prior
@@ -52,7 +54,9 @@ def learn(
 ) -> LearningResult:
     """Learn a walking policy on a robot, save it in a folder, and measure it in a trial.
 
-    On a tuned config it learns what every step does, and the policy follows any command.
+    On a tuned config it learns what every step does, and the policy follows any command. With
+    fault gaits the policy also gets a bank of simulated faults, and notices them. Given that bank
+    as the prior, it adapts to a robot whose damage is not in it.
 
     The model is fitted between episodes, so fitting cannot make a step late. After Ctrl-C or a
     fault, the same call continues from the last logged step. A policy that has won a trial stays
@@ -90,6 +94,23 @@ def learn(
     episode_count(None, steps, None)  # rejects an invalid number of steps
     if trial_steps is not None and trial_steps < 0:
         raise ConfigError(f"The trial has {trial_steps} steps. Give 0 or more.")
+    loaded = None if config is None else load_config(config)
+    if loaded and loaded.steps and loaded.steps.fault_gaits:
+        shared: dict[str, Any] = {
+            "steps": steps,
+            "robot": robot,
+            "symmetry": symmetry,
+            "trial_steps": trial_steps,
+            "seed": seed,
+            "retrace": retrace,
+            "brought_back": brought_back,
+            "observer": observer,
+        }
+        with threadpool_limits(1):
+            return FaultLearning(path, config=loaded, **shared).run(
+                prior,
+                lambda folder, sound, model: learn(folder, config=sound, prior=model, **shared),
+            )
     training = None
     trial = None
     tracking: dict[str, Tracking] = {}
@@ -161,6 +182,8 @@ def _make_learner(
     description: Description, symmetry: bool, prior: PathLike | EstimatedModel | None
 ) -> Learner | SteeringLearner:
     """Steps with a reward of the user's own, or with no command, are a task like any other."""
+    if description.fault_steps:
+        raise ConfigError("The server's config has fault gaits. Give the same config here too.")
     model = None if prior is None else load_prior(prior, description)
     if description.is_steerable and reward_weights(description):
         return SteeringLearner(description, symmetry, model)

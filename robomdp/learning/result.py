@@ -29,6 +29,32 @@ TRACKING_TITLES = {
 }
 
 
+@dataclass(frozen=True)
+class BankSummary:
+    """What `learn` adds on a config with fault gaits."""
+
+    speeds_m_s: dict[str, float]  # by condition: the top speed forward that the policy expects
+    # If a bank was adapted to a damaged robot: the steps, where it started, and what it chose.
+    adapting_steps: int = 0
+    nearest: tuple[str, ...] = ()
+    gait: str = ""
+
+    @property
+    def text(self) -> str:
+        slowest = min(self.speeds_m_s.values())
+        fastest = max(self.speeds_m_s.values())
+        if self.adapting_steps:
+            return (
+                f"Adapted in {self.adapting_steps} steps, starting from "
+                f"{' and '.join(self.nearest)}. "
+                f"It chose the gait '{self.gait}', and expects {fastest:.3f} m/s forward."
+            )
+        return (
+            f"The bank knows {len(self.speeds_m_s)} faults. With one of them, it expects "
+            f"{slowest:.2f} to {fastest:.2f} m/s forward."
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class LearningResult(Displayable):
     """What `learn` found and saved.
@@ -47,6 +73,8 @@ class LearningResult(Displayable):
         walks: Whether the robot moved as the reward asks in the trial. None if that is unknown.
         task_is_turning: Whether the reward asks for turning, so that motion is given in rad/s.
         tried_policy: If this policy has had no full trial, the file of the best one that has.
+        bank: On a config with fault gaits, the speed to expect in each condition. The model, the
+            curve and the baselines are then the sound robot's.
 
     Example:
         >>> learned = robomdp.learn("result", 10, robot="mujoco", seed=0, trial_steps=0)
@@ -67,9 +95,32 @@ class LearningResult(Displayable):
     walks: bool | None
     task_is_turning: bool
     tried_policy: Path | None
+    bank: BankSummary | None = None
+
+    @classmethod
+    def of_adaptation(
+        cls, model: EstimatedModel, policy: Policy, trial: Summary | None, bank: BankSummary
+    ) -> "LearningResult":
+        """The result of adapting a `bank`: its `policy` and `trial`, and the prior's `model`."""
+        return cls(
+            model=model,
+            policy=policy,
+            trial=trial,
+            curve=(),
+            is_earlier=False,
+            left_out={},
+            baselines=(),
+            tracking={},
+            walks=None,
+            task_is_turning=False,
+            tried_policy=None,
+            bank=bank,
+        )
 
     def overview(self) -> dict[str, object]:
         """The model's size, the predicted return, `comparison` and `notes`, as they are printed."""
+        if self.bank and self.bank.adapting_steps:
+            return {"Bank": self.bank.text, **self.comparison()}
         # A trial's prediction covers as many steps as its measured return does.
         predicted = (self.trial or self.policy).predicted_return
         model = self.model
@@ -77,6 +128,7 @@ class LearningResult(Displayable):
             "Learned from": f"{model.n_transitions} transitions in {model.n_states} states",
             "Predicted return": f"{predicted:.3f}{'' if self.trial else ', with no trial'}",
             **self.comparison(),
+            "Bank": self.bank and self.bank.text,
             "Notes": " ".join(self.notes) or None,
         }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -67,3 +67,11 @@ class Robot(Protocol):
 
     def close(self) -> None:
         """Stop, and release the port or the engine. Closing twice is harmless."""
+
+
+@runtime_checkable
+class LegReleaser(Protocol):
+    """A robot that can walk on with one leg switched off."""
+
+    def release_leg(self, leg: int) -> None:
+        """Take the power off this leg until the robot next stops. A second leg is a fault."""

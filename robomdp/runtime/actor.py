@@ -1,7 +1,7 @@
 """Choosing actions: at random, by a scripted gait, by a solved policy or by the user's function."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from robomdp.config.loading import STEERABLE, WITH_FAULT_GAITS
 from robomdp.errors import ConfigError, MismatchError, UserCodeError, unknown
+from robomdp.estimation.bank.controller import BankController
 from robomdp.estimation.command_tracker import CommandTracker, checked_commands
 from robomdp.estimation.policy import Policy, load_policy
 from robomdp.files import PathLike
@@ -50,10 +52,21 @@ def action_set_for(behaviour: Behaviour) -> str:
     return str(behaviour) if behaviour in (*GAITS, EXCITE) else FEET
 
 
+def steerable_config(behaviour: Behaviour) -> str:
+    """The bundled config for a steered run that names none."""
+    return WITH_FAULT_GAITS if isinstance(behaviour, Policy) and behaviour.bank else STEERABLE
+
+
 def checked_epsilon(epsilon: object) -> float:
     if not isinstance(epsilon, Real) or not 0 <= float(epsilon) <= 1:
         raise ConfigError(f"epsilon is {epsilon!r}. Give a probability from 0 to 1.")
     return float(epsilon)
+
+
+def joined_beliefs(actors: Sequence["Actor"]) -> np.ndarray | None:
+    """`[robot, condition]`, from one actor for each robot."""
+    beliefs = [actor.beliefs for actor in actors if actor.beliefs is not None]
+    return np.concatenate(beliefs) if beliefs else None
 
 
 class Actor:
@@ -79,11 +92,16 @@ class Actor:
             self._scripted = steps.scripted_tracker()
         elif steps and isinstance(behaviour, Policy) and behaviour.tracker:
             behaviour.tracker = CommandTracker(behaviour.tracker.tables, steps.allowed)
+            if behaviour.bank:
+                allowed = description.allowed_actions
+                behaviour.bank = BankController(behaviour.bank.tables, steps.weights, allowed)
         self._behaviour = behaviour
         self._description = description
         self._epsilon = 1.0 if behaviour == RANDOM else epsilon
         self._action_count = len(description.meaning.action_names)
-        self._allowed = steps.allowed if steps else np.ones(self._action_count, bool)
+        self._allowed = np.ones(self._action_count, bool)
+        if steps:  # random steps are the tripod's, since a change of gait makes the feet slide
+            self._allowed = np.pad(steps.allowed, (0, self._action_count - len(steps.allowed)))
         self._random_actions = np.flatnonzero(self._allowed)
         self.unknown_steps = 0  # taken in states that a solved policy has never seen
         name = "solved" if isinstance(behaviour, Policy) else getattr(behaviour, "name", behaviour)
@@ -94,6 +112,12 @@ class Actor:
     @property
     def follows_commands(self) -> bool:
         return self._tracker is not None
+
+    @property
+    def beliefs(self) -> np.ndarray | None:
+        """`[1, condition]` behind the latest action, if the behaviour has a bank."""
+        bank = self._behaviour.bank if isinstance(self._behaviour, Policy) else None
+        return bank.filter.beliefs if bank else None
 
     def within_reach(self, command: ArrayLike) -> np.ndarray:
         """Scale a command down along its direction, to what this behaviour expects to make."""

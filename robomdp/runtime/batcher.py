@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from robomdp.logs.transitions import Transitions
-from robomdp.runtime.actor import Actor
+from robomdp.runtime.actor import Actor, joined_beliefs
 from robomdp.runtime.world import World
 
 
@@ -95,7 +95,7 @@ class EpisodeBatcher:
             )
             is_unknown.append(actor.unknown_steps > unknown_before)
         actions, probabilities = choices[0] if len(choices) == 1 else _concatenated(choices)
-        rows = self._world.step(actions, probabilities, last, publish)
+        rows = self._world.step(actions, probabilities, last, publish, joined_beliefs(self._actors))
         self._states = rows.next_state
         has_ended = (rows.terminated | rows.truncated).tolist()
         for robot, episode in self._episodes.items():

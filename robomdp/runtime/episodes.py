@@ -11,7 +11,7 @@ from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import Actor
 from robomdp.runtime.batcher import EpisodeBatcher
 from robomdp.runtime.commands import CommandSource
-from robomdp.runtime.observers import Observer, Operator, RunObserver
+from robomdp.runtime.observers import Observer, Operator, RunObserver, condition_in
 from robomdp.runtime.recovery import Recovery
 from robomdp.runtime.results import Episode
 from robomdp.runtime.world import SEED_LIMIT, World, checked_seed
@@ -60,6 +60,7 @@ class EpisodeTotals(Observer):
         self._true_velocity_sums = np.zeros((1, 3))
         self._has_true_velocity = description.turning_source == "true" and bool(description.steps)
         self._fell = False
+        self.condition: str | None = None
 
     def on_step(self, rows: Transitions) -> None:
         assert rows.speed_m_s is not None
@@ -75,6 +76,7 @@ class EpisodeTotals(Observer):
         else:
             self._late_steps += rows.late.item()
         self._fell = rows.terminated.item()
+        self.condition = condition_in(rows, self._description)
         self.steps += 1
 
     def result(self, interrupted: bool) -> Episode:
@@ -97,6 +99,7 @@ class EpisodeTotals(Observer):
             turned_rad=turn_sum * description.step_s,
             left_m=left_sum * description.step_s,
             lost_steps=self._lost_steps,
+            condition=self.condition,
         )
 
 
@@ -175,7 +178,10 @@ class EpisodeLoop:
             if commands:
                 self._world.set_commands(commands.next_command())
                 is_last |= commands.is_finished
+            earlier = totals.condition
             row, is_unknown = batcher.step(is_last)
+            if totals.condition and totals.condition != earlier:
+                self._observer.on_status(totals.condition)
             totals.unknown_steps += is_unknown
             if self._recovery and not self._recovery.keeps_episode(row):
                 self._observer.on_progress(-totals.steps)

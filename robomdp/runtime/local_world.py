@@ -10,11 +10,13 @@ import numpy as np
 
 from robomdp.channels import Readings
 from robomdp.errors import ConfigError, RobotError
+from robomdp.estimation.bank.conditions import SOUND, named_conditions
 from robomdp.logs.recorder import new_episode_id
 from robomdp.robots.interface import Robot
 from robomdp.robots.sensors.suite import SensorSuite
 from robomdp.runtime.limits.area import TrackedLimit
 from robomdp.runtime.limits.distance import DistanceLimit, PoseEstimates
+from robomdp.runtime.limits.leg_faults import fault_guard
 from robomdp.runtime.limits.speed_cap import speed_cap
 from robomdp.runtime.way_back import WayBack
 from robomdp.runtime.world import World
@@ -52,6 +54,8 @@ class LocalWorld(World):
         self._last_step = np.inf
         self._limit = limit or distance_limit(task, robot)
         self._cap = speed_cap(task, self.description)
+        self._guard = fault_guard(task, self.description, robot)
+        self._conditions = np.full(self.count, SOUND)  # as the beliefs have named them
         # The targets of each step since the robot was at `_trail_start`, for `retrace`.
         self._trail: deque[np.ndarray] = deque(maxlen=LONGEST_TRAIL)
         self._trail_start = PoseEstimates()
@@ -84,6 +88,9 @@ class LocalWorld(World):
         readings = self._stand(seeds, mask, unless_stopped)
         self._previous_actions = self._previous_actions.copy()
         self._previous_actions[mask] = self.task.actions.standing
+        self._conditions = np.where(mask, SOUND, self._conditions)
+        if self._guard:
+            self._guard.reset()
         states = self.task.layout.first(readings, self._previous_actions[mask])
         for observer in self.observers:
             observer.on_reset(readings)
@@ -96,13 +103,27 @@ class LocalWorld(World):
             return np.full_like(actions, StepTable.STAND)
         if self._cap:
             actions = self._cap.applied(self._previous_actions, actions)
-        if lifetime_s is not None and self._limit:
-            assert self.description.steps
-            if not self._limit.permits(self.description.steps.strides[actions[0]]):
-                return np.full_like(actions, StepTable.STAND)
+        limit = None if lifetime_s is None else self._limit
+        if limit and not limit.permits(self.description.strides[actions[0]]):
+            return np.full_like(actions, StepTable.STAND)
         return actions
 
     def _advance(self, actions: np.ndarray, probabilities: np.ndarray, last: bool) -> Readings:
+        """A real robot with a fault takes one step to standing, so that the log names the fault."""
+        if self._beliefs is not None:
+            self._conditions = named_conditions(self._beliefs, self._conditions)
+        reason = None
+        if self._guard:
+            reason = self._guard.reason_to_stop(self._states[0], self._conditions[0], actions[0])
+        if reason is None:
+            return self._take_step(actions, last)
+        standing = np.full_like(actions, StepTable.STAND)
+        try:
+            return self._take_step(standing, last) | {"action": standing}
+        finally:
+            self.stop(reason)
+
+    def _take_step(self, actions: np.ndarray, last: bool) -> Readings:
         task = self.task
         previous = self._previous_actions
         targets_rad = task.actions.targets(previous, actions)
@@ -115,6 +136,12 @@ class LocalWorld(World):
         else:
             readings = self._sense(self.robot.move(targets_rad), targets_rad)
         readings["command"] = self._commands
+        if self._beliefs is not None:
+            readings["belief"] = self._beliefs
+            readings["condition"] = self._conditions[:, None]
+        elif "belief" in self._channels:
+            readings["belief"] = np.full((self.count, len(self.description.conditions)), np.nan)
+            readings["condition"] = readings["belief"][:, :1]
         fell = task.terminated(readings)
         readings["terminated"] = fell
         if self._limit and fell[0]:

@@ -1,5 +1,6 @@
 """Observers of a world's steps: the log, a viewer, a progress bar, the robot's operator."""
 
+import math
 from dataclasses import replace
 
 from robomdp.channels import Readings
@@ -7,6 +8,12 @@ from robomdp.logs.recorder import Recorder
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.results import Summary
 from robomdp.task.description import Description
+
+
+def condition_in(rows: Transitions, description: Description) -> str | None:
+    """The condition that the last row names, in words. None unless its policy has a bank."""
+    index = rows.channels["condition"].item(-1) if "condition" in rows.channels else math.nan
+    return None if math.isnan(index) else description.conditions[int(index)]
 
 
 class Observer:

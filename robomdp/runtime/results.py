@@ -24,6 +24,7 @@ class Episode:
     turned_rad: float | None = None  # to the left
     left_m: float | None = None  # across the robot's own heading
     lost_steps: int = 0  # in which the tracker lost the robot. They add no distance
+    condition: str | None = None  # that a policy with a bank named at the last step
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +58,8 @@ class Summary(Displayable):
         arrived: With waypoints, whether it reached them all.
         lost_steps: Steps in which the tracker lost the robot. Speeds leave them out, and the
             return counts them as standing still.
+        condition: What a policy with a bank took the robot's condition to be at the last step,
+            such as "sound", "left_front limp" or "unknown".
         log: The folder that the run was logged to, if any.
 
     Example:
@@ -85,6 +88,7 @@ class Summary(Displayable):
     distance_to_goal_m: float | None = None
     arrived: bool | None = None
     lost_steps: int = 0
+    condition: str | None = None
     log: str | None = field(default=None, compare=False)
 
     def overview(self) -> dict[str, object]:
@@ -99,6 +103,7 @@ class Summary(Displayable):
             "Speed": f"{self.speed:.3f} m/s forward ({self.speed_source})",
             "Sideways": self._leftward_text(self.velocity and self.velocity[1], "m/s"),
             "Turning": self._leftward_text(self.turning_rate, "rad/s"),
+            "Condition": self.condition,
             "Waypoints": self._waypoints_text(),
             "Return": f"{self.discounted_return:.3f}{forecast} (discount {self.discount}{basis})",
             "Supported": None if self.supported is None else f"{self.supported:.1%} of ticks",
@@ -162,4 +167,5 @@ def summarize(
         unknown_steps=total("unknown_steps"),
         velocity=velocity,
         lost_steps=total("lost_steps"),
+        condition=episodes[-1].condition,
     )

@@ -9,7 +9,15 @@ from typing import Self
 import numpy as np
 
 from robomdp.channels import Readings
-from robomdp.errors import ConfigError, EpisodeError, FileError, RobotError, UserCodeError, unknown
+from robomdp.errors import (
+    ActionError,
+    ConfigError,
+    EpisodeError,
+    FileError,
+    RobotError,
+    UserCodeError,
+    unknown,
+)
 from robomdp.estimation.command_tracker import checked_commands
 from robomdp.files import PathLike
 from robomdp.logs.recorder import FLUSH_PERIOD_S, Recorder
@@ -50,6 +58,7 @@ class World(ABC):
         self._episodes = np.zeros(count, np.int64)
         self._seeds = np.zeros(count, np.int64)
         self._commands = self.checked_commands(None)
+        self._beliefs: np.ndarray | None = None  # of the step under way
         self._steps = np.zeros(count, np.int32)
         self._unknown_probabilities = np.full(count, np.nan)
         self._none_running = np.zeros(count, bool)
@@ -220,14 +229,17 @@ class World(ABC):
         probabilities: np.ndarray | None = None,
         last: bool = False,
         publish: bool = True,
+        beliefs: np.ndarray | None = None,
     ) -> Transitions:
         """Take one action on each robot, and with `last` truncate their episodes.
 
         The robot's side may replace an action. The result holds the one that was taken, and then
         no probability. Unless `publish` is off, it also goes to the observers, so do not change it.
+        `beliefs[robot, condition]` are those on which a policy with a bank chose the actions.
         """
         self._require_running()
         asked = self.description.checked(actions, self.count)
+        self._beliefs = None if beliefs is None else self._checked_beliefs(beliefs)
         permitted = self._permitted(asked)
         if probabilities is None:
             probabilities = self._unknown_probabilities
@@ -308,6 +320,16 @@ class World(ABC):
         self.observers = tuple(observers)
         names = [channel.name for channel in self.description.channels] + needed
         self._wanted_channels = list(dict.fromkeys(names))
+
+    def _checked_beliefs(self, beliefs: np.ndarray) -> np.ndarray:
+        size = len(self.description.conditions)
+        is_whole = beliefs.size == self.count * size and (beliefs >= 0).all()
+        if not (is_whole and (np.abs(beliefs.reshape(-1, size).sum(axis=1) - 1) < 1e-3).all()):
+            raise ActionError(
+                f"The beliefs are {beliefs.tolist()}. For each robot give {size} probabilities "
+                "that sum to 1, one for each condition of the channel 'belief'."
+            )
+        return beliefs.reshape(self.count, size)
 
     def _permitted(self, actions: np.ndarray) -> np.ndarray:
         """The actions to take in place of these. The world that owns the robots decides."""

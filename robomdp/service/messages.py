@@ -243,7 +243,7 @@ def write_episode(episode: Episode) -> pb.Episode:
 
 def read_episode(message: pb.Episode) -> Episode:
     values = {field.name: getattr(message, field.name) for field in fields(Episode)}
-    for name in ("turned_rad", "left_m"):
+    for name in ("turned_rad", "left_m", "condition"):
         if not message.HasField(name):  # a server of an older version does not send it
             values.pop(name, None)
     return Episode(**values)

@@ -11,11 +11,13 @@ from robomdp.channels import Channel
 from robomdp.config.steps import StepsConfig
 from robomdp.display import Displayable
 from robomdp.errors import ActionError
+from robomdp.estimation.bank.conditions import condition_names
 from robomdp.estimation.discretize.grid import Grid
 from robomdp.logs.header import Header, Meaning
 from robomdp.robots.body.kinematics import Body
 from robomdp.task.actions import FEET
 from robomdp.task.command import COMMAND
+from robomdp.task.fault_steps import FaultStepTable
 from robomdp.task.mirror import Mirror
 from robomdp.task.step_table import StepTable
 from robomdp.terms.observations import Entry
@@ -119,6 +121,29 @@ class Description(Displayable):
             np.reshape(self.kinematics.stand_feet_m, (-1, 3)),
             config["hardware"]["max_speed_m_s"] if is_capped else math.inf,
         )
+
+    @cached_property
+    def fault_steps(self) -> FaultStepTable | None:
+        """The further actions of a config with fault gaits. None for others."""
+        if not (self.steps and self.header.config["steps"].get("fault_gaits")):
+            return None
+        steps = StepsConfig.model_validate(self.header.config["steps"])
+        return FaultStepTable(steps, self.header.foot_names, self.steps)
+
+    @cached_property
+    def strides(self) -> np.ndarray:
+        """`[action, 3]` of a tuned config, with the steps of its fault gaits."""
+        return np.vstack([table.strides for table in (self.steps, self.fault_steps) if table])
+
+    @cached_property
+    def allowed_actions(self) -> np.ndarray:
+        """`[action]` of a tuned config: whether it keeps within hardware's speed cap."""
+        return np.hstack([table.allowed for table in (self.steps, self.fault_steps) if table])
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The names of the conditions that a belief is over. Empty with no fault gaits."""
+        return condition_names(self.header.foot_names) if self.fault_steps else ()
 
     @property
     def is_steerable(self) -> bool:

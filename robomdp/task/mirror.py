@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robomdp.channels import Channel
+from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
+from robomdp.robots.channels import standard_channels
 
 FLIP = np.array([1.0, -1.0, 1.0])  # mirrors a point or a direction
 _TOLERANCE = 0.02  # as a share of the body's size
@@ -81,3 +83,15 @@ def find_mirror(
 
     entries, entry_signs, entry_offsets = zip(*map(image, state_names), strict=True)
     return Mirror(entries, entry_signs, entry_offsets, tuple(legs.tolist()))
+
+
+def opposite_legs(config: Config, body: Body) -> tuple[int, ...] | None:
+    """The leg opposite each leg, or None unless the simulated robot is the same on both sides."""
+    angles = standard_channels(body)["angles"]
+    mirror = find_mirror(body, [angles], angles.components)
+    simulation = config.simulation
+    has_side_load = simulation.payload_kg * simulation.payload_offset_m[1]
+    if not mirror or simulation.weak_legs or simulation.joints or has_side_load:
+        return None
+    servos = np.array(list(vars(config.servo.per_joint(body.joint_names)).values()))
+    return mirror.feet if np.array_equal(servos, servos[:, mirror.entries]) else None

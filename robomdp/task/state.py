@@ -58,7 +58,10 @@ class StateLayout:
         return append_features(self._names, next_states, self.features)
 
     def _observe(self, readings: Readings) -> np.ndarray:
-        parts = [readings[channel.name][:, -1] for channel in self.channels]
+        parts = [
+            readings[channel.name][:, -1] if channel.per_tick else readings[channel.name]
+            for channel in self.channels
+        ]
         sensed = np.concatenate(parts, axis=1, dtype=np.float32)
         return np.minimum(np.maximum(sensed, self._low), self._high)
 

@@ -55,6 +55,19 @@ def longest_moves(table: StepTable) -> np.ndarray:
     return _moves_between(table, np.abs(table.levels).max(axis=1) == table.levels.max())
 
 
+def fault_moves(actions: StepActions) -> np.ndarray:
+    """A cycle of each fault gait at its longest strides, and the way from standing and back."""
+    table = actions.fault_table
+    moves = [np.empty((0, 2), int)]
+    if table:
+        is_longest = np.abs(table.levels).max(axis=1) == table.levels.max()
+        for row in np.flatnonzero(is_longest & (table.parts == 0)):
+            cycle = table.cycle(table.gaits[row], table.levels[row])
+            moves.append(np.column_stack([np.roll(cycle, 1), cycle]))
+            moves.append(np.array([(StepTable.STAND, cycle[0]), (cycle[-1], StepTable.STAND)]))
+    return np.vstack(moves)
+
+
 def _moves_between(table: StepTable, is_chosen: np.ndarray) -> np.ndarray:
     """The moves among standing and the chosen actions, which must include each one's opposite."""
     steps = np.flatnonzero(is_chosen & (table.swinging >= 0))
@@ -113,7 +126,8 @@ def require_possible_moves(actions: StepActions, body: Body) -> None:
             f"Leg {leg} has too few joints to step sideways. Set steps.left_m = 0, or let "
             "`robomdp tune` choose the steps."
         )
-    check = check_moves(actions, body, Clearance(body), extreme_moves(actions.table), 0)
+    moves = np.vstack([extreme_moves(actions.table), fault_moves(actions)])
+    check = check_moves(actions, body, Clearance(body), moves, 0)
     if check.shortfall_m > REACH_TOLERANCE_M:
         raise ConfigError(
             f"[steps]: leg {check.shortfall_leg} falls {check.shortfall_m:.3f} m short of its path "

@@ -37,7 +37,7 @@ class StepTable:
         self.max_speed_m_s = max_speed_m_s
         self.longest_strides = np.array(steps.longest_strides)
         self.radius_m = float(np.hypot(*stand_feet_m[:, :2].T).mean())
-        grid = _grid(steps)
+        grid = stride_levels(steps.levels, steps.longest_strides)
         self.levels = np.vstack([np.zeros(3, int), grid, grid])  # [action, 3]
         self.relative_strides = self.levels / steps.levels
         self.strides = self.relative_strides * self.longest_strides
@@ -120,15 +120,13 @@ class StepTable:
             )
 
 
-def _grid(steps: StepsConfig) -> np.ndarray:
+def stride_levels(levels: int, longest_strides: tuple[float, float, float]) -> np.ndarray:
     """The levels `[stride, 3]`. No foot has to go farther than in the longest stride of an axis."""
-    axes = [
-        range(-steps.levels, steps.levels + 1) if size else [0] for size in steps.longest_strides
-    ]
+    axes = [range(-levels, levels + 1) if size else [0] for size in longest_strides]
     return np.array(
         [
             (forward, left, turn)
             for forward, left, turn in itertools.product(*axes)
-            if 0 < math.hypot(forward, left) + abs(turn) <= steps.levels
+            if 0 < math.hypot(forward, left) + abs(turn) <= levels
         ]
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from robomdp.config import Config
 from robomdp.robots.body.kinematics import Body
+from robomdp.task.fault_steps import FaultStepTable
 from robomdp.task.step_paths import end_placements, foot_paths, group_of_leg, placed_feet
 from robomdp.task.step_table import StepTable
 
@@ -20,6 +21,10 @@ class StepActions:
         self.name = name
         self.table = StepTable(config.steps, config.timing.step_s, body.stand_feet_m)
         self.names = _names(self.table, list(config.actions.groups))
+        self.fault_table: FaultStepTable | None = None
+        if config.steps.fault_gaits:
+            self.fault_table = FaultStepTable(config.steps, body.leg_names, self.table)
+            self.names += tuple(self.fault_table.names)
         self.standing = np.array(StepTable.STAND, np.int32)
         longest = np.array([config.steps.forward_m, 0, 0])
         self.gaits: dict[str, tuple[int, ...]] = {
@@ -31,6 +36,10 @@ class StepActions:
         self._groups = group_of_leg(config, body)
         self._placements = end_placements(self.table.strides, self.table.swinging)
         feet_m = placed_feet(body.stand_feet_m, self._groups, self._placements)
+        if self.fault_table:
+            spare = np.arange(self.fault_table.first_action, len(self.names))
+            ends_m = self.fault_table.feet_m(body.stand_feet_m, spare, np.ones(1))
+            feet_m = np.concatenate([feet_m, ends_m[:, 0]])
         self.poses_m = feet_m - body.stand_feet_m
         self._angles_rad = lru_cache(CACHED_MOVES)(self._solve_move)
 
@@ -39,6 +48,22 @@ class StepActions:
 
     def feet_m(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The feet's paths in these moves, as `[move, tick, leg, 3]`."""
+        faults = self.fault_table
+        if not faults:
+            return self._tripod_feet_m(previous, actions)
+        # A path is that of a steady walk, or one from standing, bent to start where the feet are.
+        stand_feet_m = self._body.stand_feet_m
+        progress = np.arange(self._ticks + 1) / self._ticks
+        is_spare = actions >= faults.first_action
+        assumed = np.where(is_spare | (previous >= faults.first_action), StepTable.STAND, previous)
+        feet_m = np.empty((len(actions), self._ticks + 1, *stand_feet_m.shape))
+        feet_m[:, 0] = stand_feet_m + self.poses_m[assumed]
+        feet_m[~is_spare, 1:] = self._tripod_feet_m(assumed[~is_spare], actions[~is_spare])
+        feet_m[is_spare] = faults.feet_m(stand_feet_m, actions[is_spare], progress)
+        gaps_m = stand_feet_m + self.poses_m[previous] - feet_m[:, 0]
+        return feet_m[:, 1:] + (1 - progress[1:, None, None]) * gaps_m[:, None]
+
+    def _tripod_feet_m(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
         return foot_paths(
             self._body.stand_feet_m,
             self._groups,

@@ -14,7 +14,7 @@ from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import RobotInfo
 from robomdp.robots.sensors.suite import SensorSuite
 from robomdp.task.actions import FEET, JointActions, build_actions
-from robomdp.task.command import COMMAND
+from robomdp.task.command import COMMAND, belief_channels
 from robomdp.task.description import Description, Kinematics
 from robomdp.task.identity import identify
 from robomdp.task.mirror import find_mirror
@@ -25,7 +25,15 @@ from robomdp.task.steps import StepActions
 from robomdp.task.summaries import default_grid
 from robomdp.terms.endings import ending_terms, unloaded_term
 
-_ALWAYS_LOGGED = ("contacts", "pose", "tracked_pose", "pose_lost", COMMAND.name)
+_ALWAYS_LOGGED = (
+    "contacts",
+    "pose",
+    "tracked_pose",
+    "pose_lost",
+    COMMAND.name,
+    "belief",
+    "condition",
+)
 
 
 class Task:
@@ -63,6 +71,8 @@ class Task:
     def channels(self, robot: RobotInfo) -> dict[str, Channel]:
         """Every channel that a step of this robot has."""
         channels = SensorSuite(self.config, self.body, offered=robot.channels).channels
+        if isinstance(self.actions, StepActions) and self.actions.fault_table:
+            channels = channels | belief_channels(self.body.leg_names)
         return channels | {COMMAND.name: COMMAND} if self.reward.follows_command else channels
 
     def describe(self, robot: RobotInfo) -> Description:

@@ -18,7 +18,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class ObservationTerm:
-    """The value of a per-tick channel at the step's end. Without the channel it is left out."""
+    """The value of a channel at the step's end. Without the channel it is left out."""
 
     channel: str
 
@@ -34,4 +34,8 @@ OBSERVATION_TERMS = [
     ObservationTerm("velocities"),
     ObservationTerm("contacts"),
     ObservationTerm("tilt"),
+    ObservationTerm("contact_share"),
+    ObservationTerm("travel_ratio"),
+    ObservationTerm("sag"),
+    ObservationTerm("error_report"),
 ]

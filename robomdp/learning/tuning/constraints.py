@@ -69,16 +69,18 @@ class Constraints:
         self.min_gap_m = float(np.clip(standing_gap_m / 2, 0, MIN_GAP * self._leg_m))
         self._min_belly_m = min(MIN_BELLY_HEIGHT * self._leg_m, self._belly_height_m(body))
 
-    def of_walk(self, measures: WalkMeasures, manoeuvre: str) -> list[Margin]:
+    def of_walk(
+        self, measures: WalkMeasures, manoeuvre: str, min_supported: float = MIN_SUPPORTED
+    ) -> list[Margin]:
         """The margins in a simulated manoeuvre."""
         # A leg that cannot move its foot sideways cannot keep it in one place either.
         may_slip = not self._body.steered.all()
         found = [
             (
                 Constraint.SUPPORT,
-                2 * (measures.supported - MIN_SUPPORTED),
+                2 * (measures.supported - min_supported),
                 f"{self._min_feet_down} feet are down on {measures.supported:.0%} of ticks, "
-                f"not {MIN_SUPPORTED:.0%}",
+                f"not {min_supported:.0%}",
             ),
             (
                 Constraint.TILT,

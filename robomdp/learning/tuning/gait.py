@@ -30,11 +30,16 @@ class Gait:
     def step_s(self) -> float:
         return self.ticks * self.source.timing.tick_s
 
-    @cached_property
-    def actions(self) -> StepActions:
+    @property
+    def config(self) -> Config:
+        """With this gait's steps and timing. Its stance is in `body` alone."""
         timing = self.source.timing.model_copy(update={"ticks_per_step": self.ticks})
         changes = {"steps": self.steps, "timing": timing, "hardware": None}
-        return StepActions(FEET, self.source.model_copy(update=changes), self.body)
+        return self.source.model_copy(update=changes)
+
+    @cached_property
+    def actions(self) -> StepActions:
+        return StepActions(FEET, self.config, self.body)
 
     def with_steps(self, **values: float) -> Self:
         """The gait with other values for some keys of `[steps]`, kept within their bounds."""

@@ -20,6 +20,8 @@ def tuned_tables(gait: Gait, source: Config, source_body: Body) -> TunedTables:
         "timing": {"ticks_per_step": gait.ticks},
         "steps": gait.steps.model_dump(),
     }
+    if source.steps and source.steps.fault_gaits:  # they were made for the earlier stance
+        tables["steps.fault_gaits"] = {}
     if gait.source.actions.groups != source.actions.groups:
         tables["actions.groups"] = gait.source.actions.model_dump(mode="json")["groups"]
     mujoco_step_s = gait.source.simulation.mujoco_step_s

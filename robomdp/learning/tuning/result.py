@@ -27,6 +27,7 @@ class TunedGait(Displayable):
     torque: float
     servo_speed: float
     cap_m_s: float | None
+    fault_speeds_m_s: dict[str, float]
 
     def overview(self) -> dict[str, object]:
         """The speeds beside that of the untuned tripod, the step, and the margins."""
@@ -51,7 +52,7 @@ class TunedGait(Displayable):
             f"{self.servo_speed:.0%} of top speed",
             "driving": "not possible, since a step is so slow" if is_too_slow else None,
             "cap": cap if is_capped else None,
-        }
+        } | {f"without {leg}": f"{speed:.3f} m/s" for leg, speed in self.fault_speeds_m_s.items()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,6 +77,7 @@ class TuneResult(TunedGait):
         torque: The root mean square torque of the busiest servo, as a share of its stall torque.
         servo_speed: The highest speed that is asked of a servo, as a share of its top speed.
         cap_m_s: `hardware.max_speed_m_s`, or None if the config has no hardware.
+        fault_speeds_m_s: With `faults`, the top speed forward with each leg limp, in m/s.
 
     Example:
         >>> import robomdp

@@ -26,6 +26,8 @@ class Walk:
     stand_rad: np.ndarray  # [joint]
     targets_rad: np.ndarray  # [tick, joint]
     cycle_ticks: int
+    unmeasured_ticks: int = 0  # they come before the cycles
+    spared_legs: tuple[int, ...] = ()  # which neither count as support nor have to lift
 
 
 class WalkMeasures(NamedTuple):
@@ -88,7 +90,7 @@ class WalkSimulator:
         measures = []
         for robot, walk in enumerate(walks):
             # The last tick of settling comes first, as the start.
-            own = slice(settling - 1, settling + len(walk.targets_rad))
+            own = slice(settling + walk.unmeasured_ticks - 1, settling + len(walk.targets_rad))
             own_truth = GroundTruth._make(None if f is None else f[robot, own] for f in truth)
             measures.append(self._measures(walk, own_truth, speeds[robot, own].max()))
         return measures
@@ -98,17 +100,19 @@ class WalkSimulator:
             self._simulators.popitem()[1].close()
 
     def _measures(self, walk: Walk, truth: GroundTruth, servo_speed: float) -> WalkMeasures:
-        is_down = truth.foot_forces_n > self._config.simulation.contact_force_n
+        is_working = ~np.isin(np.arange(len(self._body.leg_names)), walk.spared_legs)
+        forces_n = truth.foot_forces_n * is_working
+        is_down = forces_n > self._config.simulation.contact_force_n
         own_feet_m = self._body.feet(truth.angles_rad)
         feet_m = _in_world(truth.pose, own_feet_m)
-        heights_m = feet_m[1:, :, 2] - feet_m[0, :, 2].min()
+        heights_m = feet_m[1:, :, 2] - feet_m[0, is_working, 2].min()
         by_cycle_m = heights_m.reshape(-1, walk.cycle_ticks, heights_m.shape[1])
         stays_down = is_down[1:] & is_down[:-1]
         slid_m = _horizontal_moves_m(feet_m)[stays_down].sum()
         pushed_m = _horizontal_moves_m(own_feet_m)[stays_down].sum()
         torques_nm = np.sqrt(np.mean(self._torques_nm(truth) ** 2, axis=0))
         needed = self._config.reward.min_feet_down
-        weakest_n = np.sort(truth.foot_forces_n[1:], axis=1)[:, -needed]
+        weakest_n = np.sort(forces_n[1:], axis=1)[:, -needed]
         firm_n = _FIRM_LOAD * truth.foot_forces_n.sum(axis=1).mean()
         warm = WARM_UP_CYCLES * walk.cycle_ticks
         return WalkMeasures(
@@ -116,9 +120,11 @@ class WalkSimulator:
             supported=np.mean(is_down[1:].sum(axis=1) >= needed),
             firmly_supported=np.minimum(weakest_n / max(firm_n, 1e-9), 1).mean(),
             tilt_rad=np.sqrt(np.mean(truth.pose[:, 3] ** 2 + truth.pose[:, 4] ** 2)),
-            lift_m=by_cycle_m[WARM_UP_CYCLES:].max(axis=1).mean(axis=0).min(),
+            lift_m=by_cycle_m[WARM_UP_CYCLES:].max(axis=1).mean(axis=0)[is_working].min(),
             slip=slid_m / max(pushed_m, 1e-9),
-            torque=(torques_nm / self._servos.max_torque_nm).max(),
+            torque=(torques_nm / self._servos.max_torque_nm)[
+                is_working[self._body.leg_of_joint]
+            ].max(),
             servo_speed=servo_speed,
         )
 

@@ -1,6 +1,7 @@
 """`tune`: search for a gait on one engine, verify it on all, and write its config."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from robomdp.errors import ConfigError
 from robomdp.files import PathLike
 from robomdp.learning.config_file import check_output, write_config
 from robomdp.learning.tuning.constraints import Constraints
+from robomdp.learning.tuning.fault_search import BUDGET_FACTOR, find_fault_gaits, searched_legs
 from robomdp.learning.tuning.gait import Gait
 from robomdp.learning.tuning.manoeuvres import FORWARD, SIDEWAYS, TURNING, manoeuvres_of
 from robomdp.learning.tuning.output import tuned_tables
@@ -40,6 +42,7 @@ def tune(
     budget: int = DEFAULT_BUDGET,
     seed: int = 0,
     force: bool = False,
+    faults: bool = False,
     progress: Progress | None = None,
 ) -> TuneResult:
     """Find the fastest safe steps for a body and its servos in simulation, and write their config.
@@ -55,6 +58,8 @@ def tune(
         seed: The random seed. The same seed gives the same config.
         force: Replace `out` if it exists. If `out` is the tuned `config` itself, only its tuned
             keys are replaced.
+        faults: Also find a gait for each leg that spares it. A config that is tuned already then
+            keeps its own steps. Each of these searches tries twice the budget.
         progress: Called with the number of gaits tried since the last call, and a short note.
 
     Returns:
@@ -73,27 +78,55 @@ def tune(
     source = load_config(config)
     _check_arguments(budget, seed)
     check_output(out, config, force, may_edit_source=source.steps is not None)
-    gait = find_gait(source, budget, seed, progress)
+    gait = find_gait(source, budget, seed, progress, faults)
     write_config(out, config, source, gait.tables, _COMMENT)
     return TuneResult(**vars(gait), config=out)
 
 
 def find_gait(
-    config: Config, budget: int = DEFAULT_BUDGET, seed: int = 0, progress: Progress | None = None
+    config: Config,
+    budget: int = DEFAULT_BUDGET,
+    seed: int = 0,
+    progress: Progress | None = None,
+    faults: bool = False,
 ) -> TunedGait:
     """As `tune`, but nothing is written."""
     _check_arguments(budget, seed)
     body = _calibrated_body(config)
     prepared = on_level_floor(_with_two_groups(config, body))
+    if faults:
+        searched_legs(prepared, body)  # refuse too few legs now, and not after the first search
+    progress = progress or (lambda amount, note: None)
     space = GaitSpace(prepared, body)
     constraints = Constraints(config, body)
     random = np.random.default_rng(seed)
     is_short = budget <= 2 * SHORT_BUDGET  # a short search gets short trials
     seeds = random.integers(2**63, size=2 if is_short else 4).tolist()
     with open_trials(prepared, body, seeds) as trials:
-        tuner = Tuner(space, constraints, trials, random, progress or (lambda amount, note: None))
-        gait = tuner.run(budget, is_short)
-        return _measured(gait, config, body, constraints, trials.nominal)
+        if faults and config.steps:
+            steps = config.steps.model_copy(update={"fault_gaits": {}})
+            gait = Gait(prepared, body, steps, config.timing.ticks_per_step)
+        else:
+            gait = Tuner(space, constraints, trials, random, progress).run(budget, is_short)
+        tuned = _measured(gait, config, body, constraints, trials.nominal)
+        if not faults:
+            return tuned
+        found = find_fault_gaits(gait.config, gait.body, BUDGET_FACTOR * budget, seed, progress)
+    gaits = {leg: judged.gait.model_dump(mode="json") for leg, judged in found.items()}
+    return replace(
+        tuned,
+        tables=tuned.tables | {"steps.fault_gaits": gaits},
+        fault_speeds_m_s={leg: judged.speed_m_s for leg, judged in found.items()},
+    )
+
+
+def gaits_to_try(config: ConfigLike, budget: int, faults: bool) -> int:
+    """About how many gaits `tune` reports to `progress` in all."""
+    if not faults:
+        return budget
+    source = load_config(config)
+    searches = len(searched_legs(source, Body(source.body)))
+    return searches * BUDGET_FACTOR * budget + (0 if source.steps else budget)
 
 
 def _check_arguments(budget: int, seed: int) -> None:
@@ -180,6 +213,7 @@ def _measured(
         ).gap.distance_m,
         torque=max(walk.torque for walk in walks),
         servo_speed=max(walk.servo_speed for walk in walks),
+        fault_speeds_m_s={},
         cap_m_s=source.hardware.max_speed_m_s if source.hardware else None,
     )
 

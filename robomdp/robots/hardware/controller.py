@@ -10,7 +10,7 @@ import numpy as np
 
 from robomdp.channels import Channel, Readings
 from robomdp.config import Config
-from robomdp.errors import RobotError
+from robomdp.errors import ConfigError, RobotError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.hardware.clock import LEAD, TickClock
@@ -18,6 +18,7 @@ from robomdp.robots.hardware.driver import (
     Driver,
     PowerLossError,
     Reading,
+    ServoReleaser,
     SlowReader,
     connect,
     hardware_of,
@@ -72,6 +73,14 @@ class RobotController:
         self._body = body
         self._tick_s = config.timing.tick_s
         self._ticks_per_reading = config.timing.ticks_per_reading
+        needs_release = self._hardware.on_fault == "walk" or self._hardware.released_legs
+        if needs_release and not isinstance(driver, ServoReleaser):
+            raise ConfigError(
+                f"The driver {self._hardware.driver} cannot release one leg. Remove "
+                "hardware.on_fault and hardware.released_legs."
+            )
+        self._broken_legs = set(map(body.leg_names.index, self._hardware.released_legs))
+        self._released_legs = self._broken_legs
         self._device = driver.identify()
         self._virtual = link.virtual
         self._read_s = timed_round_trip_s(link, driver, self._tick_s, self._ticks_per_reading)
@@ -128,6 +137,15 @@ class RobotController:
         readings["targets"] = path_rad[None]
         return readings
 
+    def release_leg(self, leg: int) -> None:
+        if self._released_legs - {leg}:
+            raise RobotError(
+                f"Leg {self._body.leg_names[leg]} has failed, and another is released already. "
+                "Check both."
+            )
+        self._released_legs = {leg}
+        self._release_legs()
+
     def link_counts(self) -> LinkCounts:
         return LinkCounts(self._link.requests, self._link.retries)
 
@@ -154,6 +172,7 @@ class RobotController:
                 self._lower(has_collapsed=isinstance(cause, PowerLossError))
         finally:
             self._powered = False
+            self._released_legs = self._broken_legs
             self._supervisor.report(None)
             self._release()
 
@@ -171,7 +190,9 @@ class RobotController:
         reading = self._driver.exchange({})
         require_supply(reading, self._hardware)
         self._armed = True
-        if self._driver.arm(self._wiring.ranges(self._rest_rad)):
+        still_powered = self._driver.arm(self._wiring.ranges(self._rest_rad))
+        self._release_legs()
+        if still_powered:
             # It may be standing, so from here on it must be lowered whatever happens.
             self._set_powered(self._measured_rad())
         else:
@@ -185,12 +206,29 @@ class RobotController:
         for first, last in zip(self._body.first_joints, self._body.last_joints, strict=True):
             if is_measured:  # a limp leg may have moved while it waited for its turn
                 start_rad[first:] = self._measured_rad()[first:]
-            all_goals = self._wiring.goals(start_rad)
-            goals = {channel: all_goals[channel] for channel in self._wiring.channels[: last + 1]}
+            so_far = self._wiring.channels[: last + 1]
+            goals = {each: goal for each, goal in self._goals(start_rad).items() if each in so_far}
             for _ in range(self._ticks(leg_power_up_s)):
                 self._await_tick()
                 self._require_power(self._send(goals))
         return start_rad
+
+    @property
+    def _released_channels(self) -> list[int]:
+        legs = zip(self._wiring.channels, self._body.leg_of_joint.tolist(), strict=True)
+        return [channel for channel, leg in legs if leg in self._released_legs]
+
+    def _release_legs(self) -> None:
+        if self._released_legs:
+            assert isinstance(self._driver, ServoReleaser)
+            self._driver.release_servos(self._released_channels)
+
+    def _goals(self, angles_rad: np.ndarray) -> dict[int, int]:
+        """Released servos get none, since a goal would power them."""
+        goals = self._wiring.goals(angles_rad)
+        for channel in self._released_channels:
+            del goals[channel]
+        return goals
 
     def _set_powered(self, angles_rad: np.ndarray) -> None:
         self._powered = True
@@ -260,7 +298,7 @@ class RobotController:
 
     def _send_targets(self, angles_rad: np.ndarray) -> tuple[float, Reading]:
         """Wait for the next tick and send these. Returns when they went out, and the reply."""
-        goals = self._wiring.goals(angles_rad)
+        goals = self._goals(angles_rad)
         self._await_tick()
         sent_at_s = time.perf_counter()
         reading = self._require_power(self._send(goals))
@@ -300,7 +338,7 @@ class RobotController:
         for angles_rad in path:
             self._clock.await_tick()
             with suppress(Exception):
-                self._require_power(self._send(self._wiring.goals(angles_rad)))
+                self._require_power(self._send(self._goals(angles_rad)))
                 self._supervisor.report(angles_rad)
                 has_collapsed = False  # the servos follow again
             if time.perf_counter() > give_up_at_s:

@@ -7,7 +7,7 @@ and lowering the robot.
 
 import pkgutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Protocol, runtime_checkable
@@ -78,6 +78,8 @@ class Reading:
     voltage_limits_v: tuple[float, float] | None = None
     # How hard each servo pushes, from -1 to 1, positive toward higher counts. Some may be missing.
     loads: Mapping[int, float] | None = None
+    # The servos that report an error of their own, if the config lets the robot walk on with one.
+    errors: Collection[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,14 @@ class DryRunner(Protocol):
 
     def dry_run(self) -> None:
         """Have the device answer a full set of goals that it will not follow. Not while armed."""
+
+
+@runtime_checkable
+class ServoReleaser(Protocol):
+    """A driver that can take the power off some servos while the others go on."""
+
+    def release_servos(self, channels: Collection[int]) -> None:
+        """Until the next `arm`, these get no goals. Their power is off by the next tick."""
 
 
 def hardware_of(config: Config) -> HardwareConfig:

@@ -38,6 +38,9 @@ class HardwareRobot:
             raise ActionError("A joint target is not finite. Give angles in rad.")
         return self.process.call(Event.STEP, "walk", targets_rad[0])
 
+    def release_leg(self, leg: int) -> None:
+        self.process.call(Event.STEP, "release_leg", leg)
+
     def stop(self) -> None:
         """Returns once the body is down and the servos are released."""
         self.process.stop()

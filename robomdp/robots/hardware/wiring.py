@@ -68,6 +68,8 @@ class Wiring:
             values["angles"] = self.angles_rad(self._by_joint(reading.positions))
         if reading.velocities is not None:
             values["velocities"] = self._by_joint(reading.velocities) / self._scales
+        if reading.errors is not None:
+            values["servo_errors"] = np.array([each in reading.errors for each in self.channels])
         if self._feet:
             values["contacts"] = np.array(
                 [reading.switches[foot.switch - 1] == foot.high_when_down for foot in self._feet]

@@ -11,7 +11,7 @@ from robomdp.errors import ConfigError
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.channels import standard_channels
 from robomdp.robots.interface import RobotInfo
-from robomdp.robots.sensors import imu, joints, load, odometry, posture
+from robomdp.robots.sensors import imu, joints, legs, load, odometry, posture
 from robomdp.robots.sensors.sensor import Sensor
 from robomdp.robots.sensors.tracking import tracker
 
@@ -31,6 +31,9 @@ SENSORS: list[type[Sensor]] = [
     odometry.TrueMotion,
     odometry.Odometry,
     tracker.Tracker,
+    legs.ContactShares,
+    legs.LegFollowing,
+    legs.ErrorReports,
 ]
 # For each key of [sensing]: the channel that measures it, and its value on a robot that has none.
 _SENSING_KEYS = {

@@ -28,6 +28,11 @@ class SpeedCap:
 
     def applied(self, previous: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The actions to take instead."""
+        faults = self._description.fault_steps
+        if faults and actions[0] >= faults.first_action:
+            return np.full_like(actions, faults.capped(actions.item()))
+        if faults and previous[0] >= faults.first_action:  # the tripod starts as from standing
+            previous = np.full_like(previous, StepTable.STAND)
         if self._description.steps:
             return np.full_like(actions, self._step_instead(previous.item(), actions.item()))
         if self._speed_m_s(previous, actions) <= self._max_speed_m_s:

@@ -94,6 +94,8 @@ class RemoteWorld(World):
             step["probabilities"] = probabilities.tolist()
         if self._takes_commands:
             step["commands"] = messages.flat(self.commands)
+        if self._beliefs is not None:
+            step["beliefs"] = messages.flat(self._beliefs)
         if self.last_input_s != NO_INPUT_S:
             step["input_time_s"] = self.last_input_s - self._replied_at_s
         stepped = self._move(step=step).stepped

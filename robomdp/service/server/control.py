@@ -66,6 +66,7 @@ class ControlStream:
     def _step(self, step: pb.Step, world: World) -> pb.ControlReply:
         actions = _actions(step, world)
         probabilities = _probabilities(step, world)
+        beliefs = np.array(step.beliefs[:]) if step.beliefs else None
         if step.HasField("input_time_s"):
             world.last_input_s = self._input_time_s(step.input_time_s)
         earlier_commands = world.commands
@@ -75,7 +76,8 @@ class ControlStream:
         try:
             if self._policy and not (step.actions or step.targets):
                 actions, probabilities = self._policy.choose(world)
-            row = world.step(actions, probabilities, step.last)
+                beliefs = self._policy.beliefs
+            row = world.step(actions, probabilities, step.last, beliefs=beliefs)
         except (ActionError, EpisodeError):  # a refused request changes nothing
             if has_commands:
                 world.set_commands(earlier_commands)
@@ -83,6 +85,9 @@ class ControlStream:
         if self._policy:
             self._policy.taken = row.action
         reply = _write_reply(row, world, self._packed_layout)
+        if beliefs is not None:
+            named = row.channels["condition"][:, 0].astype(int)
+            reply.stepped.conditions.extend(world.description.conditions[each] for each in named)
         taken = messages.flat(row.action)
         if row.action.ndim == 1 and taken != step.actions[:]:
             reply.stepped.actions.extend(taken)

@@ -62,7 +62,7 @@ def rollout_bytes(description: Description, count: int) -> int:
 
 def policy_bytes(description: Description, file_bytes: int) -> int:
     """A policy inside the server. With steps it has a velocity for each pair of actions."""
-    pairs = len(description.meaning.action_names) ** 2 if description.steps else 0
+    pairs = len(description.steps.strides) ** 2 if description.steps else 0
     return file_bytes * _BYTES_PER_POLICY_BYTE + pairs * _ACTION_PAIR_BYTES
 
 

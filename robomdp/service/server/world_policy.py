@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robomdp.runtime.actor import Actor
+from robomdp.runtime.actor import Actor, joined_beliefs
 from robomdp.runtime.world import World
 
 
@@ -18,6 +18,11 @@ class WorldPolicy:
         for robot, seed in enumerate(seeds):
             if mask is None or mask[robot]:
                 self._randoms[robot] = np.random.default_rng([seed, 1])
+
+    @property
+    def beliefs(self) -> np.ndarray | None:
+        """Those behind the latest choice, if the policy has a bank."""
+        return joined_beliefs(self._actors)
 
     def choose(self, world: World) -> tuple[np.ndarray, np.ndarray | None]:
         """The actions, and their probabilities if actions are finite."""

@@ -249,23 +249,25 @@ class Started(_message.Message):
     def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., episodes: _Optional[_Iterable[int]] = ..., at_distance_limit: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("actions", "targets", "probabilities", "last", "commands", "input_time_s")
+    __slots__ = ("actions", "targets", "probabilities", "last", "commands", "input_time_s", "beliefs")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
     COMMANDS_FIELD_NUMBER: _ClassVar[int]
     INPUT_TIME_S_FIELD_NUMBER: _ClassVar[int]
+    BELIEFS_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedScalarFieldContainer[int]
     targets: _containers.RepeatedScalarFieldContainer[float]
     probabilities: _containers.RepeatedScalarFieldContainer[float]
     last: bool
     commands: _containers.RepeatedScalarFieldContainer[float]
     input_time_s: float
-    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ..., input_time_s: _Optional[float] = ...) -> None: ...
+    beliefs: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ..., last: bool = ..., commands: _Optional[_Iterable[float]] = ..., input_time_s: _Optional[float] = ..., beliefs: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Stepped(_message.Message):
-    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed", "actions", "targets")
+    __slots__ = ("states", "cells", "rewards", "terminated", "truncated", "durations_s", "late", "speeds_m_s", "reward_terms", "contacts", "poses", "at_distance_limit", "channels", "packed", "actions", "targets", "conditions")
     class ChannelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -289,6 +291,7 @@ class Stepped(_message.Message):
     PACKED_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
+    CONDITIONS_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[float]
     cells: _containers.RepeatedScalarFieldContainer[int]
     rewards: _containers.RepeatedScalarFieldContainer[float]
@@ -305,7 +308,8 @@ class Stepped(_message.Message):
     packed: bytes
     actions: _containers.RepeatedScalarFieldContainer[int]
     targets: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ..., packed: _Optional[bytes] = ..., actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ...) -> None: ...
+    conditions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, states: _Optional[_Iterable[float]] = ..., cells: _Optional[_Iterable[int]] = ..., rewards: _Optional[_Iterable[float]] = ..., terminated: _Optional[_Iterable[bool]] = ..., truncated: _Optional[_Iterable[bool]] = ..., durations_s: _Optional[_Iterable[float]] = ..., late: _Optional[_Iterable[bool]] = ..., speeds_m_s: _Optional[_Iterable[float]] = ..., reward_terms: _Optional[_Iterable[float]] = ..., contacts: _Optional[bytes] = ..., poses: _Optional[_Iterable[float]] = ..., at_distance_limit: bool = ..., channels: _Optional[_Mapping[str, bytes]] = ..., packed: _Optional[bytes] = ..., actions: _Optional[_Iterable[int]] = ..., targets: _Optional[_Iterable[float]] = ..., conditions: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("type", "message")
@@ -358,7 +362,7 @@ class RolloutStart(_message.Message):
     def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., policy: _Optional[str] = ..., seed: _Optional[int] = ..., predicted_return: _Optional[float] = ...) -> None: ...
 
 class Episode(_message.Message):
-    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad", "left_m", "lost_steps")
+    __slots__ = ("seed", "steps", "duration_s", "distance_m", "discounted_return", "fell", "cut_short", "late_steps", "unknown_steps", "supported_steps", "turned_rad", "left_m", "lost_steps", "condition")
     SEED_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     DURATION_S_FIELD_NUMBER: _ClassVar[int]
@@ -372,6 +376,7 @@ class Episode(_message.Message):
     TURNED_RAD_FIELD_NUMBER: _ClassVar[int]
     LEFT_M_FIELD_NUMBER: _ClassVar[int]
     LOST_STEPS_FIELD_NUMBER: _ClassVar[int]
+    CONDITION_FIELD_NUMBER: _ClassVar[int]
     seed: int
     steps: int
     duration_s: float
@@ -385,7 +390,8 @@ class Episode(_message.Message):
     turned_rad: float
     left_m: float
     lost_steps: int
-    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ..., left_m: _Optional[float] = ..., lost_steps: _Optional[int] = ...) -> None: ...
+    condition: str
+    def __init__(self, seed: _Optional[int] = ..., steps: _Optional[int] = ..., duration_s: _Optional[float] = ..., distance_m: _Optional[float] = ..., discounted_return: _Optional[float] = ..., fell: bool = ..., cut_short: bool = ..., late_steps: _Optional[int] = ..., unknown_steps: _Optional[int] = ..., supported_steps: _Optional[float] = ..., turned_rad: _Optional[float] = ..., left_m: _Optional[float] = ..., lost_steps: _Optional[int] = ..., condition: _Optional[str] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ("world", "reason")

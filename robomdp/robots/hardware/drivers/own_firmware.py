@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from robomdp.config import Config
@@ -132,6 +132,9 @@ class OwnFirmware:
             voltage_v=voltage_v,
             current_a=current_a,
         )
+
+    def release_servos(self, channels: Collection[int]) -> None:
+        """There is nothing to send: a servo that has no goal gets no pulses."""
 
     def release(self) -> None:
         """The board first lowers the body, if it is not down yet."""

@@ -18,14 +18,18 @@ def reports_error(family: Family, answer: RegisterValues) -> bool:
     return any(answer.error >> bit & 1 for bit in family.errors)
 
 
+def error_causes(line: Line, family: Family, id_: int, answer: RegisterValues) -> list[str]:
+    bits = answer.error
+    if family.error_register:
+        bits = line.read([id_], family.error_register)[id_][family.error_register]
+    return [cause for bit, cause in family.errors.items() if bits >> bit & 1]
+
+
 def explain_error(
     line: Line, family: Family, id_: int, servo: ServoSettings, answer: RegisterValues
 ) -> str:
     """What the servo reports, and then the remedies."""
-    bits = answer.error
-    if family.error_register:
-        bits = line.read([id_], family.error_register)[id_][family.error_register]
-    causes = [cause for bit, cause in family.errors.items() if bits >> bit & 1]
+    causes = error_causes(line, family, id_, answer)
     remedies = [REMEDIES[cause] for cause in causes if cause != VOLTAGE]
     if VOLTAGE in causes:
         voltage_v = line.read([id_], family.voltage)[id_][family.voltage] / 10

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
@@ -18,13 +18,18 @@ from robomdp.robots.hardware.driver import (
     read_limit_s,
 )
 from robomdp.robots.hardware.drivers.bus import limits
-from robomdp.robots.hardware.drivers.bus.diagnostics import explain_error, reports_error, why_slow
+from robomdp.robots.hardware.drivers.bus.diagnostics import (
+    error_causes,
+    explain_error,
+    reports_error,
+    why_slow,
+)
 from robomdp.robots.hardware.drivers.bus.discovery import (
     ServoFinder,
     ServoSettings,
     settings_checksum,
 )
-from robomdp.robots.hardware.drivers.bus.families import Family, Register
+from robomdp.robots.hardware.drivers.bus.families import LEG_ERRORS, Family, Register
 from robomdp.robots.hardware.drivers.bus.line import Line, RegisterValues
 from robomdp.robots.hardware.link import Link, NoReplyError
 
@@ -54,6 +59,8 @@ class BusDriver:
         self.servos: dict[int, ServoSettings] = {}
         self._limits_v = (self._hardware.min_voltage_v, math.inf)  # until the servos are known
         self._reads_all_loads = False  # or else one servo's, with each check for a restart
+        has_fault_gaits = bool(config.steps and config.steps.fault_gaits)
+        self._walks_on = has_fault_gaits and self._hardware.on_fault == "walk"
         self._checks = 0
         self._heard_at_s = 0.0
         self._disarm()
@@ -62,6 +69,7 @@ class BusDriver:
         self._ranges: dict[int, tuple[int, int]] = {}  # of the servos that may be given goals
         self._names: dict[int, str] = {}
         self._powered: set[int] = set()
+        self._reporting: set[int] = set()  # servos with an error that is left to the policy
         self._fault: RobotError | None = None
         self._low_since_s = math.inf
 
@@ -175,7 +183,13 @@ class BusDriver:
             voltage_v=voltage_v,
             voltage_limits_v=self._limits_v,
             loads=self._loads(answers) if self._reads_all_loads else loads,
+            errors=frozenset(self._reporting) if self._walks_on else None,
         )
+
+    def release_servos(self, channels: Collection[int]) -> None:
+        for servo in channels:
+            self._ranges.pop(servo, None)
+        self.line.write_and_verify(self.family.torque, dict.fromkeys(channels, 0))
 
     def release(self) -> None:
         self._disarm()
@@ -299,7 +313,7 @@ class BusDriver:
             answers = line.read(ids, *registers, meanwhile=meanwhile)
             for servo, answer in answers.items():
                 if answer.error and servo in self._ranges and reports_error(self.family, answer):
-                    self._fail(self._error_report(servo, answer))
+                    self._note_error(servo, answer)
             if line.stalled:
                 line.stalled = False
                 self._require_markers(line.read(list(self._ranges), self.family.restart_marker))
@@ -309,6 +323,14 @@ class BusDriver:
             self._fail(str(error))
         self._heard_at_s = time.perf_counter()
         return answers
+
+    def _note_error(self, servo: int, answer: RegisterValues) -> None:
+        if self._walks_on:
+            causes = error_causes(self.line, self.family, servo, answer)
+            if causes and LEG_ERRORS.issuperset(causes):
+                self._reporting.add(servo)
+                return
+        self._fail(self._error_report(servo, answer))
 
     def _require_markers(self, answers: Mapping[int, RegisterValues]) -> None:
         marker = self.family.restart_marker

@@ -94,6 +94,7 @@ _OVERLOAD = "overload"
 _CURRENT = "too much current"
 _ENCODER = "an encoder fault"
 _ELECTRICAL = "an electrical fault"
+LEG_ERRORS = frozenset({_HEAT, _OVERLOAD, _ENCODER, _ELECTRICAL})  # that harm no other servo
 REMEDIES = {
     _HEAT: "Let it cool.",
     **dict.fromkeys([_OVERLOAD, _CURRENT], "Look for a jammed leg, or too heavy a load."),
