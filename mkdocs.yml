@@ -42,6 +42,7 @@ nav:
       - how-to/learning.md
       - how-to/tuning.md
       - how-to/commands.md
+      - how-to/faults.md
       - how-to/driving.md
       - how-to/scale.md
       - how-to/service.md
@@ -67,6 +68,7 @@ nav:
       - methods/steps.md
       - methods/tuning.md
       - methods/commands.md
+      - methods/faults.md
       - methods/markov-test.md
       - methods/confounding.md
       - methods/value-interval.md

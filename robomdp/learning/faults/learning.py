@@ -160,13 +160,14 @@ class FaultLearning:
 
     def _require_own_folder(self) -> None:
         policy = self.out / "policy.npz"
-        if policy.exists() and load_policy(policy).bank:
+        bank = load_policy(policy).bank if policy.exists() else None
+        if bank and LEARNED not in bank.tables.conditions:
             return
         for path in (policy, self.out / "model.npz"):
             if path.exists():
                 raise FileError(
-                    f"{path} is not of a bank, and learn would replace it. Move it away, or learn "
-                    "in another folder."
+                    f"{path} is not of a bank from simulation, and learn would replace it. Move it "
+                    "away, or learn in another folder."
                 )
 
 
