@@ -9,7 +9,7 @@ NAMES = [
     *("interfaces", "walking", "throughput", "engines", "service", "workers", "solvers"),
     *("estimation", "bags", "offline"),
     "tuning",
-    *("verdicts", "fitting"),
+    *("verdicts", "fitting", "no_tracker"),
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),
     *("steering", "steering_virtual", "steering_peers", "tracker", "faults"),

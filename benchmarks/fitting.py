@@ -1,6 +1,6 @@
-"""`fit` on random "real" robots, beside `mujoco.sysid`; and learning with no tracker.
+"""`fit` on random "real" robots, beside `mujoco.sysid`.
 
-`values` and `peer` take a minute for each robot, `transfer` about five, and `no_harm` about one.
+`values` and `peer` take a minute for each robot, and `transfer` about five.
 """
 
 import argparse

@@ -1,12 +1,14 @@
 """Baselines: gaits that need no learning, with which a learned policy is compared."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from robomdp.display import Displayable
 from robomdp.learning.online.kinematic_features import KinematicFeatures
+from robomdp.learning.online.task_rewards import geometry_rewards, reward_weights, stride_reward
 from robomdp.mdp import FiniteMDP, solve
 from robomdp.runtime.actor import TRIPOD, Actor
 from robomdp.runtime.results import Summary
@@ -58,14 +60,6 @@ def baseline_actor(baseline: Baseline, description: Description) -> Actor:
     return Actor(baseline.name, replace(description, gaits={baseline.name: baseline.cycle}))
 
 
-def reward_weights(description: Description) -> dict[str, float]:
-    """The weight of each reward term. Empty if the reward is the user's own function."""
-    reward = description.header.config["reward"]
-    if reward.get("function"):
-        return {}
-    return {term: reward[term] for term in description.header.term_names}
-
-
 def makes_progress(description: Description, mean_terms: dict[str, float]) -> bool | None:
     """Whether a trial moved as the reward asks. None if it asks for no motion, or is unknown."""
     if description.steps and description.is_steerable:
@@ -75,13 +69,8 @@ def makes_progress(description: Description, mean_terms: dict[str, float]) -> bo
     weights = reward_weights(description)
     if not any(weights.get(motion) for motion in VELOCITY_TERMS):
         return None
-    speed_m_s, rate_rad_s = KinematicFeatures(description.kinematics).stride_speeds(
-        description.step_s
-    )
-    one_stride = {"forward": speed_m_s, "sideways": speed_m_s, "turn": rate_rad_s}
     achieved = sum(weights[motion] * mean_terms[motion] for motion in VELOCITY_TERMS)
-    possible = sum(abs(weights[motion]) * one_stride[motion] for motion in VELOCITY_TERMS)
-    return achieved > _LEAST_PROGRESS * possible
+    return achieved > _LEAST_PROGRESS * stride_reward(description)
 
 
 def find_baselines(description: Description) -> list[Baseline]:
@@ -94,7 +83,7 @@ def find_baselines(description: Description) -> list[Baseline]:
     weights = reward_weights(description)
     cycles = {}
     if weights:
-        cycles[GEOMETRY] = _best_cycle(kinematics, weights, description)
+        cycles[GEOMETRY] = _best_cycle(kinematics, description)
     if TRIPOD in description.gaits:
         cycles[TRIPOD] = description.gaits[TRIPOD]
     return [
@@ -103,18 +92,9 @@ def find_baselines(description: Description) -> list[Baseline]:
     ]
 
 
-def _best_cycle(
-    kinematics: KinematicFeatures, weights: dict[str, float], description: Description
-) -> tuple[int, ...]:
+def _best_cycle(kinematics: KinematicFeatures, description: Description) -> tuple[int, ...]:
     """Solve the MDP whose state is the previous action, and whose rewards come from geometry."""
-
-    def rewards(feet_m: np.ndarray) -> np.ndarray:
-        terms = kinematics.reward_terms(feet_m, description.step_s)
-        forward, left, turn = description.header.default_command
-        terms["velocity_error"] = np.hypot(terms["forward"] - forward, terms["sideways"] - left)
-        terms["turn_error"] = np.abs(terms["turn"] - turn)
-        return np.sum([weights.get(name, 0) * term for name, term in terms.items()], axis=0)
-
+    rewards = partial(geometry_rewards, kinematics, description)
     poses_m = kinematics.offsets_m
     discount = description.header.discount
     pairs = np.arange(len(poses_m) ** 2)

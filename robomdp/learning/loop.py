@@ -14,11 +14,12 @@ from robomdp.envs.opening import open_world
 from robomdp.errors import ConfigError, DataError, RobotError, ServiceError
 from robomdp.estimation.model import EstimatedModel
 from robomdp.files import PathLike
-from robomdp.learning.baselines import find_baselines, reward_weights
+from robomdp.learning.baselines import find_baselines
 from robomdp.learning.faults.learning import FaultLearning
 from robomdp.learning.folder import LearnFolder
 from robomdp.learning.online.learner import Learner
 from robomdp.learning.online.prior import PriorModel, load_prior
+from robomdp.learning.online.task_rewards import reward_weights
 from robomdp.learning.result import LearningResult, collect_result
 from robomdp.learning.steering.comparison import measure_all, predict_tripod
 from robomdp.learning.steering.exploration import RandomCommands
@@ -141,7 +142,7 @@ def learn(
                 if is_steering:
                     random = np.random.default_rng([seed, training.steps])
                     commands = RandomCommands(description, learner.first_actor(), random)
-                for length in _round_lengths(training.steps, steps, learner.shortest_round):
+                for length in _round_lengths(training.steps, steps, learner):
                     actor = training.fit.explorer if training.fit else learner.first_actor()
                     if commands:
                         commands.actor = actor
@@ -190,8 +191,9 @@ def _make_learner(
     return Learner(description, symmetry, None if model is None else PriorModel(model, description))
 
 
-def _round_lengths(done: int, steps_left: int, shortest: int) -> Iterator[int]:
+def _round_lengths(done: int, steps_left: int, learner: Learner | SteeringLearner) -> Iterator[int]:
     while steps_left:
+        shortest = learner.shortest_round if done else learner.first_round
         length = min(max(shortest, int(ROUND_SHARE * done)), steps_left)
         yield length
         done += length

@@ -8,8 +8,9 @@ from pathlib import Path
 from robomdp.display import Displayable
 from robomdp.estimation.model import EstimatedModel
 from robomdp.estimation.policy import Policy
-from robomdp.learning.baselines import TITLES, Baseline, makes_progress, reward_weights
+from robomdp.learning.baselines import TITLES, Baseline, makes_progress
 from robomdp.learning.folder import CurvePoint, LearnFolder
+from robomdp.learning.online.task_rewards import reward_weights
 from robomdp.learning.steering.comparison import LEARNED, WITH_GAINS
 from robomdp.learning.steering.tracking import Tracking
 from robomdp.learning.training_run import TrainingRun
@@ -75,6 +76,8 @@ class LearningResult(Displayable):
         tried_policy: If this policy has had no full trial, the file of the best one that has.
         bank: On a config with fault gaits, the speed to expect in each condition. The model, the
             curve and the baselines are then the sound robot's.
+        keeps_prior: Whether the policy is the prior's, because the robot has only leg odometry
+            and that has shown no far better one.
 
     Example:
         >>> learned = robomdp.learn("result", 10, robot="mujoco", seed=0, trial_steps=0)
@@ -96,6 +99,7 @@ class LearningResult(Displayable):
     task_is_turning: bool
     tried_policy: Path | None
     bank: BankSummary | None = None
+    keeps_prior: bool = False
 
     @classmethod
     def of_adaptation(
@@ -134,7 +138,9 @@ class LearningResult(Displayable):
 
     def motion_text(self, summary: Summary) -> str:
         """The speed in `summary` as text, in m/s. For a turning task, the rate in rad/s."""
-        return self._motion_text(summary.speed, summary.turning_rate or 0)
+        source = summary.turning_source if self.task_is_turning else summary.speed_source
+        text = self._motion_text(summary.speed, summary.turning_rate or 0)
+        return f"{text} (estimated)" if source == "estimated" else text
 
     def comparison(self) -> dict[str, str]:
         """The motion and return of the learned policy and of each baseline, as text by title."""
@@ -171,6 +177,17 @@ class LearningResult(Displayable):
                 "steps. With legs lost, the reward may ask for more feet on the ground than a "
                 "walk leaves: set reward.min_feet_down = 2 in the config, and learn in a new "
                 "folder."
+            )
+        if self.keeps_prior:
+            notes.append(
+                "The policy walks as the prior does, since leg odometry cannot tell whether "
+                "another gait is faster. To improve it, add a tracker, or run `robomdp fit` on "
+                "this folder and learn in the fitted simulator."
+            )
+        elif self.trial and self.trial.speed_source == "estimated":
+            notes.append(
+                "Speeds and returns are estimated by leg odometry, which sees neither slip nor a "
+                "wall. A tracker would measure them."
             )
         if self.is_earlier:
             why = "did worse in its trial" if self.trial else "has not beaten an earlier one"
@@ -279,4 +296,5 @@ def collect_result(
         walks=walks,
         task_is_turning=bool(reward_weights(description).get("turn")),
         tried_policy=folder.checkpoint_path(tried[0]) / "policy.npz" if tried else None,
+        keeps_prior=bool(training.fit and training.fit.keeps_prior),
     )

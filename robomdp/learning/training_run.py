@@ -17,7 +17,7 @@ from robomdp.logs.transitions import Transitions
 from robomdp.runtime.episodes import episode_seeds
 
 _BATCH_ROWS = 10_000
-_CHANNELS = ("command", "true_velocity")  # the only ones that a learner reads
+_CHANNELS = ("command", "true_velocity", "tracked_pose")  # the only ones that a learner reads
 _FEWEST_EVALUATION_STEPS = 5  # fewer show how a policy starts, and not how it walks
 
 

@@ -35,7 +35,7 @@ class KinematicFeatures:
 
     def limp_feet(self, actions: np.ndarray, next_states: np.ndarray) -> tuple[int, ...]:
         """The feet that miss their targets by over half a stride, and far more than the others."""
-        errors_m = self._foot_offsets_m(next_states) - self.offsets_m[actions]
+        errors_m = self.foot_offsets_m(next_states) - self.offsets_m[actions]
         mean_errors_m = np.linalg.norm(errors_m, axis=2).mean(axis=0)
         allowed_m = max(_LIMP_ERROR_RATIO * np.median(mean_errors_m), self._stride_m / 2)
         return tuple(np.flatnonzero(mean_errors_m > allowed_m).tolist())
@@ -45,7 +45,7 @@ class KinematicFeatures:
 
         They are forward, sideways, turn, slip, too few feet, lean, |sideways| and |turn|.
         """
-        return self._features(self._foot_offsets_m(states), actions)
+        return self._features(self.foot_offsets_m(states), actions)
 
     def stride_speeds(self, step_s: float) -> tuple[float, float]:
         """The speed (m/s) and turning rate (rad/s) of a body that moves one stride in each step."""
@@ -89,7 +89,7 @@ class KinematicFeatures:
         _, mean_sideways, mean_turn, *_ = means
         return np.vstack([means, np.abs(mean_sideways), np.abs(mean_turn)]).T
 
-    def _foot_offsets_m(self, states: np.ndarray) -> np.ndarray:
+    def foot_offsets_m(self, states: np.ndarray) -> np.ndarray:
         """Offsets from standing, to first order, as `[row, foot, 3]`."""
         angles_rad = states[:, : len(self._stand_rad)] - self._stand_rad
         return (angles_rad @ self._jacobian_m_rad).reshape(len(states), -1, 3)

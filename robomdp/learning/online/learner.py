@@ -19,6 +19,7 @@ from robomdp.estimation.policy import Policy
 from robomdp.learning.online.explorer import Explorer
 from robomdp.learning.online.inputs import InputSpace, farthest_points
 from robomdp.learning.online.kernel import RewardKernel
+from robomdp.learning.online.odometry_guard import FIRST_ROUND_STEPS, OdometryGuard
 from robomdp.learning.online.prior import PriorModel
 from robomdp.learning.online.pseudo_counts import PseudoCounts
 from robomdp.learning.online.regression import Regression
@@ -48,6 +49,7 @@ class LearnerFit:
     policy: Policy
     explorer: Actor
     evaluation_steps: int  # the explorer follows the policy for these first steps
+    keeps_prior: bool = False  # the policy is the prior's, since odometry cannot show a better one
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Learner:
     """Each fit starts from the kernel and the values of the one before."""
 
     shortest_round = 10
+    first_round = shortest_round
 
     def __init__(self, description: Description, symmetry: bool, prior: PriorModel | None) -> None:
         count = len(description.meaning.action_names)
@@ -86,13 +89,17 @@ class Learner:
         self._space = InputSpace(description, symmetry)
         self._kernel: RewardKernel | None = None
         self._earlier: _EarlierValues | None = None
+        self._guard: OdometryGuard | None = None
+        if OdometryGuard.is_needed(description):
+            self._guard = OdometryGuard(description, prior.policy if prior else None)
+            self.first_round = FIRST_ROUND_STEPS if prior else self.shortest_round
 
     def warm_up(self) -> None:
         warm_up_solver(self._description)
 
     def first_actor(self) -> Actor:
         if self._prior:
-            return Actor(self._prior.policy, self._description, FIRST_EPSILON)
+            return Actor(self._prior.policy, self._description, 0 if self._guard else FIRST_EPSILON)
         return Actor(RANDOM, self._description)
 
     def fit(self, rows: Transitions) -> LearnerFit:
@@ -115,15 +122,24 @@ class Learner:
         bonus = OPTIMISM * (1 + np.log(max(1, len(rows) / EARLY_STEPS))) * predicted.error
         assert complete.R is not None
         optimistic_model = FiniteMDP(complete.P, complete.R + bonus, ending=complete.ending)
-        best, optimistic = self._solve_both(model, optimistic_model, centres)
+        pessimistic_model: FiniteMDP = model
+        if self._guard:
+            pessimistic_model, optimistic_model = self._guard.capped(
+                centres, model, optimistic_model
+            )
+        best, optimistic = self._solve_both(pessimistic_model, optimistic_model, centres)
 
         visited = Clusters(cells.state_names, cells.feature_names, centres, cells.scale)
         self._earlier = _EarlierValues(visited, best.values, optimistic.values)
         evaluation_steps = int(EVALUATION_SHARE * len(rows)) if len(rows) >= EARLY_STEPS else 0
+        keeps_prior = False
+        if self._guard:
+            best, keeps_prior = self._guard.choose(model, centres, best, usable)
         explorer = Explorer(
             self._description, visited, optimistic.q, bonus, best.policy, evaluation_steps
         )
-        return LearnerFit(model, Policy.from_solution(model, best), explorer, evaluation_steps)
+        policy = Policy.from_solution(model, best)
+        return LearnerFit(model, policy, explorer, evaluation_steps, keeps_prior)
 
     def _fit_regression(self, rows: Transitions) -> Regression:
         limp = self._space.kinematics.limp_feet(rows.action, rows.next_state)

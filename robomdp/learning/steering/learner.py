@@ -17,7 +17,7 @@ from robomdp.estimation.step_motion import StepMotion
 from robomdp.learning.online.learner import LearnerFit, warm_up_solver
 from robomdp.learning.online.pseudo_counts import PSEUDO_COUNTS
 from robomdp.learning.steering.cells import step_cells
-from robomdp.learning.steering.motion import MotionEstimator, tracking_tables
+from robomdp.learning.steering.motion import MotionEstimator, measures_motion, tracking_tables
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import TRIPOD, Actor
 from robomdp.task.description import Description
@@ -28,6 +28,7 @@ class SteeringLearner:
     """It explores under random commands: first with the scripted tripod, then with its policy."""
 
     shortest_round = 50
+    first_round = shortest_round
 
     def __init__(
         self, description: Description, symmetry: bool, prior: EstimatedModel | None
@@ -40,6 +41,8 @@ class SteeringLearner:
             )
         self._description = description
         self._steps = description.steps
+        has_angles = description.header.config["sensing"]["angles"] == "measured"
+        self._needs_tracker = prior is not None and not has_angles  # to learn beyond the prior
         self._estimator = MotionEstimator(
             description, symmetry, None if prior is None else prior.motion
         )
@@ -64,7 +67,8 @@ class SteeringLearner:
         )
         tables = tracking_tables(self._steps, motion)
         policy = Policy.from_tracker(model, CommandTracker(tables, self._steps.allowed))
-        return LearnerFit(model, policy, Actor(policy, self._description), evaluation_steps=0)
+        keeps_prior = self._needs_tracker and not measures_motion(rows)
+        return LearnerFit(model, policy, Actor(policy, self._description), 0, keeps_prior)
 
     def _pseudo_counts(self, motion: StepMotion, other_rewards: np.ndarray) -> WeightedOutcomes:
         """Each action leads to its own cell, with the predicted reward for the task's command."""

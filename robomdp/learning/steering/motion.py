@@ -1,5 +1,7 @@
 """What every step does after every other, estimated from a log. See docs/methods/commands.md."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -18,6 +20,7 @@ _UNKNOWN = -1  # in place of the action of a step that is not in the log
 # Mean velocities matter more than how a displacement is shared between two steps. So the rows are
 # smoothed along time, and each counts with this share in the next.
 _SMOOTHING = 0.6
+_ODOMETRY_ERROR = 0.04  # with measured angles, as a share of the speed of the longest stride
 
 
 class MotionEstimator:
@@ -37,6 +40,7 @@ class MotionEstimator:
         self._pair_features = step_features(steps, previous, previous, actions)
         ideal = ideal_velocities(steps)
         no_weights = np.zeros((len(description.kinematics.stand_rad), 3))
+        self._has_prior = prior is not None
         self._prior = prior or StepMotion(ideal, ideal, no_weights, np.zeros_like(ideal))
 
     def estimate(self, rows: Transitions) -> tuple[StepMotion, np.ndarray]:
@@ -52,12 +56,13 @@ class MotionEstimator:
         features = step_features(self._steps, earlier[is_usable], *pairs)
 
         sensed = sensed_velocities(rows, self._header)
-        # A robot with odometry alone keeps what its prior knew about the errors of odometry.
-        best = sensed + (prior.velocities - prior.sensed_velocities)[pairs]
-        if "true_velocity" in rows.channels or "tracked_pose" in rows.channels:
-            best = best_velocities(rows, self._header)
         sensed_change, _ = self._fit_velocities(features, sensed - prior.sensed_velocities[pairs])
-        unexpected = best - prior.velocities[pairs]
+        weights = self._header.config["reward"]
+        other_rewards = rows.reward - command_reward(weights, sensed, rows.channels["command"])
+        other_table, _ = self._fit(features, other_rewards, mirror_sign=1)
+        if self._has_prior and not measures_motion(rows):
+            return self._prior_corrected_by_odometry(sensed_change), other_table
+        unexpected = best_velocities(rows, self._header) - prior.velocities[pairs]
         change, _ = self._fit_velocities(features, unexpected)
 
         # The same again, now also knowing how the joints moved during each step.
@@ -71,10 +76,21 @@ class MotionEstimator:
             angle_weights=prior.angle_weights + angle_weights,
             angle_offsets=(prior.angle_offsets + change - change_given_angles).astype(np.float32),
         )
+        return motion, other_table
 
-        weights = self._header.config["reward"]
-        other_rewards = rows.reward - command_reward(weights, sensed, rows.channels["command"])
-        return motion, self._fit(features, other_rewards, mirror_sign=1)[0]
+    def _prior_corrected_by_odometry(self, sensed_change: np.ndarray) -> StepMotion:
+        """Only what odometry's own errors cannot explain counts. From commanded angles, nothing."""
+        prior = self._prior
+        change = np.zeros_like(sensed_change)
+        if self._header.config["sensing"]["angles"] == "measured":
+            error = _ODOMETRY_ERROR * self._scales
+            change = sensed_change - sensed_change.clip(-error, error)
+        return replace(
+            prior,
+            velocities=(prior.velocities + change).astype(np.float32),
+            sensed_velocities=(prior.sensed_velocities + sensed_change).astype(np.float32),
+            angle_offsets=(prior.angle_offsets + change).astype(np.float32),
+        )
 
     def _fit_velocities(
         self, features: StepFeatures, velocities: np.ndarray, more: np.ndarray | None = None
@@ -104,6 +120,11 @@ class MotionEstimator:
         table = np.zeros(self._is_moving.shape)
         table[self._is_moving] = self._pair_features.values @ weights[: len(groups)]
         return table, weights[len(groups) :]
+
+
+def measures_motion(rows: Transitions) -> bool:
+    """Whether the steps hold a simulator's truth or a tracker's pose, and not only odometry."""
+    return "true_velocity" in rows.channels or "tracked_pose" in rows.channels
 
 
 def ideal_velocities(steps: StepTable) -> np.ndarray:
