@@ -33,6 +33,8 @@ def group_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         if key_range * base >= _MAX_KEY_RANGE:  # renumber the keys so far, or they would overflow
             first_rows, keys = _group_keys(keys, key_range)
             key_range = len(first_rows)
+            if key_range == len(keys):  # all rows differ already
+                return first_rows, keys
         key_range *= base
         # Narrow keys are quicker. A sum may wrap around, and subtracting `low` undoes that.
         keys = keys.astype(np.min_scalar_type(key_range), copy=False)

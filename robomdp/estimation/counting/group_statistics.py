@@ -27,7 +27,7 @@ class GroupStatistics:
     def of(cls, keys: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
         """Group the rows of `keys`."""
         first_rows, groups = group_rows(keys)
-        group_keys = [key[first_rows] for key in keys]
+        group_keys = [key.take(first_rows) for key in keys]
         count = np.bincount(groups)
         if values is None:
             return cls(group_keys, count, np.zeros(len(count)), np.zeros(len(count)))
@@ -67,7 +67,7 @@ class GroupStatistics:
             np.concatenate([part.total for part in parts]),
             np.concatenate([part.spread for part in parts]),
         )
-        return cls([key[first_rows] for key in keys], count.astype(np.int64), total, spread)
+        return cls([key.take(first_rows) for key in keys], count.astype(np.int64), total, spread)
 
 
 def _concatenate_nonempty(pieces: Sequence[np.ndarray]) -> np.ndarray:

@@ -32,6 +32,6 @@ def distinct_cells(columns: Sequence[np.ndarray], n_rows: int) -> tuple[np.ndarr
     if not columns:  # the one action of a Markov chain
         return np.zeros((1, 0), np.int64), np.zeros(n_rows, np.int32)
     first_rows, indices = group_rows(columns)
-    cells = np.column_stack([column[first_rows] for column in columns])
+    cells = np.array([column.take(first_rows) for column in columns]).T
     fits_a_byte = cells.min() >= 0 and cells.max() < 256
-    return cells.astype(np.uint8 if fits_a_byte else np.int64), indices.astype(np.int32)
+    return cells.astype(np.uint8 if fits_a_byte else np.int64, order="C"), indices.astype(np.int32)

@@ -30,6 +30,7 @@ class TextFile:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
         self._content = content
+        self._is_gzipped = path.suffix.lower() == ".gz"
 
     def first_lines(self, count: int) -> list[str]:
         """With their line ends as they are in the file."""
@@ -37,6 +38,9 @@ class TextFile:
             return list(islice(io.TextIOWrapper(file, "utf-8", newline=""), count))
 
     def fits(self, size: int) -> bool:
+        if self._content is None and not self._is_gzipped:
+            with self._errors_explained():
+                return self.path.stat().st_size <= size
         with self._open() as file:
             return not file.read(size + 1)[size:]
 
@@ -70,7 +74,7 @@ class TextFile:
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener: Any = gzip.open if self._is_gzipped else open
         if self._content is not None:
             yield io.BytesIO(self._content)
             return
