@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,8 @@ from robomdp.errors import RobomdpError
 PARTS = ("speed", "others", "scaling", "memory", "command", "parsers")
 SCALING_SHAPES = ("CSV series of numbers", "Parquet series, many transitions", "robomdp log")
 MEMORY_SHAPES = ("Parquet series, many transitions", "Parquet series of numbers")
+# `check` takes minutes on this one, so by default it gets a tenth of its rows.
+WIDE_STATE = "Parquet of 100 columns, all in the state"
 MEMORY_ROWS = 100_000_000
 
 
@@ -132,13 +134,19 @@ def others(run: Run) -> None:
     print("| Shape | Rows | `estimate` | `bins='auto'` | `clusters=100` | `check` |")
     print("|---|---|---|---|---|---|")
     for shape in run.shapes:
+        rows = run.rows(shape)
+        opened: AbstractContextManager[Any] = nullcontext(run.source(shape))
+        if shape.name == WIDE_STATE and not run.takes_every_shape:
+            rows //= 10
+            opened = run.resized(shape, rows)
         cells = []
-        for job in _other_jobs(shape, run.source(shape)):
-            try:
-                cells.append(f"{run.timed(job)[0]:.2f} s")
-            except RobomdpError:  # such as clusters of text
-                cells.append("refused")
-        print(f"| {shape.name} | {run.rows(shape):,} | {' | '.join(cells)} |", flush=True)
+        with opened as source:
+            for job in _other_jobs(shape, source):
+                try:
+                    cells.append(f"{run.timed(job)[0]:.2f} s")
+                except RobomdpError:  # such as clusters of text
+                    cells.append("refused")
+        print(f"| {shape.name} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
 
 def scaling(run: Run) -> None:

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3  # of a bank. One that only follows commands is written as 2, and others as 1
 _BANK_PREFIX = "bank_"
+_MIN_BATCH_SEARCH = 8  # unknown cells; fewer are searched for one by one
 _MAX_CACHED_CELLS = 100_000
 _MAX_LISTED_NAMES = 8
 
@@ -518,7 +519,11 @@ class Policy(Displayable, Tabular):
             return np.array([row]), np.array([is_known])
         rows = self._index.find(cells)
         known = rows >= 0
-        rows[~known] = [self._row(cell)[0] for cell in cells[~known]]
+        unknown = cells[~known]
+        nearest = None
+        if self.discretizer and len(unknown) >= _MIN_BATCH_SEARCH:
+            nearest = self.discretizer.nearest_each(unknown, self.cells)
+        rows[~known] = [self._row(cell)[0] for cell in unknown] if nearest is None else nearest
         return rows, known
 
     def _row(self, cell: np.ndarray) -> tuple[int, bool]:

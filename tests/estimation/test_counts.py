@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robomdp import estimate
+from robomdp import Policy, estimate, solve
 from robomdp.estimation.counting import counter, hash_counter
 from robomdp.estimation.counting.group_statistics import GroupStatistics
 from robomdp.estimation.discretize.grid import bin_indices
@@ -110,3 +110,16 @@ def test_cells_that_outgrow_64_bits_never_collide():
 def test_a_large_mean_does_not_swamp_the_variance():
     table = {"state": [0] * 3, "next_state": [0] * 3, "reward": [1e9, 1e9 + 1, 1e9 + 2]}
     assert estimate([table, dict(table)]).reward_variance(0) == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("highest", [2, 9, 10**6])
+def test_a_batch_of_unknown_states_acts_as_each_does_alone(highest):
+    random = np.random.default_rng(0)
+    states, queries = random.integers(highest, size=(2, 200, 12))
+    table = {"state": states, "next_state": states, "action": np.arange(200), "reward": [1] * 200}
+    model = estimate(table)
+    policy = Policy.from_solution(model, solve(model, discount=0.5))
+    actions, _ = policy.act(queries)
+    assert list(actions) == [policy(query) for query in queries]
+    chosen = ((queries - states[actions]) ** 2).sum(axis=1)
+    np.testing.assert_equal(chosen, ((queries[:, None] - states) ** 2).sum(axis=2).min(axis=1))

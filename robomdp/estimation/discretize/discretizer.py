@@ -16,6 +16,8 @@ from robomdp.estimation.discretize.grid import Grid
 # Fills the part of a history that lies before the episode, and the whole cell of END.
 ABSENT = int(np.iinfo(np.int64).max)
 END = "<end>"  # the state after a step that terminated, where the source does not name one
+_MAX_EXACT_SQUARE = 1 << 21  # below it, float32 holds the sums of products, and their halves
+_PRODUCTS_PER_BLOCK = 1 << 24
 _MAX_LISTED_NAMES = 8
 
 
@@ -142,6 +144,31 @@ class Discretizer(Displayable):
         """The row of `others` nearest to `cell` in the present, with ties broken by history."""
         present = self.states.width
         distances = self.states.distances(cell[:present], others[:, :present], self.labels)
+        return self._least(distances, cell, others)
+
+    def nearest_each(self, cells: np.ndarray, others: np.ndarray) -> np.ndarray | None:
+        """`nearest` for many cells, by matrix products. None where these would not be exact."""
+        states = self.states
+        has_text = any(name in self.labels for name in states.feature_names)
+        if not isinstance(states, Grid) or states.wrap or has_text:
+            return None
+        points = cells[:, : states.width].astype(np.float32)
+        targets = others[:, : states.width].astype(np.float32)
+        largest = float(max(np.abs(points).max(), np.abs(targets).max()))
+        if states.width * largest**2 > _MAX_EXACT_SQUARE:
+            return None
+        half_norms = np.einsum("rk,rk->r", targets, targets) / 2
+        block = max(1, _PRODUCTS_PER_BLOCK // len(targets))
+        nearest = []
+        for start in range(0, len(points), block):
+            rows = slice(start, start + block)
+            for cell, products in zip(cells[rows], points[rows] @ targets.T, strict=True):
+                nearest.append(self._least(half_norms - products, cell, others))
+        return np.array(nearest)
+
+    def _least(self, distances: np.ndarray, cell: np.ndarray, others: np.ndarray) -> int:
+        """Among the rows at the least distance, the one whose history is most like the cell's."""
+        present = self.states.width
         closest = np.flatnonzero(distances == distances.min())
         return int(closest[(others[closest, present:] != cell[present:]).sum(axis=1).argmin()])
 
