@@ -38,8 +38,10 @@ nav:
       - tutorials/your-logs.md
   - How-to guides:
       - how-to/simulating.md
+      - how-to/viewing.md
       - how-to/task.md
       - how-to/learning.md
+      - how-to/reading-policies.md
       - how-to/tuning.md
       - how-to/commands.md
       - how-to/faults.md

@@ -12,7 +12,7 @@ NAMES = [
     *("verdicts", "fitting", "no_tracker"),
     *("realtime", "hardware", "ways_out", "frames", "drivers", "bodies", "soak", "storage_faults"),
     *("single_env", "server_memory", "calibration", "compare", "learning_virtual", "learning"),
-    *("steering", "steering_virtual", "steering_peers", "tracker", "faults"),
+    *("steering", "steering_virtual", "steering_peers", "tracker", "faults", "viewer"),
 ]
 
 

@@ -23,7 +23,7 @@ _REINDEXING_S = 1.0
 
 @dataclass(frozen=True)
 class _Columns:
-    """What is kept of each row: about 70 bytes."""
+    """What is kept of each row: about 60 bytes."""
 
     number: np.ndarray  # among all the rows of the log's files
     episode: np.ndarray
@@ -145,7 +145,7 @@ class IndexedLog:
             return batch
 
     def _chunks(self) -> Iterator[_Columns]:
-        """The very first batch comes alone, so that there is soon something to show."""
+        """The log's first batch comes alone, so that there is soon something to show."""
         number = 0
         for file in self.files:
             batches = self._noting_locations(file, number)

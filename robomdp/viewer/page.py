@@ -25,6 +25,7 @@ from robomdp.runtime.viewers.page_messages import PageEvent, PageSteering
 from robomdp.viewer.server import PageServer
 
 _FRAME_S = 0.01
+_URGENT_PERIOD_S = 0.02
 _IDLE_S = 0.1
 _HEARTBEAT_S = 0.2  # a tab dates its operator's input by the latest update
 _MAX_WAITING_REQUESTS = 64
@@ -74,7 +75,9 @@ class Page:
         self._sections: dict[str, object] = {}
         self._tabs: tuple[_Tab, ...] = ()
         self._requests: deque[TabRequest] = deque(maxlen=_MAX_WAITING_REQUESTS)
-        self._has_news = threading.Event()
+        self._wakeup = threading.Event()
+        self._has_news = False
+        self._drawn_at_s = 0.0
         self._server = PageServer(port, self._talk)
         self.viser = self._server.viser
         self.url = self._server.url
@@ -90,7 +93,8 @@ class Page:
 
     def wake(self) -> None:
         """Any thread may say that the content has changed."""
-        self._has_news.set()
+        self._has_news = True
+        self._wakeup.set()
 
     def run(self, content: PageContent, is_over: Callable[[], bool] = lambda: False) -> None:
         while not is_over():
@@ -104,16 +108,24 @@ class Page:
         self._server.close()
 
     def _update(self, content: PageContent) -> None:
-        self._has_news.wait(_FRAME_S if self._tabs else _IDLE_S)
-        self._has_news.clear()
+        self._wakeup.wait(_FRAME_S if self._tabs else _IDLE_S)
+        self._wakeup.clear()
         while self._requests:
             content.handle(self._requests.popleft())
         content.advance()
         waiting = [tab for tab in self._tabs if tab.is_waiting]
-        if waiting:
+        if waiting or self._is_urgent():
+            self._has_news = False
+            self._drawn_at_s = time.monotonic()
             content.draw()
         for tab in waiting:
             self._send_changes(tab)
+
+    def _is_urgent(self) -> bool:
+        """A new pose goes to the scene of a tab that is only busy drawing. That saves a frame."""
+        now_s = time.monotonic()
+        is_any_lively = any(now_s - tab.sent_at_s < _HEARTBEAT_S for tab in self._tabs)
+        return self._has_news and is_any_lively and now_s - self._drawn_at_s > _URGENT_PERIOD_S
 
     def _send_changes(self, tab: _Tab) -> None:
         now_s = time.monotonic()
@@ -152,4 +164,5 @@ class Page:
             if request.type in _EVENTS:
                 self._on_input(PageEvent(request.type))
             self._requests.append(request)
-        self.wake()
+            self._has_news = True
+        self._wakeup.set()

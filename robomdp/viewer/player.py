@@ -16,6 +16,7 @@ from robomdp.viewer.page import Page, TabRequest
 from robomdp.viewer.scene import RobotScene
 
 _SPEEDS = (0.05, 16.0)  # times real time
+_FIRST_PICTURE_S = 0.3  # the browser has the processor to itself for this long
 _STEPS_AHEAD = 10  # in the strips
 
 
@@ -44,7 +45,6 @@ class LogPlayer:
         if ghost:
             self._scene.add_ghost(ghost.config)
         self.draw()
-        threading.Thread(target=self._log.read_through, daemon=True).start()
 
     def handle(self, request: TabRequest) -> None:
         order = self._log.order
@@ -53,7 +53,10 @@ class LogPlayer:
         match request.type:
             case "shown" if not self._has_been_shown:
                 self._has_been_shown = True
-                threading.Thread(target=self._model.prepare, daemon=True).start()
+                for work in (self._log.read_through, self._model.prepare):
+                    timer = threading.Timer(_FIRST_PICTURE_S, work)
+                    timer.daemon = True
+                    timer.start()
             case "play":
                 self._is_playing = bool(number)
                 if number and self._ticks >= self._last_tick(order):

@@ -1,6 +1,6 @@
 """The 3D scene: the robot, its ghost, its contacts and path, and the floor."""
 
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import viser
@@ -12,7 +12,7 @@ from robomdp.robots.body.parts import TORSO, rigid_parts
 from robomdp.robots.sim import ground
 from robomdp.robots.sim.payload import loaded_urdf
 from robomdp.robots.sim.rendering import standing_pose
-from robomdp.viewer.shapes import PartMeshes, solid, surface
+from robomdp.viewer.shapes import PartMeshes, ribbons, solid, surface
 
 PATH_STEPS = 2000  # how many of the latest steps the path shows
 _PATH = (42, 111, 176)
@@ -20,10 +20,14 @@ _CONTACT = (24, 160, 88)
 _GHOST = (150, 90, 200)
 _GHOST_OPACITY = 0.35
 _FLOOR = (226, 226, 220)
+_GRID = (205, 210, 215)
 _CAMERA = np.array([0.95, -1.75, 1.05])  # in units of the body's radius
 _FIELD_OF_VIEW_RAD = 0.75
 _TILE_M = ground.TILE_BUMPS * ground.BUMP_M
-_FLOOR_PATTERNS = 6
+_FLOOR_PATTERNS = 4
+_GRID_LINE_M = 0.003
+# With one kind of material, the browser has one shader to compile.
+_FLAT: dict[str, Any] = {"flat_shading": True, "side": "double"}
 _LIFT_M = 0.002  # lines lie this far above the floor, so that it does not hide them
 
 Pose = tuple[np.ndarray, np.ndarray]  # the torso's [6], and the joints' angles
@@ -51,8 +55,7 @@ class RobotNodes:
                     mesh.faces,
                     color=_GHOST if is_ghost else np.array(mesh.rgb),
                     opacity=_GHOST_OPACITY if is_ghost else None,
-                    flat_shading=True,
-                    side="front" if is_ghost else "double",  # a mirrored mesh is inside out
+                    **_FLAT,
                 )
         self.unreadable = sorted(meshes.unreadable)
         self.torso = frames[TORSO]
@@ -85,9 +88,9 @@ class RobotScene:
             simulation = simulation.model_copy(update=flat)
         self._ground = ground.Ground(simulation)
         self._floor = self._add_floor()
-        self._path = scene.add_line_segments(
-            "/world/path", np.zeros((1, 2, 3)), _PATH, thickness=3, thickness_units="screen"
-        )
+        self._path_width_m = 0.03 * radius_m
+        nowhere = ribbons(np.zeros((1, 3)), np.zeros((1, 3)), 0)
+        self._path = scene.add_mesh_simple("/world/path", *nowhere, color=_PATH, **_FLAT)
         self._robot = RobotNodes(scene, "/world/robot", config, is_ghost=False)
         self._ghost: RobotNodes | None = None
         dot = solid("sphere", (0.045 * radius_m,))
@@ -96,8 +99,7 @@ class RobotScene:
                 f"{self._robot.names[joint]}/contact",
                 *dot,
                 color=_CONTACT,
-                flat_shading=True,
-                side="double",
+                **_FLAT,
                 position=body.link_ends_m[joint],
             )
             for joint in body.last_joints
@@ -135,7 +137,9 @@ class RobotScene:
         heights_m = _LIFT_M + self._ground.roughness_m - places[:, :2] @ normal[:2] / normal[2]
         points_m = np.column_stack([places[:, :2], heights_m])
         if len(points_m) > 1:
-            self._path.points = np.stack([points_m[:-1], points_m[1:]], axis=1).astype(np.float32)
+            with self._server.atomic():
+                mesh = ribbons(points_m[:-1], points_m[1:], self._path_width_m)
+                self._path.vertices, self._path.faces = mesh
         self._path.visible = len(points_m) > 1
 
     def _set_up_view(self, radius_m: float) -> None:
@@ -159,22 +163,21 @@ class RobotScene:
             heights_m = ground.heights_m(self._ground.roughness_m, _FLOOR_PATTERNS)
             across_m = np.linspace(-half_m, half_m, len(heights_m))
             bumps = surface(np.stack([*np.meshgrid(across_m, across_m), heights_m], axis=-1))
-            scene.add_mesh_simple("/world/floor/bumps", *bumps, color=_FLOOR, flat_shading=True)
+            scene.add_mesh_simple("/world/floor/bumps", *bumps, color=_FLOOR, **_FLAT)
         else:
-            # In pieces, since a long line that passes the camera is drawn at the wrong depth.
             marks_m = np.arange(-half_m, half_m + _TILE_M / 2, _TILE_M)
-            pieces_m = list(pairwise(marks_m[::2]))
-            along_x = np.array([[(x0, y, 0), (x1, y, 0)] for y in marks_m for x0, x1 in pieces_m])
-            lines = np.vstack([along_x, along_x[..., [1, 0, 2]]])
-            scene.add_line_segments(
-                "/world/floor/grid", lines, (205, 210, 215), thickness=1, thickness_units="screen"
+            starts_m = np.array(
+                [(-half_m, y, 0) for y in marks_m] + [(x, -half_m, 0) for x in marks_m]
             )
+            ends_m = np.array([(half_m, y, 0) for y in marks_m] + [(x, half_m, 0) for x in marks_m])
+            lines = ribbons(starts_m, ends_m, _GRID_LINE_M)
+            scene.add_mesh_simple("/world/floor/grid", *lines, color=_GRID, **_FLAT)
         for number, stair in enumerate(self._ground.stairs()):
             scene.add_mesh_simple(
                 f"/world/stair{number}",
                 *solid("box", tuple(2 * stair.half_sizes_m)),
                 color=_FLOOR,
-                flat_shading=True,
+                **_FLAT,
                 wxyz=tilt,
                 position=stair.centre_m,
             )

@@ -36,7 +36,11 @@ _MAX_MESSAGE_BYTES = 1 << 16
 _CLOSING_S = 0.5  # for a browser that has stopped answering
 _REFUSAL = "Open the whole address that robomdp printed. It changes each time.\n"
 # Neither page may load from, or talk to, any other host. Ours may not be framed by another.
-_OWN_POLICY = "default-src 'self'; connect-src ws://{host}; img-src data:; frame-ancestors 'none'"
+# Ours evaluates no text, but tools that automate a browser do.
+_OWN_POLICY = (
+    "default-src 'self' 'unsafe-eval'; connect-src ws://{host}; img-src data:; "
+    "frame-ancestors 'none'"
+)
 _SCENE_POLICY = (
     "default-src 'self' ws://{host} data: blob: 'unsafe-inline' 'unsafe-eval'; "
     "frame-ancestors 'self'"

@@ -83,6 +83,17 @@ def _revolved(radii: np.ndarray, heights: np.ndarray, sides: int) -> Triangles:
     return surface(np.stack(np.broadcast_arrays(x, y, heights[:, None]), axis=-1))
 
 
+def ribbons(starts_m: np.ndarray, ends_m: np.ndarray, width_m: float) -> Triangles:
+    """Flat strips between `[line, 3]` points. Without a GPU they draw far faster than lines do."""
+    across = np.cross((0, 0, 1), ends_m - starts_m)
+    across *= width_m / 2 / np.maximum(np.linalg.norm(across, axis=1, keepdims=True), 1e-9)
+    corners_m = np.stack(
+        [starts_m - across, ends_m - across, ends_m + across, starts_m + across], 1
+    )
+    faces = 4 * np.arange(len(corners_m))[:, None] + np.array([0, 1, 2, 0, 2, 3])
+    return corners_m.reshape(-1, 3).astype(np.float32), faces.reshape(-1, 3).astype(np.uint32)
+
+
 def surface(points: np.ndarray) -> Triangles:
     """Two triangles for each square of `points[row, column, 3]`."""
     rows, columns, _ = points.shape

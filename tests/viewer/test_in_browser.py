@@ -13,6 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import robomdp
+from robomdp.channels import Channel
 from robomdp.logs.reader import open_log
 from robomdp.robots.body.kinematics import Body
 from robomdp.robots.body.transforms import rotation
@@ -54,11 +55,17 @@ def test_a_log_is_played_scrubbed_and_searched(tab):
     robomdp.run("tripod", robot="mujoco", steps=150, seed=0, log="walk")
     rows = rows_of("walk")
     marked = replace(rows, late=np.isin(np.arange(150), [7, 120]), terminated=np.arange(150) == 149)
-    write("marked", open_log("walk")[0].header.model_copy(update={"policy": MARKUP}), [marked])
+    belief = Channel("belief", "probability", ("sound", MARKUP), "estimated", per_tick=False)
+    beliefs = np.tile(np.float32([0.25, 0.75]), (150, 1))
+    marked = replace(marked, channels={**rows.channels, "belief": beliefs})
+    header = open_log("walk")[0].header
+    changes = {"policy": MARKUP, "channels": (*header.channels, belief)}
+    write("marked", header.model_copy(update=changes), [marked])
     position = tab.locator("#position")
     with command_with_page("view", "marked", "--ghost", "hexapod", "--port", 0) as (_, url):
         visit(tab, url)
         expect(tab.locator("#subtitle")).to_contain_text(MARKUP)
+        expect(tab.locator("#conditions")).to_have_text(f"{MARKUP}75%sound25%")
         wait_until(tab, lambda: share_of_torso_colour(tab) > 0.01)
 
         tab.get_by_label("Step", exact=True).fill("40")
@@ -148,6 +155,14 @@ def test_a_served_meshed_robot_is_watched_and_stopped(tab, serve, tmp_path):
             expect(tab.locator("#status")).to_have_text("Stopped")
             with pytest.raises(robomdp.errors.RobotError, match="Stop was pressed"):
                 env.step(0)
+
+
+def test_a_policy_walks_beside_its_model(tab):
+    robomdp.learn("learned", 40, robot="mujoco", seed=0, trial_steps=0)
+    with command_with_page("view", "learned/policy.npz", "--port", 0) as (_, url):
+        visit(tab, url)
+        expect(tab.locator("tbody#actions tr").first).to_contain_text("(taken)")
+        wait_until(tab, lambda: position_of(tab, ROBOT)[0] > 0.05)
 
 
 def test_learning_shows_its_curve_and_model_until_it_is_stopped(tab):

@@ -112,6 +112,8 @@ class RobotWords:
                 for motion, size in zip(("swing", "side", "turn"), stride.tolist(), strict=True)
                 if size
             ]
+            if not stride[:2].any():
+                parts.insert(0, "in place")
             return (
                 f"{self.group_names[group]} steps {', '.join(parts).replace('turned', 'turning')}"
             )

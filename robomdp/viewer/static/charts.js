@@ -81,7 +81,7 @@ class Strip {
     const y = (value) => bottom - ((value - low) / (high - low || 1)) * (bottom - top);
     const middle = (top + bottom) / 2;
     write(pen, name, 0, middle - 6);
-    write(pen, `${lines[0][0][this.present]?.toFixed(2) ?? "-"} ${unit}`, 0, middle + 7, INK);
+    write(pen, `${lines[0][0][this.present]?.toFixed(2).replace("-0.00", "0.00") ?? "-"} ${unit}`, 0, middle + 7, INK);
     write(pen, high.toFixed(2), LABEL_PX - 3, top + 3, "#9aa5b1", "right");
     write(pen, low.toFixed(2), LABEL_PX - 3, bottom - 3, "#9aa5b1", "right");
     fill(pen, LINE, LABEL_PX, y(Math.min(Math.max(0, low), high)), this.width, 1);
@@ -119,7 +119,10 @@ export function drawStrips(footfallCanvas, velocityCanvas, strips, cursor) {
   const plotPx = strips.contacts ? left.rowsPx * (strips.voltage ? 0.24 : 0.33) : left.rowsPx / plots;
   if (strips.contacts) left.footfall(left.rowsPx - plots * plotPx);
   left.plot("reward", "", [[strips.reward, BLUE]], plotPx, [0]);
-  if (strips.voltage) left.plot("supply", "V", [[strips.voltage, RED]], plotPx, []);
+  if (strips.voltage) {
+    const volts = strips.voltage.find((value) => value !== null) ?? 0;
+    left.plot("supply", "V", [[strips.voltage, RED]], plotPx, [volts - 0.1, volts + 0.1]);
+  }
   left.finish();
 
   const right = new Strip(velocityCanvas, strips, cursor);
