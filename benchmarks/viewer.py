@@ -112,8 +112,8 @@ def measure_log(browser, folder: Path, steps: int, tries: int) -> None:
             memory_mb = psutil.Process(process.pid).memory_info().rss >> 20
     print(
         f"Log of {steps:,} steps: address after {address_s:.2f} s, first picture "
-        f"{picture_s:.2f} s, all read {read_s:.1f} s, least likely steps {ranked_s:.1f} s, {memory_mb} MB\n"
-        f"  Seek: {spread_ms(seeks_s)}"
+        f"{picture_s:.2f} s, all read {read_s:.1f} s, least likely steps {ranked_s:.1f} s, "
+        f"{memory_mb} MB\n  Seek: {spread_ms(seeks_s)}"
     )
 
 

@@ -70,6 +70,8 @@ def policy_gait(model: EstimatedModel, actions: np.ndarray) -> PolicyGait | None
 
 def saved_policy_gait(model: EstimatedModel, policy: Policy) -> PolicyGait | None:
     """Likewise None if the model does not offer the policy's actions."""
+    if policy.bank:  # its model is that of the sound robot, and so is its table
+        return policy_gait(model, policy.table[0])
     try:
         return policy_gait(model, policy.actions_in(model))
     except (MismatchError, ModelError):

@@ -150,6 +150,8 @@ def _export_policy(source: Path, exporter: Exporter, out: Path) -> ExportResult:
     notes = []
     if policy.follows_commands:
         notes.append(f"The table is for the command {policy.default_command} alone.")
+    if policy.bank:
+        notes.append("It is that of the sound robot, and leaves out the gaits for faults.")
     return ExportResult("policy", exporter.name, str(out), 0, notes=tuple(notes))
 
 

@@ -15,7 +15,6 @@ from robomdp.runtime.viewers.page_messages import OpenPage, PageAddress, PageEve
 from robomdp.viewer.live import LiveTask, LiveView
 from robomdp.viewer.page import Page
 
-_NICENESS = 5
 _LAST_MESSAGES_S = 1.0
 
 
@@ -76,7 +75,5 @@ class PageProcess:
 
 
 if __name__ == "__main__":
-    if hasattr(os, "nice"):  # on a small computer, the robot comes first
-        os.nice(_NICENESS)
     PageProcess(parent_pid=int(sys.argv[1])).run()
     os._exit(0)  # a model may still be loading on another thread, which a normal exit can crash

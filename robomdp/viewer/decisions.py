@@ -145,6 +145,7 @@ class StepDecisions(Decisions):
         super().__init__(model, header, source)
         assert model.motion
         self._velocities = model.motion.sensed_velocities
+        self._entries = slice(len(model.meaning.state_names))
         spread = self._velocities.std(axis=(0, 1))
         self._spread = np.where(spread > 0, spread, np.inf)
 
@@ -161,7 +162,10 @@ class StepDecisions(Decisions):
     def _state(self, row: Transitions, before: Transitions | None) -> int:
         if before is not None:
             return int(self._actions(before)[0])
-        return STAND if row.step[0] == 0 else int(self._model.discretizer.cells(row.state)[0, 0])
+        return STAND if row.step[0] == 0 else self._nearest_cell(row.state)
+
+    def _nearest_cell(self, states: np.ndarray) -> int:
+        return int(self._model.discretizer.cells(states[:, self._entries])[0, 0])
 
     def _values(self, state: int, row: Transitions) -> np.ndarray:
         command = row.channels.get("command", np.array([self._header.default_command]))[0]
@@ -171,8 +175,9 @@ class StepDecisions(Decisions):
         cells = self._model.discretizer.states
         assert isinstance(cells, Clusters)
         successor = action
-        if action == UNSEEN or not cells.within_reach(row.next_state, row.action)[0]:
-            successor = int(cells.cells(row.next_state)[0, 0])
+        entries = row.next_state[:, self._entries]
+        if action == UNSEEN or not cells.within_reach(entries, row.action)[0]:
+            successor = self._nearest_cell(row.next_state)
         velocity = _velocity_text(sensed_velocities(row, self._header)[0])
         actual = f"{self._state_text(successor)}. {velocity}"
         if UNSEEN in (state, action):
@@ -186,7 +191,21 @@ def _velocity_text(velocity: np.ndarray) -> str:
     return f"{forward:z.2f} m/s forward, {left:z.2f} m/s left, {turn:z.2f} rad/s"
 
 
+def _is_of_sound_robot(model: EstimatedModel, header: Header) -> bool:
+    """A config with gaits for faults adds state entries and actions after those of its model."""
+    own = model.meaning
+    return (
+        model.motion is not None
+        and "belief" in [channel.name for channel in header.channels]
+        and header.meaning.state_names[: len(own.state_names)] == own.state_names
+        and header.meaning.action_names[: len(own.action_names)] == own.action_names
+        and header.meaning.details["standing pose"] == own.details["standing pose"]
+    )
+
+
 def decisions_of(model: EstimatedModel, header: Header, source: str) -> Decisions:
+    if _is_of_sound_robot(model, header):
+        return StepDecisions(model, header, f"{source}, which is of the sound robot")
     remedy = "Give a model of this task."
     model.meaning.require_same(header.meaning, "The model and the steps", remedy)
     if model.discretizer.history or not header.meaning.finite_actions:

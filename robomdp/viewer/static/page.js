@@ -5,18 +5,19 @@ import { drawCurve, drawStrips } from "./charts.js";
 import { Steering } from "./steering.js";
 
 const SCENE_PATIENCE_MS = 15000;
+const CLOCK_SAMPLES = 200;
 const $ = (id) => document.getElementById(id);
 const sections = {};
 const socket = new WebSocket(new URL("control", location.href.replace("http", "ws")));
-let clock = null; // the server's time, and ours when it was told
+let clockOffsets = []; // the server's time less ours, in s, by each of the latest updates
 
 function send(type, fields = {}) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type, ...fields }));
 }
 
-// The time on the way makes an input seem older, never newer.
+// The quickest update tells best. Its time on the way makes an input seem older, never newer.
 function serverTime() {
-  return clock.serverS + (performance.now() - clock.ownMs) / 1000;
+  return performance.now() / 1000 + Math.max(...clockOffsets);
 }
 
 const steering = new Steering((input) => send("steer", { ...input, at_s: serverTime() }));
@@ -126,7 +127,7 @@ socket.onopen = () => {
 
 socket.onmessage = (event) => {
   const update = JSON.parse(event.data);
-  clock = { serverS: update.clock_s, ownMs: performance.now() };
+  clockOffsets = [...clockOffsets.slice(-CLOCK_SAMPLES), update.clock_s - performance.now() / 1000];
   Object.assign(sections, update.sections);
   for (const [name, section] of Object.entries(update.sections)) show[name]?.(section);
   if ("strips" in update.sections || "cursor" in update.sections) drawCharts();
