@@ -227,6 +227,8 @@ class LearningResult(Displayable):
         return rows
 
     def _tracking_notes(self) -> list[str]:
+        if self.bank:  # its gain shows only after a fault
+            return []
         errors = {
             name: max(tracking.linear_error, tracking.turning_error)
             for name, tracking in self.tracking.items()
