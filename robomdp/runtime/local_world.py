@@ -245,6 +245,8 @@ class LocalWorld(World):
 
     def _steer_back(self, limit: TrackedLimit) -> None:
         try:
+            if self._guard and self._guard.has_released_leg:
+                raise RobotError("The way back needs every leg. Carry the robot to its start.")
             way_back = WayBack(self.task.config, self.task.body)
             self._stand(self._seeds, np.ones(self.count, bool), unless_stopped=True)
             self._require_no_late_stop()

@@ -31,6 +31,10 @@ class FaultGuard:
     def reset(self) -> None:
         self._released = set(self._hardware.released_legs)
 
+    @property
+    def has_released_leg(self) -> bool:
+        return bool(self._released)
+
     def reason_to_stop(self, state: np.ndarray, condition: int, action: int) -> str | None:
         """None if the robot may take this step. A failed leg has then been released."""
         if condition == UNKNOWN:

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from typer.testing import CliRunner
 
 import robomdp
 from robomdp.cli.app import app
+from robomdp.driving.controls import Controls, OperatorInput
+from robomdp.driving.session import drive
+from robomdp.driving.text_dashboard import TextDashboard
 from robomdp.envs.opening import open_world
 from robomdp.errors import ActionError, FileError, MismatchError
 from robomdp.estimation.bank.belief import ConditionFilter
@@ -188,3 +192,17 @@ def test_a_damaged_bank_is_refused(policy):
     policy.bank.tables = replace(tables, feature_entries=tables.feature_entries + 1000)
     with pytest.raises(FileError, match="feature_entries"):
         robomdp.Policy.from_bytes(policy.to_bytes())
+
+
+def test_drive_prints_each_new_condition_once(policy, capsys):
+    class ForwardForAWhile(Controls):
+        reads = 0
+
+        def read(self):
+            self.reads += 1
+            return OperatorInput((1, 0, 0), 0.5, time.monotonic(), quits=self.reads > 12)
+
+    config = damaged(0.3, left_rear="limp")
+    drive(policy, [ForwardForAWhile()], TextDashboard(""), robot="mujoco", config=config, seed=0)
+    lines = [line for line in capsys.readouterr().err.splitlines() if "Condition" in line]
+    assert lines == ["Condition: sound", "Condition: left_rear limp"]
