@@ -9,13 +9,9 @@ from robomdp.estimation.bank.conditions import LEARNED, UNKNOWN
 from robomdp.estimation.bank.controller import straight_speeds_m_s
 from robomdp.estimation.bank.tables import TRIPOD_GAIT, BankTables, binned
 from robomdp.estimation.command_tracker import STAND
-from robomdp.learning.faults.bank import ANY_LEG_MODEL, EVIDENCE_WEIGHT, SECOND_FAULT
 from robomdp.learning.faults.estimates import (
     stride_features,
-    transition_counts,
-    transition_probabilities,
 )
-from robomdp.learning.faults.experience import Experience
 from robomdp.learning.faults.layout import BankLayout
 from robomdp.logs.transitions import Transitions
 from robomdp.runtime.actor import RANDOM, Actor
@@ -91,25 +87,21 @@ class GaitAdapter(Actor, Observer):
         self._rows.append(rows)
 
     def adapted_tables(self) -> BankTables:
-        """A bank with the condition "learned", and "unknown" for when that no longer fits."""
+        """A bank with the one condition "learned". So few steps could not tell it from others."""
         tables = self._tables
-        any_leg = tables.log_likelihoods[..., ANY_LEG_MODEL].astype(float)
-        counts = transition_counts(self._layout, self._experience())
-        learned = transition_probabilities(counts, np.exp(any_leg / EVIDENCE_WEIGHT))
-        models = np.stack([EVIDENCE_WEIGHT * np.log(learned), any_leg], axis=-1)
         velocities = tables.velocities.copy()
-        velocities[[LEARNED, UNKNOWN]] = self._velocities
+        velocities[LEARNED] = self._velocities
         gaits = tables.gaits.copy()
         gaits[LEARNED] = self.best_gait
         legs = len(self._layout.legs)
         return replace(
             tables,
-            conditions=np.array([LEARNED, UNKNOWN]),
-            start=np.array([1.0, 0.0]),
-            changes=np.array([[1 - SECOND_FAULT, SECOND_FAULT], [SECOND_FAULT, 1 - SECOND_FAULT]]),
-            log_likelihoods=models.astype(np.float16),
-            leg_models=np.tile([0, 1], (legs, 1)),
-            has_failed=np.ones((legs, 2), bool),
+            conditions=np.array([LEARNED]),
+            start=np.ones(1),
+            changes=np.ones((1, 1)),
+            log_likelihoods=np.zeros_like(tables.log_likelihoods[..., :1]),
+            leg_models=np.zeros((legs, 1), int),
+            has_failed=np.ones((legs, 1), bool),
             velocities=velocities,
             gaits=gaits,
         )
@@ -172,9 +164,9 @@ class GaitAdapter(Actor, Observer):
     def start_from_nearest(self) -> None:
         """End the first steps. The conditions that make them likeliest give the prior."""
         tables = self._tables
-        experience = self._experience()
-        (actions,) = experience.actions
-        (bins,) = binned(experience.features, tables.edges)
+        rows = Transitions.join(self._rows)
+        actions = rows.action
+        bins = binned(rows.next_state[:, tables.feature_entries], tables.edges)
         steps = np.flatnonzero(tables.cycles.continues(actions[:-1], actions[1:]))
         features, legs = np.indices(tables.feature_entries.shape)
         contexts = tables.contexts[actions[steps + 1], None, None]
@@ -188,10 +180,3 @@ class GaitAdapter(Actor, Observer):
         self.nearest = [best, *(each for each in others if each > LEARNED)][:_NEAREST]
         self._prior = tables.velocities[self.nearest].mean(axis=0, dtype=float)
         self._velocities = self._prior.copy()
-
-    def _experience(self) -> Experience:
-        rows = Transitions.join(self._rows)
-        features = rows.next_state[:, self._tables.feature_entries]
-        return Experience(
-            rows.action[None], features[None], best_velocities(rows, self._header)[None]
-        )

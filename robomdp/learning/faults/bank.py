@@ -24,8 +24,7 @@ from robomdp.learning.faults.experience import SimulatedCondition
 from robomdp.learning.faults.layout import BankLayout
 
 # The legs' observations are not independent, so the product of their likelihoods is too sure.
-EVIDENCE_WEIGHT = 0.7
-ANY_LEG_MODEL = -2  # the last two models are of a leg in any condition, and of a failed one
+_EVIDENCE_WEIGHT = 0.7
 # The probability in one step of a change to each hidden state of a kind.
 _NEW_GROUND = 1e-3
 _NEW_SLIPPERY = 1e-10
@@ -33,7 +32,7 @@ _NEW_SLIPPERY = 1e-10
 _NEW_FAULT = {"limp": 1e-6, "locked": 3e-6, "weak": 1e-7, "short": 1e-8}
 _NEW_KIND = 1e-6  # in the same leg, as when hardware releases it
 _NEW_UNKNOWN = 1e-16
-SECOND_FAULT = 1e-9
+_SECOND_FAULT = 1e-9
 _START_STEPS = 30  # an episode starts with the belief that this many unseen steps would leave
 
 
@@ -72,7 +71,7 @@ def bank_tables(layout: BankLayout, simulated: Sequence[SimulatedCondition]) -> 
         report_entries=layout.report_entries,
         edges=layout.edges,
         contexts=layout.contexts,
-        log_likelihoods=(EVIDENCE_WEIGHT * np.log(np.stack(models, axis=-1))).astype(np.float16),
+        log_likelihoods=(_EVIDENCE_WEIGHT * np.log(np.stack(models, axis=-1))).astype(np.float16),
         leg_models=np.hstack([own_models, len(known) + in_pair]),
         has_failed=has_failed,
         cycle_actions=layout.cycles.actions,
@@ -119,7 +118,7 @@ def _changes(conditions: np.ndarray, has_failed: np.ndarray) -> np.ndarray:
     changes = np.outer(is_sound, np.take(rates, conditions))
     changes += _NEW_KIND * np.outer(is_fault, is_fault) * keeps_failures
     changes += _NEW_UNKNOWN * is_unknown
-    changes += SECOND_FAULT * np.outer(is_fault, is_unknown) * keeps_failures
+    changes += _SECOND_FAULT * np.outer(is_fault, is_unknown) * keeps_failures
     np.fill_diagonal(changes, 0)
     return changes + np.diag(1 - changes.sum(axis=1))
 
