@@ -30,6 +30,11 @@ class LoggedArrays(NamedTuple):
     def is_last(self) -> np.ndarray:
         return np.append(np.diff(self.episode) != 0, True)
 
+    @property
+    def reward_size(self) -> float:
+        """Networks get rewards within ±1, where their Huber loss is quadratic."""
+        return float(np.abs(self.rewards).max()) or 1.0
+
     @classmethod
     def of(cls, task: OfflineTask, log: Log | Path) -> "LoggedArrays":
         names = ("action", "reward", "terminated", "episode")
@@ -98,7 +103,7 @@ def fit_network(
         dataset = d3rlpy.dataset.MDPDataset(
             inputs.of(log.states),
             log.actions,
-            log.rewards,
+            log.rewards / log.reward_size,
             log.terminated,
             log.is_last & ~log.terminated,
             action_space=d3rlpy.ActionSpace["DISCRETE" if n_actions else "CONTINUOUS"],
@@ -118,7 +123,6 @@ def trained(
     import d3rlpy
 
     inputs = NetworkInputs(task, log)
-    log = log._replace(rewards=log.rewards / np.abs(log.rewards).max().clip(1e-9))
     if task.n_actions is None:
         log = log._replace(actions=np.abs(log.actions[:, None] - _TORQUES).argmin(axis=1))
     config = getattr(d3rlpy.algos, f"Discrete{name}Config")

@@ -41,8 +41,6 @@ def fitted_q_value(task: Any, source: Log | Path, seed: int, updates: int) -> fl
     acting = SimpleNamespace(predict_best_action=lambda x: torch.tensor(expert(x.numpy())))
     kind = d3rlpy.ope.DiscreteFQE if task.n_actions else d3rlpy.ope.FQE
     fitted = kind(SimpleNamespace(impl=acting), config)
-    reward_size = np.abs(log.rewards).mean() or 1.0
-    scaled = log._replace(rewards=log.rewards / reward_size)
-    fit_network(fitted, scaled, inputs, task.n_actions, updates, seed)
+    fit_network(fitted, log, inputs, task.n_actions, updates, seed)
     starts = inputs.of(log.states[np.roll(log.is_last, 1)])
-    return float(reward_size * fitted.predict_value(starts, expert(starts)).mean())
+    return float(log.reward_size * fitted.predict_value(starts, expert(starts)).mean())
