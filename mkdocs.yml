@@ -35,6 +35,7 @@ nav:
   - Tutorials:
       - tutorials/simulation.md
       - tutorials/real-robot.md
+      - tutorials/fitting.md
       - tutorials/your-logs.md
   - How-to guides:
       - how-to/simulating.md
@@ -53,6 +54,7 @@ nav:
       - how-to/chica.md
       - how-to/servos.md
       - how-to/tracking.md
+      - how-to/fitting.md
       - how-to/estimating.md
       - how-to/policies.md
       - how-to/checking.md
@@ -69,6 +71,7 @@ nav:
       - methods/servo-model.md
       - methods/steps.md
       - methods/tuning.md
+      - methods/fitting.md
       - methods/commands.md
       - methods/faults.md
       - methods/markov-test.md

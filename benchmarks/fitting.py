@@ -72,7 +72,8 @@ def values(given: argparse.Namespace) -> None:
         for seed in given.seeds
     ]
     columns = []
-    for sensing, channel in MAIN_CHANNEL.items():
+    for sensing in given.sensing:
+        channel = MAIN_CHANNEL[sensing]
         results, walls_s, cpus_s = zip(*(fitted(s, sensing, given.folder) for s in given.seeds))  # noqa: B905
         predicted_m_s = [
             speed_m_s("tripod", with_physics("omni", simulation_of(each.config)), "mujoco", 16)
@@ -103,7 +104,7 @@ def values(given: argparse.Namespace) -> None:
         column["Joints wrongly said to stand out"] = sum(bool(each.odd_joint) for each in results)
         columns.append(column)
     rows = [[title, *(column[title] for column in columns)] for title in columns[0]]
-    print_table([f"Median (range) of {len(given.seeds)} robots", *SENSING], rows)
+    print_table([f"Median (range) of {len(given.seeds)} robots", *given.sensing], rows)
     unfitted_m_s = speed_m_s("tripod", with_physics("omni", {}), "mujoco", 16)
     errors = np.abs(unfitted_m_s / np.array(true_m_s) - 1)
     print(f"Unfitted, the top speed is off by {spread(errors)}.\n")
@@ -115,7 +116,8 @@ def peer(given: argparse.Namespace) -> None:
     config = robomdp.load_config(BASE)
     body = Body(config.body)
     rows = []
-    for sensing, channel in MAIN_CHANNEL.items():
+    for sensing in given.sensing:
+        channel = MAIN_CHANNEL[sensing]
         ours = []
         theirs = []
         for seed in given.seeds:
@@ -151,7 +153,7 @@ def transfer(given: argparse.Namespace) -> None:
     for seed in given.seeds:
         physics = true_physics(seed)
         sources = {"truth": trained(f"truth-{seed}", {"extends": BASE} | physics, TRUE_ENGINE)}
-        for sensing in SENSING:
+        for sensing in given.sensing:
             config = fitted(seed, sensing, given.folder)[0].config
             sources[sensing] = trained(f"{sensing}-{seed}", config, "mujoco")
         sources["unfitted"] = trained("unfitted", BASE, "mujoco")
@@ -160,13 +162,13 @@ def transfer(given: argparse.Namespace) -> None:
             for name, (policy, tuned) in sources.items()
         }
         row = [seed, f"{speeds_m_s['truth']:.3f} m/s"]
-        for name in (*SENSING, "unfitted"):
+        for name in (*given.sensing, "unfitted"):
             policy, tuned = sources[name]
             predicted_m_s = speed_m_s(policy, robomdp.load_config(tuned), "mujoco", 16)
             share = speeds_m_s[name] / speeds_m_s["truth"]
             row.append(f"{share:.0%}, forecast {predicted_m_s / speeds_m_s[name] - 1:+.1%}")
         rows.append(row)
-    heads = ["Robot", "Tuned and learned on the truth", "Fit to angles", "Fit to switches"]
+    heads = ["Robot", "Tuned and learned on the truth", *given.sensing]
     print_table([*heads, "Unfitted"], rows)
 
 
@@ -176,6 +178,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(10)))
+    parser.add_argument("--sensing", nargs="+", choices=SENSING, default=list(SENSING))
     parser.add_argument("--budget", type=int, default=720, help="of `tune`")
     parser.add_argument("--folder", type=Path, help="keeps logs and results for a later run")
     given = parser.parse_args()

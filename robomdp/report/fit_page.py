@@ -34,7 +34,9 @@ def write_fit_page(path: PathLike, fitted: FitResult) -> Path:
         f"{fitted.fitted_s:.0f} s of the log were fitted on {fitted.engine}. The errors and "
         f"traces are from another {fitted.held_out_s:.0f} s, replayed with no feedback.",
     )
-    values = Listing("", tuple((key, value.text) for key, value in fitted.values.items()))
+    labels = [key.removeprefix("joints.").replace(".", " ") for key in fitted.values]
+    texts = [value.text for value in fitted.values.values()]
+    values = Listing("", tuple(zip(labels, texts, strict=True)))
     sections = [
         Section(
             "Values",
