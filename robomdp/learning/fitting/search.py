@@ -21,7 +21,8 @@ _STEP = 0.15  # of finite differences, in standard deviations of the prior
 _WIDE_STEP = 0.4  # for what only changes slowly, and would drown in the noise of contacts
 _WIDE_KEYS = ("friction", "backlash_scale", "dry_friction_scale", ZERO)
 _UNDETERMINED = 0.7  # the share of the prior's spread that such a parameter keeps, or more
-_SLOW_START = {"speed_scale": -2.0, LAG: 1.5, "latency_s": 0.5}  # in the same unit
+# The second start, in standard deviations of the prior.
+_SLOW_START = {"speed_scale": -2.0, LAG: 1.5, "latency_s": 0.5, "friction": -2.0}
 _OUTLIER = 2.0  # times the error of the same joint in the other legs
 _MAX_TRIES = 8  # of a round of the optimizer
 STAGES = 6
@@ -76,7 +77,7 @@ class ParameterSearch:
         return simulate(self._space.config(point), self._body, self._engine, windows)
 
     def _rough_point(self, windows: Windows, duration_s: float) -> np.ndarray:
-        """A limit that no move reaches has no slope, so one start has slow servos."""
+        """A limit that no move reaches has no slope, so one start is slow and slippery."""
         slow = np.array([_SLOW_START.get(each.key, 0.0) for each in self._space.parameters])
         found = []
         for start in (np.zeros_like(slow), slow):
