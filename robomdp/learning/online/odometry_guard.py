@@ -13,7 +13,7 @@ from robomdp.mdp import FiniteMDP, Solution, evaluate
 from robomdp.task.description import Description
 
 # Both are shares of the reward for one stride in each step.
-TOLERANCE = 0.2  # by which a step may be believed to beat geometry
+TOLERANCE = 0.4  # by which a step may be believed to beat geometry
 MARGIN = 0.5  # by which a policy must promise to beat the prior's
 FIRST_ROUND_STEPS = 30  # which follow the prior's policy, to see what it earns
 _FEWEST_IN_A_ROW = 6  # fewer steps of a policy show how it starts, and not how it walks
