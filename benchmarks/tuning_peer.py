@@ -1,13 +1,13 @@
 """The baseline for `tune`: CMA-ES on a richer family of gaits, from `tune`'s own result on."""
 
 import statistics
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from cmaes import CMA
 
 import robomdp
-from robomdp.learning.tuning.constraints import Constraints, Margin, violated
+from robomdp.learning.tuning.constraints import Constraint, Constraints, Margin, violated
 from robomdp.learning.tuning.manoeuvres import BACKWARD, FORWARD, SIDEWAYS, TURNING
 from robomdp.learning.tuning.search import MarginKey, by_key, score
 from robomdp.learning.tuning.simulation import Walk, WalkMeasures, servo_speeds
@@ -21,8 +21,7 @@ POPULATION = 16
 SEARCH_CYCLES = 3
 GENERATIONS_PER_TRIAL = 15
 CORRECTION = -0.015  # of a margin, each time that it fails a trial
-LARGEST_CORRECTION = -0.045  # full support has a margin of 0.06, which must stay enough
-SHORTENINGS = (1, 0.96, 0.92)  # of a stride that fails
+LARGEST_SUPPORT_CORRECTION = -0.045  # full support has a margin of 0.06, which must stay enough
 
 
 class RichFamily:
@@ -165,18 +164,15 @@ def best_open_loop_m_s(family: RichFamily, budget: int, seed: int) -> float:
             optimizer.tell(list(zip(points, costs, strict=True)))
             if generation % GENERATIONS_PER_TRIAL or not candidates:
                 continue
-            found_m_s, gait = max(candidates, key=lambda candidate: candidate[0])
+            _, gait = max(candidates, key=lambda candidate: candidate[0])
             candidates.clear()
-            for share in SHORTENINGS:
-                if share * found_m_s < best_m_s:
-                    break
-                shorter = replace(gait, stride_m=share * gait.stride_m)
-                failures = first_failures(family, shorter, trials.of_all_engines)
-                if not failures:
-                    best_m_s = max(best_m_s, nominal_speed_m_s(family, shorter, trials.nominal))
-                    break
-                for key in by_key(failures) if share == 1 else ():
-                    corrections[key] = max(corrections.get(key, 0) + CORRECTION, LARGEST_CORRECTION)
+            failures = first_failures(family, gait, trials.of_all_engines)
+            for key in by_key(failures):
+                corrections[key] = corrections.get(key, 0) + CORRECTION
+                if key[0] == Constraint.SUPPORT:
+                    corrections[key] = max(corrections[key], LARGEST_SUPPORT_CORRECTION)
+            if not failures:
+                best_m_s = max(best_m_s, nominal_speed_m_s(family, gait, trials.nominal))
     return best_m_s or float("nan")
 
 
