@@ -147,7 +147,7 @@ class Discretizer(Displayable):
         return self._least(distances, cell, others)
 
     def nearest_each(self, cells: np.ndarray, others: np.ndarray) -> np.ndarray | None:
-        """`nearest` for many cells, by matrix products. None where these would not be exact."""
+        """`nearest` among `others` for all `cells`, by matrix products. None if not exact."""
         states = self.states
         has_text = any(name in self.labels for name in states.feature_names)
         if not isinstance(states, Grid) or states.wrap or has_text:
