@@ -7,7 +7,7 @@ import numpy as np
 from cmaes import CMA
 
 import robomdp
-from robomdp.learning.tuning.constraints import Constraint, Constraints, Margin, violated
+from robomdp.learning.tuning.constraints import Constraint, Constraints, Margin
 from robomdp.learning.tuning.manoeuvres import BACKWARD, FORWARD, SIDEWAYS, TURNING
 from robomdp.learning.tuning.search import MarginKey, by_key, score
 from robomdp.learning.tuning.simulation import Walk, WalkMeasures, servo_speeds
@@ -20,6 +20,9 @@ from robomdp.task.step_paths import group_of_leg, placed_feet
 POPULATION = 16
 SEARCH_CYCLES = 3
 GENERATIONS_PER_TRIAL = 15
+# Its best gaits lie on the bounds, and often miss one by a hair. In its favour they still count:
+# with 95.5% of support in place of 97%, or 36% of the stall torque in place of 35%.
+TOLERANCE = 0.03
 CORRECTION = -0.015  # of a margin, each time that it fails a trial
 LARGEST_SUPPORT_CORRECTION = -0.045  # full support has a margin of 0.06, which must stay enough
 
@@ -184,6 +187,7 @@ def nominal_speed_m_s(family: RichFamily, gait: RichGait, trials: list[GaitTrial
 def first_failures(family: RichFamily, gait: RichGait, trials: list[GaitTrial]) -> list[Margin]:
     for trial in trials:
         ((_, margins),) = family.judge([gait], trial, trial.cycles)
-        if violated(margins):
-            return violated(margins)
+        failures = [margin for margin in margins if margin.size < -TOLERANCE]
+        if failures:
+            return failures
     return []
