@@ -69,3 +69,11 @@ def test_a_servo_lags_exponentially_below_its_speed_limit():
     path = ServoModel(servos, 0.02, np.zeros((1, 2))).follow(np.full((1, 5, 2), [0.1, -3]))
     times = 0.02 * np.arange(1, 6)
     np.testing.assert_allclose(path[0].T, [0.1 * (1 - np.exp(-times / 0.05)), -2 * times])
+
+
+def test_estimated_contacts_count_planted_legs_that_sag_in_quick_steps():
+    def supported(contacts):
+        config = {"extends": "omni", "sensing": {"contacts": contacts}}
+        return robomdp.run("tripod", robot="mujoco", config=config, steps=12, seed=0).supported
+
+    assert supported("estimated") == pytest.approx(supported("measured"), abs=0.05)

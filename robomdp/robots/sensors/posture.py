@@ -12,6 +12,7 @@ from robomdp.robots.channels import standard_channels
 from robomdp.robots.sensors.sensor import Sensor
 
 _CONTACT_BAND = 0.04  # as a share of the standing height
+_STEP_CONTACT_BAND = 0.4  # as a share of the lift. In quick steps, planted legs sag unequally
 
 
 def contact_band_m(body: Body) -> float:
@@ -34,7 +35,8 @@ class EstimatedContacts(Sensor):
     ) -> None:
         self.channels = (replace(standard_channels(body)["contacts"], source="estimated"),)
         self._body = body
-        self._band_m = contact_band_m(body)
+        lift_m = config.steps.lift_m if config.steps else 0
+        self._band_m = max(contact_band_m(body), _STEP_CONTACT_BAND * lift_m)
 
     @staticmethod
     def is_wanted(config: Config) -> bool:
