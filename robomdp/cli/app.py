@@ -3,9 +3,10 @@
 import os
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from robomdp.cli import (
     check,
@@ -27,7 +28,46 @@ from robomdp.cli.console.interrupts import graceful_shutdown
 from robomdp.cli.console.output import WIDTH, remark
 from robomdp.errors import RobomdpError
 
+_COMMANDS_BY_USE: dict[str, dict[str, Any]] = {
+    "Run simulated episodes": {
+        "demo": learn.demo,
+        "run": run.run,
+        "learn": learn.learn,
+        "drive": drive.drive,
+        "view": view.view,
+        "serve": serve.serve,
+    },
+    "Connect a real robot, which run, learn, drive and serve then take as --robot": {
+        "init": init.init,
+        "robot": robot.robot,
+        "tune": tune.tune,
+        "fit": fit.fit,
+    },
+    "Estimate a model from logs": {
+        "estimate": estimate.estimate,
+        "solve": solve.solve,
+        "check": check.check,
+        "compare": compare.compare,
+        "export": export.export,
+        "import": export.import_bag,
+    },
+}
+
+
+class _GroupedByUse(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for commands in _COMMANDS_BY_USE.values() for name in commands]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for use, names in _COMMANDS_BY_USE.items():
+            with formatter.section(use):
+                rows = [(name.ljust(width), self.commands[name].help or "") for name in names]
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_GroupedByUse,
     help="Turn a hexapod into a Markov decision process: log it, estimate it, solve it.",
     epilog="Begin with `robomdp demo`. Each command has its own --help.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
@@ -36,27 +76,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_COMMANDS = (
-    learn.demo,
-    run.run,
-    learn.learn,
-    drive.drive,
-    view.view,
-    serve.serve,
-    estimate.estimate,
-    solve.solve,
-    check.check,
-    compare.compare,
-    export.export,
-    init.init,
-    tune.tune,
-    fit.fit,
-)
-for command in _COMMANDS:
-    # Without `short_help`, the list of commands would cut each description off after one line.
-    app.command(short_help=command.__doc__)(command)
-app.command("import", short_help=export.import_bag.__doc__)(export.import_bag)
-app.add_typer(robot.robot, name="robot", short_help=robot.robot.info.help)
+for commands in _COMMANDS_BY_USE.values():
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
 
 
 def _show_version(requested: bool) -> None:

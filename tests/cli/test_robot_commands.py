@@ -28,6 +28,12 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
+def test_help_groups_the_commands_by_use(command):
+    text = command("--help", check=True).stdout
+    order = ["Run simulated", "  drive ", "Connect a real", "  robot ", "Estimate a", "  import "]
+    assert sorted(order, key=text.index) == order
+
+
 def test_run_estimate_solve_and_run_again(command):
     first = json.loads(command("run", "--policy", "tripod", "--log", "log", "--json").stdout)
     command("run", "--policy", "tripod", "--log", "log", "--epsilon", 0.1, "--seed", 0, check=True)
