@@ -3,6 +3,8 @@
 There is no peer here. The table shows what start-up costs, and whether anything grows faster than
 its input. A command's time is that of its whole process, and Python's that of a repeated call.
 With --released, another checkout is measured too, and each of its times follows ours in brackets.
+Jobs that version 0.1.0 cannot do have a table of their own.
+`benchmarks.tuning` and `benchmarks.fitting` time `tune` and `fit`.
 """
 
 import argparse
@@ -74,6 +76,68 @@ def jobs(steps: int, client: robomdp.Client) -> Iterator[Job]:
     yield "and one by one", lambda: [policy(state) for state in states], None, None
 
 
+def steering_jobs(steps: int, client: robomdp.Client) -> Iterator[Job]:
+    few = max(steps // 50, 200)
+    omni = {"robot": "mujoco", "config": "omni", "seed": 0}
+    flags = "--robot mujoco --config omni --seed 0"
+    yield (
+        "learn on omni, n / 50",
+        lambda: robomdp.learn(next(_names), few, **omni),
+        f"learn --steps {few} --out OUT {flags}",
+        lambda: robomdp.learn(next(_names), few, robot=client.url, seed=0),
+    )
+    policy = robomdp.learn("steered", 200, trial_steps=0, **omni).policy
+    commanded = {"steps": steps, "command": (0.2, 0, 0.3)}
+    yield (
+        "run with a command, n steps",
+        lambda: robomdp.run(policy, **commanded, **omni),
+        f"run --policy steered/policy.npz --steps {steps} --command 0.2,0,0.3 {flags}",
+        lambda: client.rollout(policy, **commanded),
+    )
+
+
+def log_jobs(steps: int) -> Iterator[Job]:
+    ticks = {"log": {"channels": ["targets", "angles"]}}
+    exploring = {"robot": "mujoco", "epsilon": 0.5, "seed": 0}
+    robomdp.run("tripod", steps=steps, log="a", **exploring)
+    robomdp.run("tripod", config=ticks, steps=steps // 10, log="ticks", **exploring)
+    robomdp.export("ticks", "mcap", "ticks.mcap")
+    (model := robomdp.estimate("a", smooth=True)).save("smooth.npz")
+    policy = robomdp.Policy.from_solution(model, robomdp.solve(model, safe=True))
+    policy.save("safe.npz")
+    targets = "/joint_targets/position"
+    yield (
+        "estimate --smooth",
+        lambda: robomdp.estimate("a", smooth=True),
+        "estimate a --smooth --out OUT",
+        None,
+    )
+    yield (
+        "solve --safe",
+        lambda: robomdp.solve(model, safe=True),
+        "solve smooth.npz --safe --out OUT",
+        None,
+    )
+    yield (
+        "check --policy",
+        lambda: robomdp.check("a", policy=policy),
+        "check a --policy safe.npz",
+        None,
+    )
+    yield (
+        "export ticks to MCAP, n / 10",
+        lambda: robomdp.export("ticks", "mcap", _named("OUT.mcap")),
+        "export ticks --to mcap --out OUT.mcap",
+        None,
+    )
+    yield (
+        "import that bag",
+        lambda: robomdp.import_bag("ticks.mcap", targets=targets, out=next(_names)),
+        f"import ticks.mcap --targets {targets} --out OUT",
+        None,
+    )
+
+
 def table_jobs(steps: int) -> Iterator[tuple[str, Callable[[], object]]]:
     forest = mdp.examples.forest(steps)
     chain, wait = robomdp.MarkovChain.under(forest), np.zeros(steps, int)
@@ -126,12 +190,25 @@ def column(steps: int, warm_up: bool) -> dict[str, list[str]]:
         robomdp.Client(url) as client,
     ):
         tables = ((name, job, None, None) for name, job in table_jobs(steps))
-        every = itertools.chain(jobs(steps, client), tables)
-        times = {}
-        for name, *ways in every:
-            times[name] = [seconds(way, warm_up) for way in ways]
-            print(steps, name, *times[name], file=sys.stderr)
-        return times
+        return timed(itertools.chain(jobs(steps, client), tables), warm_up)
+
+
+def newer_column(steps: int, warm_up: bool) -> dict[str, list[str]]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+        our_server(Path(folder, "served"), "--config", "omni") as url,
+        robomdp.Client(url) as client,
+    ):
+        return timed(itertools.chain(steering_jobs(steps, client), log_jobs(steps)), warm_up)
+
+
+def timed(every: Iterator[Job], warm_up: bool) -> dict[str, list[str]]:
+    times = {}
+    for name, *ways in every:
+        times[name] = [seconds(way, warm_up) for way in ways]
+        print(name, *times[name], file=sys.stderr)
+    return times
 
 
 def fixed_size() -> dict[str, list[str]]:
@@ -168,10 +245,11 @@ def main() -> None:
     parser.add_argument("--released", type=Path, metavar="CHECKOUT")
     given = parser.parse_args()
     sizes = (200, 400) if given.quick else (1000, 100_000)
-    small = measured(given.released, column, sizes[0], True)
-    large = measured(given.released, column, sizes[1], False)
     heads = [f"{way}, n = {n:,}" for n in sizes for way in ("Python", "CLI", "gRPC")]
-    print_table(["Seconds", *heads], [[name, *small[name], *large[name]] for name in small])
+    for released, function in ((None, newer_column), (given.released, column)):
+        small = measured(released, function, sizes[0], True)
+        large = measured(released, function, sizes[1], False)
+        print_table(["Seconds", *heads], [[name, *small[name], *large[name]] for name in small])
     fixed = measured(given.released, fixed_size)
     print_table(["Seconds", "Python", "CLI"], [[name, *times] for name, times in fixed.items()])
 

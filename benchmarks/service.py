@@ -42,10 +42,10 @@ def serving(*arguments: object) -> Iterator[str]:
 
 
 @contextmanager
-def our_server(log: Path) -> Iterator[str]:
+def our_server(log: Path, *flags: str) -> Iterator[str]:
     # With -P, PYTHONPATH decides which robomdp runs, and not the current folder.
     options = ["--robot", "mujoco", "--listen", "127.0.0.1:0", "--json", "--log", log]
-    with serving("-P", "-m", "robomdp", "serve", *options) as line:
+    with serving("-P", "-m", "robomdp", "serve", *options, *flags) as line:
         yield json.loads(line)["url"]
 
 
