@@ -5,6 +5,7 @@ are raised. A speed is the true distance from start to end, over the time that t
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -73,6 +74,7 @@ def main() -> None:
         share = f"{speeds.mean() / simulated:.0%}"
         lateness = f"{late.sum():.0f} of {steps * len(seeds)}"
         rows.append((name, f"{simulated:.3f}", f"{speeds.mean():.3f}", share, lateness))
+        print(*rows[-1], sep="  ", file=sys.stderr)
     print_table(
         ["Config", "Simulated, m/s", "Virtual, m/s", "Share (aim: 90%)", "Steps late"], rows
     )
