@@ -4,6 +4,7 @@ import math
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from robomdp.config import ConfigLike, load_config
@@ -28,6 +29,7 @@ from robomdp.runtime.results import Episode, Summary, summarize
 from robomdp.runtime.viewers.page_link import PageOptions, page_options, show_on_page
 from robomdp.runtime.viewers.video import Video
 from robomdp.runtime.waypoints import Waypoints, checked_waypoints
+from robomdp.runtime.world import World
 from robomdp.user_code import UserFunction
 from robomdp.workers.pool import check_parallel_run, start_pool
 from robomdp.workers.scheduler import Scheduler
@@ -128,6 +130,7 @@ def run(
         if is_steered:
             actor.require_commands()
             world.set_commands(command)
+        scaled = None if command is None else _scaled_command(command, world, actor)
         waypoints = Waypoints(points_m, actor, description) if points_m else None
         if waypoints:
             world.has_time_limit = False
@@ -159,7 +162,9 @@ def run(
             if done:
                 predicted = None if is_steered else actor.predicted_return
                 summary = summarize(done, description, actor.name, seed, predicted)
-                summary = replace(summary, log=str(folder) if folder else None)
+                summary = replace(
+                    summary, log=str(folder) if folder else None, scaled_command=scaled
+                )
                 if waypoints:
                     summary = replace(
                         summary,
@@ -170,3 +175,11 @@ def run(
     if not done:
         raise DataError("Every episode was discarded, so there is no result. Run again.")
     return summary
+
+
+def _scaled_command(
+    asked: ArrayLike, world: World, actor: Actor
+) -> tuple[float, float, float] | None:
+    """What the robot will follow in place of a command that is beyond reach, or else None."""
+    followed = actor.within_reach(world.commands[0])
+    return None if np.allclose(followed, asked) else tuple(followed.tolist())

@@ -168,7 +168,7 @@ class LearningResult(Displayable):
     @property
     def notes(self) -> list[str]:
         """Warnings and advice about this result, as sentences."""
-        notes = [f"Left out: {count} {cause}." for cause, count in self.left_out.items()]
+        notes = [f"Left out: {cause}: {count:,}." for cause, count in self.left_out.items()]
         if self.walks is False:
             assert self.trial
             notes.append(

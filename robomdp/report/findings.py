@@ -121,5 +121,7 @@ def _remedies(check: CheckResult) -> CheckFinding:
 def _suggestion_row(suggestion: SamplingSuggestion) -> tuple[str, str]:
     where = suggestion.state
     if suggestion.action is not None:
-        where = f"action {suggestion.action} in state {suggestion.state}"
+        names_its_column = "action" in suggestion.action.split()
+        action = suggestion.action if names_its_column else f"action {suggestion.action}"
+        where = f"{action} in state {suggestion.state}"
     return f"{suggestion.visits:,} so far", where

@@ -60,6 +60,7 @@ class Summary(Displayable):
             return counts them as standing still.
         condition: What a policy with a bank took the robot's condition to be at the last step,
             such as "sound", "left_front limp" or "unknown".
+        scaled_command: What the command was scaled down to, if it was beyond reach.
         log: The folder that the run was logged to, if any.
 
     Example:
@@ -89,6 +90,7 @@ class Summary(Displayable):
     arrived: bool | None = None
     lost_steps: int = 0
     condition: str | None = None
+    scaled_command: tuple[float, float, float] | None = None
     log: str | None = field(default=None, compare=False)
 
     def overview(self) -> dict[str, object]:
@@ -100,6 +102,7 @@ class Summary(Displayable):
             "Policy": self.policy,
             "Seed": self.seed,
             "Episodes": f"{self.episodes} ({self.steps} steps, {self.falls} falls)",
+            "Command": self._command_text(),
             "Speed": f"{self.speed:.3f} m/s forward ({self.speed_source})",
             "Sideways": self._leftward_text(self.velocity and self.velocity[1], "m/s"),
             "Turning": self._leftward_text(self.turning_rate, "rad/s"),
@@ -112,6 +115,12 @@ class Summary(Displayable):
             "Steps in unseen states": self.unknown_steps or None,
             "Log": self.log,
         }
+
+    def _command_text(self) -> str | None:
+        if self.scaled_command is None:
+            return None
+        numbers = ",".join(f"{value:.3g}" for value in self.scaled_command)
+        return f"beyond reach, so scaled down to {numbers}"
 
     def _leftward_text(self, value: float | None, unit: str) -> str | None:
         if value is None:

@@ -78,4 +78,4 @@ def test_a_copied_file_and_a_repeated_run_count_once(tmp_path):
     plain, doubled = (learn(tmp_path / name, 10) for name in ("plain", "doubled"))
     assert doubled.policy.to_bytes() == plain.policy.to_bytes()
     assert (doubled.model.n_transitions, sum(doubled.left_out.values())) == (30, 4)
-    assert "Left out: 2 episodes that were counted already." in doubled.notes
+    assert "Left out: episodes that were counted already: 2." in doubled.notes

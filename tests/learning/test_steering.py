@@ -84,6 +84,14 @@ def test_a_command_beyond_reach_gives_the_top_speed_in_its_direction(learned):
 
 
 @pytest.mark.slow
+def test_the_summary_says_when_a_command_was_scaled_down(learned):
+    assert run(learned.policy, command=(0.2, 0, 0.3)).scaled_command is None
+    summary = run(learned.policy, command=(9, 0, 0))
+    assert summary.scaled_command == pytest.approx((summary.speed, 0, 0), abs=0.03)
+    assert "beyond reach" in str(summary)
+
+
+@pytest.mark.slow
 def test_a_stuck_observation_does_not_make_it_run(learned):
     policy = learned.policy.copy()
     with gymnasium.make("robomdp/Hexapod-v0", robot="mujoco", config=SLOW) as env:
